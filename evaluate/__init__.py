@@ -1,0 +1,1 @@
+"""Span decoding and the official scorers."""

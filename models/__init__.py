@@ -1,0 +1,1 @@
+"""BERT: its config, its graph, and its weights on disk."""

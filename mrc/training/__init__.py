@@ -1,0 +1,1 @@
+"""The session loop, its checkpoints and the run folder."""

@@ -1,0 +1,1 @@
+"""The optimiser: update rule, schedule, loss scale and gradient exchange."""

@@ -1,0 +1,1 @@
+"""From users' files to batches: layouts, examples, windows, the feature store."""

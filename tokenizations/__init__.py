@@ -1,0 +1,1 @@
+"""Vocabularies, WordPiece with character offsets, and script conversion."""
