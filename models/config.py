@@ -1,0 +1,129 @@
+"""The shape of a BERT, as Google's bert_config.json and Hugging Face's config.json give it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Mapping
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike, read_json
+from mrc_base.log import log
+
+ACTIVATIONS = ("gelu", "gelu_new", "relu", "tanh")  # gelu uses erf; gelu_new is the tanh form
+_ACTIVATION_ALIASES = {
+    "gelu_python": "gelu",
+    "gelu_fast": "gelu_new",
+    "gelu_pytorch_tanh": "gelu_new",
+}
+
+
+@dataclass
+class BertConfig:
+    """Google's fields and defaults, except two token types, which every published BERT has."""
+
+    vocab_size: int
+    hidden_size: int = 768
+    num_hidden_layers: int = 12
+    num_attention_heads: int = 12
+    intermediate_size: int = 3072
+    hidden_act: str = "gelu"
+    hidden_dropout_prob: float = 0.1
+    attention_probs_dropout_prob: float = 0.1
+    max_position_embeddings: int = 512
+    type_vocab_size: int = 2
+    initializer_range: float = 0.02
+    layer_norm_eps: float = 1e-12
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if field.type in ("int", "float"):
+                check = _check_size if field.type == "int" else _check_fraction
+                check(field.name, getattr(self, field.name))
+        self.hidden_act = _ACTIVATION_ALIASES.get(str(self.hidden_act), self.hidden_act)
+        if self.hidden_act not in ACTIVATIONS:
+            raise UserError(
+                f"hidden_act is {self.hidden_act!r}; only {', '.join(ACTIVATIONS)} are supported"
+            )
+        if self.hidden_size % self.num_attention_heads:
+            raise UserError(
+                f"hidden_size {self.hidden_size} is not a multiple of "
+                f"num_attention_heads {self.num_attention_heads}"
+            )
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> BertConfig:
+        """Refuse other architectures; pass over keys that do not shape the encoder."""
+        _refuse_other_architectures(values)
+        if "vocab_size" not in values:
+            raise UserError("has no vocab_size, so it is not a BERT config")
+        return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+
+    @classmethod
+    def from_json_file(cls, json_file: PathLike) -> BertConfig:
+        values = read_json(json_file)
+        if not isinstance(values, dict):
+            raise UserError(f"{json_file}: is not a JSON object, so it is not a BERT config")
+        try:
+            return cls.from_dict(values)
+        except UserError as error:
+            raise UserError(f"{json_file}: {error}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def to_json_string(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, sort_keys=True) + "\n"
+
+    def check_fits(self, vocabulary_size: int, max_seq_length: int) -> None:
+        """Stop if an input could index past one of the three embedding tables."""
+        sizes = (
+            f"the vocabulary has {vocabulary_size} entries and the model has "
+            f"{self.vocab_size} word embeddings"
+        )
+        if vocabulary_size > self.vocab_size:
+            raise UserError(f"{sizes}. Use the vocab.txt that came with the model.")
+        if max_seq_length > self.max_position_embeddings:
+            raise UserError(
+                f"--max_seq_length is {max_seq_length} and the model has only "
+                f"{self.max_position_embeddings} positions. Lower --max_seq_length."
+            )
+        if self.type_vocab_size < 2:
+            raise UserError(
+                f"the model's type_vocab_size is {self.type_vocab_size}, and telling the question "
+                "from the passage takes 2. Choose another model."
+            )
+        if vocabulary_size < self.vocab_size:
+            log.warning(f"{sizes}; check that they belong together")
+
+
+def _check_size(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise UserError(f"{name} must be a whole number above 0, not {value!r}")
+
+
+def _check_fraction(name: str, value: Any) -> None:
+    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
+    if not (is_number and 0 <= value < 1):
+        raise UserError(f"{name} must be a number from 0 to below 1, not {value!r}")
+
+
+def _refuse_other_architectures(values: Mapping[str, Any]) -> None:
+    # What each key says, if it is there at all, when the model is a plain BERT encoder.
+    plain_bert = {
+        "model_type": "bert",
+        "position_embedding_type": "absolute",
+        "use_relative_position": False,  # NEZHA
+        "embedding_size": values.get("hidden_size", BertConfig.hidden_size),  # ALBERT, ELECTRA
+        "num_hidden_groups": None,  # ALBERT shares its layers
+        "ln_type": "postln",
+        "is_decoder": False,
+        "add_cross_attention": False,
+        "pruned_heads": {},
+    }
+    for key, plain in plain_bert.items():
+        if values.get(key) not in (plain, None):
+            raise UserError(
+                f"{key} is {values[key]!r}, which makes this another architecture than BERT "
+                f"(that has {'none' if plain is None else repr(plain)}). Only BERT is supported."
+            )
