@@ -1,0 +1,73 @@
+"""The published data sets: where each file comes from, and where it is looked for."""
+
+from __future__ import annotations
+
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from mrc_base.files import PathLike
+
+PUBLISHER = "https://raw.githubusercontent.com"
+
+_DRCD = "DRCKnowledgeTeam/DRCD/b944790de5af02c5fbb7cd9cb1473d27d169eebf"
+_CMRC = "ymcui/cmrc2018/c0eb1b6ba219847457e6af3180da722bbeb656af/squad-style-data"
+_SQUAD = "rajpurkar/SQuAD-explorer/eee5fdbf62f8613a7812b03419e6b29617b74fd1/dataset"
+
+_CLASSIC_FOLDER = Path("origin_data", "DRCD")  # where old command lines keep the data
+
+
+class PublishedFile(NamedTuple):
+    address: str  # repository/commit/path, under the publisher or a mirror
+    blob_hash: str  # what `git hash-object` prints for the file
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.address).name
+
+
+PUBLISHED: dict[str, dict[str, PublishedFile]] = {
+    "drcd": {
+        "train": PublishedFile(
+            f"{_DRCD}/DRCD_training.json", "35480d22ed6449adeb1bece5ae27d0889bf8b7af"
+        ),
+        "dev": PublishedFile(f"{_DRCD}/DRCD_dev.json", "daa42e47130e8d5b907b87e75cecc8fb807fd4f5"),
+        "test": PublishedFile(
+            f"{_DRCD}/DRCD_test.json", "341eda001e27a375f14e6b40976b2492b925eae2"
+        ),
+    },
+    "cmrc2018": {
+        "train": PublishedFile(
+            f"{_CMRC}/cmrc2018_train.json", "cd56f7d38f6f4a6f92df2616479bbf134a37bebf"
+        ),
+        "dev": PublishedFile(
+            f"{_CMRC}/cmrc2018_dev.json", "94c1f2df14a669b0b7b836665d6339a34df8aa97"
+        ),
+    },
+    "squad": {
+        "train": PublishedFile(
+            f"{_SQUAD}/train-v1.1.json", "77f1d9a7daee11f7bc293832020f7709f63410ad"
+        ),
+        "dev": PublishedFile(f"{_SQUAD}/dev-v1.1.json", "e9a3f913ad1468ebe105b891334ca7b0bc0e2510"),
+    },
+    "squad2": {
+        "train": PublishedFile(
+            f"{_SQUAD}/train-v2.0.json", "312f804dbf85888fdce3299eaa58d6ec3f0bb6b7"
+        ),
+        "dev": PublishedFile(f"{_SQUAD}/dev-v2.0.json", "c6fa1a89a12c90b7fbfa8f6fb437cfff27af41ca"),
+    },
+}
+
+
+def download_folder(task: str, data_dir: PathLike) -> Path:
+    return Path(data_dir, task)
+
+
+def find_published(task: str, data_dir: PathLike) -> dict[str, Path]:
+    """Return the task's published files that are on disk, by split."""
+    folders = (download_folder(task, data_dir), Path(data_dir), _CLASSIC_FOLDER)
+    found: dict[str, Path] = {}
+    for split, file in PUBLISHED.get(task, {}).items():
+        for folder in folders:
+            if (folder / file.name).is_file():
+                found.setdefault(split, folder / file.name)
+    return found
