@@ -1,0 +1,35 @@
+"""Read a predictions file: one JSON object from question id to answer text."""
+
+from __future__ import annotations
+
+import json
+import reprlib
+from collections import Counter
+from pathlib import Path
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike, read_json
+
+_EXPECTED = 'Give one JSON object like {"question id": "answer text"}, as in predictions.json.'
+
+
+def read_predictions(path: PathLike) -> dict[str, str]:
+    predictions = read_json(path)
+    if not isinstance(predictions, dict):
+        raise UserError(f"{path}: holds {reprlib.repr(predictions)}. {_EXPECTED}")
+    for question_id, text in predictions.items():
+        if not isinstance(text, str):
+            raise UserError(
+                f"{path}: the prediction for {question_id!r} is {reprlib.repr(text)}, "
+                f"not a string. {_EXPECTED}"
+            )
+    _refuse_repeated_ids(path)
+    return predictions
+
+
+def _refuse_repeated_ids(path: PathLike) -> None:
+    """A dict keeps only the last of equal keys, so look at the file's own pairs."""
+    pairs = json.loads(Path(path).read_bytes(), object_pairs_hook=list)
+    for question_id, count in Counter(question_id for question_id, _ in pairs).items():
+        if count > 1:
+            raise UserError(f"{path}: has {count} predictions for {question_id!r}. Keep one.")

@@ -1,0 +1,154 @@
+"""Turn start and end logits into ranked answers, each a slice of its passage."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from evaluate.search import Window, ranked_spans
+from mrc_base.errors import UserError
+from mrc_base.log import log
+
+if TYPE_CHECKING:
+    from preprocess.store import WindowStore
+
+_HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
+
+
+class Span(NamedTuple):
+    """An answer, with `context[start:end] == text`. The empty one means "no answer"."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+    probability: float
+
+
+class Reading(NamedTuple):
+    """One question's passage, and what the model said about each of its windows."""
+
+    id: str
+    context: str
+    windows: list[Window]
+
+
+@dataclass
+class Decoded:
+    """The answers to a set of questions, by id.
+
+    `best_texts` has the best span's text, even where the empty answer outranks it.
+    `no_answer_scores` has the null score less that span's, if questions may be unanswerable.
+    """
+
+    nbest: dict[str, list[Span]] = field(default_factory=dict)
+    best_texts: dict[str, str] = field(default_factory=dict)
+    no_answer_scores: dict[str, float] = field(default_factory=dict)
+
+    def answers(self, threshold: float = 0.0) -> dict[str, str]:
+        """Each question's best span, or "" where its no-answer score is above `threshold`."""
+        declined = {key: "" for key, score in self.no_answer_scores.items() if score > threshold}
+        return {**self.best_texts, **declined}
+
+    def nbest_json(self) -> dict[str, list[dict[str, Any]]]:
+        return {key: [span._asdict() for span in spans] for key, spans in self.nbest.items()}
+
+
+def decode(
+    store: WindowStore,
+    logits: Sequence[np.ndarray],
+    *,
+    n_best: int,
+    max_ans_length: int,
+    unanswerable: bool,
+) -> Decoded:
+    """Answer every question in `store`, given a [length, 2] array for each of its windows."""
+    if len(logits) != len(store):
+        raise ValueError(f"got logits for {len(logits)} windows, and the store has {len(store)}")
+    return decode_readings(
+        _readings(store, logits),
+        n_best=n_best,
+        max_ans_length=max_ans_length,
+        unanswerable=unanswerable,
+    )
+
+
+def decode_readings(
+    readings: Iterable[Reading], *, n_best: int, max_ans_length: int, unanswerable: bool
+) -> Decoded:
+    """Answer one question at a time, so that the working memory is that of one passage."""
+    if min(n_best, max_ans_length) < 1:
+        raise UserError(
+            f"n_best and max_ans_length must be at least 1, not {n_best} and {max_ans_length}"
+        )
+    decoded = Decoded()
+    not_finite = []
+    for key, context, windows in readings:
+        if not all(np.isfinite(window.logits).all() for window in windows):
+            not_finite.append(key)
+            windows = [_made_finite(window) for window in windows]
+        found = _distinct_spans(context, windows, n_best, max_ans_length)
+        decoded.best_texts[key] = found[0][0] if found else ""
+        null_score = _null_score(windows)
+        if unanswerable:
+            decoded.no_answer_scores[key] = null_score - found[0][3] if found else _HUGE
+        if unanswerable or not found:
+            found.insert(sum(score >= null_score for *_, score in found), ("", 0, 0, null_score))
+        decoded.nbest[key] = _with_probabilities(found[:n_best])
+    if not_finite:
+        log.warning(
+            "the logits of %d of %d questions (the first is %r) hold NaN or infinity, so their "
+            "answers mean little. The model has diverged, or overflows at this precision.",
+            len(not_finite),
+            len(decoded.nbest),
+            not_finite[0],
+        )
+    return decoded
+
+
+def _readings(store: WindowStore, logits: Sequence[np.ndarray]) -> Iterator[Reading]:
+    bounds = np.searchsorted(store.question_index, np.arange(len(store.questions) + 1)).tolist()
+    for question, first, stop in zip(store.questions, bounds, bounds[1:]):
+        windows = [_window(store, index, logits[index]) for index in range(first, stop)]
+        yield Reading(question.id, question.context, windows)
+
+
+def _window(store: WindowStore, index: int, logits: np.ndarray) -> Window:
+    length = int(store.lengths[index])
+    owned = range(store.owned_begin[index], store.owned_end[index])
+    positions = np.arange(owned.start, length - 1)
+    offsets = store.char_ranges(np.full_like(positions, index), positions)
+    return Window(logits[:length], owned, offsets)
+
+
+def _made_finite(window: Window) -> Window:
+    logits = window.logits.astype(np.float64)
+    return window._replace(logits=np.nan_to_num(logits, nan=-_HUGE, posinf=_HUGE, neginf=-_HUGE))
+
+
+def _null_score(windows: list[Window]) -> float:
+    """The lowest over the windows, since most windows of an answerable question lack its answer."""
+    return min((sum(window.logits[0].tolist()) for window in windows), default=0.0)
+
+
+def _distinct_spans(
+    context: str, windows: list[Window], n_best: int, max_ans_length: int
+) -> list[tuple[str, int, int, float]]:
+    """The `n_best` best texts, each at the place where it scores highest."""
+    found: dict[str, tuple[str, int, int, float]] = {}
+    for start, end, score in ranked_spans(windows, max_ans_length, expected=2 * n_best):
+        text = context[start:end]
+        if text and text not in found:
+            found[text] = (text, start, end, score)
+            if len(found) == n_best:
+                break
+    return list(found.values())
+
+
+def _with_probabilities(ranked: list[tuple[str, int, int, float]]) -> list[Span]:
+    weights = [math.exp(span[3] - ranked[0][3]) for span in ranked]
+    total = sum(weights)
+    return [Span(*span, weight / total) for span, weight in zip(ranked, weights)]
