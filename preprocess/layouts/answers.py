@@ -1,0 +1,117 @@
+"""Gold answers, in each of the shapes that files give them."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+import string
+import warnings
+from typing import Any
+
+from preprocess.examples import Answer
+from preprocess.layouts.fields import (
+    BadRecord,
+    SpelledNumber,
+    as_list,
+    as_offset,
+    as_spelling,
+    missing,
+    wrong_type,
+)
+
+_SURELY_A_STRUCTURE = re.compile(r"""\{\s*['"]|\[\s*['"{]""")
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# numpy prints array([1, 2], dtype=int32), np.int64(1), and lists without commas: ['a' 'b'], [1 2].
+_NUMPY_SYNTAX = re.compile(
+    rf"""(?P<kept>{_STRING}|\d)(?P<gap>\s+(?=['"\d-]))?|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*"""
+)
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+
+
+def read_answers(answers: Any, starts: Any, context: str) -> list[Answer]:
+    """`answers` is one answer, a list of them, or parallel lists; any of these may be in a cell."""
+    # An answer may look like a list, as "[1]" does. It is one if the passage holds it.
+    if _is_bracketed(answers) and (answers == "[]" or answers not in context):
+        answers = _parse_cell(answers)
+    if _is_bracketed(starts):
+        starts = _parse_cell(starts)
+    return [answer for answer in _flatten(answers, starts) if answer.text.strip()]
+
+
+def with_mrqa_spans(
+    answers: list[Answer], detected: Any, context: str
+) -> tuple[list[Answer], bool]:
+    """Put MRQA's spans before its answers, and tell whether any had to be left out.
+
+    MRQA scores by the `answers` texts alone, and a span may differ from them ("Broncos" for "The
+    Broncos"). It is kept where its scorer cannot tell the two apart, so scores stay official.
+    """
+    spans = _mrqa_spans(detected, context)
+    accepted = {_as_scored(answer.text) for answer in answers}
+    kept = [span for span in spans if not answers or _as_scored(span.text) in accepted]
+    located = {span.text for span in kept}
+    return kept + [answer for answer in answers if answer.text not in located], kept != spans
+
+
+def _flatten(answers: Any, starts: Any) -> list[Answer]:
+    if isinstance(answers, dict):
+        if "text" not in answers:
+            raise BadRecord(f"an answer {missing('text', answers)}")
+        return _flatten(answers["text"], answers.get("answer_start", starts))
+    if not isinstance(answers, list):
+        if isinstance(starts, list):
+            return _flatten([answers], starts)
+        return [Answer(as_spelling(answers, "answer"), as_offset(starts))]
+    if not isinstance(starts, list):
+        starts = [starts] + [None] * len(answers)
+    elif not starts:
+        starts = [None] * len(answers)
+    elif answers and len(starts) != len(answers):
+        raise BadRecord(f"has {len(answers)} answer texts but {len(starts)} in 'answer_start'")
+    return [answer for entry, start in zip(answers, starts) for answer in _flatten(entry, start)]
+
+
+def _is_bracketed(value: Any) -> bool:
+    return isinstance(value, str) and value.lstrip().startswith(("[", "{"))
+
+
+def _parse_cell(cell: str) -> Any:
+    """The list or object that a cell holds as JSON, or as Python and numpy print it."""
+    for parse in (_parse_json, _parse_printed):
+        try:
+            return parse(cell.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    if _SURELY_A_STRUCTURE.match(cell.lstrip()):
+        raise wrong_type("a cell that opens a list or an object", "valid JSON or Python", cell)
+    return cell
+
+
+def _parse_json(cell: str) -> Any:
+    return json.loads(cell, parse_float=SpelledNumber)
+
+
+def _parse_printed(cell: str) -> Any:
+    plain = _NUMPY_SYNTAX.sub(lambda found: (found["kept"] or "") + "," * bool(found["gap"]), cell)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python's remarks on odd escapes are for programmers
+        return ast.literal_eval(plain)
+
+
+def _mrqa_spans(detected: Any, context: str) -> list[Answer]:
+    spans = []
+    for answer in as_list(detected, "detected_answers"):
+        if not isinstance(answer, dict) or "char_spans" not in answer:
+            raise wrong_type("a detected answer", "an object with 'char_spans'", answer)
+        for span in as_list(answer["char_spans"], "char_spans"):
+            if not isinstance(span, list) or [type(edge) for edge in span] != [int, int]:
+                raise wrong_type("each of 'char_spans'", "[first, last]", span)
+            first, last = span
+            spans.append(Answer(context[first : last + 1], as_offset(first)))
+    return [span for span in spans if span.text.strip()]
+
+
+def _as_scored(text: str) -> tuple[str, ...]:
+    return tuple(_ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split())
