@@ -1,0 +1,46 @@
+# docs/install.md and docs/testing.md describe these targets.
+.PHONY: setup run test test-slow test-tf1 test-newest lint bench
+
+# As if .venv were activated: horovodrun starts its ranks with the `python` on the PATH.
+IN_VENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
+BESIDE_MAIN = MRC_MAIN_PYTHON="$(CURDIR)/.venv/bin/python"
+PYTEST = -m pytest -n 2 --dist loadfile $(ARGS)
+CORE = not slow and not peer and not main_stack
+
+setup:
+	@scripts/install.sh main
+
+run: setup
+	$(IN_VENV) horovodrun -np 4 python run_mrc.py --task drcd $(ARGS)
+
+test:
+	@scripts/install.sh main test peers
+	.venv/bin/python $(PYTEST)
+
+test-slow:
+	@scripts/install.sh main test peers
+	.venv/bin/python -m pytest -m slow $(ARGS)
+
+ifeq ($(shell uname -m),x86_64)
+test-tf1: setup
+	@scripts/install.sh tf1 test
+	$(BESIDE_MAIN) .venv-tf1/bin/python $(PYTEST) -m "$(CORE)"
+else
+test-tf1:
+	@echo "SKIPPED test-tf1: TensorFlow 1.15 exists for x86-64 only, and this is $$(uname -m)."
+endif
+
+test-newest: setup
+	@scripts/install.sh newest test
+	$(BESIDE_MAIN) .venv-newest/bin/python $(PYTEST) -m "$(CORE) and not horovod"
+
+lint:
+	@scripts/install.sh main lint
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench:
+	@scripts/install.sh main peers
+	$(IN_VENV) python -m benchmarks $(ARGS)

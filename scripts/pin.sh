@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Rewrite requirements/pins/ from setup.cfg and requirements/*.txt. Needs uv.
+# Versions already pinned stay; pass --upgrade to move them.
+cd "${BASH_SOURCE%/*}/.." || exit
+source scripts/common.sh
+
+has uv || fail "pinning needs uv: pip install uv"
+
+compile() {
+    local pins=requirements/pins/$1.txt
+    uv pip compile --quiet --no-header --no-annotate --output-file "$pins" \
+        --only-binary tokenizers,safetensors,opencc,pyarrow,grpcio setup.cfg "${@:2}"
+    # PyTorch pins its own CUDA libraries, and its CPU builds have none.
+    { echo "# Written by scripts/pin.sh."; grep -Ev '^(nvidia-|cuda-|triton=)' "$pins"; } >"$pins.new"
+    mv "$pins.new" "$pins"
+}
+
+compile main --universal --python-version 3.10 requirements/{main,horovod,test,peers,lint}.txt "$@"
+compile tf1 --python-platform x86_64-manylinux_2_28 --python-version 3.7 \
+    requirements/{tf1,horovod,test}.txt "$@"
