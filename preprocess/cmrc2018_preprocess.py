@@ -1,0 +1,7 @@
+"""The classic entry point for CMRC 2018: the text is not converted."""
+
+from functools import partial
+
+from preprocess.classic import write_features
+
+json2features = partial(write_features, to_simplified=False)

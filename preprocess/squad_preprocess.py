@@ -1,0 +1,7 @@
+"""The classic entry point for SQuAD 1.1 and 2.0."""
+
+from functools import partial
+
+from preprocess.classic import write_features
+
+json2features = partial(write_features, allow_unanswerable=True)

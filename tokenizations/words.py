@@ -1,0 +1,67 @@
+"""Cut text, with numpy, at the places that no BERT token can cross.
+
+The `tokenizers` library then has to see each distinct word only once, which is several times
+faster than showing it the running text.
+"""
+
+from __future__ import annotations
+
+import sys
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+
+_SPACES = [ord(space) for space in " \t\n\r"]
+_FIRST_IDEOGRAPH, _LAST_IDEOGRAPH = 0x4E00, 0x9FFF
+_CODE_POINTS = sys.maxunicode + 1
+
+
+class Words(NamedTuple):
+    """Word i of the text is `distinct[kinds[i]]`, and begins at character `starts[i]`."""
+
+    distinct: list[str]
+    kinds: np.ndarray
+    starts: np.ndarray
+
+
+def split_words(text: str) -> Words:
+    """A word is one common ideograph, or a run of other characters up to a space."""
+    codes = code_points(text)
+    ideograph = (codes >= _FIRST_IDEOGRAPH) & (codes <= _LAST_IDEOGRAPH)
+    in_run = ~ideograph & ~np.isin(codes, _SPACES)
+    starts = np.flatnonzero(ideograph | (in_run & ~np.r_[False, in_run[:-1]]))
+    ends = np.flatnonzero(ideograph | (in_run & ~np.r_[in_run[1:], False])) + 1
+
+    is_long = ends - starts > 1
+    single_codes = codes[starts[~is_long]]
+    alphabet = _alphabet(single_codes)
+    kind_of_code = np.zeros(_CODE_POINTS, np.int32)
+    kind_of_code[alphabet] = np.arange(len(alphabet))
+    kind_of = {chr(code): kind for kind, code in enumerate(alphabet.tolist())}
+
+    kinds = np.empty(len(starts), np.int64)
+    kinds[~is_long] = kind_of_code[single_codes]
+    kinds[is_long] = [
+        kind_of.setdefault(text[start:end], len(kind_of))
+        for start, end in zip(starts[is_long].tolist(), ends[is_long].tolist())
+    ]
+    return Words(list(kind_of), kinds, starts)
+
+
+def skip_marks(text: str, positions: np.ndarray) -> np.ndarray:
+    """Move each position past the combining marks that stand at it."""
+    codes = code_points(text)
+    marks = [code for code in _alphabet(codes) if unicodedata.category(chr(code))[0] == "M"]
+    if not marks:
+        return positions
+    stops = np.r_[np.flatnonzero(~np.isin(codes, marks)), len(text)]
+    return stops[np.searchsorted(stops, positions)]
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
+
+
+def _alphabet(codes: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(codes, minlength=1))
