@@ -20,7 +20,7 @@ _ACTIVATION_ALIASES = {
 
 @dataclass
 class BertConfig:
-    """Google's fields and defaults, except two token types, which every published BERT has."""
+    """Google's fields and defaults, and Hugging Face's `layer_norm_eps`."""
 
     vocab_size: int
     hidden_size: int = 768
@@ -31,7 +31,7 @@ class BertConfig:
     hidden_dropout_prob: float = 0.1
     attention_probs_dropout_prob: float = 0.1
     max_position_embeddings: int = 512
-    type_vocab_size: int = 2
+    type_vocab_size: int = 16
     initializer_range: float = 0.02
     layer_norm_eps: float = 1e-12
 

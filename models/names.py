@@ -1,0 +1,75 @@
+"""The one adapter between Google's tensor names, which the graph uses, and Hugging Face's."""
+
+from __future__ import annotations
+
+import re
+from typing import Mapping
+
+ENCODER_SCOPE = "bert/"
+
+
+def _dense(scope: str, module: str) -> dict[str, str]:
+    return {f"{scope}/kernel": f"{module}.weight", f"{scope}/bias": f"{module}.bias"}
+
+
+def _norm(scope: str, module: str) -> dict[str, str]:
+    return {f"{scope}/gamma": f"{module}.weight", f"{scope}/beta": f"{module}.bias"}
+
+
+_SCOPE, _MODULE = "bert/encoder/layer_#", "bert.encoder.layer.#"  # the # is a layer's number
+_TO_HUGGING_FACE = {
+    "bert/embeddings/word_embeddings": "bert.embeddings.word_embeddings.weight",
+    "bert/embeddings/position_embeddings": "bert.embeddings.position_embeddings.weight",
+    "bert/embeddings/token_type_embeddings": "bert.embeddings.token_type_embeddings.weight",
+    **_norm("bert/embeddings/LayerNorm", "bert.embeddings.LayerNorm"),
+    **_dense(f"{_SCOPE}/attention/self/query", f"{_MODULE}.attention.self.query"),
+    **_dense(f"{_SCOPE}/attention/self/key", f"{_MODULE}.attention.self.key"),
+    **_dense(f"{_SCOPE}/attention/self/value", f"{_MODULE}.attention.self.value"),
+    **_dense(f"{_SCOPE}/attention/output/dense", f"{_MODULE}.attention.output.dense"),
+    **_norm(f"{_SCOPE}/attention/output/LayerNorm", f"{_MODULE}.attention.output.LayerNorm"),
+    **_dense(f"{_SCOPE}/intermediate/dense", f"{_MODULE}.intermediate.dense"),
+    **_dense(f"{_SCOPE}/output/dense", f"{_MODULE}.output.dense"),
+    **_norm(f"{_SCOPE}/output/LayerNorm", f"{_MODULE}.output.LayerNorm"),
+    **_dense("bert/pooler/dense", "bert.pooler.dense"),
+    "cls/squad/output_weights": "qa_outputs.weight",
+    "cls/squad/output_bias": "qa_outputs.bias",
+}
+_TO_GOOGLE = {theirs: ours for ours, theirs in _TO_HUGGING_FACE.items()}
+_OLD_SPELLINGS = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
+
+
+def google_name(stored: str) -> str:
+    """The graph's name for a stored tensor. A name that is not in the table stays as it is."""
+    name = re.sub(r"^module\.", "", stored)  # PyTorch's DataParallel adds this
+    for old, new in _OLD_SPELLINGS.items():
+        name = name.replace(old, new)
+    return _look_up(_TO_GOOGLE, name) or _look_up(_TO_GOOGLE, f"bert.{name}") or stored
+
+
+def hugging_face_name(name: str) -> str:
+    translated = _look_up(_TO_HUGGING_FACE, name)
+    if translated is None:
+        raise KeyError(f"{name} has no Hugging Face name in the table")
+    return translated
+
+
+def is_transposed(name: str, stored: str) -> bool:
+    """A dense layer is [inputs, outputs] under Google's name, and the reverse under the other."""
+    return name.endswith("/kernel") and stored != name
+
+
+def layer_number(name: str) -> int | None:
+    found = re.match(r"bert/encoder/layer_(\d+)/", name)
+    return int(found.group(1)) if found else None
+
+
+def is_optimiser_slot(name: str) -> bool:
+    return re.search(r"/(adam_[mv]|Adam(_1)?)$|(^|/)beta[12]_power$", name) is not None
+
+
+def _look_up(table: Mapping[str, str], name: str) -> str | None:
+    number = re.search(r"(?<=layer[._])\d+", name)
+    if number is None:
+        return table.get(name)
+    translated = table.get(f"{name[: number.start()]}#{name[number.end() :]}")
+    return translated and translated.replace("#", number.group())
