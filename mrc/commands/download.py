@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 
 from mrc.commands.flags import add_task_flag
-
 from mrc_base.errors import UserError
 from preprocess.published import PUBLISHED, PUBLISHER, download_folder
 
