@@ -81,14 +81,11 @@ if has mpicxx; then controller=mpi; else controller=gloo; fi
 python_version=${site%/site-packages}
 key=$version-${python_version##*/}-tensorflow$(tensorflow_version)-$(uname -m)-$gpu_mode-$controller
 kept=$cache/horovod/$key
-# Kept in the package's own record, so that it goes when Horovod is removed or replaced.
-stamp=$site/horovod-$version.dist-info/built-for
 
-if [[ -f $stamp && $(<"$stamp") == "$key" ]]; then exit 0; fi
+# pip's last step is to record where a wheel came from.
+if grep -qsF "/$key/" "$site/horovod-$version.dist-info/direct_url.json"; then exit 0; fi
 mkdir -p "$cache/horovod"
 lock "$kept.lock"
 [[ -d $kept ]] || build
 say "installing Horovod $key"
-rm -f "$stamp"
 "$python" -m pip install --quiet --force-reinstall --no-deps "$kept"/horovod-*.whl >&2
-echo "$key" >"$stamp"

@@ -47,8 +47,9 @@ def venv(tmp_path):
     program(
         folder / "bin/python",
         f'echo "$3 gpu=$HOROVOD_GPU_OPERATIONS mpi=$HOROVOD_WITH_MPI" >> {folder}/calls',
-        f"[[ $3 == install ]] && exec mkdir -p {site}/horovod-0.28.1.dist-info",
-        'mkdir "${@: -2:1}"; exit "${BUILD_STATUS:-0}"',
+        'if [[ $3 == wheel ]]; then mkdir "${@: -2:1}"; exit "${BUILD_STATUS:-0}"; fi',
+        f"mkdir -p {site}/horovod-0.28.1.dist-info",
+        f'echo "$*" > {site}/horovod-0.28.1.dist-info/direct_url.json',
     )
     return folder
 

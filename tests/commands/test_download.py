@@ -115,14 +115,14 @@ def test_a_server_that_refuses_or_stays_silent(run, monkeypatch):
             run(mirror)
 
 
-def test_bad_flags(server, run, tmp_path):
+def test_bad_flags(server, run, target):
     with pytest.raises(UserError, match="must begin with https://"):
         run("a/folder")
     with pytest.raises(UserError, match="not a valid address"):
         run("http://127.0.0.1:port")
     with pytest.raises(UserError, match="ner has no published data"):
         run(server.url, task="ner")
-    (tmp_path / "drcd").touch()
+    target.mkdir()
     with pytest.raises(UserError, match="Choose another --data_dir"):
         run(server.url)
     assert server.requests == []
