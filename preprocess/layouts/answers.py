@@ -21,7 +21,7 @@ from preprocess.layouts.fields import (
 )
 
 _SURELY_A_STRUCTURE = re.compile(r"""\{\s*['"]|\[\s*['"{]""")
-_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_STRING = r"""'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?"""
 # numpy prints array([1, 2], dtype=int32), np.int64(1), and lists without commas: ['a' 'b'], [1 2].
 _NUMPY_SYNTAX = re.compile(
     rf"""(?P<kept>{_STRING}|\d)(?P<gap>\s+(?=['"\d-]))?|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*"""
@@ -37,7 +37,7 @@ def read_answers(answers: Any, starts: Any, context: str) -> list[Answer]:
         answers = _parse_cell(answers)
     if _is_bracketed(starts):
         starts = _parse_cell(starts)
-    return [answer for answer in _flatten(answers, starts) if answer.text.strip()]
+    return [answer for answer in _listed(answers, starts) if answer.text.strip()]
 
 
 def with_mrqa_spans(
@@ -55,22 +55,30 @@ def with_mrqa_spans(
     return kept + [answer for answer in answers if answer.text not in located], kept != spans
 
 
-def _flatten(answers: Any, starts: Any) -> list[Answer]:
+def _listed(answers: Any, starts: Any) -> list[Answer]:
     if isinstance(answers, dict):
-        if "text" not in answers:
-            raise BadRecord(f"an answer {missing('text', answers)}")
-        return _flatten(answers["text"], answers.get("answer_start", starts))
+        answers, starts = _text_and_start(answers, starts)
     if not isinstance(answers, list):
-        if isinstance(starts, list):
-            return _flatten([answers], starts)
-        return [Answer(as_spelling(answers, "answer"), as_offset(starts))]
+        answers = [answers]
+    if starts is None or starts == []:
+        return [_answer(entry, None) for entry in answers]
     if not isinstance(starts, list):
-        starts = [starts] + [None] * len(answers)
-    elif not starts:
-        starts = [None] * len(answers)
-    elif answers and len(starts) != len(answers):
+        starts = [starts] + [None] * (len(answers) - 1)
+    if answers and len(starts) != len(answers):
         raise BadRecord(f"has {len(answers)} answer texts but {len(starts)} in 'answer_start'")
-    return [answer for entry, start in zip(answers, starts) for answer in _flatten(entry, start)]
+    return [_answer(entry, start) for entry, start in zip(answers, starts)]
+
+
+def _answer(entry: Any, start: Any) -> Answer:
+    if isinstance(entry, dict):
+        entry, start = _text_and_start(entry, start)
+    return Answer(as_spelling(entry, "answer"), as_offset(start))
+
+
+def _text_and_start(answer: dict[str, Any], outer_start: Any) -> tuple[Any, Any]:
+    if "text" not in answer:
+        raise BadRecord(f"an answer {missing('text', answer)}")
+    return answer["text"], answer.get("answer_start", outer_start)
 
 
 def _is_bracketed(value: Any) -> bool:

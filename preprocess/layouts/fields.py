@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import reprlib
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Iterable, NamedTuple
 
@@ -31,7 +32,7 @@ class Keys(NamedTuple):
 # Compared without case, spaces or punctuation. Where a record has several, the earliest counts.
 _SYNONYMS = Keys(
     id="qid id question_id query_id qas_id 编号 編號",  # MRQA has both, and is scored by qid
-    context="context context_text passage passage_text paragraph document story text 文章 段落 上下文",
+    context="context context_text passage passage_text paragraph document story text 文章 段落",
     question="question question_text query query_text 问题 問題",
     answers="answers answer answer_text answers.text gold_answer 答案",
     answer_start="answer_start answers.answer_start answer_starts start start_char",
@@ -41,7 +42,9 @@ _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
 }
-_WHOLE_NUMBER = re.compile(r"\s*([-+]?[0-9]{1,18})(?:[.,]0{1,2})?\s*")
+_NO_NUMBER = {"", "nan", "na", "n/a", "<na>", "null", "none"}
+# Spreadsheets write 12 as 12.0, 12,00 or 1.2E+01, but 1.000 may be one or a thousand.
+_THOUSANDS = re.compile(r"[.,]\d{3}$")
 
 
 @lru_cache(maxsize=256)
@@ -92,24 +95,28 @@ def as_spelling(value: Any, field: str) -> str:
 
 
 def as_offset(value: Any) -> int | None:
-    if type(value) is not int:
-        spelling = as_spelling(value, "answer_start").strip()
-        if not spelling:
-            return None
-        number = _WHOLE_NUMBER.fullmatch(spelling)
-        if not number:
-            raise wrong_type("'answer_start'", "a whole number in plain digits", value)
-        value = int(number.group(1))
-    return value if value >= 0 else None
+    offset = value if type(value) is int else _whole_number(value)
+    return offset if offset is not None and offset >= 0 else None
 
 
 def as_flag(value: Any, field: str) -> bool | None:
-    if isinstance(value, bool):
+    if value is None or isinstance(value, bool):
         return value
     spelling = as_spelling(value, field).strip().lower()
     if spelling and spelling not in _TRUTHS:
         raise wrong_type(repr(field), "true or false", value)
     return _TRUTHS.get(spelling)
+
+
+def _whole_number(value: Any) -> int | None:
+    spelling = as_spelling(value, "answer_start").strip().lower()
+    if spelling in _NO_NUMBER:
+        return None
+    with suppress(ValueError):
+        number = float(spelling.replace(",", "."))
+        if number.is_integer() and not _THOUSANDS.search(spelling):
+            return int(number)
+    raise wrong_type("'answer_start'", "a whole number in plain digits", value)
 
 
 def _fold(name: str) -> str:

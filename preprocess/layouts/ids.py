@@ -12,7 +12,7 @@ from preprocess.layouts.notices import warn_of
 
 
 def with_unique_ids(questions: list[Question]) -> list[Question]:
-    """Make up missing ids. Of questions that share an id, the first keeps it and the next is id#2."""
+    """Make up missing ids. Where several share an id, the first keeps it and the next is id#2."""
     questions = list(_with_ids(questions))
     given = {question.id for question in questions}
     copies: Counter[str] = Counter()

@@ -101,6 +101,8 @@ def _describe(error: json.JSONDecodeError, first_line: int) -> str:
     rest = text[position:].strip()
     if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w\\.+-]*", rest):
         return f"{place}: the JSON is cut short. Copy or download the file again."
+    if rest.startswith(("]", "}")) and text[:position].rstrip().endswith(","):
+        return f"{place}: not valid JSON. Remove the comma before {rest[0]!r}."
     return f"{place}: not valid JSON at {rest[:30]!r}: {error.msg}"
 
 

@@ -4,7 +4,7 @@ MAX_PASSAGE_CHARACTERS = 5_000_000
 MAX_NESTING = 64
 MAX_UNPACKED_BYTES = 1 << 30
 
-# Real text shrinks less than 50-fold, even with a passage repeated on every row; a gzip bomb shrinks
+# Text shrinks far less than this, even with a passage repeated on every row; a gzip bomb shrinks
 # 1000-fold. Files that unpack to little are harmless whatever their ratio.
 MAX_GZIP_RATIO = 200
 GZIP_RATIO_APPLIES_FROM_BYTES = 128 << 20

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import os
+from contextlib import contextmanager
 from typing import IO, Iterator, Sequence
 
 from mrc_base.errors import UserError
@@ -28,7 +30,7 @@ def read_questions(paths: Sequence[PathLike], encoding: str | None = None) -> li
     for path in paths:
         # A name that is not valid in the locale must still print, and be stored in reports.
         name = os.fspath(path).encode("utf-8", "backslashreplace").decode("utf-8")
-        with open_unpacked(path, name) as stream:
+        with open_unpacked(path, name) as stream, _collector_paused():
             questions += questions_in(_records(stream, name, encoding), name, passages)
     return with_unique_ids(questions)
 
@@ -42,3 +44,15 @@ def _records(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[Rec
         if not head:
             raise UserError(f"{name}: the file is empty")
         yield from json_records(text, name) if is_json(head) else table_records(text, name)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsed data has no cycles, and Python would search it for them over and over as it grows."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

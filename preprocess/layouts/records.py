@@ -74,11 +74,11 @@ class _Finder:
     ) -> Iterator[Question]:
         keys = keys_among(tuple(node))
         if keys.question and "qas" not in node:
-            yield self._question(node, self._passage(node, source), source)
+            yield self._question(node, self._passage(node, keys, source), source)
             return
         for key in ("qas", "paragraphs", "data"):
             if key in node:
-                context = self._passage(node, source) if key == "qas" else None
+                context = self._passage(node, keys, source) if key == "qas" else None
                 inner_path = f"{path}.{key}" if path else key
                 yield from self._find_in_each(as_list(node[key], key), place, inner_path, context)
                 return
@@ -91,8 +91,8 @@ class _Finder:
         for index, node in enumerate(nodes):
             yield from self.find(node, place, f"{path}[{index}]", context)
 
-    def _passage(self, node: dict[str, Any], source: str) -> str:
-        context = _required_text(node, "context")
+    def _passage(self, node: dict[str, Any], keys: Keys, source: str) -> str:
+        context = _required_text(node, keys.context, "context")
         if len(context) > limits.MAX_PASSAGE_CHARACTERS:
             raise BadRecord(
                 f"the passage has {len(context):,} characters, and the limit is "
@@ -104,7 +104,7 @@ class _Finder:
 
     def _question(self, node: dict[str, Any], context: str, source: str) -> Question:
         keys = keys_among(tuple(node))
-        text = self._encodable(_required_text(node, "question"), source)
+        text = self._encodable(_required_text(node, keys.question, "question"), source)
         if not text.strip() or not context or context.isspace():
             self.oddities["questions whose text or passage is empty"].append(source)
         given_id = self._encodable(as_spelling(_get(node, keys.id), keys.id), source)
@@ -156,8 +156,7 @@ def _get(node: dict[str, Any], key: str) -> Any:
     return node[key] if key else None
 
 
-def _required_text(node: dict[str, Any], field: str) -> str:
-    key = getattr(keys_among(tuple(node)), field)
+def _required_text(node: dict[str, Any], key: str, field: str) -> str:
     if not key:
         raise BadRecord(missing(field, node))
     return as_text(node[key], key)
@@ -167,9 +166,9 @@ def _expected_key(keys: Keys, path: str) -> str:
     """The key whose absence best explains a record that leads to no question."""
     if "paragraphs" in path:
         return "qas"
-    if keys.context or keys.answers:
-        return "question"
-    return "paragraphs" if path.startswith("data") else "data"
+    if path.startswith("data") and not (keys.context or keys.answers):
+        return "paragraphs"
+    return "question" if path or any(keys) else "data"
 
 
 def _id_note(node: Any) -> str:

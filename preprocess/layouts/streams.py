@@ -75,7 +75,7 @@ def check_encoding_name(encoding: str) -> None:
         "a".encode(encoding)
     except (LookupError, ValueError):
         raise UserError(
-            f"--encoding {encoding}: no such text encoding. Usual ones are gb18030, big5 and cp1252."
+            f"--encoding {encoding}: no such text encoding. Try gb18030, big5 or cp1252."
         ) from None
 
 
@@ -86,7 +86,6 @@ def open_text(stream: IO[bytes], name: str, encoding: str | None) -> IO[str]:
         if head.startswith(magic):
             raise UserError(f"{name}: is {description}.")
     chosen = _first_that_decodes(stream, _candidate_encodings(head, encoding), name)
-    stream.seek(0)
     text = io.TextIOWrapper(stream, chosen, newline="")
     # Most Big5 is also valid GB18030, in which its punctuation becomes private-use characters.
     if not chosen.startswith("utf") and _PRIVATE_USE.search(text_head(text)):
@@ -99,6 +98,7 @@ def open_text(stream: IO[bytes], name: str, encoding: str | None) -> IO[str]:
 
 def text_head(text: IO[str]) -> str:
     """The start of the text, from its first visible character. Leaves the stream rewound."""
+    text.seek(0)
     blocks = (
         block.lstrip(BYTE_ORDER_MARK).lstrip() for block in iter(lambda: text.read(_BLOCK), "")
     )

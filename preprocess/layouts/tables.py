@@ -12,7 +12,7 @@ from mrc_base.log import log
 from preprocess.layouts import limits
 from preprocess.layouts.fields import Keys, keys_among, missing
 from preprocess.layouts.records import Record
-from preprocess.layouts.streams import BYTE_ORDER_MARK
+from preprocess.layouts.streams import BYTE_ORDER_MARK, text_head
 
 _SEPARATORS = ",\t;|"
 _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
@@ -44,11 +44,13 @@ def table_records(text: IO[str], name: str) -> Iterator[Record]:
                 f"{place}: has {_width(cells)} cells, and the header {len(header.names)}. "
                 f"Put double quotes round cells that hold {header.separator!r}."
             )
-        row = dict(zip(header.names, cells))
-        # A blank cell is a missing value, except that a blank answer means "no answer".
-        yield Record(
-            place, {key: row[key] for key in row if key == keys.answers or row[key].strip()}
-        )
+        yield Record(place, _fields(dict(zip(header.names, cells)), keys))
+
+
+def _fields(row: dict[str, str], keys: Keys) -> dict[str, str]:
+    """A blank cell is a missing value, except that a blank answer means "no answer"."""
+    cells = {field: row[key] for field, key in zip(keys._fields, keys) if key and key in row}
+    return {field: cell for field, cell in cells.items() if field == "answers" or cell.strip()}
 
 
 def _find_header(text: IO[str], name: str) -> _Header:
@@ -75,9 +77,8 @@ def _find_header(text: IO[str], name: str) -> _Header:
             f"{name}, line {near_miss.line}: the header {missing(absent, near_miss.names)}"
         )
     raise UserError(
-        f"{name}, line 1: not JSON, JSON Lines or Parquet, nor a table whose header names a "
-        "context and a question column. If it is a table, add a first row such as: "
-        "context,question,answer"
+        f"{name}, line 1: {text_head(text)[:30]!r} opens neither JSON (which starts with {{ or [) "
+        "nor a table with a header row such as: context,question,answer"
     )
 
 
