@@ -1,0 +1,87 @@
+"""Between a padded batch and its real tokens, so that dense layers never see padding.
+
+Shapes: B windows of L positions hold T real tokens; attention has N heads of size D.
+"""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import tensorflow.compat.v1 as tf
+
+MASKED = -10000.0  # nothing after a softmax, yet finite in float16
+
+
+class Packing:
+    """Where each of the T packed rows lies in the [B, L] batch.
+
+    `rows` lists the flat positions to compute: by default those where `mask` is set. A caller
+    may add padded ones to round T up, and by feeding them spares a GPU the wait for their count.
+    """
+
+    def __init__(self, mask: tf.Tensor, rows: tf.Tensor | None = None) -> None:
+        self.real = tf.cast(mask, tf.bool)  # [B, L]
+        self.shape = tf.shape(mask)
+        if rows is None:
+            rows = tf.cast(tf.where(tf.reshape(self.real, [-1]))[:, 0], tf.int32)
+        self.rows = rows  # [T]
+        self.positions = rows % self.shape[1]  # [T]
+
+    def pack(self, padded: tf.Tensor) -> tf.Tensor:
+        """[B, L] to [T]."""
+        return tf.gather(tf.reshape(padded, [-1]), self.rows)
+
+    def unpack(self, packed: tf.Tensor) -> tf.Tensor:
+        """[T, ...] to [B, L, ...], with zeros for padding."""
+        flat = tf.unsorted_segment_sum(packed, self.rows, tf.size(self.real))
+        return tf.reshape(flat, [self.shape[0], self.shape[1], *packed.shape.as_list()[1:]])
+
+    def padding_penalty(self, dtype: tf.DType) -> tf.Tensor:
+        """[B, L]: what to add to logits so that a softmax ignores padding."""
+        return tf.cast(MASKED * (1.0 - tf.cast(self.real, tf.float32)), dtype)
+
+
+class HeadLayout:
+    """Unpacks and transposes for attention in a single gather, and so does the gradient."""
+
+    def __init__(self, packing: Packing, heads: int, head_size: int) -> None:
+        self.packing, self.heads, self.head_size = packing, heads, head_size
+        batch, length = packing.shape[0], packing.shape[1]
+        head, part = tf.range(heads), tf.range(3)
+        # Padding borrows row 0: as a key it is masked, and as a query it is never read.
+        row = packing.unpack(tf.range(tf.size(packing.rows)))[:, None, :]  # [B, 1, L]
+        window = (packing.rows // length)[:, None]  # [T, 1]
+
+        # Both layouts are seen as lists of head-sized vectors; these index one from the other.
+        self._padded = row * heads + head[:, None]  # [B, N, L]
+        self._packed = (window * heads + head) * length + packing.positions[:, None]  # [T, N]
+        self._padded_qkv = (row * 3 + part[:, None, None, None]) * heads + head[:, None]
+        self._packed_qkv = self._packed[:, None, :] + part[:, None] * (batch * heads * length)
+
+    def split(self, qkv: tf.Tensor) -> list[tf.Tensor]:
+        """[T, 3 * N * D] to query, key and value, each [B, N, L, D]."""
+
+        @tf.custom_gradient
+        def unpack(packed: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+            def gradient(padded: tf.Tensor) -> tf.Tensor:
+                return tf.reshape(self._take(padded, self._packed_qkv), tf.shape(packed))
+
+            return self._take(packed, self._padded_qkv), gradient
+
+        return list(tf.unstack(unpack(qkv), 3))
+
+    def merge(self, context: tf.Tensor) -> tf.Tensor:
+        """[B, N, L, D] to [T, N * D]."""
+
+        @tf.custom_gradient
+        def pack(padded: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+            def gradient(packed: tf.Tensor) -> tf.Tensor:
+                real = tf.cast(self.packing.real, packed.dtype)[:, None, :, None]
+                return self._take(packed, self._padded) * real
+
+            return self._take(padded, self._packed), gradient
+
+        return tf.reshape(pack(context), [-1, self.heads * self.head_size])
+
+    def _take(self, source: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+        return tf.gather(tf.reshape(source, [-1, self.head_size]), indices)

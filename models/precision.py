@@ -1,0 +1,66 @@
+"""Which floating-point types the graph computes in. Variables are always float32."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tensorflow.compat.v1 as tf
+
+
+@dataclass(frozen=True)
+class Precision:
+    """`dtype` holds activations and their gradients; slow kernels run in `kernel_dtype`.
+
+    The two differ on a CPU without 16-bit arithmetic. Rounding and overflow are then real, but
+    the products are not 75 times slower.
+    """
+
+    dtype: tf.DType = tf.float32
+    kernel_dtype: tf.DType = tf.float32
+
+    @classmethod
+    def named(cls, name: str) -> Precision:
+        dtype = tf.as_dtype(name)
+        return cls(dtype, dtype if _is_native(name) else tf.float32)
+
+    def matmul(self, left: tf.Tensor, right: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+        left, right = (tf.cast(tf.cast(x, self.dtype), self.kernel_dtype) for x in (left, right))
+        return tf.cast(tf.matmul(left, right, transpose_b=transpose_b), self.dtype)
+
+
+def fastest_precision() -> str:
+    """The name of the precision that trains fastest on this machine."""
+    if _gpus():
+        capability = _gpu_capability()
+        return "bfloat16" if capability >= 8 else "float16" if capability >= 7 else "float32"
+    return "bfloat16" if _is_native("bfloat16") else "float32"
+
+
+def _is_native(name: str) -> bool:
+    if name != "bfloat16":
+        return name == "float32" or bool(_gpus())
+    if _gpus():
+        return _gpu_capability() >= 8
+    return _has_bfloat16_kernels() and not _cpu_flags().isdisjoint({"avx512_bf16", "amx_bf16"})
+
+
+def _has_bfloat16_kernels() -> bool:
+    return tuple(int(part) for part in tf.__version__.split(".")[:2]) >= (2, 12)
+
+
+def _gpus() -> list[tf.config.PhysicalDevice]:
+    return list(tf.config.experimental.list_physical_devices("GPU"))
+
+
+def _gpu_capability() -> int:
+    """The oldest GPU's major compute capability: 7 has float16 tensor cores, 8 bfloat16 too."""
+    if not _has_bfloat16_kernels():
+        return 7
+    details = map(tf.config.experimental.get_device_details, _gpus())
+    return int(min(gpu.get("compute_capability", (0,))[0] for gpu in details))
+
+
+def _cpu_flags() -> set[str]:
+    cpuinfo = Path("/proc/cpuinfo")
+    return set(cpuinfo.read_text("utf-8", "replace").split()) if cpuinfo.exists() else set()
