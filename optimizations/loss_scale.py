@@ -1,0 +1,30 @@
+"""The factor that keeps small float16 gradients from vanishing."""
+
+from __future__ import annotations
+
+import tensorflow.compat.v1 as tf
+
+from optimizations.state import scalar
+
+DEFAULT_SCALE = 2.0**15
+LOWEST_SCALE = 1.0
+HIGHEST_SCALE = 2.0**100  # doubling must never reach infinity, which halving cannot undo
+
+
+class LossScale:
+    """Halves on an overflow and doubles after `period` clean steps; with no period, stays put."""
+
+    def __init__(self, initial: float, period: int | None) -> None:
+        self.value = scalar("loss_scale", float(initial), tf.float32)
+        self._clean_steps = scalar("clean_steps", 0, tf.int64)
+        self._period = period
+
+    def update(self, clean: tf.Tensor) -> tf.Operation:
+        if self._period is None:
+            return tf.no_op()
+        streak = (self._clean_steps + 1) * tf.cast(clean, tf.int64)
+        factor = tf.where(clean, tf.where(streak >= self._period, 2.0, 1.0), 0.5)
+        return tf.group(
+            self.value.assign(tf.clip_by_value(self.value * factor, LOWEST_SCALE, HIGHEST_SCALE)),
+            self._clean_steps.assign(streak % self._period),
+        )

@@ -1,0 +1,99 @@
+"""One training step, from a loss to new weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from optimizations import state
+from optimizations.adamw import AdamW
+from optimizations.gradients import Accumulator, densify, sum_over_ranks
+from optimizations.loss_scale import DEFAULT_SCALE, LossScale
+from optimizations.schedule import warm_up_then_decay
+
+
+class Optimizer:
+    """Scale the loss, differentiate, reduce over ranks, unscale, clip and update.
+
+    `hvd` is the `horovod.tensorflow` module. Ranks' gradients are averaged, unless `accumulate`
+    is set: `loss` is then one micro-batch's share of the step's loss, and shares are summed.
+    Run `accumulate_op` on each of a rank's micro-batches but the last, and `train_op` on that.
+
+    A gradient that is not finite on any rank skips the update on all, and leaves `global_step`
+    alone. Fetched beside `train_op`, `global_step` and `loss_scale` are those after the update.
+
+    Attributes:
+        train_op, accumulate_op, global_step, loss_scale, learning_rate
+        loss, gradient_norm: of the whole step, over all ranks; the norm is before clipping.
+        updated: whether the step took place.
+    """
+
+    def __init__(
+        self,
+        loss: tf.Tensor,
+        init_lr: float,
+        num_train_steps: int,
+        num_warmup_steps: int | None,
+        hvd: Any = None,
+        use_fp16: bool = False,
+        loss_count: int = 1000,
+        clip_norm: float | None = 1.0,
+        init_loss_scale: float | None = 2**16,
+        *,
+        rule: AdamW | None = None,
+        dynamic_loss_scale: bool = True,
+        accumulate: bool = False,
+        reduce_in_float16: bool = False,
+    ) -> None:
+        self.global_step = state.global_step()
+        self.learning_rate = warm_up_then_decay(
+            init_lr, self.global_step, int(num_warmup_steps or 0), int(num_train_steps)
+        )
+        scale = LossScale(
+            (init_loss_scale or DEFAULT_SCALE) if use_fp16 else 1.0,
+            period=int(loss_count) if use_fp16 and dynamic_loss_scale else None,
+        )
+        self.loss_scale = scale.value
+
+        loss = tf.cast(loss, tf.float32)
+        variables, gradients = _differentiate(loss * self.loss_scale)
+        terms, shapes = [*gradients, loss], [*(v.shape for v in variables), tf.TensorShape([])]
+        if accumulate:
+            accumulator = Accumulator(terms, shapes)
+            totals = accumulator.totals
+            self.accumulate_op = tf.group(totals)
+        else:
+            totals = [tf.ensure_shape(densify(term), shape) for term, shape in zip(terms, shapes)]
+        ranks = 1 if hvd is None else hvd.size()
+        if ranks > 1:
+            totals = sum_over_ranks(totals, hvd, reduce_in_float16)
+
+        copies = 1 if accumulate else ranks
+        *gradients, total_loss = totals
+        # Fetched, the accumulator itself would show the zero that it is cleared to.
+        self.loss = tf.reduce_sum(tf.stack([total_loss, 0.0])) / copies
+        unscale = 1 / (self.loss_scale * copies)
+        self.gradient_norm = tf.global_norm(gradients) * unscale
+        self.updated = tf.is_finite(self.gradient_norm) & tf.is_finite(self.loss)
+        clip = clip_norm / tf.maximum(self.gradient_norm, clip_norm) if clip_norm else 1.0
+        factor = tf.where(self.updated, unscale * clip, 0.0)
+        gradients = [tf.math.multiply_no_nan(gradient, factor) for gradient in gradients]
+
+        update = (rule or AdamW()).update(
+            variables, gradients, self.learning_rate, self.global_step, self.updated
+        )
+        with tf.control_dependencies([update]):
+            count = tf.cast(self.updated, self.global_step.dtype.base_dtype)
+            self.train_op = tf.group(
+                self.global_step.assign_add(count),
+                scale.update(self.updated),
+                accumulator.clear() if accumulate else [],
+            )
+
+
+def _differentiate(loss: tf.Tensor) -> tuple[list[tf.Variable], list[tf.Tensor]]:
+    """The trainable variables that `loss` depends on, and their gradients."""
+    variables = tf.trainable_variables()
+    pairs = [pair for pair in zip(variables, tf.gradients(loss, variables)) if pair[1] is not None]
+    return [variable for variable, _ in pairs], [gradient for _, gradient in pairs]
