@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator, Union
 
-from mrc_base.errors import UserError
+from mrc_base.errors import NewerFormat, UserError
 
 PathLike = Union[str, "os.PathLike[str]"]
 
@@ -78,7 +78,7 @@ def read_versioned(path: PathLike, newest_format: int) -> dict[str, Any]:
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UserError(f'{path}: has no "format" number, so run-mrc did not write it')
     if stored["format"] > newest_format:
-        raise UserError(
+        raise NewerFormat(
             f"{path}: has format {stored['format']}, and this release reads up to "
             f"{newest_format}. Upgrade run-mrc."
         )

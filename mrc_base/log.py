@@ -1,5 +1,57 @@
-"""The one logger. The command line sends it to stderr and to the run's log file."""
+"""The one logger. The command line sends it to stderr, and a run to its log file too."""
+
+from __future__ import annotations
 
 import logging
+from collections import deque
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterable, Iterator
 
 log = logging.getLogger("mrc")
+
+
+class Wording(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        if record.levelno >= logging.WARNING:
+            record.message = f"{record.levelname.lower()}: {record.message}"
+        return super().formatMessage(record)
+
+
+class Backlog(logging.Handler):
+    """Keeps what is said before a run knows its folder, for the log file to begin with."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.records: deque[logging.LogRecord] = deque(maxlen=1000)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.records.append(record)
+
+
+@contextmanager
+def also_logging_to(paths: Iterable[Path]) -> Iterator[None]:
+    """Append the backlog, all that is logged in the block, and the error that ends it."""
+    backlog = [
+        record for each in log.handlers if isinstance(each, Backlog) for record in each.records
+    ]
+    files = []
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = logging.StreamHandler(path.open("a", encoding="utf-8", errors="backslashreplace"))
+        file.setFormatter(Wording("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+        for record in backlog:
+            file.handle(record)
+        log.addHandler(file)
+        files.append(file)
+    try:
+        yield
+    except Exception as error:
+        ending = {"msg": f"Stopped by {type(error).__name__}: {error}", "levelno": logging.INFO}
+        for file in files:
+            file.handle(logging.makeLogRecord(ending))
+        raise
+    finally:
+        for file in files:
+            log.removeHandler(file)
+            file.stream.close()

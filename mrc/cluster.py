@@ -1,0 +1,129 @@
+"""Ranks and what they tell each other. The only importer of Horovod, and only if there are ranks."""
+
+from __future__ import annotations
+
+import pickle
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator, Sequence, TypeVar
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from mrc import machine
+from mrc_base.errors import RankLost, UserError
+
+T = TypeVar("T")
+
+
+class Cluster:
+    """This process among its ranks. Every rank must make the same calls in the same order."""
+
+    def __init__(self, gpu_ids: Sequence[int] = (), threads: int | None = None) -> None:
+        self.hvd = hvd = _join()
+        self.rank, self.size = (hvd.rank(), hvd.size()) if hvd else (0, 1)
+        local_rank, local_size = (hvd.local_rank(), hvd.local_size()) if hvd else (0, 1)
+        self.is_chief = self.rank == 0
+        self.threads = threads or machine.threads_per_rank(local_size)
+        self.gpu = _choose_gpu(gpu_ids, local_rank, local_size)
+        self.session_config = tf.ConfigProto(
+            intra_op_parallelism_threads=self.threads,
+            inter_op_parallelism_threads=min(2, self.threads),
+            allow_soft_placement=True,
+            gpu_options=tf.GPUOptions(
+                allow_growth=True, visible_device_list="" if self.gpu is None else str(self.gpu)
+            ),
+        )
+        if hvd:
+            # A graph of its own, since the training graph is finalised.
+            with tf.Graph().as_default(), tf.device("/cpu:0"):
+                self._message = tf.placeholder(tf.uint8, [None], name="message")
+                self._sizes = hvd.allgather(tf.shape(self._message), name="message_sizes")
+                self._messages = hvd.allgather(self._message, name="messages")
+                self._session = tf.Session(config=self.session_config)
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's `value`, in rank order, on every rank."""
+        if not self.hvd:
+            return [value]
+        feed = {self._message: np.frombuffer(pickle.dumps(value, protocol=4), np.uint8)}
+        with noticing_lost_ranks():
+            sizes, joined = self._session.run([self._sizes, self._messages], feed)
+        return [pickle.loads(part.tobytes()) for part in np.split(joined, np.cumsum(sizes)[:-1])]
+
+    def from_chief(self, work: Callable[[], T]) -> T:
+        """Do `work` on rank 0 alone. All ranks get its result, or raise its UserError."""
+        outcome: Any = None
+        try:
+            outcome = work() if self.is_chief else None
+        except UserError as error:
+            outcome = error
+        outcome = self.gather(outcome)[0]
+        if isinstance(outcome, UserError):
+            raise outcome
+        return outcome
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.rank :: self.size]
+
+    def hooks(self) -> list[tf.train.SessionRunHook]:
+        """What gives a new session rank 0's variables."""
+        return [self.hvd.BroadcastGlobalVariablesHook(0)] if self.hvd else []
+
+
+@contextmanager
+def noticing_lost_ranks() -> Iterator[None]:
+    """Turn a failed collective into RankLost: the cause lies with another rank, which names it."""
+    try:
+        yield
+    except tf.errors.UnknownError as error:
+        if error.op is None or not error.op.type.startswith("Horovod"):
+            raise
+        raise RankLost(error.message.splitlines()[0]) from None
+
+
+def horovod_build() -> dict[str, Any]:
+    import horovod
+    import horovod.tensorflow as hvd
+
+    built = {"gloo": hvd.gloo_built(), "mpi": hvd.mpi_built(), "nccl": hvd.nccl_built()}
+    return {"version": horovod.__version__, **{name: bool(flag) for name, flag in built.items()}}
+
+
+def _join() -> Any:
+    """Horovod, initialised, or None for a lone process. Copies that cannot join would collide."""
+    launcher, _, copies = machine.launch()
+    if copies == 1:
+        return None
+    started = f"{launcher} started {copies} copies"
+    try:
+        import horovod.tensorflow as hvd
+
+        hvd.init()
+    except Exception as error:  # a mismatched build fails in many ways
+        raise UserError(
+            f"{started}, but they cannot join through Horovod: {error}\n"
+            "`run-mrc doctor` says how to mend it."
+        ) from None
+    if hvd.size() != copies:
+        raise UserError(
+            f"{started}, but Horovod sees {hvd.size()}, so each would train alone. "
+            f"Start them with `horovodrun -np {copies}`, or build Horovod with MPI."
+        )
+    return hvd
+
+
+def _choose_gpu(gpu_ids: Sequence[int], local_rank: int, local_size: int) -> int | None:
+    present = len(tf.config.experimental.list_physical_devices("GPU"))
+    absent = [gpu for gpu in gpu_ids if gpu >= present]
+    if absent:
+        raise UserError(
+            f"--gpu_ids names GPU {absent[0]}, but TensorFlow sees {present} GPU(s) here. "
+            "Leave the flag out to use what there is, or see `run-mrc doctor`."
+        )
+    usable = gpu_ids or range(present)
+    if usable and len(usable) < local_size:
+        raise UserError(
+            f"{local_size} ranks on this host need a GPU each, and there are {len(usable)} to use. "
+            "Start fewer ranks, or set CUDA_VISIBLE_DEVICES=-1 to train on the CPU."
+        )
+    return usable[local_rank] if usable else None

@@ -1,0 +1,105 @@
+"""Flags, made from the settings and spelled with underscores or dashes."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+from dataclasses import Field, fields
+from typing import Any, Container, NoReturn, Sequence
+
+from mrc import values
+from mrc.settings import Settings
+from mrc.tasks import ALIASES, TASKS
+from mrc_base.errors import UserError
+
+_OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str) -> None:
+        super().__init__(
+            prog,
+            usage="%(prog)s [flags]",
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # a new flag would break the command lines that rely on it
+        )
+
+    def parse(self, words: Sequence[str]) -> argparse.Namespace:
+        arguments, unknown = self.parse_known_args([_with_underscores(word) for word in words])
+        if unknown:
+            flag = unknown[0].partition("=")[0]
+            guesses = difflib.get_close_matches(flag, self._option_string_actions, n=1, cutoff=0.7)
+            hint = f" Did you mean {guesses[0]}?" if guesses else ""
+            raise UserError(f"unknown argument {flag}.{hint} See `{self.prog} --help`.")
+        return arguments
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def add_task_flag(parser: argparse.ArgumentParser) -> None:
+    check = values.one_of(*TASKS)
+    parser.add_argument(
+        "--task",
+        type=argument_type(lambda name: check(ALIASES.get(name.lower(), name.lower()))),
+        default=Settings.task,
+        help=f"{', '.join(TASKS)} (default: {Settings.task})",
+    )
+
+
+def add_settings(
+    parser: argparse.ArgumentParser, component: Any, only: Container[str] | None = None
+) -> None:
+    """Add a component's flags. Those that the user leaves out stay out of the namespace."""
+    group = parser.add_argument_group(component.__doc__)
+    for setting in fields(component):
+        if only is None or setting.name in only:
+            names = [f"--{setting.name}", *_OTHER_NAMES.get(setting.name, [])]
+            group.add_argument(*names, default=argparse.SUPPRESS, **_options(setting))
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = {setting.name for setting in fields(Settings) if setting.metadata}
+    return {
+        name: tuple(item for word in value for item in word) if isinstance(value, list) else value
+        for name, value in vars(arguments).items()
+        if name in names
+    }
+
+
+def argument_type(parse: values.Parser) -> values.Parser:
+    def checked(text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(f"{error}, not {text!r}") from None
+
+    return checked
+
+
+def _options(setting: Field[Any]) -> dict[str, Any]:
+    parse, default = setting.metadata["parse"], setting.default
+    options = {"help": setting.metadata["help"], "metavar": "PATH" if parse is values.path else "X"}
+    if default not in (None, ()):
+        shown = " ".join(map(str, default)) if isinstance(default, tuple) else str(default).lower()
+        options["help"] += f" (default: {shown})"
+    if parse is values.boolean:
+        options.update(nargs="?", const=True, metavar="BOOL")
+    if setting.metadata["many"]:
+        return {**options, "nargs": "+", "type": argument_type(_each_of(parse))}
+    return {**options, "type": argument_type(parse)}
+
+
+def _each_of(parse: values.Parser) -> values.Parser:
+    """Numbers may also be separated by commas; a path may contain one."""
+    if parse is values.path:
+        return lambda text: [parse(text)]
+    return lambda text: [parse(item) for item in text.rstrip(",").split(",")]
+
+
+def _with_underscores(word: str) -> str:
+    if not word.startswith("--"):
+        return word
+    name, equals, value = word[2:].partition("=")
+    return f"--{name.replace('-', '_')}{equals}{value}"

@@ -1,0 +1,57 @@
+"""Cut data into windows, check its labels, and dump the features."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from mrc import machine, values
+from mrc.commands import flags
+from mrc.commands.console import show
+from mrc.commands.train import sample_notice
+from mrc.settings import DataSettings, ModelSettings
+from mrc_base.files import write_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_task_flag(parser)
+    parser.add_argument(
+        "--output_dir",
+        required=True,
+        type=flags.argument_type(values.path),
+        metavar="PATH",
+        help="where train.*, dev.*, test.* and report.json go",
+    )
+    parser.add_argument("--dump_format", choices=["npy", "jsonl", "tfrecord"], default="npy")
+    flags.add_settings(parser, DataSettings)
+    flags.add_settings(parser, ModelSettings, only={"model", "vocab_file", "vocab_size"})
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mrc import inputs
+    from preprocess.dumps import write_dump
+
+    given = flags.given_settings(arguments)
+    settings = inputs.resolve(arguments.task, given)
+    named = {name: given.get(name, ()) for name in ("train_file", "dev_file", "test_file")}
+    if any(named.values()):  # then downloaded files do not fill the gaps
+        settings = replace(settings, **named)
+    elif not (settings.train_file or settings.dev_file):
+        raise inputs.no_data(settings)
+    if settings.sample:
+        show(sample_notice(settings.task))
+
+    model = inputs.find_model_files(settings, weights=False) if settings.model else None
+    tokenizer = inputs.open_tokenizer(settings, model)
+    if model:
+        inputs.open_config(settings, model, tokenizer)  # refuses windows that the model cannot take
+    splits = inputs.load_splits(settings, tokenizer)
+    if machine.launch().rank == 0:
+        folder = Path(arguments.output_dir)
+        report = inputs.report_on(splits, settings)
+        for split, store in splits.items():
+            show(str(write_dump(store, folder, split, arguments.dump_format)))
+        write_json(folder / "report.json", report)
+        show(str(folder / "report.json"))
+    return 0

@@ -1,0 +1,85 @@
+"""Fine-tune a model over one or more seeds, or resume doing so."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from typing import Any
+
+from mrc import settings as components
+from mrc import values
+from mrc.commands import flags
+from mrc.commands.console import show
+from mrc.commands.table import results_table
+from mrc_base.errors import UserError
+from mrc_base.log import log
+
+_OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_task_flag(parser)
+    flags.add_settings(parser, components.DataSettings)
+    flags.add_settings(parser, components.ModelSettings)
+    flags.add_settings(parser, components.OptimizerSettings)
+    flags.add_settings(parser, components.PrecisionSettings)
+    flags.add_settings(parser, components.RunSettings)
+    parser.add_argument(
+        "--float16",
+        nargs="?",
+        const=True,
+        type=flags.argument_type(values.boolean),
+        metavar="BOOL",
+        help="short for --precision float16",
+    )
+    for name in _OLD_FEATURE_FLAGS:
+        parser.add_argument(f"--{name}", help=argparse.SUPPRESS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mrc import inputs
+
+    old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
+    if old_flags:
+        log.warning(f"{', '.join(old_flags)}: not needed, since features are cached by content")
+    settings = inputs.resolve(arguments.task, _given(arguments), sample_allowed=not old_flags)
+    if not settings.train_file:
+        raise inputs.no_data(settings)
+    if settings.patience and not (settings.dev_file and settings.eval_epochs):
+        raise UserError("--patience needs a --dev_file, and --eval_epochs above 0")
+    if settings.sample:
+        show(sample_notice(settings.task))
+        if not settings.gpu_ids:  # so that it runs on any number of ranks, whatever the GPUs
+            os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+    import tensorflow.compat.v1 as tf
+
+    from mrc.cluster import Cluster
+    from mrc.training.job import prepare
+    from mrc.training.run import train
+
+    tf.logging.set_verbosity(tf.logging.ERROR)
+    cluster = Cluster(settings.gpu_ids, settings.threads)  # before slow work, while the others wait
+    job = prepare(settings, cluster)
+    results, folder = train(job)
+    show(results_table(results, job.task.metrics))
+    show(f"Results and models: {folder.path}")
+    if settings.sample:
+        show(sample_notice(settings.task))
+    return 0
+
+
+def sample_notice(task: str) -> str:
+    return (
+        f"This is a small made-up sample, not the real {task} data. "
+        f"Get that with: python run_mrc.py download --task {task}"
+    )
+
+
+def _given(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = flags.given_settings(arguments)
+    if arguments.float16 is not None:
+        precision = given.setdefault("precision", "float16" if arguments.float16 else "float32")
+        if (precision == "float16") != arguments.float16:
+            raise UserError(f"--float16 and --precision {precision} disagree")
+    return given

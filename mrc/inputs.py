@@ -1,0 +1,128 @@
+"""From the settings that a user gave to the model files, tokenizer and data that they mean."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Mapping
+
+from models.config import BertConfig
+from mrc import __version__
+from mrc.settings import Settings
+from mrc.tasks import TASKS
+from mrc_base.errors import UserError
+from mrc_base.log import log
+from mrc_base.model_files import ModelFiles, find_model, google_model
+from preprocess.cache import default_cache_dir
+from preprocess.published import find_published
+from preprocess.store import WindowStore
+from tokenizations.casing import choose_lower_case
+from tokenizations.vocabulary import read_vocabulary
+from tokenizations.wordpiece import Tokenizer
+
+_MODEL_SOURCES = {"model", "bert_config_file", "vocab_file", "init_restore_dir"}
+_DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
+_SAMPLE_RECIPE = {
+    "seed": (123, 456),
+    "lr": 2e-3,
+    "bias_correction": True,
+    "train_epochs": 3.0,
+    "eval_epochs": 1.0,
+}
+
+
+def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = True) -> Settings:
+    """Fill in the task's defaults, then the downloaded data or, failing all else, the sample."""
+    task = TASKS[task_name]
+    settings = Settings(**{**task.defaults, **given, "task": task_name})
+    published = {} if settings.train_file else find_published(task_name, settings.data_dir)
+    if sample_allowed and not published and not given.keys() & (_MODEL_SOURCES | _DATA_SOURCES):
+        return _on_sample(replace(settings, **{**_SAMPLE_RECIPE, **given}))
+    found: dict[str, Any] = {
+        f"{split}_file": (str(path),)
+        for split, path in published.items()
+        if split != "test" and f"{split}_file" not in given
+    }
+    if not given.keys() & _MODEL_SOURCES:
+        found["model"] = task.default_model
+    return replace(settings, **found)
+
+
+def no_data(settings: Settings) -> UserError:
+    return UserError(
+        f"no training data: give --train_file, or fetch the published files into "
+        f"{settings.data_dir} with `run-mrc download --task {settings.task}`"
+    )
+
+
+def find_model_files(settings: Settings, weights: bool) -> ModelFiles:
+    if settings.model:
+        return find_model(settings.model, weights=weights)
+    if not (settings.bert_config_file and settings.vocab_file):
+        raise UserError("give --model, or both --bert_config_file and --vocab_file")
+    checkpoint = settings.init_restore_dir if weights else None
+    return google_model(settings.bert_config_file, settings.vocab_file, checkpoint)
+
+
+def open_tokenizer(settings: Settings, files: ModelFiles | None) -> Tokenizer:
+    """The model's tokenizer; without a model, that of --vocab_file."""
+    vocab_file = files.vocab if files else Path(str(settings.vocab_file))
+    vocabulary = read_vocabulary(vocab_file)
+    if settings.vocab_size not in (None, len(vocabulary)):
+        raise UserError(
+            f"--vocab_size is {settings.vocab_size}, but {vocab_file} has {len(vocabulary)} entries"
+        )
+    lower_case, reason = choose_lower_case(
+        vocabulary,
+        flag=settings.do_lower_case,
+        saved=files.saved_settings().get("do_lower_case") if files else None,
+        declared=files.declared_lower_case() if files else None,
+    )
+    log.info(f"Text is {'lower-cased' if lower_case else 'not lower-cased'}: {reason}")
+    return Tokenizer(vocab_file, lower_case, settings.to_simplified)
+
+
+def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> BertConfig:
+    config = BertConfig.from_json_file(files.config)
+    config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
+    layers = settings.num_layers or config.num_hidden_layers
+    if layers > config.num_hidden_layers:
+        raise UserError(
+            f"--num_layers is {layers}, but {files.name} has {config.num_hidden_layers}"
+        )
+    return replace(
+        config,
+        num_hidden_layers=layers,
+        hidden_dropout_prob=settings.dropout,
+        attention_probs_dropout_prob=settings.dropout,
+    )
+
+
+def load_splits(settings: Settings, tokenizer: Tokenizer) -> dict[str, WindowStore]:
+    """The windows of train, dev and test, as far as they have files."""
+    files = {"train": settings.train_file, "dev": settings.dev_file, "test": settings.test_file}
+    return {
+        split: TASKS[settings.task].load(paths, tokenizer, settings, training=split == "train")
+        for split, paths in files.items()
+        if paths
+    }
+
+
+def report_on(splits: Mapping[str, WindowStore], settings: Settings) -> dict[str, Any]:
+    """What report.json holds."""
+    task = TASKS[settings.task]
+    reports = {split: task.report(split, store, settings) for split, store in splits.items()}
+    return {"format": 1, "task": task.name, **reports}
+
+
+def _on_sample(settings: Settings) -> Settings:
+    folder = Path(settings.cache_dir or default_cache_dir(), f"sample-{__version__}", settings.task)
+    TASKS[settings.task].write_sample(folder)
+    return replace(
+        settings,
+        sample=True,
+        train_file=(str(folder / "train.json"),),
+        dev_file=(str(folder / "dev.json"),),
+        bert_config_file=str(folder / "config.json"),
+        vocab_file=str(folder / "vocab.txt"),
+    )

@@ -1,0 +1,64 @@
+"""What a process can tell, before TensorFlow loads, about its launcher and its cores."""
+
+from __future__ import annotations
+
+import math
+import os
+import platform
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Launch(NamedTuple):
+    launcher: str
+    rank: int
+    copies: int
+
+
+def launch() -> Launch:
+    """How many copies of this command were started, by what, and which one this is."""
+    variables = [
+        ("horovodrun", "HOROVOD_RANK", "HOROVOD_SIZE"),
+        ("mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+        ("mpirun", "PMI_RANK", "PMI_SIZE"),
+        ("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+    ]
+    # An sbatch script sees the job's task count too, though it runs once.
+    if os.environ.get("ENVIRONMENT") != "BATCH" and "SLURM_PROCID" in os.environ:
+        variables.append(("srun", "SLURM_PROCID", "SLURM_NTASKS"))
+    for launcher, rank, copies in variables:
+        if os.environ.get(copies, "").isdigit():
+            return Launch(launcher, int(os.environ.get(rank, 0)), int(os.environ[copies]))
+    return Launch("python", 0, 1)
+
+
+def threads_per_rank(local_ranks: int) -> int:
+    everything = os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else everything
+    if allowed < everything and launch().launcher in ("mpirun", "srun"):
+        return allowed  # these launchers pin each rank to its share
+    return max(1, min(allowed, _container_cores() or allowed) // local_ranks)
+
+
+def prepare_for_tensorflow() -> None:
+    """Set what TensorFlow and Horovod read as they load. The user's own values win."""
+    defaults = {
+        "TF_CPP_MIN_LOG_LEVEL": "3",
+        # Ranks wait while rank 0 downloads, scores or saves. A dead rank is noticed at once.
+        "HOROVOD_GLOO_TIMEOUT_SECONDS": "3600",
+        "HOROVOD_STALL_CHECK_DISABLE": "1",
+        # Fusing whichever buckets happen to be ready would change the last bits of their sums.
+        "HOROVOD_DISABLE_GROUP_FUSION": "1",
+    }
+    if platform.machine() == "x86_64":
+        defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"  # TensorFlow leaves it off on older processors
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
+
+
+def _container_cores() -> int | None:
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text("ascii").split()
+        return math.ceil(int(quota) / int(period))
+    except (OSError, ValueError):  # no such file, or a quota of "max"
+        return None

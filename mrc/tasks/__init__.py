@@ -1,0 +1,11 @@
+"""The tasks: which reader, head, metric and defaults belong together."""
+
+from __future__ import annotations
+
+from mrc.tasks.cmrc2018 import CMRC2018
+from mrc.tasks.drcd import DRCD
+from mrc.tasks.squad import SQUAD, SQUAD2
+from mrc.tasks.task import Task
+
+TASKS: dict[str, Task] = {task.name: task for task in (DRCD, CMRC2018, SQUAD, SQUAD2)}
+ALIASES = {"cmrc": "cmrc2018"}

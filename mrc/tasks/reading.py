@@ -1,0 +1,151 @@
+"""What the reading tasks share: windows, the span head, decoding and scoring."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
+
+from evaluate.scoring import CMRC, SQUAD, Scorer, is_chinese, score
+from mrc.tasks.task import Evaluation, Task
+from mrc_base.log import log
+
+if TYPE_CHECKING:
+    import numpy as np
+    import tensorflow.compat.v1 as tf
+
+    from models.config import BertConfig
+    from models.layers import Mode
+    from mrc.settings import Settings
+    from preprocess.examples import Question
+    from preprocess.store import WindowStore
+    from tokenizations.wordpiece import Tokenizer
+
+
+@dataclass(frozen=True)
+class ReadingTask(Task):
+    name: str
+    language: str  # "english", "simplified" or "traditional"
+    unanswerable: bool = False
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+
+    metrics = ("em", "f1")
+
+    @property
+    def chinese(self) -> bool:
+        return self.language != "english"
+
+    @property
+    def default_model(self) -> str:
+        return "google-bert/bert-base-chinese" if self.chinese else "google-bert/bert-base-uncased"
+
+    @property
+    def scorer(self) -> Scorer:
+        return CMRC if self.chinese else SQUAD
+
+    def load(
+        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, training: bool
+    ) -> WindowStore:
+        from preprocess.cache import load_store
+        from preprocess.store import refuse_repairs
+        from preprocess.windows import WindowShape
+
+        store = load_store(
+            files,
+            tokenizer,
+            WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length),
+            training=training,
+            unanswerable=self.unanswerable,
+            encoding=settings.encoding,
+            cache_dir=settings.cache_dir,
+        )
+        if settings.strict:
+            refuse_repairs(store)
+        return store
+
+    def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
+        from mrc.tasks.reading_report import data_report
+
+        self._warn_of_other_task(split, store.questions)
+        return data_report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
+
+    def outputs(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
+        from models.span_head import span_logits
+
+        return span_logits(inputs, config, mode)
+
+    def losses(self, outputs: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        from models.span_head import span_losses
+
+        return span_losses(outputs, inputs)
+
+    def evaluate(
+        self,
+        store: WindowStore,
+        outputs: Sequence[np.ndarray],
+        settings: Settings,
+        tuned: Mapping[str, float] | None = None,
+    ) -> Evaluation:
+        from evaluate.spans import decode
+        from evaluate.threshold import best_threshold
+
+        questions = store.questions
+        decoded = decode(
+            store,
+            [logits[:length] for logits, length in zip(outputs, store.lengths)],
+            n_best=settings.n_best,
+            max_ans_length=settings.max_ans_length,
+            unanswerable=self.unanswerable,
+        )
+        scores: dict[str, float] = {}
+        if tuned is None and self.unanswerable:
+            best = best_threshold(questions, decoded, self.scorer)
+            tuned = {"no_answer_threshold": best["best_f1_threshold"]}
+            at_zero = score(questions, decoded.answers(0.0), self.scorer)
+            scores = {**best, "em_at_zero": at_zero["em"], "f1_at_zero": at_zero["f1"]}
+        tuned = dict(tuned or {})
+        answers = decoded.answers(tuned.get("no_answer_threshold", 0.0))
+        if any(question.answers is not None for question in questions):
+            scores = {**score(questions, answers, self.scorer), **scores}
+        files = {"predictions.json": answers, "nbest.json": decoded.nbest_json()}
+        extra = {"null_odds.json": decoded.no_answer_scores} if self.unanswerable else {}
+        return Evaluation(scores, tuned, {**files, **extra})
+
+    def score_files(self, settings: Settings, predictions: Path) -> dict[str, Any]:
+        from evaluate.predictions import read_predictions
+        from preprocess.layouts import read_questions
+
+        questions = read_questions(settings.dev_file, settings.encoding)
+        self._warn_of_other_task("dev", questions)
+        answers = read_predictions(predictions)
+        strangers = sorted(answers.keys() - {question.id for question in questions})
+        if strangers:
+            log.warning(
+                f"{predictions}: {len(strangers)} of its {len(answers)} ids, such as "
+                f"{strangers[0]!r}, are not in {', '.join(settings.dev_file)}"
+            )
+        return score(questions, answers, self.scorer)
+
+    def write_sample(self, folder: Path) -> None:
+        from mrc.tasks.reading_sample import write_sample
+
+        write_sample(folder, self.language, self.unanswerable)
+
+    def _warn_of_other_task(self, split: str, questions: Sequence[Question]) -> None:
+        found = is_chinese(questions)
+        if found is not None and found != self.chinese:
+            seen, mend = (
+                ("is Chinese", "--task cmrc2018 (simplified) or --task drcd (traditional)")
+                if found
+                else ("is not Chinese", "--task squad or --task squad2")
+            )
+            log.warning(
+                f"{split}: the text {seen}, so the scorer of --task {self.name} does not suit it. "
+                f"Use {mend}."
+            )
+        without_answer = sum(question.answers == () for question in questions)
+        if not self.unanswerable and without_answer > len(questions) / 100:
+            log.warning(
+                f"{split}: {without_answer} questions have no answer, and --task {self.name} "
+                "always gives one. Only --task squad2 learns to decline."
+            )

@@ -1,0 +1,78 @@
+"""A seed's graph, and how batches are fed to it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.layers import Mode
+from models.precision import Precision
+from mrc.training.job import Job
+from optimizations.adamw import AdamW
+from optimizations.tf_optimization import Optimizer
+from preprocess.batches import ALIGNMENT, rows_to_compute
+from preprocess.store import WindowStore
+
+
+class PredictionGraph:
+    """The task's network without dropout, in the default graph."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._precision = Precision.named(job.settings.precision)
+        self._inputs = {
+            name: tf.placeholder(value.dtype, [None] * value.ndim, name)
+            for name, value in self._fields(job.splits["train"], np.array([0])).items()
+        }
+        self.outputs = job.task.outputs(self._inputs, job.config, Mode(self._precision))
+        self.weights = tf.trainable_variables()
+
+    def feed(self, store: WindowStore, windows: np.ndarray) -> dict[tf.Tensor, Any]:
+        return {self._inputs[name]: value for name, value in self._fields(store, windows).items()}
+
+    def _fields(self, store: WindowStore, windows: np.ndarray) -> dict[str, np.ndarray]:
+        aligned = math.ceil(store.lengths[windows].max() / ALIGNMENT) * ALIGNMENT
+        fields = store.batch(windows, min(aligned, self._job.settings.max_seq_length))
+        return {**fields, "rows": rows_to_compute(fields["input_mask"])}
+
+
+class TrainingGraph(PredictionGraph):
+    """Adds a second copy of the network, with dropout, and the optimiser."""
+
+    def __init__(self, job: Job, seed: int, steps: int) -> None:
+        tf.set_random_seed(seed)  # for new weights alone: dropout's seed is fed
+        super().__init__(job)
+        settings = job.settings
+        self._seed = seed
+        self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
+        self._window_weight = tf.placeholder(tf.float32, [], "window_weight")
+        mode = Mode(self._precision, self._dropout_seed, settings.recompute)
+        losses = job.task.losses(job.task.outputs(self._inputs, job.config, mode), self._inputs)
+        self.optimizer = Optimizer(
+            tf.reduce_sum(losses) * self._window_weight,
+            settings.lr,
+            num_train_steps=steps,
+            num_warmup_steps=int(steps * settings.warmup_rate),
+            hvd=job.cluster.hvd,
+            use_fp16=settings.precision == "float16",
+            loss_count=settings.loss_count,
+            clip_norm=settings.clip_norm,
+            init_loss_scale=settings.loss_scale,
+            rule=AdamW(settings.weight_decay, settings.bias_correction),
+            dynamic_loss_scale=settings.dynamic_loss_scale,
+            accumulate=True,
+        )
+        self.state = tf.global_variables()
+
+    def training_feed(
+        self, windows: np.ndarray, weight: float, batch_index: int, micro_index: int
+    ) -> dict[tf.Tensor, Any]:
+        """A micro-batch. Its dropout depends on its place in the run, not on who computes it."""
+        return {
+            **self.feed(self._job.splits["train"], windows),
+            self._window_weight: weight,
+            self._dropout_seed: [self._seed, batch_index << 24 | micro_index],
+        }

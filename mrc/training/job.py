@@ -1,0 +1,101 @@
+"""Everything that training needs, prepared once for all seeds and checked across ranks."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evaluate.scoring import labelled
+from models.config import BertConfig
+from mrc import inputs
+from mrc.cluster import Cluster
+from mrc.settings import Settings
+from mrc.tasks import TASKS, Task
+from mrc_base.errors import UserError
+from mrc_base.files import sha256_of
+from mrc_base.log import log
+from mrc_base.model_files import ModelFiles
+from preprocess.store import WindowStore
+
+LARGEST_DEFAULT_MICRO_BATCH = 8
+FEWEST_DEFAULT_MICRO_BATCHES = 4  # so that 1 to 4 ranks cut a batch alike
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    cluster: Cluster
+    model: ModelFiles  # has weights on rank 0 only
+    config: BertConfig
+    splits: dict[str, WindowStore]
+    hashes: dict[str, Any]  # of the inputs, by name
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.settings.task]
+
+    @property
+    def micro_batch(self) -> int:
+        assert self.settings.micro_batch is not None
+        return self.settings.micro_batch
+
+
+def prepare(settings: Settings, cluster: Cluster) -> Job:
+    model = inputs.find_model_files(settings, weights=cluster.is_chief)
+    if model.weights is None and not settings.sample:
+        log.warning("no --init_restore_dir, so the model starts from random weights")
+    tokenizer = inputs.open_tokenizer(settings, model)
+    config = inputs.open_config(settings, model, tokenizer)
+    splits = inputs.load_splits(settings, tokenizer)
+    if not len(splits["train"]):
+        raise UserError(f"{', '.join(settings.train_file)}: no question has an answer to train on")
+    if "dev" in splits:
+        labelled(splits["dev"].questions)
+
+    settings = replace(
+        settings,
+        do_lower_case=tokenizer.do_lower_case,
+        micro_batch=_micro_batch(settings, cluster.size),
+    )
+    hashes = {
+        "train_file": [sha256_of(file) for file in settings.train_file],
+        "dev_file": [sha256_of(file) for file in settings.dev_file],
+        "test_file": [sha256_of(file) for file in settings.test_file],
+        "vocabulary": sha256_of(model.vocab),
+        "config": sha256_of(model.config),
+    }
+    _refuse_unlike_ranks(settings, hashes, cluster)
+    hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
+    return Job(settings, cluster, model, config, splits, hashes)
+
+
+def _micro_batch(settings: Settings, ranks: int) -> int:
+    even_share = math.ceil(settings.n_batch / max(FEWEST_DEFAULT_MICRO_BATCHES, ranks))
+    size = settings.micro_batch or min(even_share, LARGEST_DEFAULT_MICRO_BATCH)
+    busy = math.ceil(settings.n_batch / size)
+    if busy < ranks:
+        log.warning(
+            f"{ranks - busy} of {ranks} ranks will be idle: --n_batch {settings.n_batch} makes only "
+            f"{busy} micro-batches of {size}. Raise --n_batch or lower --micro_batch."
+        )
+    return size
+
+
+def _refuse_unlike_ranks(settings: Settings, hashes: dict[str, Any], cluster: Cluster) -> None:
+    """Each host reads its own copy of the inputs, and a stale copy would go unnoticed."""
+    own = {
+        **settings.binding(),
+        **hashes,
+        "seed": settings.seed,
+        "micro_batch": settings.micro_batch,
+        "encoding": settings.encoding,
+    }
+    first, *others = cluster.gather(own)
+    for rank, other in enumerate(others, start=1):
+        unlike = [name for name in first if first[name] != other.get(name)]
+        if unlike:
+            raise UserError(
+                f"rank {rank} and rank 0 differ in {', '.join(unlike)}. "
+                "Every host needs the same files, byte for byte, and the same flags."
+            )

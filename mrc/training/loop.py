@@ -1,0 +1,168 @@
+"""The training loop of one seed. Every rank runs it; only rank 0 writes."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import Any, Mapping
+
+import numpy as np
+
+from models.folder import write_model_folder
+from mrc.training.graph import TrainingGraph
+from mrc.training.interrupts import Interrupts
+from mrc.training.job import Job
+from mrc.training.prediction import predict
+from mrc.training.progress import Progress
+from mrc.training.seed_folder import SeedFolder
+from mrc.training.session import Session
+from mrc.training.step import Stepper
+from mrc_base.errors import Interrupted, RankLost
+from mrc_base.log import log
+from mrc_base.progress_bar import progress_bar
+from preprocess.batches import BatchPlan
+
+SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
+MODEL_SETTINGS = (  # what a model folder needs to answer as it did here
+    "task",
+    "do_lower_case",
+    "to_simplified",
+    "max_seq_length",
+    "doc_stride",
+    "max_query_length",
+    "max_ans_length",
+    "n_best",
+    "precision",
+)
+
+
+class Loop:
+    def __init__(
+        self,
+        job: Job,
+        plan: BatchPlan,
+        graph: TrainingGraph,
+        session: Session,
+        folder: SeedFolder,
+        progress: Progress,
+    ) -> None:
+        self.job, self.settings, self.plan = job, job.settings, plan
+        self.graph, self.session, self.folder, self.progress = graph, session, folder, progress
+        self.interrupts = Interrupts()
+        self.stepper = Stepper(job, plan, graph, session, self.interrupts)
+        self.saved_step, self.saved_time = progress.step, time.monotonic()
+
+    def run(self) -> None:
+        with self.interrupts:
+            try:
+                self._train()
+            except (Interrupted, RankLost):
+                # An abandoned step has changed nothing, and rank 0 needs no other rank to save.
+                self._save()
+                raise
+
+    def _train(self) -> None:
+        progress, label = self.progress, f"seed {self.plan.seed}"
+        with progress_bar(label, self.plan.steps, "step", progress.step, self.is_chief) as bar:
+            while True:
+                if self._evaluation_is_due():
+                    self._evaluate()
+                if progress.step == self.plan.steps or self._out_of_patience():
+                    return
+                if self._checkpoint_is_due():
+                    self._save()
+
+                outcome = self.stepper.advance(progress)
+                progress.unlogged_losses.append(outcome.loss)
+                if progress.step % self.settings.log_interval == 0:
+                    losses, progress.unlogged_losses = progress.unlogged_losses, []
+                    self._record(
+                        loss=float(np.mean(losses)),
+                        lr=outcome.lr,
+                        loss_scale=outcome.loss_scale,
+                        grad_norm=outcome.grad_norm,
+                    )
+                bar.set_postfix_str(f"loss {outcome.loss:.3f}, lr {outcome.lr:.2e}", refresh=False)
+                bar.update()
+
+    @property
+    def is_chief(self) -> bool:
+        return self.job.cluster.is_chief
+
+    def _evaluation_is_due(self) -> bool:
+        step = self.progress.step
+        if step == self.progress.evaluated_step:
+            return False
+        return step == self.plan.steps or ("dev" in self.job.splits and self._ends_a_period())
+
+    def _ends_a_period(self) -> bool:
+        """Whether the last step passed a multiple of --eval_epochs."""
+        step, period = self.progress.step, self.settings.eval_epochs
+        if step == 0 or period == 0:
+            return False
+        before, after = (self.plan.epochs_after(steps) / period for steps in (step - 1, step))
+        return math.floor(before + 1e-9) < math.floor(after + 1e-9)
+
+    def _out_of_patience(self) -> bool:
+        patience = self.settings.patience
+        if patience is None or self.progress.evaluations_since_best < patience:
+            return False
+        log.info(f"Stopping early at step {self.progress.step}: no gain in {patience} evaluations")
+        return True
+
+    def _evaluate(self) -> None:
+        job, outputs = self.job, None
+        if "dev" in job.splits:
+            outputs = predict(job, "dev", self.graph, self.session, self.interrupts.check)
+        verdict = self._score_and_keep(outputs) if self.is_chief else None
+        if verdict:  # noted before it is sent, so that a checkpoint agrees with best/ in any case
+            self._note_evaluation(*verdict)
+        verdict = job.cluster.gather(verdict)[0]
+        if verdict and not self.is_chief:
+            self._note_evaluation(*verdict)
+
+    def _score_and_keep(
+        self, outputs: list[np.ndarray] | None
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        job = self.job
+        scores, tuned, files = (
+            job.task.evaluate(job.splits["dev"], outputs, self.settings)
+            if outputs
+            else ({}, {}, {})
+        )
+        if self.progress.is_best(scores, job.task.metrics):
+            described = {name: getattr(self.settings, name) for name in MODEL_SETTINGS}
+            weights = self.session.values(self.graph.weights)
+            write_model_folder(
+                self.folder.best, job.config, weights, job.model.vocab, {**described, **tuned}
+            )
+            self.folder.write_predictions(files)
+        return scores, tuned
+
+    def _note_evaluation(self, scores: Mapping[str, float], tuned: Mapping[str, float]) -> None:
+        metrics = self.job.task.metrics
+        self.progress.note_evaluation(scores, tuned, metrics)
+        if scores:
+            self._record(**{name: scores[name] for name in metrics}, **tuned)
+
+    def _checkpoint_is_due(self) -> bool:
+        if self.settings.save_steps:
+            return self.progress.step % self.settings.save_steps == 0
+        overdue = time.monotonic() - self.saved_time >= SECONDS_BETWEEN_CHECKPOINTS
+        return overdue or self._ends_a_period()
+
+    def _save(self) -> None:
+        if self.is_chief and self.progress.step != self.saved_step:
+            state = self.session.values(self.graph.state)
+            self.folder.save(self.progress, state, self.settings.keep_checkpoints)
+            self.saved_step, self.saved_time = self.progress.step, time.monotonic()
+            log.debug(f"Saved step {self.saved_step} in {self.folder.checkpoints.folder}")
+
+    def _record(self, **figures: Any) -> None:
+        step = self.progress.step
+        record = {"step": step, **figures, "epoch": round(self.plan.epochs_after(step), 4)}
+        self.progress.records.append(record)
+        if self.is_chief:
+            self.folder.append_metrics(record)
+            shown = "  ".join(f"{name} {value:.5g}" for name, value in figures.items())
+            log.info(f"seed {self.plan.seed}  step {step}/{self.plan.steps}  {shown}")

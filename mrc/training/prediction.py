@@ -1,0 +1,60 @@
+"""Run the network over a split, with every rank taking a share."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.pretrained import LoadedWeights, load_weights
+from mrc.training.graph import PredictionGraph
+from mrc.training.job import Job
+from mrc.training.seed_folder import SeedFolder
+from mrc.training.session import Session, open_session
+from mrc_base.files import PathLike
+from mrc_base.progress_bar import progress_bar
+from preprocess.batches import prediction_batches
+
+
+def predict(
+    job: Job,
+    split: str,
+    graph: PredictionGraph,
+    session: Session,
+    between_batches: Callable[[], None] = lambda: None,
+) -> list[np.ndarray]:
+    """Each window's output. Batches do not depend on the number of ranks, so outputs do not."""
+    store = job.splits[split]
+    batches = job.cluster.share(prediction_batches(store.lengths, job.micro_batch))
+    own: dict[int, np.ndarray] = {}
+    with progress_bar(split, len(batches), "batch", shown=job.cluster.is_chief) as bar:
+        for windows in batches:
+            between_batches()
+            own.update(
+                zip(windows.tolist(), session.run(graph.outputs, graph.feed(store, windows)))
+            )
+            bar.update()
+    outputs = {window: row for share in job.cluster.gather(own) for window, row in share.items()}
+    return [outputs[window] for window in range(len(store))]
+
+
+def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float]) -> dict[str, Any]:
+    """Write the best model's test predictions, and return their scores if there are labels."""
+    with tf.Graph().as_default():
+        graph = PredictionGraph(job)
+        values = weights_for(graph, folder.best).values if job.cluster.is_chief else {}
+        with open_session(job, values) as session:
+            outputs = predict(job, "test", graph, session)
+
+    def write_and_score() -> dict[str, Any]:
+        evaluation = job.task.evaluate(job.splits["test"], outputs, job.settings, tuned)
+        folder.write_predictions(evaluation.files, prefix="test_")
+        return evaluation.scores
+
+    return job.cluster.from_chief(write_and_score)
+
+
+def weights_for(graph: PredictionGraph, path: PathLike) -> LoadedWeights:
+    shapes = {weight.op.name: tuple(weight.shape.as_list()) for weight in graph.weights}
+    return load_weights(path, shapes)

@@ -1,0 +1,51 @@
+"""Where a seed's training stands. With the variables, this is all that a checkpoint needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Mapping, Sequence
+
+
+@dataclass
+class Progress:
+    """The same on every rank, the clock aside, so that all decide alike."""
+
+    step: int = 0
+    skipped_batches: int = 0
+    tokens: int = 0
+    train_seconds: float = 0.0
+    unlogged_losses: list[float] = field(default_factory=list)
+    records: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
+    evaluated_step: int | None = None
+    evaluations_since_best: int = 0
+    best: dict[str, Any] = field(default_factory=dict)  # its step and scores
+    highest: dict[str, float] = field(default_factory=dict)  # each metric's, at any step
+    tuned: dict[str, float] = field(default_factory=dict)  # what the best evaluation fitted
+
+    def is_best(self, scores: Mapping[str, float], metrics: Sequence[str]) -> bool:
+        """Of equal steps the first wins; with nothing to score, the latest does."""
+        if not scores or not self.best:
+            return True
+        return sum(scores[name] for name in metrics) > sum(self.best[name] for name in metrics)
+
+    def note_evaluation(
+        self, scores: Mapping[str, float], tuned: Mapping[str, float], metrics: Sequence[str]
+    ) -> None:
+        self.evaluated_step = self.step
+        self.evaluations_since_best += 1
+        if self.is_best(scores, metrics):
+            self.best, self.tuned = {"step": self.step, **scores}, dict(tuned)
+            self.evaluations_since_best = 0
+        for name in metrics if scores else ():
+            self.highest[name] = max(scores[name], self.highest.get(name, scores[name]))
+
+    def result(self, seed: int) -> dict[str, Any]:
+        return {
+            "seed": seed,
+            **self.best,
+            **{f"max_{name}": value for name, value in self.highest.items()},
+            "tuned": self.tuned,
+            "steps_trained": self.step,
+            "train_seconds": self.train_seconds,
+            "tokens_per_second": self.tokens / self.train_seconds if self.tokens else 0.0,
+        }

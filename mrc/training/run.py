@@ -1,0 +1,137 @@
+"""A whole run: take the folder, train each seed that is not finished, and sum up."""
+
+from __future__ import annotations
+
+import gc
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from mrc import inputs
+from mrc.settings import Settings
+from mrc.training.graph import TrainingGraph
+from mrc.training.job import Job
+from mrc.training.loop import Loop
+from mrc.training.prediction import answer_test_questions, weights_for
+from mrc.training.progress import Progress
+from mrc.training.results import summarise
+from mrc.training.run_folder import LOG, REPORT, RESULTS, RunFolder
+from mrc.training.seed_folder import SeedFolder
+from mrc.training.session import open_session
+from mrc_base.files import remove, write_json
+from mrc_base.log import also_logging_to, log
+from preprocess.batches import BatchPlan, BatchSizes
+
+
+def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
+    """Return what results.json holds: every finished seed of the folder, asked for or not."""
+    cluster, folder = job.cluster, RunFolder.of(job)
+    with ExitStack() as held:
+        job = replace(job, settings=cluster.from_chief(lambda: _take(folder, job, held)))
+        results = cluster.from_chief(lambda: _finished_seeds(folder))
+        waiting = [seed for seed in job.settings.seed if seed not in results]
+        if not waiting:
+            log.info("Every seed is finished already; --overwrite would train them again")
+        for seed in list(results):
+            results[seed] = _with_test(job, folder.seed(seed), results[seed])
+        step = job.settings.resume_step
+        # --resume_step is about the seed that was under way, so that one goes first.
+        for seed in cluster.from_chief(lambda: _under_way_first(folder, waiting)):
+            results[seed] = _train_seed(job, seed, folder.seed(seed), step)
+            results[seed] = _with_test(job, folder.seed(seed), results[seed])
+            if cluster.is_chief and not job.settings.save_best:
+                remove(folder.seed(seed).best)
+            _sum_up(job, folder, results)
+            step = None
+        return _sum_up(job, folder, results), folder
+
+
+def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
+    report = inputs.report_on(job.splits, job.settings)
+    held.enter_context(folder.locked())
+    settings = folder.adopt(job)
+    write_json(folder.path / REPORT, report)
+    held.enter_context(
+        also_logging_to({folder.path / (settings.log_file or LOG), folder.path / LOG})
+    )
+    cluster = job.cluster
+    device = f"{cluster.threads} CPU thread(s)" if cluster.gpu is None else "one GPU"
+    log.info(
+        f"Training in {settings.precision} on {cluster.size} rank(s) with {device} each; "
+        f"batches of {settings.n_batch} in micro-batches of {settings.micro_batch}\n"
+        f"Run folder: {folder.path}"
+    )
+    return settings
+
+
+def _finished_seeds(folder: RunFolder) -> dict[int, dict[str, Any]]:
+    finished = {}
+    for seed in folder.seeds():
+        result = folder.seed(seed).result()
+        if result:
+            folder.seed(seed).tidy()  # a kill may have come between the result and this
+            finished[seed] = result
+    return finished
+
+
+def _under_way_first(folder: RunFolder, seeds: list[int]) -> list[int]:
+    return sorted(seeds, key=lambda seed: not folder.seed(seed).checkpoints.steps())
+
+
+def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None) -> dict[str, Any]:
+    settings = job.settings
+    sizes = BatchSizes(settings.n_batch, settings.n_batch_start, settings.n_batch_ramp)
+    plan = BatchPlan(
+        len(job.splits["train"]), seed, sizes, settings.train_epochs, settings.max_steps
+    )
+    values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
+
+    def starting_point() -> Progress:
+        checkpoint = folder.rewind(resume_step)
+        if checkpoint:
+            log.info(f"Resuming seed {seed} at step {checkpoint.progress.step} of {plan.steps}")
+            values.update(checkpoint.state)
+            return checkpoint.progress
+        if job.model.weights:
+            loaded = weights_for(graph, job.model.weights)
+            log.info(loaded.summary())
+            values.update(loaded.values)
+        return Progress()
+
+    gc.collect()  # a graph is full of cycles, so the last seed's would linger
+    with tf.Graph().as_default():
+        graph = TrainingGraph(job, seed, plan.steps)
+        progress = job.cluster.from_chief(starting_point)
+        with open_session(job, values) as session:
+            Loop(job, plan, graph, session, folder, progress).run()
+    result = progress.result(seed)
+    if job.cluster.is_chief:
+        folder.finish(result)
+    return result
+
+
+def _with_test(job: Job, folder: SeedFolder, result: dict[str, Any]) -> dict[str, Any]:
+    """`result` with the test files answered, unless these very files have been."""
+    hashes = job.hashes["test_file"]
+    if not hashes or result.get("test_sha256") == hashes:
+        return result
+    if not job.cluster.from_chief(folder.best.exists):
+        log.warning(f"{folder.best} is not there, so this seed cannot answer --test_file")
+        return result
+    scores = answer_test_questions(job, folder, result["tuned"])
+    result = {key: value for key, value in result.items() if key != "test"}
+    result.update({"test": scores} if scores else {}, test_sha256=hashes)
+    if job.cluster.is_chief:
+        folder.finish(result)
+    return result
+
+
+def _sum_up(job: Job, folder: RunFolder, results: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    asked = [seed for seed in job.settings.seed if seed in results]
+    ordered = [results[seed] for seed in [*sorted(results.keys() - set(asked)), *asked]]
+    summary = summarise(job.settings, job.task.metrics, ordered)
+    job.cluster.from_chief(lambda: write_json(folder.path / RESULTS, summary))
+    return summary

@@ -1,0 +1,148 @@
+"""The run folder: whose it is, what it was made with, and its seeds. Only rank 0 touches it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import re
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Iterator, Mapping
+
+from filelock import FileLock, Timeout
+
+from models.precision import fastest_precision
+from mrc import __version__
+from mrc.settings import Settings
+from mrc.training.job import Job
+from mrc.training.seed_folder import SeedFolder
+from mrc_base.errors import UserError
+from mrc_base.files import read_versioned, remove, remove_drafts, write_json
+from mrc_base.log import log
+
+FORMAT = 1
+SETTINGS, RESULTS, REPORT, LOG = "settings.json", "results.json", "report.json", "log.txt"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def of(cls, job: Job) -> RunFolder:
+        """The folder that the user named, or one named after all that makes the run what it is."""
+        settings = job.settings
+        if settings.checkpoint_dir:
+            return cls(Path(settings.checkpoint_dir))
+        identity = json.dumps([settings.binding(), _binding_hashes(job.hashes)], sort_keys=True)
+        model = "sample" if settings.sample else Path(job.model.name).resolve().name
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
+        return cls(Path("runs", settings.task, f"{model}_{digest}"))
+
+    def seed(self, seed: int) -> SeedFolder:
+        return SeedFolder(self.path / f"seed_{seed}")
+
+    def seeds(self) -> list[int]:
+        matches = (re.fullmatch(r"seed_(\d+)", path.name) for path in self.path.glob("seed_*"))
+        return sorted(int(match[1]) for match in matches if match)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder against other runs. The system frees the lock of a killed one."""
+        lock = FileLock(str(self.path / ".lock"), timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise UserError(
+                f"{self.path}: another run is using this folder. Wait, or choose --checkpoint_dir."
+            ) from None
+        except OSError as error:
+            raise UserError(f"{self.path}: cannot be a run folder: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def adopt(self, job: Job) -> Settings:
+        """Check that `job` may go on here, and store its settings, with the precision chosen."""
+        settings = replace(job.settings, checkpoint_dir=str(self.path))
+        stored = self._stored_settings()
+        if stored and settings.overwrite:
+            self._erase(stored)
+        # A run that failed before its first step binds the folder to nothing.
+        resuming = any(self.seed(seed).has_work() for seed in self.seeds())
+        if settings.precision == "auto":
+            chosen = stored["precision"] if resuming else fastest_precision()
+            settings = replace(settings, precision=chosen)
+        if resuming:
+            self._refuse_differences(stored, settings, job.hashes)
+
+        remove_drafts(self.path)
+        record = {
+            "format": FORMAT,
+            **asdict(settings),
+            "ranks": job.cluster.size,
+            "versions": _versions(job),
+            "inputs": job.hashes,
+        }
+        for name in filter(None, [SETTINGS, settings.setting_file]):
+            write_json(self.path / name, record)
+        return settings
+
+    def _stored_settings(self) -> dict[str, Any]:
+        if (self.path / SETTINGS).exists():
+            return read_versioned(self.path / SETTINGS, FORMAT)
+        in_the_way = [*self.path.glob(RESULTS), *(self.seed(seed).path for seed in self.seeds())]
+        if in_the_way:
+            raise UserError(
+                f"{self.path}: has {in_the_way[0].name} but no {SETTINGS}, so it is not a run "
+                "folder of ours. Choose another --checkpoint_dir."
+            )
+        return {}
+
+    def _refuse_differences(
+        self, stored: Mapping[str, Any], settings: Settings, hashes: Mapping[str, Any]
+    ) -> None:
+        # A setting that is newer than the folder had its default there.
+        before = {**asdict(Settings()), **stored}
+        differences = [
+            f"  {name}: was {json.dumps(before[name])}, now {json.dumps(value)}"
+            for name, value in settings.binding().items()
+            if before[name] != value
+        ] + [
+            f"  {name}: the content differs"
+            for name, value in _binding_hashes(hashes).items()
+            if stored.get("inputs", {}).get(name) != value
+        ]
+        if differences:
+            lines = [f"{self.path} holds a run with other settings or data:", *differences]
+            advice = "Choose another --checkpoint_dir, or add --overwrite to replace that run."
+            raise UserError("\n".join([*lines, advice]))
+        if before["micro_batch"] != settings.micro_batch:
+            log.warning(
+                f"--micro_batch was {before['micro_batch']} and is now {settings.micro_batch}. "
+                "The batches stay the same, but dropout falls differently from here on."
+            )
+
+    def _erase(self, stored: Mapping[str, Any]) -> None:
+        for seed in self.seeds():
+            self.seed(seed).erase()
+        copies = [stored.get("setting_file"), stored.get("log_file")]
+        for name in filter(None, [RESULTS, REPORT, LOG, *copies]):
+            path = self.path / name
+            if path.is_file() and self.path.resolve() in path.resolve().parents:
+                remove(path)
+
+
+def _binding_hashes(hashes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in hashes.items() if name != "test_file"}
+
+
+def _versions(job: Job) -> dict[str, str]:
+    packages = ["tensorflow", "numpy", "tokenizers", *(["horovod"] if job.cluster.hvd else [])]
+    versions = {name: import_module(name).__version__ for name in packages}
+    return {"run-mrc": __version__, "python": platform.python_version(), **versions}

@@ -1,0 +1,100 @@
+"""One step: this rank's share of the micro-batches, one update, and what an overflow leads to."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from mrc.training.graph import TrainingGraph
+from mrc.training.interrupts import Interrupts
+from mrc.training.job import Job
+from mrc.training.progress import Progress
+from mrc.training.session import Session
+from mrc_base.errors import Diverged
+from mrc_base.log import log
+from optimizations.loss_scale import LOWEST_SCALE
+from preprocess.batches import BatchPlan, micro_batches
+
+MOST_SKIPPED_IN_A_ROW = 10
+
+
+class Outcome(NamedTuple):
+    updated: bool
+    loss: float
+    lr: float
+    loss_scale: float  # that of the next attempt
+    grad_norm: float
+
+
+class Stepper:
+    def __init__(
+        self,
+        job: Job,
+        plan: BatchPlan,
+        graph: TrainingGraph,
+        session: Session,
+        interrupts: Interrupts,
+    ) -> None:
+        self._job, self._plan, self._graph = job, plan, graph
+        self._session, self._interrupts = session, interrupts
+        self._lengths = job.splits["train"].lengths
+
+    def advance(self, progress: Progress) -> Outcome:
+        """Make one update. A batch that overflows is tried at a lower scale, if there is one."""
+        started, skipped_before = time.perf_counter(), progress.skipped_batches
+        while True:
+            index = progress.step + progress.skipped_batches
+            outcome = self._attempt(index)
+            if outcome.updated:
+                break
+            self._after_overflow(outcome, progress, progress.skipped_batches - skipped_before)
+        progress.step += 1
+        progress.tokens += int(self._lengths[self._plan.batch(index)].sum())
+        progress.train_seconds += time.perf_counter() - started
+        return outcome
+
+    def _attempt(self, index: int) -> Outcome:
+        graph, optimizer = self._graph, self._graph.optimizer
+        batch = self._plan.batch(index)
+        pieces = list(enumerate(micro_batches(batch, self._lengths, self._job.micro_batch)))
+        feeds = [
+            graph.training_feed(windows, 1 / len(batch), index, place)
+            for place, windows in self._job.cluster.share(pieces)
+        ]
+        # An idle rank must still join the all-reduce. It brings the shortest window, weighted 0.
+        *earlier, last = feeds or [graph.training_feed(pieces[-1][1][-1:], 0.0, index, 0)]
+        for feed in earlier:
+            self._interrupts.check()
+            self._session.run(optimizer.accumulate_op, feed)
+        self._interrupts.check()
+        figures = [
+            optimizer.loss,
+            optimizer.learning_rate,
+            optimizer.loss_scale,
+            optimizer.gradient_norm,
+        ]
+        _, updated, values = self._session.run_step(
+            [optimizer.train_op, optimizer.updated, figures], last
+        )
+        return Outcome(bool(updated), *np.array(values).tolist())
+
+    def _after_overflow(self, outcome: Outcome, progress: Progress, skipped: int) -> None:
+        settings, step = self._job.settings, progress.step + 1
+        if settings.precision != "float16":
+            raise Diverged(
+                f"step {step}: the loss or its gradient is not finite in {settings.precision}. "
+                "Try a lower --lr or a longer --warmup_rate."
+            )
+        if settings.dynamic_loss_scale and outcome.loss_scale > LOWEST_SCALE:
+            log.info(f"step {step} overflowed; trying again at loss scale {outcome.loss_scale:g}")
+        elif skipped < MOST_SKIPPED_IN_A_ROW:
+            progress.skipped_batches += 1
+            log.warning(f"step {step} overflowed, so its batch is skipped")
+        else:
+            mend = "--lr" if settings.dynamic_loss_scale else "--loss_scale (0 is dynamic)"
+            raise Diverged(
+                f"step {step}: float16 keeps overflowing at loss scale {outcome.loss_scale:g}. "
+                f"Try a lower {mend}, or --precision bfloat16 or float32."
+            )

@@ -1,0 +1,52 @@
+"""Parsers for the values of settings. Each raises ValueError with what it expected."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any, Callable
+
+Parser = Callable[[str], Any]
+
+
+def _number(kind: type, accepts: Callable[[Any], bool], expected: str) -> Parser:
+    def parse(text: str) -> Any:
+        try:
+            value = kind(text)
+            if math.isfinite(value) and accepts(value):
+                return value
+        except (ValueError, OverflowError):
+            pass
+        raise ValueError(f"expected {expected}")
+
+    return parse
+
+
+count = _number(int, lambda n: n > 0, "a whole number above 0")
+whole = _number(int, lambda n: n >= 0, "a whole number, 0 or more")
+seed = _number(int, lambda n: 0 <= n < 2**32, f"a whole number from 0 to {2**32 - 1}")
+positive = _number(float, lambda x: x > 0, "a number above 0")
+amount = _number(float, lambda x: x >= 0, "a number, 0 or more")
+share = _number(float, lambda x: 0 <= x <= 1, "a number from 0 to 1")
+rate = _number(float, lambda x: 0 <= x < 1, "a number from 0 to below 1")
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "1", "false", "0"):
+        raise ValueError("expected true, false, 1 or 0")
+    return text.lower() in ("true", "1")
+
+
+def path(text: str) -> str:
+    if not text:
+        raise ValueError("expected a path")
+    return os.path.expanduser(text)
+
+
+def one_of(*choices: str) -> Parser:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"expected one of {', '.join(choices)}")
+        return text
+
+    return parse
