@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Sequence
@@ -51,7 +52,7 @@ def is_intact(folder: Path) -> bool:
 def open_store(folder: Path, files: list[str], fingerprint: str) -> tuple[WindowStore, list[str]]:
     """The store and its notices, naming `files` even if it was built from copies of them."""
     summary = read_json(folder / _SUMMARY)
-    moved = dict(zip(summary["files"], files))
+    moved = {old: new for old, new in zip(summary["files"], files) if old != new}
     # Mapped now and parsed later, so that clearing the cache cannot break a run under way.
     packed = _map(folder / _QUESTIONS)
     store = WindowStore(
@@ -98,6 +99,7 @@ def _unpack_questions(packed: np.ndarray, moved: dict[str, str]) -> list[Questio
 
 
 def _rename(message: str, moved: dict[str, str]) -> str:
-    """Replace the path that a message begins with."""
-    old = max(filter(message.startswith, moved), key=len, default=None)
-    return message if old is None else moved[old] + message[len(old) :]
+    if not moved:
+        return message
+    whole_path = rf"(?<![^\s(])({'|'.join(map(re.escape, moved))})(?![^\s,:;)])"
+    return re.sub(whole_path, lambda match: moved[match.group()], message)
