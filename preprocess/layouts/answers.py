@@ -32,10 +32,9 @@ _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 
 def read_answers(answers: Any, starts: Any, context: str) -> list[Answer]:
     """`answers` is one answer, a list of them, or parallel lists; any of these may be in a cell."""
-    # An answer may look like a list, as "[1]" does. It is one if the passage holds it.
-    if _is_bracketed(answers) and (answers == "[]" or answers not in context):
+    if isinstance(answers, str) and _is_structure(answers, context):
         answers = _parse_cell(answers)
-    if _is_bracketed(starts):
+    if isinstance(starts, str) and _is_structure(starts, ""):
         starts = _parse_cell(starts)
     return [answer for answer in _listed(answers, starts) if answer.text.strip()]
 
@@ -81,8 +80,9 @@ def _text_and_start(answer: dict[str, Any], outer_start: Any) -> tuple[Any, Any]
     return answer["text"], answer.get("answer_start", outer_start)
 
 
-def _is_bracketed(value: Any) -> bool:
-    return isinstance(value, str) and value.lstrip().startswith(("[", "{"))
+def _is_structure(cell: str, context: str) -> bool:
+    """What looks like a list, as "[1]" does, is still plain text if the passage holds it."""
+    return cell.lstrip().startswith(("[", "{")) and (cell == "[]" or cell not in context)
 
 
 def _parse_cell(cell: str) -> Any:

@@ -7,7 +7,9 @@ import re
 import reprlib
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Iterable, NamedTuple
+from typing import Any, Dict, Iterable, NamedTuple
+
+Fields = Dict[Any, Any]  # one record, by its own keys
 
 
 class BadRecord(ValueError):
@@ -19,25 +21,25 @@ class SpelledNumber(str):
 
 
 class Keys(NamedTuple):
-    """What a record calls each field; empty where it has none."""
+    """What a record calls each field; None where it has none."""
 
-    id: str
-    context: str
-    question: str
-    answers: str
-    answer_start: str
-    is_impossible: str
+    id: str | None
+    context: str | None
+    question: str | None
+    answers: str | None
+    answer_start: str | None
+    is_impossible: str | None
 
 
 # Compared without case, spaces or punctuation. Where a record has several, the earliest counts.
-_SYNONYMS = Keys(
-    id="qid id question_id query_id qas_id 编号 編號",  # MRQA has both, and is scored by qid
-    context="context context_text passage passage_text paragraph document story text 文章 段落",
-    question="question question_text query query_text 问题 問題",
-    answers="answers answer answer_text answers.text gold_answer 答案",
-    answer_start="answer_start answers.answer_start answer_starts start start_char",
-    is_impossible="is_impossible impossible unanswerable",
-)
+_SYNONYMS = {
+    "id": "qid id question_id query_id qas_id 编号 編號",  # MRQA has both, and is scored by qid
+    "context": "context context_text passage passage_text paragraph document story text 文章 段落",
+    "question": "question question_text query query_text 问题 問題",
+    "answers": "answers answer answer_text answers.text gold_answer 答案",
+    "answer_start": "answer_start answers.answer_start answer_starts start start_char",
+    "is_impossible": "is_impossible impossible unanswerable",
+}
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
@@ -50,10 +52,13 @@ _THOUSANDS = re.compile(r"[.,]\d{3}$")
 @lru_cache(maxsize=256)
 def keys_among(names: tuple[str, ...]) -> Keys:
     by_folded = {_fold(name): name for name in names}
-    matches = ([by_folded.get(_fold(word)) for word in words.split()] for words in _SYNONYMS)
-    keys = Keys(*(next(filter(None, found), "") for found in matches))
+
+    def first_of(synonyms: str) -> str | None:
+        return next(filter(None, (by_folded.get(_fold(word)) for word in synonyms.split())), None)
+
+    keys = Keys(**{field: first_of(synonyms) for field, synonyms in _SYNONYMS.items()})
     # Flattened SQuAD keeps the answer's own two keys, text and answer_start, beside the context.
-    text = by_folded.get("text", "")
+    text = first_of("text")
     if keys.answer_start and not keys.answers and text != keys.context:
         return keys._replace(answers=text)
     return keys
@@ -85,11 +90,11 @@ def as_text(value: Any, field: str) -> str:
 
 def as_spelling(value: Any, field: str) -> str:
     """Text as it is, a number as the file spells it, and a missing value as empty text."""
-    if isinstance(value, str):
-        return str(value)
+    if type(value) is str:
+        return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if type(value) not in (int, float):
+    if type(value) not in (int, float, SpelledNumber):
         raise wrong_type(repr(field), "text or a number", value)
     return str(value)
 

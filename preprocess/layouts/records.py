@@ -12,6 +12,7 @@ from preprocess.layouts import limits
 from preprocess.layouts.answers import read_answers, with_mrqa_spans
 from preprocess.layouts.fields import (
     BadRecord,
+    Fields,
     Keys,
     as_flag,
     as_list,
@@ -24,6 +25,13 @@ from preprocess.layouts.fields import (
 from preprocess.layouts.notices import warn_of
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+_UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
+_EMPTY = "questions whose text or passage is empty"
+_STRAY_SPAN = "questions with a span, ignored, that is none of their answers"
+_IMPOSSIBLE_BUT_ANSWERED = "questions marked impossible, whose answers are ignored"
+_POSSIBLE_BUT_UNANSWERED = "questions marked possible but taken as unanswerable, having no answer"
+_HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
 
 
 class Record(NamedTuple):
@@ -41,7 +49,7 @@ def questions_in(records: Iterable[Record], name: str, passages: dict[str, str])
         raise UserError(f"{name}: holds no questions")
     unlabelled = [question.source for question in questions if question.answers is None]
     if len(unlabelled) < len(questions):
-        warn_of("questions with no 'answers' field, unlike the rest of their file", unlabelled)
+        warn_of(_UNLABELLED, unlabelled)
     for oddity, sources in finder.oddities.items():
         warn_of(oddity, list(dict.fromkeys(sources)))
     return questions
@@ -70,10 +78,10 @@ class _Finder:
             raise UserError(f"{source}{_id_note(node)}: {error}") from None
 
     def _find_in_object(
-        self, node: dict[str, Any], place: str, path: str, source: str
+        self, node: Fields, place: str, path: str, source: str
     ) -> Iterator[Question]:
         keys = keys_among(tuple(node))
-        if keys.question and "qas" not in node:
+        if keys.question in node and "qas" not in node:
             yield self._question(node, self._passage(node, keys, source), source)
             return
         for key in ("qas", "paragraphs", "data"):
@@ -91,7 +99,7 @@ class _Finder:
         for index, node in enumerate(nodes):
             yield from self.find(node, place, f"{path}[{index}]", context)
 
-    def _passage(self, node: dict[str, Any], keys: Keys, source: str) -> str:
+    def _passage(self, node: Fields, keys: Keys, source: str) -> str:
         context = _required_text(node, keys.context, "context")
         if len(context) > limits.MAX_PASSAGE_CHARACTERS:
             raise BadRecord(
@@ -99,67 +107,72 @@ class _Finder:
                 f"{limits.MAX_PASSAGE_CHARACTERS:,}. Split it."
             )
         if context not in self.passages:
-            self.passages[context] = self._encodable(context, source)
+            self.passages[context] = context
+            if _has_surrogate(context):
+                self.oddities[_HALF_A_PAIR].append(source)
+                self.passages[context] = _mended(context)
         return self.passages[context]
 
-    def _question(self, node: dict[str, Any], context: str, source: str) -> Question:
+    def _question(self, node: Fields, context: str, source: str) -> Question:
         keys = keys_among(tuple(node))
-        text = self._encodable(_required_text(node, keys.question, "question"), source)
+        text = _required_text(node, keys.question, "question")
         if not text.strip() or not context or context.isspace():
-            self.oddities["questions whose text or passage is empty"].append(source)
-        given_id = self._encodable(as_spelling(_get(node, keys.id), keys.id), source)
-        return Question(given_id, text, context, self._answers(node, keys, context, source), source)
+            self.oddities[_EMPTY].append(source)
+        given_id = as_spelling(node.get(keys.id), "id")
+        answers = self._answers(node, keys, context, source)
+        written = given_id + text
+        for answer in answers or ():
+            written += answer.text
+        if _has_surrogate(written):
+            self.oddities[_HALF_A_PAIR].append(source)
+            given_id, text = _mended(given_id), _mended(text)
+            answers = answers and tuple(Answer(_mended(old.text), old.start) for old in answers)
+        return Question(given_id, text, context, answers, source)
 
     def _answers(
-        self, node: dict[str, Any], keys: Keys, context: str, source: str
+        self, node: Fields, keys: Keys, context: str, source: str
     ) -> tuple[Answer, ...] | None:
-        stated = _get(node, keys.answers)
-        answers = read_answers(stated, _get(node, keys.answer_start), context)
+        stated = node.get(keys.answers)
+        answers = read_answers(stated, node.get(keys.answer_start), context)
         if "detected_answers" in node:
             answers, some_left_out = with_mrqa_spans(answers, node["detected_answers"], context)
             if some_left_out:
-                self.oddities[
-                    "questions with a span, ignored, that is none of their answers"
-                ].append(source)
-        impossible = as_flag(_get(node, keys.is_impossible), keys.is_impossible)
+                self.oddities[_STRAY_SPAN].append(source)
+        impossible = as_flag(node.get(keys.is_impossible), "is_impossible")
         if impossible:
             if answers:
-                self.oddities["questions marked impossible, whose answers are ignored"].append(
-                    source
-                )
+                self.oddities[_IMPOSSIBLE_BUT_ANSWERED].append(source)
             return ()
         if not answers and stated is None:
             return None
         if not answers and impossible is False:
-            self.oddities[
-                "questions marked possible but taken as unanswerable, having no answer"
-            ].append(source)
-        return tuple(Answer(self._encodable(text, source), start) for text, start in answers)
-
-    def _encodable(self, text: str, source: str) -> str:
-        """No tokenizer or file takes half a surrogate pair. Its stand-in keeps offsets true."""
-        try:
-            text.encode("utf-8")
-        except UnicodeEncodeError:
-            self.oddities["records with half a surrogate pair, read as U+FFFD"].append(source)
-            return _SURROGATE.sub("\ufffd", text)
-        return text
+            self.oddities[_POSSIBLE_BUT_UNANSWERED].append(source)
+        return tuple(answers)
 
 
-def _as_object(node: Any) -> dict[str, Any]:
+def _has_surrogate(text: str) -> bool:
+    try:
+        text.encode("utf-8")
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def _mended(text: str) -> str:
+    """No tokenizer or file takes half a surrogate pair. Its stand-in keeps offsets true."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _as_object(node: Any) -> Fields:
     if not isinstance(node, dict):
         raise wrong_type("the record", "an object", node)
     return node
 
 
-def _get(node: dict[str, Any], key: str) -> Any:
-    return node[key] if key else None
-
-
-def _required_text(node: dict[str, Any], key: str, field: str) -> str:
-    if not key:
+def _required_text(node: Fields, key: str | None, field: str) -> str:
+    if key not in node:
         raise BadRecord(missing(field, node))
-    return as_text(node[key], key)
+    return as_text(node[key], field)
 
 
 def _expected_key(keys: Keys, path: str) -> str:
@@ -172,5 +185,5 @@ def _expected_key(keys: Keys, path: str) -> str:
 
 
 def _id_note(node: Any) -> str:
-    given = _get(node, keys_among(tuple(node)).id) if isinstance(node, dict) else None
+    given = node.get(keys_among(tuple(node)).id) if isinstance(node, dict) else None
     return f" (id {given!r:.80})" if isinstance(given, (str, int)) else ""

@@ -43,11 +43,9 @@ def open_unpacked(path: PathLike, name: str) -> Iterator[IO[bytes]]:
     try:
         with open(path, "rb") as file:
             stream = file if file.seekable() else _buffered_pipe(file)
-            size = stream.seek(0, io.SEEK_END)
-            check_size(size, name)
+            check_size(stream.seek(0, io.SEEK_END), name)
             if first_bytes(stream, len(_GZIP_MAGIC)) == _GZIP_MAGIC:
-                stream = cast("IO[bytes]", gzip.GzipFile(fileobj=stream))
-                _check_unpacked_size(stream, size, name)
+                stream = _gunzipped(stream, name)
             yield stream
     except OSError as error:
         raise UserError(f"{name}: cannot be read: {error.strerror or error}") from None
@@ -111,16 +109,18 @@ def _buffered_pipe(pipe: IO[bytes]) -> IO[bytes]:
     return io.BytesIO(pipe.read(limits.MAX_UNPACKED_BYTES + 1))
 
 
-def _check_unpacked_size(stream: IO[bytes], packed_bytes: int, name: str) -> None:
+def _gunzipped(packed: IO[bytes], name: str) -> IO[bytes]:
     """Unpack once and keep nothing, so that a bomb is refused before it takes any memory."""
-    plausible = max(limits.GZIP_RATIO_APPLIES_FROM_BYTES, packed_bytes * limits.MAX_GZIP_RATIO)
+    stream = cast("IO[bytes]", gzip.GzipFile(fileobj=packed))
     while stream.read(_BLOCK):
-        check_size(stream.tell(), name)
-        if stream.tell() > plausible:
+        size = stream.tell()
+        check_size(size, name)
+        if size > max(limits.GZIP_RATIO_APPLIES_FROM_BYTES, packed.tell() * limits.MAX_GZIP_RATIO):
             raise UserError(
                 f"{name}: unpacks to more than {limits.MAX_GZIP_RATIO} times its size, the limit "
                 "for gzip. If you trust the file, unpack it first."
             )
+    return stream
 
 
 def _candidate_encodings(head: bytes, given: str | None) -> list[str]:

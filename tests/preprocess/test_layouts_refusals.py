@@ -104,7 +104,7 @@ def test_nesting_limit(tmp_path):
 
 
 def test_a_gzip_bomb_is_refused_in_little_memory(tmp_path):
-    bomb = gzip.compress(b" " * (1 << 20)) * 256
+    bomb = gzip.compress(b" " * (1 << 20)) * 10_000
     tracemalloc.start()
     try:
         message = refusal(tmp_path, bomb)
