@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 _SPACES = [ord(space) for space in " \t\n\r"]
+# No square brackets: they belong to special tokens such as [SEP].
+_PUNCTUATION = [ord(mark) for mark in "!\"'(),-./:;?，。、；：？！（）《》「」“”"]
 _FIRST_IDEOGRAPH, _LAST_IDEOGRAPH = 0x4E00, 0x9FFF
 _CODE_POINTS = sys.maxunicode + 1
 
@@ -26,12 +28,13 @@ class Words(NamedTuple):
 
 
 def split_words(text: str) -> Words:
-    """A word is one common ideograph, or a run of other characters up to a space."""
+    """A word is one common ideograph or punctuation mark, or a run of other non-spaces."""
     codes = code_points(text)
     ideograph = (codes >= _FIRST_IDEOGRAPH) & (codes <= _LAST_IDEOGRAPH)
-    in_run = ~ideograph & ~np.isin(codes, _SPACES)
-    starts = np.flatnonzero(ideograph | (in_run & ~np.r_[False, in_run[:-1]]))
-    ends = np.flatnonzero(ideograph | (in_run & ~np.r_[in_run[1:], False])) + 1
+    alone = ideograph | np.isin(codes, _PUNCTUATION)
+    in_run = ~alone & ~np.isin(codes, _SPACES)
+    starts = np.flatnonzero(alone | (in_run & ~np.r_[False, in_run[:-1]]))
+    ends = np.flatnonzero(alone | (in_run & ~np.r_[in_run[1:], False])) + 1
 
     is_long = ends - starts > 1
     single_codes = codes[starts[~is_long]]
