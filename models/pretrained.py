@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from dataclasses import dataclass
 from itertools import groupby
@@ -70,9 +69,9 @@ def _refuse_missing(source: Path, wanted: Iterable[str], stored: Mapping[str, st
             f"It has: {_briefly(sorted(stored), [])}"
         )
     if missing:
+        more = f", and in all {_briefly(missing, stored)}" if len(missing) > 1 else ""
         raise UserError(
-            f"{source}: lacks {len(missing)} of the encoder's {len(encoder)} tensors: "
-            f"{_briefly(missing, stored)}. Check that the config belongs to these weights."
+            f"{source}: lacks {missing[0]}{more}. Check that the config belongs to these weights."
         )
 
 
@@ -120,6 +119,11 @@ def _layer_ranges(layers: set[int]) -> Iterable[str]:
 
 def _families(tensor_names: Iterable[str]) -> Iterable[str]:
     """Names that share their first two parts become one pattern with a count."""
-    for _, group in groupby(sorted(tensor_names), key=lambda name: re.split("[./]", name)[:2]):
+    for stem, group in groupby(sorted(tensor_names), key=_stem):
         family = list(group)
-        yield f"{os.path.commonprefix(family)}* ({len(family)})" if family[1:] else family[0]
+        yield f"{stem}* ({len(family)})" if len(family) > 1 else family[0]
+
+
+def _stem(name: str) -> str:
+    found = re.match(r"([^./]*[./]){2}", name)
+    return found.group() if found else name

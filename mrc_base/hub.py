@@ -78,7 +78,7 @@ def _explained(name: str) -> Iterator[None]:
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404):
             raise UserError(
-                f"{name}: is neither a folder here nor a model that the hub offers (HTTP {status}). "
+                f"{name}: is neither a folder here nor a model on the hub (HTTP {status}). "
                 "Check the spelling; a private model needs HF_TOKEN."
             ) from None
         cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__

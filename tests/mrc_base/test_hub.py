@@ -1,0 +1,128 @@
+"""The real hub client against a local server. It reads its settings on import, hence processes."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from models.config import BertConfig
+from mrc_base.model_files import find_model
+from tests.cli import ROOT
+
+COMMIT = "1" * 40
+SMALL = {"config.json": "{}", "vocab.txt": "[PAD]", "tokenizer_config.json": "{ }"}
+SHARDED = {
+    "model.safetensors.index.json": '{"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}',
+    "1.safetensors": "1",
+    "2.safetensors": "2",
+}
+MODELS = {
+    "both": {**SMALL, "model.safetensors": "s", "pytorch_model.bin": "p", "tf_model.h5": "h"},
+    "sharded": {**SMALL, **SHARDED, "pytorch_model.bin": "p"},
+    "old": {**SMALL, "pytorch_model.bin": "p"},
+    "bare": SMALL,
+}
+SCRIPT = """
+import sys
+from mrc_base.errors import UserError
+from mrc_base.model_files import find_model
+for name in sys.argv[2:]:
+    try:
+        model = find_model("us/" + name, weights=sys.argv[1] == "True")
+        print(model.weights and model.weights.name, model.tokenizer_config.name)
+    except UserError as error:
+        print(error)
+"""
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def do_HEAD(self):
+        self.server.requests.append(self.path)
+        name, *rest = self.path.partition("?")[0].partition("/us/")[2].split("/")
+        files = MODELS.get(name, {})
+        listing = {"id": f"us/{name}", "siblings": [{"rfilename": file} for file in files]}
+        body = (files[rest[-1]] if rest else json.dumps(listing)).encode()
+        self.send_response(200 if files else 404)
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("ETag", hashlib.sha1(body).hexdigest())
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        return body
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub():
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def find(hub, tmp_path):
+    def find(*names, weights=True):
+        environment = {
+            **{key: value for key, value in os.environ.items() if not key.startswith("HF_")},
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HOME": str(tmp_path),
+            "no_proxy": "127.0.0.1",
+        }
+        command = [sys.executable, "-c", SCRIPT, str(weights), *names]
+        output = subprocess.check_output(command, cwd=ROOT, env=environment, encoding="utf-8")
+        return output.splitlines()
+
+    return find
+
+
+def fetched(hub, name):
+    return {path.split("/")[-1] for path in hub.requests if f"/{name}/resolve/" in path}
+
+
+def test_fetches_one_format_once(hub, find):
+    first = find("both", "sharded", "old", "bare", "typo")
+    assert fetched(hub, "both") == {*SMALL, "model.safetensors"}
+    assert fetched(hub, "sharded") == {*SMALL, *SHARDED}
+    assert first[2] == "pytorch_model.bin tokenizer_config.json"
+    assert first[3] == "us/bare: has neither model.safetensors nor pytorch_model.bin"
+    assert first[4].startswith("us/typo: is neither a folder here nor a model on the hub")
+    hub.requests.clear()
+    assert find("both", "sharded", "old") == first[:3]
+    assert hub.requests == []
+
+
+@pytest.mark.main_stack
+def test_an_interrupted_download_is_finished(find, tmp_path):
+    first = find("sharded")
+    (shard,) = tmp_path.rglob("snapshots/*/2.safetensors")
+    shard.unlink()
+    assert find("sharded") == first
+    assert shard.is_file()
+
+
+@pytest.mark.main_stack
+def test_weights_wait_until_wanted_and_then_need_the_network(hub, find):
+    assert find("both", weights=False) == ["None tokenizer_config.json"]
+    assert fetched(hub, "both") == set(SMALL)
+    hub.shutdown()
+    hub.server_close()
+    (message,) = find("both")
+    assert message.startswith("us/both: is not a folder here, and fetching it from the hub failed")
+
+
+def test_the_chinese_bert_is_found_by_name():
+    model = find_model("google-bert/bert-base-chinese", weights=False)
+    assert model.declared_lower_case() is False
+    assert model.vocab.read_bytes().count(b"\n") == 21128
+    assert BertConfig.from_json_file(model.config) == BertConfig(21128, type_vocab_size=2)
