@@ -9,10 +9,10 @@ from typing import Sequence
 
 from mrc import __version__, machine
 from mrc.commands.console import exit_code_of, start_logging
-from mrc.commands.flags import Parser
+from mrc.commands.parser import Parser
 from mrc_base.errors import UserError
 
-VERBS = ("train", "preprocess", "evaluate", "download", "doctor")
+VERBS = ("train", "preprocess", "evaluate", "predict", "export", "report", "download", "doctor")
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -30,7 +30,7 @@ def _dispatch(words: list[str]) -> int:
         raise UserError(f"there is no verb {verb!r}. {hint}")
 
     summary = _summary(verb)
-    if not named:
+    if not named and {"-h", "--help"} & set(words):
         listing = "\n".join(f"  {each:12}{_summary(each)}" for each in VERBS)
         summary = (
             f"verbs (`run-mrc VERB --help` has their flags):\n{listing}\n\nThe default is train."

@@ -1,41 +1,16 @@
-"""Flags, made from the settings and spelled with underscores or dashes."""
+"""Flags, made from the settings."""
 
 from __future__ import annotations
 
 import argparse
-import difflib
 from dataclasses import Field, fields
-from typing import Any, Container, NoReturn, Sequence
+from typing import Any, Container
 
 from mrc import values
 from mrc.settings import Settings
 from mrc.tasks import ALIASES, TASKS
-from mrc_base.errors import UserError
 
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self, prog: str, description: str) -> None:
-        super().__init__(
-            prog,
-            usage="%(prog)s [flags]",
-            description=description,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,  # a new flag would break the command lines that rely on it
-        )
-
-    def parse(self, words: Sequence[str]) -> argparse.Namespace:
-        arguments, unknown = self.parse_known_args([_with_underscores(word) for word in words])
-        if unknown:
-            flag = unknown[0].partition("=")[0]
-            guesses = difflib.get_close_matches(flag, self._option_string_actions, n=1, cutoff=0.7)
-            hint = f" Did you mean {guesses[0]}?" if guesses else ""
-            raise UserError(f"unknown argument {flag}.{hint} See `{self.prog} --help`.")
-        return arguments
-
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}. See `{self.prog} --help`.")
 
 
 def add_task_flag(parser: argparse.ArgumentParser) -> None:
@@ -96,10 +71,3 @@ def _each_of(parse: values.Parser) -> values.Parser:
     if parse is values.path:
         return lambda text: [parse(text)]
     return lambda text: [parse(item) for item in text.rstrip(",").split(",")]
-
-
-def _with_underscores(word: str) -> str:
-    if not word.startswith("--"):
-        return word
-    name, equals, value = word[2:].partition("=")
-    return f"--{name.replace('-', '_')}{equals}{value}"
