@@ -14,11 +14,11 @@ run: setup
 	$(IN_VENV) horovodrun -np 4 python run_mrc.py --task drcd $(ARGS)
 
 test:
-	@scripts/install.sh main test peers
+	@scripts/install.sh main test peers extras
 	.venv/bin/python $(PYTEST)
 
 test-slow:
-	@scripts/install.sh main test peers
+	@scripts/install.sh main test peers extras
 	.venv/bin/python -m pytest -m slow $(ARGS)
 
 ifeq ($(shell uname -m),x86_64)
@@ -42,5 +42,5 @@ lint:
 	.venv/bin/lint-imports --no-logo
 
 bench:
-	@scripts/install.sh main peers
+	@scripts/install.sh main peers extras
 	$(IN_VENV) python -m benchmarks $(ARGS)

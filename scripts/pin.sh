@@ -9,12 +9,13 @@ has uv || fail "pinning needs uv: pip install uv"
 compile() {
     local pins=requirements/pins/$1.txt
     uv pip compile --quiet --no-header --no-annotate --output-file "$pins" \
-        --only-binary tokenizers,safetensors,opencc,pyarrow,grpcio setup.cfg "${@:2}"
+        --only-binary tokenizers,safetensors,opencc,pyarrow,grpcio,onnxruntime setup.cfg "${@:2}"
     # PyTorch pins its own CUDA libraries, and its CPU builds have none.
     { echo "# Written by scripts/pin.sh."; grep -Ev '^(nvidia-|cuda-|triton=)' "$pins"; } >"$pins.new"
     mv "$pins.new" "$pins"
 }
 
-compile main --universal --python-version 3.10 requirements/{main,horovod,test,peers,lint}.txt "$@"
+compile main --universal --python-version 3.10 \
+    requirements/{main,horovod,test,peers,extras,lint}.txt "$@"
 compile tf1 --python-platform x86_64-manylinux_2_28 --python-version 3.7 \
     requirements/{tf1,horovod,test}.txt "$@"
