@@ -16,11 +16,27 @@ _ACTIVATION_ALIASES = {
     "gelu_fast": "gelu_new",
     "gelu_pytorch_tanh": "gelu_new",
 }
+_DISTILBERT_KEYS = {  # what DistilBERT's config.json calls each field
+    "vocab_size": "vocab_size",
+    "hidden_size": "dim",
+    "num_hidden_layers": "n_layers",
+    "num_attention_heads": "n_heads",
+    "intermediate_size": "hidden_dim",
+    "hidden_act": "activation",
+    "hidden_dropout_prob": "dropout",
+    "attention_probs_dropout_prob": "attention_dropout",
+    "max_position_embeddings": "max_position_embeddings",
+    "initializer_range": "initializer_range",
+}
+_DISTILBERT_DEFAULTS = {"num_hidden_layers": 6, "type_vocab_size": 0}
 
 
 @dataclass
 class BertConfig:
-    """Google's fields and defaults, and Hugging Face's `layer_norm_eps`."""
+    """Google's fields and defaults, and Hugging Face's `layer_norm_eps`.
+
+    DistilBERT is BERT without segment embeddings: its `type_vocab_size` is 0.
+    """
 
     vocab_size: int
     hidden_size: int = 768
@@ -37,9 +53,11 @@ class BertConfig:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if field.type in ("int", "float"):
-                check = _check_size if field.type == "int" else _check_fraction
-                check(field.name, getattr(self, field.name))
+            value = getattr(self, field.name)
+            if field.type == "int":
+                _check_size(field.name, value, least=0 if field.name == "type_vocab_size" else 1)
+            elif field.type == "float":
+                _check_fraction(field.name, value)
         self.hidden_act = _ACTIVATION_ALIASES.get(str(self.hidden_act), self.hidden_act)
         if self.hidden_act not in ACTIVATIONS:
             raise UserError(
@@ -50,10 +68,21 @@ class BertConfig:
                 f"hidden_size {self.hidden_size} is not a multiple of "
                 f"num_attention_heads {self.num_attention_heads}"
             )
+        if self.is_distilbert and self.layer_norm_eps != BertConfig.layer_norm_eps:
+            raise UserError(
+                f"layer_norm_eps is {self.layer_norm_eps}, but type_vocab_size 0 means DistilBERT, "
+                f"where it is always {BertConfig.layer_norm_eps}"
+            )
+
+    @property
+    def is_distilbert(self) -> bool:
+        return self.type_vocab_size == 0
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> BertConfig:
         """Refuse other architectures; pass over keys that do not shape the encoder."""
+        if values.get("model_type") == "distilbert":
+            values = _from_distilbert(values)
         _refuse_other_architectures(values)
         if "vocab_size" not in values:
             raise UserError("has no vocab_size, so it is not a BERT config")
@@ -72,6 +101,19 @@ class BertConfig:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def to_hugging_face(self) -> dict[str, Any]:
+        """The config.json of a model with a span head."""
+        if self.is_distilbert:
+            values = {theirs: getattr(self, ours) for ours, theirs in _DISTILBERT_KEYS.items()}
+            kind = "DistilBert"
+        else:
+            values, kind = self.to_dict(), "Bert"
+        return {
+            **values,
+            "model_type": kind.lower(),
+            "architectures": [f"{kind}ForQuestionAnswering"],
+        }
+
     def to_json_string(self) -> str:
         return json.dumps(self.to_dict(), indent=2, sort_keys=True) + "\n"
 
@@ -88,7 +130,7 @@ class BertConfig:
                 f"--max_seq_length is {max_seq_length} and the model has only "
                 f"{self.max_position_embeddings} positions. Lower --max_seq_length."
             )
-        if self.type_vocab_size < 2:
+        if self.type_vocab_size == 1:
             raise UserError(
                 f"the model's type_vocab_size is {self.type_vocab_size}, and telling the question "
                 "from the passage takes 2. Choose another model."
@@ -97,9 +139,16 @@ class BertConfig:
             log.warning(f"{sizes}; check that they belong together")
 
 
-def _check_size(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
-        raise UserError(f"{name} must be a whole number above 0, not {value!r}")
+def _from_distilbert(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sinusoidal positions need nothing here, since they are stored like learnt ones."""
+    keys = {**_DISTILBERT_KEYS, "pruned_heads": "pruned_heads"}
+    renamed = {ours: values[theirs] for ours, theirs in keys.items() if theirs in values}
+    return {**_DISTILBERT_DEFAULTS, **renamed}
+
+
+def _check_size(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise UserError(f"{name} must be a whole number, {least} or more, not {value!r}")
 
 
 def _check_fraction(name: str, value: Any) -> None:
@@ -125,5 +174,6 @@ def _refuse_other_architectures(values: Mapping[str, Any]) -> None:
         if values.get(key) not in (plain, None):
             raise UserError(
                 f"{key} is {values[key]!r}, which makes this another architecture than BERT "
-                f"(that has {'none' if plain is None else repr(plain)}). Only BERT is supported."
+                f"(that has {'none' if plain is None else repr(plain)}). "
+                "Only BERT and DistilBERT are supported."
             )

@@ -24,35 +24,38 @@ def write_model_folder(
     settings: Mapping[str, Any],
 ) -> None:
     """Replace `folder` at one stroke. `weights` has Google's names; equal input, equal bytes."""
+    with atomic_path(folder) as draft:
+        draft.mkdir()
+        describe_model(draft, config, vocab_file, settings)
+        _write_weights(draft / SAFETENSORS, weights, config)
+
+
+def describe_model(
+    folder: Path, config: BertConfig, vocab_file: PathLike, settings: Mapping[str, Any]
+) -> None:
+    """Write every file of a model folder but the weights."""
     described = {
-        CONFIG: {
-            **config.to_dict(),
-            "model_type": "bert",
-            "architectures": ["BertForQuestionAnswering"],
-        },
+        CONFIG: config.to_hugging_face(),
         TOKENIZER_CONFIG: {
-            "tokenizer_class": "BertTokenizer",
+            "tokenizer_class": "DistilBertTokenizer" if config.is_distilbert else "BertTokenizer",
             "do_lower_case": settings["do_lower_case"],
             "model_max_length": config.max_position_embeddings,
         },
         OWN_SETTINGS: {**settings, "format": FOLDER_FORMAT},
     }
-    with atomic_path(folder) as draft:
-        draft.mkdir()
-        for name, values in described.items():
-            write_json(draft / name, _sorted(values))
-        shutil.copyfile(vocab_file, draft / VOCAB)
-        _write_weights(draft / SAFETENSORS, weights)
+    for name, values in described.items():
+        write_json(folder / name, _sorted(values))
+    shutil.copyfile(vocab_file, folder / VOCAB)
 
 
 def _sorted(value: Any) -> Any:
     return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
 
 
-def _write_weights(path: Path, weights: Mapping[str, np.ndarray]) -> None:
+def _write_weights(path: Path, weights: Mapping[str, np.ndarray], config: BertConfig) -> None:
     tensors = {}
     for name, value in weights.items():
-        stored = names.hugging_face_name(name)
+        stored = names.hugging_face_name(name, config.is_distilbert)
         oriented = value.T if names.is_transposed(name, stored) else value
         tensors[stored] = np.ascontiguousarray(oriented, np.float32)
     # Not save_file: in some releases it makes a file that only its owner can read.

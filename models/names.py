@@ -17,7 +17,11 @@ def _norm(scope: str, module: str) -> dict[str, str]:
 
 
 _SCOPE, _MODULE = "bert/encoder/layer_#", "bert.encoder.layer.#"  # the # is a layer's number
-_TO_HUGGING_FACE = {
+_HEAD = {
+    "cls/squad/output_weights": "qa_outputs.weight",
+    "cls/squad/output_bias": "qa_outputs.bias",
+}
+_TO_BERT = {
     "bert/embeddings/word_embeddings": "bert.embeddings.word_embeddings.weight",
     "bert/embeddings/position_embeddings": "bert.embeddings.position_embeddings.weight",
     "bert/embeddings/token_type_embeddings": "bert.embeddings.token_type_embeddings.weight",
@@ -31,10 +35,24 @@ _TO_HUGGING_FACE = {
     **_dense(f"{_SCOPE}/output/dense", f"{_MODULE}.output.dense"),
     **_norm(f"{_SCOPE}/output/LayerNorm", f"{_MODULE}.output.LayerNorm"),
     **_dense("bert/pooler/dense", "bert.pooler.dense"),
-    "cls/squad/output_weights": "qa_outputs.weight",
-    "cls/squad/output_bias": "qa_outputs.bias",
+    **_HEAD,
 }
-_TO_GOOGLE = {theirs: ours for ours, theirs in _TO_HUGGING_FACE.items()}
+_BLOCK = "distilbert.transformer.layer.#"
+_TO_DISTILBERT = {
+    "bert/embeddings/word_embeddings": "distilbert.embeddings.word_embeddings.weight",
+    "bert/embeddings/position_embeddings": "distilbert.embeddings.position_embeddings.weight",
+    **_norm("bert/embeddings/LayerNorm", "distilbert.embeddings.LayerNorm"),
+    **_dense(f"{_SCOPE}/attention/self/query", f"{_BLOCK}.attention.q_lin"),
+    **_dense(f"{_SCOPE}/attention/self/key", f"{_BLOCK}.attention.k_lin"),
+    **_dense(f"{_SCOPE}/attention/self/value", f"{_BLOCK}.attention.v_lin"),
+    **_dense(f"{_SCOPE}/attention/output/dense", f"{_BLOCK}.attention.out_lin"),
+    **_norm(f"{_SCOPE}/attention/output/LayerNorm", f"{_BLOCK}.sa_layer_norm"),
+    **_dense(f"{_SCOPE}/intermediate/dense", f"{_BLOCK}.ffn.lin1"),
+    **_dense(f"{_SCOPE}/output/dense", f"{_BLOCK}.ffn.lin2"),
+    **_norm(f"{_SCOPE}/output/LayerNorm", f"{_BLOCK}.output_layer_norm"),
+    **_HEAD,
+}
+_TO_GOOGLE = {theirs: ours for ours, theirs in [*_TO_BERT.items(), *_TO_DISTILBERT.items()]}
 _OLD_SPELLINGS = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
 
 
@@ -43,11 +61,13 @@ def google_name(stored: str) -> str:
     name = re.sub(r"^module\.", "", stored)  # PyTorch's DataParallel adds this
     for old, new in _OLD_SPELLINGS.items():
         name = name.replace(old, new)
-    return _look_up(_TO_GOOGLE, name) or _look_up(_TO_GOOGLE, f"bert.{name}") or stored
+    # An encoder that was saved without a head has no prefix.
+    found = (_look_up(_TO_GOOGLE, prefix + name) for prefix in ("", "bert.", "distilbert."))
+    return next(filter(None, found), stored)
 
 
-def hugging_face_name(name: str) -> str:
-    translated = _look_up(_TO_HUGGING_FACE, name)
+def hugging_face_name(name: str, distilbert: bool = False) -> str:
+    translated = _look_up(_TO_DISTILBERT if distilbert else _TO_BERT, name)
     if translated is None:
         raise KeyError(f"{name} has no Hugging Face name in the table")
     return translated

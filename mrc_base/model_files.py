@@ -18,6 +18,7 @@ GOOGLE_CONFIG = "bert_config.json"
 VOCAB = "vocab.txt"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 OWN_SETTINGS = "mrc_settings.json"
+ONNX = "model.onnx"
 FOLDER_FORMAT = 1
 
 
@@ -135,8 +136,10 @@ def _without_weights(name: str, files: Mapping[str, Path]) -> ModelFiles:
         raise UserError(f"{name}: has no {CONFIG} or {GOOGLE_CONFIG}.{_suggestion_inside(name)}")
     if VOCAB not in files:
         model_type = _read_object(config).get("model_type", "bert")
-        if model_type != "bert":
-            raise UserError(f"{name}: is a {model_type!r} model. Only BERT is supported.")
+        if model_type not in ("bert", "distilbert"):
+            raise UserError(
+                f"{name}: is a {model_type!r} model. Only BERT and DistilBERT are supported."
+            )
         raise UserError(f"{name}: has no {VOCAB}. Copy in that of the model it was trained from.")
     return ModelFiles(
         name, config, files[VOCAB], None, files.get(TOKENIZER_CONFIG), files.get(OWN_SETTINGS)

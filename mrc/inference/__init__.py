@@ -1,0 +1,1 @@
+"""Load a trained model once and answer with it; export it."""

@@ -1,0 +1,81 @@
+"""A trained model's network, in a TensorFlow graph and session of its own."""
+
+from __future__ import annotations
+
+from typing import Mapping
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.layers import Mode
+from models.precision import Precision, fastest_precision
+from models.pretrained import load_weights
+from mrc.inference.trained import TrainedModel
+from mrc.tasks import TASKS
+from mrc_base.errors import UserError
+from preprocess.batches import rows_to_compute
+
+INPUTS = ("input_ids", "input_mask", "segment_ids")
+
+
+class TensorFlowNetwork:
+    """From INPUTS, each int32 [B, L], to float32 logits [B, L, 2]. Any thread may call it."""
+
+    def __init__(self, model: TrainedModel, session_config: tf.ConfigProto | None = None) -> None:
+        name = model.settings.precision
+        mode = Mode(Precision.named(fastest_precision() if name == "auto" else name))
+        with tf.Graph().as_default() as graph:
+            # Rows are fed as in training, so that the products, and their last bits, are the same.
+            self._inputs = {**_placeholders(), "rows": tf.placeholder(tf.int32, [None], "rows")}
+            self._logits = TASKS[model.settings.task].outputs(self._inputs, model.config, mode)
+            values = _trained_values(model)
+            variables = tf.trainable_variables()
+        graph.finalize()
+        self._session = tf.Session(graph=graph, config=session_config or _config(model))
+        self._session.run(
+            [variable.initializer for variable in variables],
+            {variable.initializer.inputs[1]: values[variable.op.name] for variable in variables},
+        )
+
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        fields = {**batch, "rows": rows_to_compute(batch["input_mask"])}
+        feed = {tensor: fields[name] for name, tensor in self._inputs.items()}
+        try:
+            return self._session.run(self._logits, feed)
+        except tf.errors.ResourceExhaustedError:
+            raise UserError("out of memory. Lower --micro_batch or --max_seq_length.") from None
+
+
+def build_graph(
+    model: TrainedModel,
+) -> tuple[dict[str, tf.Tensor], tf.Tensor, dict[str, np.ndarray]]:
+    """The float32 network in the default graph: its inputs, its logits, its variables' values."""
+    inputs = _placeholders()
+    logits = TASKS[model.settings.task].outputs(inputs, model.config, Mode())
+    return inputs, logits, _trained_values(model)
+
+
+def _placeholders() -> dict[str, tf.Tensor]:
+    return {name: tf.placeholder(tf.int32, [None, None], name) for name in INPUTS}
+
+
+def _trained_values(model: TrainedModel) -> dict[str, np.ndarray]:
+    name = model.files.name
+    if model.files.weights is None:
+        raise UserError(f"{name}: is an ONNX export. Give the model that it was made from.")
+    shapes = {each.op.name: tuple(each.shape.as_list()) for each in tf.trainable_variables()}
+    loaded = load_weights(model.files.weights, shapes)
+    if loaded.new:
+        raise UserError(
+            f"{name}: has no trained head for answering questions, so its answers would be "
+            f"random. Fine-tune it first: run-mrc train --model {name}"
+        )
+    return loaded.values
+
+
+def _config(model: TrainedModel) -> tf.ConfigProto:
+    return tf.ConfigProto(
+        intra_op_parallelism_threads=model.settings.threads or 0,
+        allow_soft_placement=True,
+        gpu_options=tf.GPUOptions(allow_growth=True),
+    )

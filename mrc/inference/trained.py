@@ -1,0 +1,141 @@
+"""A trained model's files, and the settings that it answers with. No TensorFlow is needed."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from types import MappingProxyType
+from typing import Any, Mapping
+
+from evaluate.cmrc_metric import HAN
+from models.config import BertConfig
+from mrc import inputs, values
+from mrc.settings import Settings
+from mrc.tasks import ALIASES, TASKS
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike
+from mrc_base.log import log
+from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights
+from mrc_base.weight_files import weights_at
+from preprocess.windows import WindowShape
+from tokenizations.vocabulary import read_vocabulary
+from tokenizations.wordpiece import Tokenizer
+
+MODEL_SETTINGS = (  # what a model folder needs, to answer as it did in training
+    "task",
+    "do_lower_case",
+    "to_simplified",
+    "max_seq_length",
+    "doc_stride",
+    "max_query_length",
+    "max_ans_length",
+    "n_best",
+    "precision",
+    "micro_batch",
+)
+_TUNED = ("no_answer_threshold", "temperature")
+_SAVED = (*MODEL_SETTINGS, *_TUNED)
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    files: ModelFiles  # an ONNX export has no `weights`
+    config: BertConfig
+    settings: Settings
+    tokenizer: Tokenizer
+    tuned: dict[str, float]  # the no-answer threshold and the temperature, if it has them
+
+    @property
+    def window_shape(self) -> WindowShape:
+        settings = self.settings
+        return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
+
+    def saved_settings(self) -> dict[str, Any]:
+        """What a copy of this model must store, to answer alike."""
+        return {**{name: getattr(self.settings, name) for name in MODEL_SETTINGS}, **self.tuned}
+
+
+def open_trained(
+    name_or_folder: PathLike, overrides: Mapping[str, Any] = MappingProxyType({})
+) -> TrainedModel:
+    """Settings come from `overrides`, else from the model's folder, else from its task."""
+    name = os.fspath(name_or_folder)
+    files = find_model(name, weights=False)
+    config = BertConfig.from_json_file(files.config)
+    saved = {key: value for key, value in files.saved_settings().items() if key in _SAVED}
+    saved = _checked(saved, f"{files.own_settings}: ")
+    saved.pop("do_lower_case", None)  # the tokenizer weighs this one, and says where it came from
+    chosen = {**saved, **_checked(overrides, "")}
+    tuned = {key: chosen.pop(key) for key in _TUNED if key in chosen}
+    if "task" not in chosen:
+        chosen["task"] = _likely_task(files)
+
+    settings = Settings(**{**_defaults(chosen, config), **chosen})
+    tokenizer = inputs.open_tokenizer(settings, files)
+    config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
+    folder = files.config.parent
+    if not (folder / ONNX).is_file() or weights_at(folder):
+        files = replace(files, weights=find_weights(name))
+    settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
+    return TrainedModel(files, config, settings, tokenizer, tuned)
+
+
+def _checked(given: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """Hold values from a file or a program to the rules of their flags. None means not given."""
+    checked = {}
+    for name, value in given.items():
+        if name not in _PARSERS:
+            raise UserError(f"there is no setting {name!r}. The settings: {', '.join(_PARSERS)}.")
+        if value is not None:
+            try:
+                checked[name] = _PARSERS[name](str(value))
+            except ValueError as error:
+                raise UserError(f"{source}{name}: {error}, not {value!r}") from None
+    return checked
+
+
+def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
+    """The task's, shortened to what the model can take."""
+    usual = Settings(**TASKS[chosen["task"]].defaults)
+    length = chosen.get("max_seq_length", min(usual.max_seq_length, config.max_position_embeddings))
+    return {
+        **TASKS[chosen["task"]].defaults,
+        "max_seq_length": length,
+        "max_query_length": min(usual.max_query_length, max(1, length // 2)),
+        "precision": "float32",
+        "micro_batch": 8,
+    }
+
+
+def _likely_task(files: ModelFiles) -> str:
+    vocabulary = read_vocabulary(files.vocab)
+    chinese = sum(re.search(f"[{HAN}]", token) is not None for token in vocabulary)
+    task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad"
+    log.info(f"{files.name} names no task; by its vocabulary, it is read as --task {task}")
+    return task
+
+
+def _task(text: str) -> str:
+    return str(values.one_of(*TASKS)(ALIASES.get(text.lower(), text.lower())))
+
+
+def _finite(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise ValueError("expected a number")
+
+
+_PARSERS: dict[str, values.Parser] = {
+    "task": _task,
+    **{
+        setting.name: setting.metadata["parse"]
+        for setting in fields(Settings)
+        if setting.metadata and setting.name in (*MODEL_SETTINGS, "threads")
+    },
+    "no_answer_threshold": _finite,
+    "temperature": values.positive,
+}
