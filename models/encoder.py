@@ -9,8 +9,19 @@ from functools import partial
 
 import tensorflow.compat.v1 as tf
 
+from models import kernels
 from models.config import BertConfig
-from models.layers import Mode, activation, dense, dropout, layer_norm, recomputed, weight
+from models.layers import (
+    Mode,
+    activation,
+    dense,
+    drop,
+    dropout,
+    layer_norm,
+    make_up_for_dropout,
+    recomputed,
+    weight,
+)
 from models.packing import HeadLayout, Packing
 
 
@@ -33,14 +44,15 @@ def embed(
     input_ids: tf.Tensor, segment_ids: tf.Tensor, packing: Packing, config: BertConfig, mode: Mode
 ) -> tf.Tensor:
     def look_up(name: str, entries: int, ids: tf.Tensor) -> tf.Tensor:
-        return tf.gather(weight(name, [entries, config.hidden_size], config), ids)
+        # Gathering from the variable itself would make every later update copy the whole table.
+        return tf.gather(weight(name, [entries, config.hidden_size], config).value(), ids)
 
     with tf.variable_scope("embeddings"):
-        total = (
-            look_up("word_embeddings", config.vocab_size, packing.pack(input_ids))
-            + look_up("token_type_embeddings", config.type_vocab_size, packing.pack(segment_ids))
-            + look_up("position_embeddings", config.max_position_embeddings, packing.positions)
-        )
+        total = look_up("word_embeddings", config.vocab_size, packing.pack(input_ids))
+        if config.type_vocab_size:  # DistilBERT has none
+            segments = packing.pack(segment_ids)
+            total += look_up("token_type_embeddings", config.type_vocab_size, segments)
+        total += look_up("position_embeddings", config.max_position_embeddings, packing.positions)
         return dropout(layer_norm(total, config, mode), config.hidden_dropout_prob, mode)
 
 
@@ -56,15 +68,18 @@ def transformer_layer(
 
 
 def attend(hidden: tf.Tensor, layout: HeadLayout, config: BertConfig, mode: Mode) -> tf.Tensor:
-    precision = mode.precision
+    rate = config.attention_probs_dropout_prob
     with tf.variable_scope("self"):
         qkv = dense(hidden, ["query", "key", "value"], config.hidden_size, config, mode)
         query, key, value = layout.split(qkv)  # [B, N, L, D]
-        scores = precision.matmul(query * layout.head_size**-0.5, key, transpose_b=True)
-        scores += layout.packing.padding_penalty(scores.dtype)[:, None, None, :]  # [B, N, L, L]
-        weights = tf.cast(tf.nn.softmax(tf.cast(scores, precision.kernel_dtype)), scores.dtype)
-        weights = dropout(weights, config.attention_probs_dropout_prob, mode)
-        return layout.merge(precision.matmul(weights, value))
+        kernel = partial(
+            kernels.attention,
+            penalty=layout.packing.padding_penalty(qkv.dtype)[:, None, None, :],
+            drop=partial(drop, rate=rate, mode=mode),
+            precision=mode.precision,
+        )
+        context = layout.merge(mode.apply(kernel, query * layout.head_size**-0.5, key, value))
+        return make_up_for_dropout(context, rate, mode)  # here, the tensor is smallest
 
 
 def add_and_norm(x: tf.Tensor, residual: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:

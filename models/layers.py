@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from typing import Callable, Sequence
 
 import tensorflow.compat.v1 as tf
 
+from models import kernels
 from models.config import BertConfig
 from models.precision import Precision
 
@@ -20,6 +22,16 @@ class Mode:
     precision: Precision = Precision()
     dropout_seed: tf.Tensor | None = None
     recompute: bool = False
+
+    @property
+    def training(self) -> bool:
+        return self.dropout_seed is not None
+
+    def apply(self, kernel: Callable[..., kernels.Differentiated], *x: tf.Tensor) -> tf.Tensor:
+        """Outside training a kernel is plain ops, which TensorFlow and ONNX can fuse."""
+        if not self.training:
+            return kernel(*x)[0]
+        return tf.custom_gradient(lambda *x: kernel(*x))(*x)  # a partial lacks the name it wants
 
 
 def weight(name: str, shape: Sequence[int], config: BertConfig) -> tf.Variable:
@@ -37,12 +49,12 @@ def dense(
     x: tf.Tensor, scopes: Sequence[str], units: int, config: BertConfig, mode: Mode
 ) -> tf.Tensor:
     """[T, width] to [T, len(scopes) * units]: one product serves the layers of all `scopes`."""
-    kernels, biases = [], []
+    matrices, biases = [], []
     for scope in scopes:
         with tf.variable_scope(scope):
-            kernels.append(weight("kernel", [x.shape.as_list()[-1], units], config))
+            matrices.append(weight("kernel", [x.shape.as_list()[-1], units], config))
             biases.append(bias("bias", units))
-    product = mode.precision.matmul(x, tf.concat(kernels, axis=1))
+    product = mode.precision.matmul(x, tf.concat(matrices, axis=1))
     return tf.nn.bias_add(product, tf.cast(tf.concat(biases, axis=0), x.dtype))
 
 
@@ -50,25 +62,40 @@ def layer_norm(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
     """Normalise [T, width] in float32, since variances overflow float16."""
     with tf.variable_scope("LayerNorm"):
         gamma, beta = bias("gamma", config.hidden_size, 1.0), bias("beta", config.hidden_size)
-        x = tf.cast(x, tf.float32)
-        centred = x - tf.reduce_mean(x, axis=1, keepdims=True)
-        variance = tf.reduce_mean(tf.square(centred), axis=1, keepdims=True)
-        normed = centred * tf.rsqrt(variance + config.layer_norm_eps)
-        return tf.cast(tf.nn.bias_add(normed * gamma, beta), mode.precision.dtype)
+        kernel = partial(kernels.normalise, epsilon=config.layer_norm_eps)
+        normed = mode.apply(kernel, tf.cast(x, tf.float32), gamma.value(), beta.value())
+        return tf.cast(normed, mode.precision.dtype)
 
 
 def activation(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
-    function = _ACTIVATIONS[config.hidden_act]
-    return tf.cast(function(tf.cast(x, mode.precision.kernel_dtype)), x.dtype)
+    functions = {
+        "gelu": partial(mode.apply, kernels.gelu),
+        "gelu_new": _gelu_by_tanh,
+        "relu": tf.nn.relu,
+        "tanh": tf.tanh,
+    }
+    return tf.cast(functions[config.hidden_act](tf.cast(x, mode.precision.kernel_dtype)), x.dtype)
 
 
 def dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
-    """Dropout that the seed and the variable scope fix, so call it once in a scope."""
-    if mode.dropout_seed is None or rate == 0:
+    return make_up_for_dropout(drop(x, rate, mode), rate, mode)
+
+
+def drop(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
+    """Zero a share of `x`. The seed and the variable scope fix which, so call it once a scope."""
+    if not (mode.training and rate):
         return x
     seed = mode.dropout_seed + tf.constant([_scoped_number("dropout") << 32, 0], tf.int64)
-    kept = tf.random.stateless_uniform(tf.shape(x), seed) >= rate
-    return x * (tf.cast(kept, x.dtype) * (1 / (1 - rate)))
+    # Random bits are dear, so each element gets 16 of them and not a float's 32.
+    size = tf.size(x)
+    words = tf.random.stateless_uniform([(size + 3) // 4], seed, -(2**63), 2**63 - 1, tf.int64)
+    draws = tf.reshape(tf.bitcast(words, tf.int16), [-1])[:size]
+    kept = draws >= int(rate * 2**16) - 2**15
+    return x * tf.reshape(tf.cast(kept, x.dtype), tf.shape(x))
+
+
+def make_up_for_dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
+    return x * (1 / (1 - rate)) if mode.training and rate else x
 
 
 def recomputed(layer: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:
@@ -96,12 +123,5 @@ def _scoped_number(name: str) -> int:
     return zlib.crc32(f"{tf.get_variable_scope().name}/{name}".encode()) >> 1
 
 
-def _gelu(x: tf.Tensor) -> tf.Tensor:
-    return 0.5 * x * (1.0 + tf.math.erf(x * math.sqrt(0.5)))
-
-
 def _gelu_by_tanh(x: tf.Tensor) -> tf.Tensor:
     return 0.5 * x * (1.0 + tf.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
-
-
-_ACTIVATIONS = {"gelu": _gelu, "gelu_new": _gelu_by_tanh, "relu": tf.nn.relu, "tanh": tf.tanh}

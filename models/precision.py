@@ -24,9 +24,9 @@ class Precision:
         dtype = tf.as_dtype(name)
         return cls(dtype, dtype if _is_native(name) else tf.float32)
 
-    def matmul(self, left: tf.Tensor, right: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+    def matmul(self, left: tf.Tensor, right: tf.Tensor, **transposes: bool) -> tf.Tensor:
         left, right = (tf.cast(tf.cast(x, self.dtype), self.kernel_dtype) for x in (left, right))
-        return tf.cast(tf.matmul(left, right, transpose_b=transpose_b), self.dtype)
+        return tf.cast(tf.matmul(left, right, **transposes), self.dtype)
 
 
 def fastest_precision() -> str:

@@ -49,6 +49,8 @@ def prepare_for_tensorflow() -> None:
         "HOROVOD_STALL_CHECK_DISABLE": "1",
         # Fusing whichever buckets happen to be ready would change the last bits of their sums.
         "HOROVOD_DISABLE_GROUP_FUSION": "1",
+        "HOROVOD_CYCLE_TIME": "5",  # in ms; polling every 1 takes a share of each rank's core
+        "TF_XLA_FLAGS": "--tf_xla_cpu_global_jit",  # else --xla would do nothing on a CPU
     }
     if platform.machine() == "x86_64":
         defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"  # TensorFlow leaves it off on older processors

@@ -87,7 +87,7 @@ class OptimizerSettings:
 
 @dataclass(frozen=True)
 class PrecisionSettings:
-    """precision and memory"""
+    """precision, memory and speed"""
 
     precision: str = setting(
         "auto",
@@ -98,6 +98,8 @@ class PrecisionSettings:
     loss_scale_mode: str = setting("dynamic", values.one_of("dynamic", "static"), "or static")
     loss_count: int = setting(1000, values.count, "clean steps before the scale doubles")
     recompute: bool = setting(False, values.boolean, "run layers twice to save memory", free=True)
+    reduce_in_float16: bool = setting(False, values.boolean, "halve the gradients' traffic")
+    xla: bool = setting(False, values.boolean, "compile the graph; for GPUs")
 
 
 @dataclass(frozen=True)

@@ -41,12 +41,12 @@ class AdamW:
             power1, power2 = self.beta1**count, self.beta2**count
         # The kernel adds epsilon before it corrects the bias; the paper adds it after.
         epsilon = self.epsilon * tf.sqrt(1 - power2)
-        decay = rate * self.weight_decay
+        shrink = 1 - rate * self.weight_decay
 
         updates = []
         for variable, gradient in zip(variables, gradients):
             mean, square = slot(variable, "adam_m"), slot(variable, "adam_v")
-            decayed = [variable.assign_sub(decay * variable).op] if self._decays(variable) else []
+            decayed = [variable.assign(shrink * variable).op] if self._decays(variable) else []
             with tf.control_dependencies(decayed):
                 updates.append(
                     tf.raw_ops.ResourceApplyAdam(

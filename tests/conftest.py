@@ -2,7 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
+
+from tests import cli
 
 settings.register_profile(
     "seeded",
@@ -26,6 +29,19 @@ def public_data():
 @pytest.fixture(scope="session", autouse=True)
 def private_feature_cache(tmp_path_factory):
     os.environ["MRC_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def sample_run(tmp_path_factory):
+    """A finished two-seed run on squad2's sample. Copy it before changing it."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    folder = shared / "sample_run"
+    with FileLock(str(shared / "sample_run.lock")):
+        if not (folder / "results.json").exists():
+            cli.run("--task", "squad2", "--threads", 1, "--output_dir", folder)
+    return folder
 
 
 @pytest.hookimpl(hookwrapper=True)

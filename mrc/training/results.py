@@ -6,8 +6,7 @@ import statistics
 from typing import Any, Mapping, Sequence
 
 from mrc.settings import Settings
-
-FORMAT = 1
+from mrc.training.layout import FORMAT
 
 
 def summarise(

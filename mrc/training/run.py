@@ -14,11 +14,12 @@ from mrc import inputs
 from mrc.settings import Settings
 from mrc.training.graph import TrainingGraph
 from mrc.training.job import Job
+from mrc.training.layout import LOG, REPORT, RESULTS
 from mrc.training.loop import Loop
 from mrc.training.prediction import answer_test_questions, weights_for
 from mrc.training.progress import Progress
 from mrc.training.results import summarise
-from mrc.training.run_folder import LOG, REPORT, RESULTS, RunFolder
+from mrc.training.run_folder import RunFolder
 from mrc.training.seed_folder import SeedFolder
 from mrc.training.session import open_session
 from mrc_base.files import remove, write_json

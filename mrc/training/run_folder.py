@@ -18,13 +18,11 @@ from models.precision import fastest_precision
 from mrc import __version__
 from mrc.settings import Settings
 from mrc.training.job import Job
+from mrc.training.layout import FORMAT, LOG, PAGE, REPORT, RESULTS, SETTINGS
 from mrc.training.seed_folder import SeedFolder
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, remove, remove_drafts, write_json
 from mrc_base.log import log
-
-FORMAT = 1
-SETTINGS, RESULTS, REPORT, LOG = "settings.json", "results.json", "report.json", "log.txt"
 
 
 class RunFolder:
@@ -132,7 +130,7 @@ class RunFolder:
         for seed in self.seeds():
             self.seed(seed).erase()
         copies = [stored.get("setting_file"), stored.get("log_file")]
-        for name in filter(None, [RESULTS, REPORT, LOG, *copies]):
+        for name in filter(None, [RESULTS, REPORT, PAGE, LOG, *copies]):
             path = self.path / name
             if path.is_file() and self.path.resolve() in path.resolve().parents:
                 remove(path)

@@ -10,6 +10,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from mrc.training.checkpoints import Checkpoint, Checkpoints, copy
+from mrc.training.layout import FORMAT
 from mrc.training.progress import Progress
 from mrc_base.files import (
     atomic_path,
@@ -20,7 +21,6 @@ from mrc_base.files import (
     write_text,
 )
 
-FORMAT = 1
 _PREDICTION_FILES = ("predictions.json", "nbest.json", "null_odds.json")
 _BEST_SO_FAR = ("best", *_PREDICTION_FILES)
 
