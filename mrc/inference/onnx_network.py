@@ -12,7 +12,10 @@ from mrc.inference.onnx_packages import require
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 
+OUTPUTS = ("start_logits", "end_logits")
 _ERRORS_ONLY = 3
+_POSITIONS_AT_ONCE = 512  # few enough for a layer's activations to stay in the processor's cache
+_PADDING_LOGIT = -10000.0  # as in the graph
 
 
 class OnnxNetwork:
@@ -37,15 +40,26 @@ class OnnxNetwork:
                 "Copy or export it again."
             ) from None
         self._inputs = [each.name for each in self._session.get_inputs()]
-        if [each.name for each in self._session.get_outputs()] != [
-            "start_logits",
-            "end_logits",
-        ] or ("input_mask" not in self._inputs):
+        outputs = tuple(each.name for each in self._session.get_outputs())
+        if outputs != OUTPUTS or "input_mask" not in self._inputs:
             raise UserError(
                 f"{path}: takes {', '.join(self._inputs)}, so `run-mrc export` did not write it. "
                 "Export the model that it was made from."
             )
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
-        feed = {name: np.asarray(batch[name], np.int32) for name in self._inputs}
+        """Runs a few windows at a time, each few without the padding that they all end in."""
+        mask = batch["input_mask"]
+        logits = np.full((*mask.shape, len(OUTPUTS)), _PADDING_LOGIT, np.float32)
+        step = max(1, _POSITIONS_AT_ONCE // mask.shape[1])
+        for first in range(0, len(mask), step):
+            windows = slice(first, first + step)
+            used = np.flatnonzero(mask[windows].any(axis=0))
+            if len(used):
+                part = windows, slice(used[-1] + 1)
+                logits[part] = self.run_whole({name: batch[name][part] for name in self._inputs})
+        return logits
+
+    def run_whole(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        feed = {name: np.ascontiguousarray(batch[name], np.int32) for name in self._inputs}
         return np.stack(self._session.run(None, feed), axis=2)

@@ -1,0 +1,39 @@
+"""Write a trained model as a SavedModel, as ONNX, or as a checkpoint with Google's names."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+
+from mrc.commands.console import show
+from mrc_base.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", required=True, help="a model folder, such as a seed's best/, or a hub name"
+    )
+    parser.add_argument(
+        "--format", required=True, choices=("saved_model", "onnx", "tf1_checkpoint")
+    )
+    parser.add_argument(
+        "--output_dir",
+        required=True,
+        metavar="PATH",
+        help="a new or empty folder, or an earlier export to replace",
+    )
+    parser.add_argument(
+        "--quantize", choices=("int8",), help="with --format onnx: 8-bit dense layers, for CPUs"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.quantize and arguments.format != "onnx":
+        raise UserError(f"--quantize needs --format onnx, not {arguments.format}")
+    from mrc.inference.export import export
+
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it calls its version 1 API deprecated
+    summary = export(arguments.model, arguments.format, arguments.output_dir, arguments.quantize)
+    show(json.dumps(summary, ensure_ascii=False))
+    return 0

@@ -1,0 +1,64 @@
+"""Where an export goes. It replaces nothing but the untouched files of an earlier export."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Mapping
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike, read_versioned, sha256_of, write_json
+
+MANIFEST = "mrc_export.json"
+MANIFEST_FORMAT = 1
+
+
+def destination(output_dir: PathLike, source: PathLike) -> Path:
+    folder = _resolved(output_dir)
+    if folder in (_resolved(source), *_resolved(source).parents) and _resolved(source).exists():
+        raise UserError(f"{output_dir}: holds the model itself. Choose another --output_dir.")
+    if folder == Path.cwd() or os.path.ismount(folder):
+        raise UserError(
+            f"{output_dir}: is the working folder or a mount point, which cannot be replaced at "
+            f"one stroke. Name a new folder in it, such as {Path(output_dir, 'export')}."
+        )
+    refuse_to_lose_files(folder)
+    return folder
+
+
+def refuse_to_lose_files(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise UserError(f"{folder}: is a file, not a folder. Choose another --output_dir.")
+    manifest = folder / MANIFEST
+    listed = read_versioned(manifest, MANIFEST_FORMAT).get("files") if manifest.exists() else {}
+    for name, path in _files_in(folder).items():
+        if not isinstance(listed, dict) or name not in listed or path.is_symlink():
+            cause = "no export wrote"
+        elif listed[name] != sha256_of(path):
+            cause = "has changed since it was exported"
+        else:
+            continue
+        raise UserError(
+            f"{folder}: holds {name}, which {cause} and which would be lost. "
+            "Choose a new or empty --output_dir."
+        )
+
+
+def write_manifest(folder: Path, about: Mapping[str, Any]) -> None:
+    files = {name: sha256_of(path) for name, path in _files_in(folder).items()}
+    write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, **about, "files": files})
+
+
+def _resolved(path: PathLike) -> Path:
+    """Through links, so that a link to a folder stays one."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    return {
+        path.relative_to(folder).as_posix(): path
+        for path in sorted(folder.rglob("*"))
+        if (path.is_symlink() or not path.is_dir()) and path != folder / MANIFEST
+    }

@@ -1,0 +1,48 @@
+"""The model that is being exported, live in a session."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Mapping
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.folder import describe_model
+from mrc.inference.onnx_network import OUTPUTS
+from mrc.inference.tf_network import build_graph
+from mrc.inference.trained import TrainedModel
+
+
+class Source:
+    """Callable like any network. The weights are fed, since a GraphDef cannot pass 2 GB."""
+
+    def __init__(self, model: TrainedModel) -> None:
+        self.model = model
+        with tf.Graph().as_default() as graph:
+            self.inputs, logits, values = build_graph(model)
+            edges = zip(OUTPUTS, tf.unstack(logits, axis=2))
+            self.outputs = {name: tf.identity(edge, name) for name, edge in edges}
+            self.variables = {each.op.name: each for each in tf.trainable_variables()}
+        self.session = cpu_session(graph)
+        initialisers = {name: each.initializer for name, each in self.variables.items()}
+        self.session.run(
+            initialisers, {op.inputs[1]: values[name] for name, op in initialisers.items()}
+        )
+
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        feed = {tensor: batch[name] for name, tensor in self.inputs.items()}
+        return np.stack(self.session.run(list(self.outputs.values()), feed), axis=2)
+
+    def describe(self, folder: Path) -> None:
+        """Write the config, vocabulary and settings that go beside an exported graph."""
+        settings = {**self.model.saved_settings(), "precision": "float32"}
+        describe_model(folder, self.model.config, self.model.files.vocab, settings)
+
+    def close(self) -> None:
+        self.session.close()
+
+
+def cpu_session(graph: tf.Graph) -> tf.Session:
+    """A GPU may round float32 products to 10 bits, which would fail the export's check."""
+    return tf.Session(graph=graph, config=tf.ConfigProto(device_count={"GPU": 0}))

@@ -1,0 +1,76 @@
+"""Write and read back TensorFlow's own two formats."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Mapping, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.folder import describe_model
+from mrc.inference.export_check import Batch
+from mrc.inference.export_source import Source, cpu_session
+from mrc.inference.onnx_network import OUTPUTS
+from mrc.inference.trained import open_trained
+from mrc_base.files import write_text
+from mrc_base.model_files import CONFIG, GOOGLE_CONFIG
+
+_TAGS = [tf.saved_model.SERVING]
+_SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
+_CHECKPOINT = "bert_model.ckpt"
+_SEGMENT_TABLE = "bert/embeddings/token_type_embeddings"
+
+
+def write_saved_model(source: Source, folder: Path) -> None:
+    with source.session.graph.as_default():
+        signature = tf.saved_model.predict_signature_def(source.inputs, source.outputs)
+        builder = tf.saved_model.Builder(str(folder))
+        builder.add_meta_graph_and_variables(
+            source.session, _TAGS, {_SIGNATURE: signature}, strip_default_attrs=True
+        )
+        builder.save()
+    source.describe(folder)
+
+
+def run_saved_model(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
+    with cpu_session(tf.Graph()) as session:
+        signature = tf.saved_model.load(session, _TAGS, str(folder)).signature_def[_SIGNATURE]
+        fetches = [signature.outputs[name].name for name in OUTPUTS]
+        feeds = (
+            {tensor.name: batch[name] for name, tensor in signature.inputs.items()}
+            for batch in batches
+        )
+        return [np.stack(session.run(fetches, feed), axis=2) for feed in feeds]
+
+
+def write_checkpoint(source: Source, folder: Path) -> None:
+    model, config = source.model, source.model.config
+    weights = source.session.run(source.variables)
+    if config.is_distilbert:  # Google's code needs segment embeddings, and zeros change nothing
+        config = replace(config, type_vocab_size=2)
+        weights[_SEGMENT_TABLE] = np.zeros((2, config.hidden_size), np.float32)
+    _save_tensors(folder / _CHECKPOINT, weights)
+    write_text(folder / "checkpoint", f'model_checkpoint_path: "{_CHECKPOINT}"\n')
+    describe_model(folder, config, model.files.vocab, model.saved_settings())
+    (folder / CONFIG).unlink()
+    write_text(folder / GOOGLE_CONFIG, config.to_json_string())
+
+
+def run_checkpoint(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
+    with closing(Source(open_trained(folder))) as network:
+        return [network(batch) for batch in batches]
+
+
+def _save_tensors(prefix: Path, weights: Mapping[str, np.ndarray]) -> None:
+    with cpu_session(tf.Graph()) as session:
+        feed = {tf.placeholder(tf.float32): value for value in weights.values()}
+        save = tf.raw_ops.SaveV2(
+            prefix=str(prefix),
+            tensor_names=list(weights),
+            shape_and_slices=[""] * len(weights),
+            tensors=list(feed),
+        )
+        session.run(save, feed)
