@@ -8,7 +8,7 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from evaluate.search import Window
-from evaluate.spans import Reading, decode_readings
+from evaluate.spans import Reading, decode_readings, nbest_json
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, write_json
 
@@ -38,7 +38,7 @@ def write_predictions(
         unanswerable=any(example.get("unanswerable") for example in all_examples),
     )
     write_json(output_prediction_file, decoded.answers())
-    write_json(output_nbest_file, decoded.nbest_json())
+    write_json(output_nbest_file, nbest_json(decoded.nbest()))
 
 
 def _readings(

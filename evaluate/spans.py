@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -18,8 +18,17 @@ if TYPE_CHECKING:
 _HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
 
 
+class Found(NamedTuple):
+    """A span, with `context[start:end] == text`. The empty one means "no answer"."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+
+
 class Span(NamedTuple):
-    """An answer, with `context[start:end] == text`. The empty one means "no answer"."""
+    """An entry of an n-best list: what was found, and how likely it is to be the answer."""
 
     text: str
     start: int
@@ -38,13 +47,15 @@ class Reading(NamedTuple):
 
 @dataclass
 class Decoded:
-    """The answers to a set of questions, by id.
+    """What was found for a set of questions, by id, before any threshold or temperature.
 
-    `best_texts` has the best span's text, even where the empty answer outranks it.
-    `no_answer_scores` has the null score less that span's, if questions may be unanswerable.
+    The two kinds of scores are there only if questions may be unanswerable. A no-answer score
+    is the null score less the best span's.
     """
 
-    nbest: dict[str, list[Span]] = field(default_factory=dict)
+    n_best: int = 1
+    found: dict[str, list[Found]] = field(default_factory=dict)
+    null_scores: dict[str, float] = field(default_factory=dict)
     best_texts: dict[str, str] = field(default_factory=dict)
     no_answer_scores: dict[str, float] = field(default_factory=dict)
 
@@ -53,8 +64,25 @@ class Decoded:
         declined = {key: "" for key, score in self.no_answer_scores.items() if score > threshold}
         return {**self.best_texts, **declined}
 
-    def nbest_json(self) -> dict[str, list[dict[str, Any]]]:
-        return {key: [span._asdict() for span in spans] for key, spans in self.nbest.items()}
+    def ranked(self, key: str, threshold: float = 0.0) -> list[Found]:
+        """A question's list, led by its prediction: the threshold handicaps the empty answer."""
+        found = self.found[key]
+        if key not in self.null_scores:
+            return found
+        empty = Found("", 0, 0, self.null_scores[key] - threshold)
+        ahead = max(1, sum(span.score >= empty.score for span in found))
+        # Decided as `answers` does: a fitted threshold equals some score, so rounding matters.
+        place = 0 if self.no_answer_scores[key] > threshold else ahead
+        return [*found[:place], empty, *found[place:]][: self.n_best]
+
+    def nbest(self, threshold: float = 0.0, temperature: float = 1.0) -> dict[str, list[Span]]:
+        return {
+            key: _with_probabilities(self.ranked(key, threshold), temperature) for key in self.found
+        }
+
+
+def nbest_json(nbest: Mapping[str, Sequence[Span]]) -> dict[str, list[dict[str, Any]]]:
+    return {key: [span._asdict() for span in spans] for key, spans in nbest.items()}
 
 
 def decode(
@@ -69,7 +97,7 @@ def decode(
     if len(logits) != len(store):
         raise ValueError(f"got logits for {len(logits)} windows, and the store has {len(store)}")
     return decode_readings(
-        _readings(store, logits),
+        readings_of(store, logits),
         n_best=n_best,
         max_ans_length=max_ans_length,
         unanswerable=unanswerable,
@@ -84,32 +112,34 @@ def decode_readings(
         raise UserError(
             f"n_best and max_ans_length must be at least 1, not {n_best} and {max_ans_length}"
         )
-    decoded = Decoded()
+    decoded = Decoded(n_best)
     not_finite = []
     for key, context, windows in readings:
         if not all(np.isfinite(window.logits).all() for window in windows):
             not_finite.append(key)
             windows = [_made_finite(window) for window in windows]
         found = _distinct_spans(context, windows, n_best, max_ans_length)
-        decoded.best_texts[key] = found[0][0] if found else ""
         null_score = _null_score(windows)
         if unanswerable:
-            decoded.no_answer_scores[key] = null_score - found[0][3] if found else _HUGE
-        if unanswerable or not found:
-            found.insert(sum(score >= null_score for *_, score in found), ("", 0, 0, null_score))
-        decoded.nbest[key] = _with_probabilities(found[:n_best])
+            decoded.null_scores[key] = null_score
+            decoded.no_answer_scores[key] = null_score - found[0].score if found else _HUGE
+        elif not found:
+            found = [Found("", 0, 0, null_score)]
+        decoded.found[key] = found
+        decoded.best_texts[key] = found[0].text if found else ""
     if not_finite:
         log.warning(
             "the logits of %d of %d questions (the first is %r) hold NaN or infinity, so their "
             "answers mean little. The model has diverged, or overflows at this precision.",
             len(not_finite),
-            len(decoded.nbest),
+            len(decoded.found),
             not_finite[0],
         )
     return decoded
 
 
-def _readings(store: WindowStore, logits: Sequence[np.ndarray]) -> Iterator[Reading]:
+def readings_of(store: WindowStore, logits: Sequence[np.ndarray]) -> Iterator[Reading]:
+    """One a question, given each window's logits, which may be padded."""
     bounds = np.searchsorted(store.question_index, np.arange(len(store.questions) + 1)).tolist()
     for question, first, stop in zip(store.questions, bounds, bounds[1:]):
         windows = [_window(store, index, logits[index]) for index in range(first, stop)]
@@ -136,19 +166,20 @@ def _null_score(windows: list[Window]) -> float:
 
 def _distinct_spans(
     context: str, windows: list[Window], n_best: int, max_ans_length: int
-) -> list[tuple[str, int, int, float]]:
+) -> list[Found]:
     """The `n_best` best texts, each at the place where it scores highest."""
-    found: dict[str, tuple[str, int, int, float]] = {}
+    found: dict[str, Found] = {}
     for start, end, score in ranked_spans(windows, max_ans_length, expected=2 * n_best):
         text = context[start:end]
         if text and text not in found:
-            found[text] = (text, start, end, score)
+            found[text] = Found(text, start, end, score)
             if len(found) == n_best:
                 break
     return list(found.values())
 
 
-def _with_probabilities(ranked: list[tuple[str, int, int, float]]) -> list[Span]:
-    weights = [math.exp(span[3] - ranked[0][3]) for span in ranked]
+def _with_probabilities(ranked: list[Found], temperature: float) -> list[Span]:
+    highest = max(span.score for span in ranked)
+    weights = [math.exp((span.score - highest) / temperature) for span in ranked]
     total = sum(weights)
     return [Span(*span, weight / total) for span, weight in zip(ranked, weights)]

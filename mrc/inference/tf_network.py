@@ -11,7 +11,6 @@ from models.layers import Mode
 from models.precision import Precision, fastest_precision
 from models.pretrained import load_weights
 from mrc.inference.trained import TrainedModel
-from mrc.tasks import TASKS
 from mrc_base.errors import UserError
 from preprocess.batches import rows_to_compute
 
@@ -27,7 +26,7 @@ class TensorFlowNetwork:
         with tf.Graph().as_default() as graph:
             # Rows are fed as in training, so that the products, and their last bits, are the same.
             self._inputs = {**_placeholders(), "rows": tf.placeholder(tf.int32, [None], "rows")}
-            self._logits = TASKS[model.settings.task].outputs(self._inputs, model.config, mode)
+            self._logits = model.task.outputs(self._inputs, model.config, mode)
             values = _trained_values(model)
             variables = tf.trainable_variables()
         graph.finalize()
@@ -51,7 +50,7 @@ def build_graph(
 ) -> tuple[dict[str, tf.Tensor], tf.Tensor, dict[str, np.ndarray]]:
     """The float32 network in the default graph: its inputs, its logits, its variables' values."""
     inputs = _placeholders()
-    logits = TASKS[model.settings.task].outputs(inputs, model.config, Mode())
+    logits = model.task.outputs(inputs, model.config, Mode())
     return inputs, logits, _trained_values(model)
 
 

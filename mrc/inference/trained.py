@@ -7,6 +7,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Mapping
 
@@ -15,8 +16,9 @@ from models.config import BertConfig
 from mrc import inputs, values
 from mrc.settings import Settings
 from mrc.tasks import ALIASES, TASKS
+from mrc.tasks.reading import ReadingTask
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike
+from mrc_base.files import PathLike, sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights
 from mrc_base.weight_files import weights_at
@@ -49,9 +51,22 @@ class TrainedModel:
     tuned: dict[str, float]  # the no-answer threshold and the temperature, if it has them
 
     @property
+    def task(self) -> ReadingTask:
+        task = TASKS[self.settings.task]
+        assert isinstance(task, ReadingTask)
+        return task
+
+    @property
     def window_shape(self) -> WindowShape:
         settings = self.settings
         return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
+
+    @property
+    def onnx_file(self) -> Path | None:
+        return None if self.files.weights else self.files.config.with_name(ONNX)
+
+    def weights_fingerprint(self) -> str:
+        return sha256_of(self.onnx_file) if self.onnx_file else self.files.weights_fingerprint()
 
     def saved_settings(self) -> dict[str, Any]:
         """What a copy of this model must store, to answer alike."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
     import tensorflow.compat.v1 as tf
 
+    from evaluate.spans import Decoded, Span
     from models.config import BertConfig
     from models.layers import Mode
     from mrc.settings import Settings
@@ -66,7 +67,7 @@ class ReadingTask(Task):
     def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
         from mrc.tasks.reading_report import data_report
 
-        self._warn_of_other_task(split, store.questions)
+        self.warn_of_other_task(split, store.questions)
         return data_report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
 
     def outputs(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
@@ -87,36 +88,42 @@ class ReadingTask(Task):
         tuned: Mapping[str, float] | None = None,
     ) -> Evaluation:
         from evaluate.spans import decode
-        from evaluate.threshold import best_threshold
 
         questions = store.questions
         decoded = decode(
             store,
-            [logits[:length] for logits, length in zip(outputs, store.lengths)],
+            outputs,
             n_best=settings.n_best,
             max_ans_length=settings.max_ans_length,
             unanswerable=self.unanswerable,
         )
+        has_labels = any(question.answers is not None for question in questions)
         scores: dict[str, float] = {}
-        if tuned is None and self.unanswerable:
-            best = best_threshold(questions, decoded, self.scorer)
-            tuned = {"no_answer_threshold": best["best_f1_threshold"]}
-            at_zero = score(questions, decoded.answers(0.0), self.scorer)
-            scores = {**best, "em_at_zero": at_zero["em"], "f1_at_zero": at_zero["f1"]}
+        if tuned is None and has_labels:
+            tuned, scores = self._tune(questions, decoded)
         tuned = dict(tuned or {})
-        answers = decoded.answers(tuned.get("no_answer_threshold", 0.0))
-        if any(question.answers is not None for question in questions):
-            scores = {**score(questions, answers, self.scorer), **scores}
-        files = {"predictions.json": answers, "nbest.json": decoded.nbest_json()}
-        extra = {"null_odds.json": decoded.no_answer_scores} if self.unanswerable else {}
-        return Evaluation(scores, tuned, {**files, **extra})
+        files = self.prediction_files(tuned_nbest(decoded, tuned), decoded.no_answer_scores)
+        if has_labels:
+            scores = {**score(questions, files["predictions.json"], self.scorer), **scores}
+        return Evaluation(scores, tuned, files)
+
+    def prediction_files(
+        self, nbest: Mapping[str, Sequence[Span]], no_answer_scores: Mapping[str, float]
+    ) -> dict[str, Any]:
+        from evaluate.spans import nbest_json
+
+        return {
+            "predictions.json": {key: spans[0].text for key, spans in nbest.items()},
+            "nbest.json": nbest_json(nbest),
+            **({"null_odds.json": no_answer_scores} if self.unanswerable else {}),
+        }
 
     def score_files(self, settings: Settings, predictions: Path) -> dict[str, Any]:
         from evaluate.predictions import read_predictions
         from preprocess.layouts import read_questions
 
         questions = read_questions(settings.dev_file, settings.encoding)
-        self._warn_of_other_task("dev", questions)
+        self.warn_of_other_task("dev", questions)
         answers = read_predictions(predictions)
         strangers = sorted(answers.keys() - {question.id for question in questions})
         if strangers:
@@ -131,7 +138,23 @@ class ReadingTask(Task):
 
         write_sample(folder, self.language, self.unanswerable)
 
-    def _warn_of_other_task(self, split: str, questions: Sequence[Question]) -> None:
+    def _tune(
+        self, questions: Sequence[Question], decoded: Decoded
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """The threshold and temperature that suit these questions, and what they achieve."""
+        from evaluate.calibration import calibrate
+        from evaluate.threshold import best_threshold
+
+        tuned, scores, threshold = {}, {}, 0.0
+        if self.unanswerable:
+            best = best_threshold(questions, decoded, self.scorer)
+            threshold = tuned["no_answer_threshold"] = best["best_f1_threshold"]
+            at_zero = score(questions, decoded.answers(0.0), self.scorer)
+            scores = {**best, "em_at_zero": at_zero["em"], "f1_at_zero": at_zero["f1"]}
+        tuned["temperature"], errors = calibrate(questions, decoded, self.scorer, threshold)
+        return tuned, {**scores, **errors}
+
+    def warn_of_other_task(self, split: str, questions: Sequence[Question]) -> None:
         found = is_chinese(questions)
         if found is not None and found != self.chinese:
             seen, mend = (
@@ -149,3 +172,7 @@ class ReadingTask(Task):
                 f"{split}: {without_answer} questions have no answer, and --task {self.name} "
                 "always gives one. Only --task squad2 learns to decline."
             )
+
+
+def tuned_nbest(decoded: Decoded, tuned: Mapping[str, float]) -> dict[str, list[Span]]:
+    return decoded.nbest(tuned.get("no_answer_threshold", 0.0), tuned.get("temperature", 1.0))

@@ -8,13 +8,12 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.pretrained import LoadedWeights, load_weights
+from mrc.inference.outputs import window_outputs
 from mrc.training.graph import PredictionGraph
 from mrc.training.job import Job
 from mrc.training.seed_folder import SeedFolder
 from mrc.training.session import Session, open_session
 from mrc_base.files import PathLike
-from mrc_base.progress_bar import progress_bar
-from preprocess.batches import prediction_batches
 
 
 def predict(
@@ -24,19 +23,13 @@ def predict(
     session: Session,
     between_batches: Callable[[], None] = lambda: None,
 ) -> list[np.ndarray]:
-    """Each window's output. Batches do not depend on the number of ranks, so outputs do not."""
     store = job.splits[split]
-    batches = job.cluster.share(prediction_batches(store.lengths, job.micro_batch))
-    own: dict[int, np.ndarray] = {}
-    with progress_bar(split, len(batches), "batch", shown=job.cluster.is_chief) as bar:
-        for windows in batches:
-            between_batches()
-            own.update(
-                zip(windows.tolist(), session.run(graph.outputs, graph.feed(store, windows)))
-            )
-            bar.update()
-    outputs = {window: row for share in job.cluster.gather(own) for window, row in share.items()}
-    return [outputs[window] for window in range(len(store))]
+
+    def run(windows: np.ndarray) -> np.ndarray:
+        between_batches()
+        return session.run(graph.outputs, graph.feed(store, windows))
+
+    return window_outputs(store, job.micro_batch, run, job.cluster, split)
 
 
 def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float]) -> dict[str, Any]:

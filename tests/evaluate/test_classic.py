@@ -6,7 +6,7 @@ import pytest
 
 from evaluate import DRCD_output, cmrc2018_output
 from evaluate.cmrc2018_evaluate import get_eval
-from evaluate.spans import decode
+from evaluate.spans import decode, nbest_json
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from preprocess.layouts import read_questions
@@ -58,7 +58,7 @@ def test_the_classic_decoder_agrees_with_ours_however_results_come(script, token
         SimpleNamespace(**{key: np.array(value).tolist() for key, value in result.items()})
         for result in script.results
     ]
-    expected = [decoded.answers(), decoded.nbest_json()]
+    expected = [decoded.answers(), nbest_json(decoded.nbest())]
     assert script.write(script.results) == expected
     assert script.write(objects[::-1] + objects[:2], cmrc2018_output) == expected
 

@@ -61,11 +61,28 @@ def test_the_list_equals_brute_force(tokenizer, contexts, shape, n_best, longest
             assert decoded.answers(np.inf)[question.id] == expected[0][0]
         if null or not expected:
             expected = sorted([*expected, ("", 0, 0, null_score)], key=lambda span: -span[3])
-        spans = decoded.nbest[question.id]
+        spans = decoded.nbest()[question.id]
         assert [span[:4] for span in spans] == expected[:n_best]
         assert decoded.answers()[question.id] == spans[0].text
         weights = np.exp([span.score for span in spans])
         assert np.allclose([span.probability for span in spans], weights / weights.sum())
+
+
+@given(PASSAGES, st.integers(1, 4), st.integers(0, 99))
+def test_at_any_threshold_the_list_begins_with_the_prediction(tokenizer, contexts, n_best, seed):
+    store = store_of(contexts, tokenizer)
+    noise = np.random.RandomState(seed)
+    logits = [noise.randn(length, 2) for length in store.lengths]
+    decoded = decode(store, logits, n_best=n_best, max_ans_length=3, unanswerable=True)
+    edges = list(decoded.no_answer_scores.values())
+    for threshold in [-50, 50, *edges, *np.nextafter(edges, -np.inf)]:
+        nbest = decoded.nbest(threshold, temperature=2.0)
+        assert {key: spans[0].text for key, spans in nbest.items()} == decoded.answers(threshold)
+        for spans in nbest.values():
+            scores = np.array([span.score for span in spans])
+            assert len(spans) <= n_best and (np.diff(scores) <= 1e-6).all()
+            weights = np.exp((scores - scores.max()) / 2)
+            assert np.allclose([span.probability for span in spans], weights / weights.sum())
 
 
 def test_the_first_and_last_token_can_be_the_answer(tokenizer):
@@ -80,7 +97,7 @@ def test_the_first_and_last_token_can_be_the_answer(tokenizer):
 def test_a_repetitive_passage_still_fills_the_list(tokenizer):
     store = store_of(["a " * 300 + "b c"], tokenizer)
     decoded = decode(store, filled(store, 0), n_best=3, max_ans_length=1, unanswerable=False)
-    assert [span.text for span in decoded.nbest["0"]] == ["a", "b", "c"]
+    assert [span.text for span in decoded.nbest()["0"]] == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("unanswerable", [False, True])
@@ -92,7 +109,7 @@ def test_logits_that_are_not_finite_give_answers_and_a_warning(
     logits = filled(store, value)
     decoded = decode(store, logits, n_best=4, max_ans_length=5, unanswerable=unanswerable)
     assert decoded.answers() == {"0": "a", "1": ""}
-    assert json.dumps([decoded.nbest_json(), decoded.no_answer_scores], allow_nan=False)
+    assert json.dumps([decoded.nbest(), decoded.no_answer_scores], allow_nan=False)
     assert "2 of 2 questions" in caplog.text
 
 

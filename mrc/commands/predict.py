@@ -1,0 +1,152 @@
+"""Answer a file of questions, or a single one, with trained models."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Sequence
+
+from evaluate.scoring import score
+from mrc import machine, values
+from mrc.commands import flags
+from mrc.commands.console import show
+from mrc.settings import DataSettings, RunSettings, Settings
+from mrc.tasks import TASKS
+from mrc_base.errors import UserError
+from mrc_base.files import remove, write_json
+from mrc_base.log import log
+
+if TYPE_CHECKING:
+    from mrc.cluster import Cluster
+    from mrc.inference.trained import TrainedModel
+
+_OVERRIDES = {  # not train's flags, whose help gives defaults that do not hold here
+    "task": ", ".join(TASKS),
+    "max_seq_length": "tokens in a window",
+    "doc_stride": "tokens from one window's start to the next",
+    "max_query_length": "tokens kept of a question",
+    "max_ans_length": "tokens in the longest answer",
+    "n_best": "answers listed for a question",
+    "do_lower_case": "true or false",
+    "to_simplified": "read Chinese as simplified: true or false",
+    "no_answer_threshold": "for squad2; a higher one answers more questions",
+    "temperature": "divides the scores before they become probabilities",
+    "precision": "float32, float16, bfloat16, or auto for the device's fastest",
+    "micro_batch": "full-length windows in memory at once",
+}
+_BOOLEANS = ("do_lower_case", "to_simplified")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    path = flags.argument_type(values.path)
+    parser.add_argument(
+        "--model",
+        dest="models",
+        required=True,
+        nargs="+",
+        type=path,
+        metavar="PATH",
+        help="a model folder, hub name or ONNX export; several, or a run folder's seeds, vote",
+    )
+    files = parser.add_argument_group("for files")
+    files.add_argument("--input", nargs="+", type=path, metavar="PATH", help="in any layout")
+    files.add_argument("--output_dir", type=path, metavar="PATH", help="for predictions.json")
+    single = parser.add_argument_group("for one question")
+    single.add_argument("--question", metavar="TEXT")
+    single.add_argument("--context", nargs="+", metavar="TEXT", help="one passage or several")
+    overrides = parser.add_argument_group("in place of the model's own settings")
+    for name, help in _OVERRIDES.items():
+        alone: dict[str, Any] = {"nargs": "?", "const": True} if name in _BOOLEANS else {}
+        overrides.add_argument(f"--{name}", metavar="BOOL" if alone else "X", help=help, **alone)
+    flags.add_settings(parser, DataSettings, only={"encoding"})
+    flags.add_settings(parser, RunSettings, only={"gpu_ids", "threads"})
+
+
+def run(arguments: argparse.Namespace) -> int:
+    for_files, for_one = {"input", "output_dir"}, {"question", "context"}
+    given = {name for name in for_files | for_one if getattr(arguments, name) is not None}
+    if given not in (for_files, for_one):
+        raise UserError("give either --input and --output_dir, or --question and --context")
+
+    from mrc.inference.ensemble import open_models
+
+    overrides = {name: vars(arguments).pop(name) for name in _OVERRIDES}
+    here = Settings(**flags.given_settings(arguments))
+    # Ranks join before any slow work, while the others wait. Alone, ONNX needs no TensorFlow.
+    cluster = _cluster(here) if machine.launch().copies > 1 else None
+    models = open_models(arguments.models, {**overrides, "threads": here.threads})
+    if not all(model.onnx_file for model in models):
+        cluster = cluster or _cluster(here)
+    elif here.gpu_ids:
+        raise UserError("--gpu_ids: an ONNX export runs on the CPU")
+
+    if arguments.input:
+        _answer_files(models, arguments.input, here.encoding, Path(arguments.output_dir), cluster)
+    else:
+        _answer_one(models, arguments.question, arguments.context, cluster)
+    return 0
+
+
+def _cluster(settings: Settings) -> Cluster:
+    import tensorflow.compat.v1 as tf
+
+    from mrc.cluster import Cluster
+
+    tf.logging.set_verbosity(tf.logging.ERROR)
+    return Cluster(settings.gpu_ids, settings.threads)
+
+
+def _answer_one(
+    models: Sequence[TrainedModel], question: str, passages: list[str], cluster: Cluster | None
+) -> None:
+    from mrc.inference.loaded import LoadedModel
+    from mrc.inference.reader import Reader
+
+    reader = Reader([LoadedModel(model, cluster) for model in models])
+    answer = reader.answer(question, passages)[0]
+    show(json.dumps(asdict(answer), ensure_ascii=str(sys.stdout.encoding).lower() != "utf-8"))
+
+
+def _answer_files(
+    models: Sequence[TrainedModel],
+    paths: list[str],
+    encoding: str | None,
+    folder: Path,
+    cluster: Cluster | None,
+) -> None:
+    from mrc.inference.bulk import answer_questions
+    from preprocess.layouts import read_questions
+
+    questions, task = read_questions(paths, encoding), models[0].task
+    if machine.launch().rank == 0:
+        _make_output_dir(folder, paths)
+    log.info(f"Answering {len(questions):,} question(s) with {len(models)} model(s)")
+    files = answer_questions(models, questions, cluster)
+    if not files:
+        return
+    if "null_odds.json" not in files:
+        remove(folder / "null_odds.json")  # an earlier model's would pass for this one's
+    for name, content in files.items():
+        write_json(folder / name, content, indent=2 if name == "predictions.json" else None)
+        show(str(folder / name))
+    if any(question.answers is not None for question in questions):
+        task.warn_of_other_task("input", questions)
+        scores = score(questions, files["predictions.json"], task.scorer)
+        log.info(f"EM {scores['em']:.2f}, F1 {scores['f1']:.2f} by the scorer of {task.name}")
+
+
+def _make_output_dir(folder: Path, inputs: list[str]) -> None:
+    """Find out now, and not after the work, that the answers cannot be kept."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"{folder}: cannot be the --output_dir: {error.strerror}") from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise UserError(f"{folder}: cannot be the --output_dir: it is read-only")
+    for name in ("predictions.json", "nbest.json", "null_odds.json"):
+        if any(Path(path).resolve() == (folder / name).resolve() for path in inputs):
+            raise UserError(f"{folder / name}: is an --input. Choose another --output_dir.")

@@ -1,0 +1,38 @@
+"""Run a network over every window of a store, with each rank taking a share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Callable
+
+import numpy as np
+
+from mrc_base.progress_bar import progress_bar
+from preprocess.batches import prediction_batches
+from preprocess.store import WindowStore
+
+if TYPE_CHECKING:
+    from mrc.cluster import Cluster
+
+
+def window_outputs(
+    store: WindowStore,
+    micro_batch: int,
+    run: Callable[[np.ndarray], np.ndarray],
+    cluster: Cluster | None = None,
+    label: str | None = None,
+) -> list[np.ndarray]:
+    """Each window's output. Batches do not depend on the number of ranks, so outputs do not.
+
+    `run` takes the numbers of a batch's windows. With a `label`, rank 0 shows a progress bar.
+    """
+    batches = prediction_batches(store.lengths, micro_batch)
+    own_batches = cluster.share(batches) if cluster else batches
+    shown = label is not None and (cluster is None or cluster.is_chief)
+    own: dict[int, np.ndarray] = {}
+    with progress_bar(label or "", len(own_batches), "batch", shown=shown) as bar:
+        for windows in own_batches:
+            own.update(zip(windows.tolist(), run(windows)))
+            bar.update()
+    shares = cluster.gather(own) if cluster else [own]
+    outputs = {window: row for share in shares for window, row in share.items()}
+    return [outputs[window] for window in range(len(store))]
