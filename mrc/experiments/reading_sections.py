@@ -1,0 +1,121 @@
+"""The parts of a report that look into one seed's answers to the dev questions."""
+
+from __future__ import annotations
+
+import math
+import re
+from bisect import bisect_left
+from typing import Sequence
+
+from evaluate.cmrc_metric import HAN
+from evaluate.scoring import labelled
+from mrc.experiments.charts import bar
+from mrc.experiments.confidence import calibration_card, confidence_section
+from mrc.experiments.dev_files import Missing, are_unchanged, find_dev_files
+from mrc.experiments.markup import Html, table, tag
+from mrc.experiments.mistakes import mistakes_section
+from mrc.experiments.page import Section, card, columns, notice, remark
+from mrc.experiments.reading_cases import KINDS, Case, read_cases
+from mrc.experiments.stored_run import StoredRun
+from mrc.tasks.reading import ReadingTask
+from mrc_base.errors import UserError
+from mrc_base.log import log
+from preprocess.layouts import read_questions
+
+_LENGTH_UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}][^\s{HAN}]*")  # a Chinese character, or a word
+_LONGEST_OF_GROUP = (0, 1, 2, 4, 8, 16, 32)
+_GROUP_NAMES = ("no answer", "1", "2", "3 to 4", "5 to 8", "9 to 16", "17 to 32", "33 or more")
+
+
+def reading_sections(run: StoredRun, task: ReadingTask, dev_files: Sequence[str]) -> list[Section]:
+    try:
+        cases, preface = _cases(run, task, dev_files)
+    except Missing as cause:
+        words = f"The report lacks confidence, kinds of error and mistakes. {cause}"
+        (log.warning if run.settings["dev_file"] else log.debug)(words)
+        return [Section("Errors", [notice(words), calibration_card(run.finished)])]
+    outcomes = [(case.confidence, case.grade.em) for case in cases if case.confidence is not None]
+    return [
+        Section("Errors", [preface, columns([_by_kind(cases), _by_length(cases, task.chinese)])]),
+        confidence_section(outcomes, run.finished),
+        mistakes_section(cases, task.language),
+    ]
+
+
+def _cases(
+    run: StoredRun, task: ReadingTask, dev_files: Sequence[str]
+) -> tuple[list[Case], list[Html]]:
+    """The best seed's cases, and what the reader must know about them."""
+    if dev_files and not run.settings["dev_file"]:
+        raise UserError(f"{run.folder}: trained with no dev file, so it has no dev predictions")
+    changed = bool(dev_files) and not are_unchanged(run, dev_files)
+    files = dev_files or find_dev_files(run)
+    best = run.best_so_far()
+    if best is None:
+        raise Missing("No seed has been evaluated yet.")
+    questions = labelled(read_questions(files, run.settings.get("encoding")))
+    cases = read_cases(run.seed_folder(best["seed"]), questions, task.scorer)
+    names = ", ".join(map(str, files))
+    if not cases:
+        raise UserError(f"{names}: has none of the question ids that {run.folder} answered")
+
+    which = "the best" if best["seed"] in run.finished else "the best so far"
+    em, f1 = _scores(cases)
+    preface = [
+        remark(
+            f"From here on: seed {best['seed']} at step {best['step']}, {which}, "
+            f"on {len(cases):,} dev questions. EM {em:.2f}, F1 {f1:.2f}."
+        )
+    ]
+    cautions = []
+    if changed:
+        cautions.append(f"{names} is not the dev data of training, so scores may differ.")
+    if len(cases) < len(questions):
+        cautions.append(f"Left out for lack of a prediction: {len(questions) - len(cases):,}.")
+    for caution in cautions:
+        log.warning(caution)
+    return cases, [*preface, *map(notice, cautions)]
+
+
+def _by_kind(cases: Sequence[Case]) -> Html:
+    mistakes = [case for case in cases if case.kind]
+    rows = []
+    for kind, meaning in KINDS.items():
+        group = [case for case in mistakes if case.kind == kind]
+        lost = 100 * sum(1 - case.grade.f1 for case in group) / len(cases)
+        rows.append(
+            [
+                [kind, tag("small", meaning)],
+                bar(len(group) / max(len(mistakes), 1), f"{len(group):,}"),
+                f"{_scores(group)[1]:.2f}" if group else "",
+                f"{lost:.2f}",
+            ]
+        )
+    return card("By kind of error", table(["the prediction", "mistakes", "F1", "F1 lost"], rows))
+
+
+def _by_length(cases: Sequence[Case], chinese: bool) -> Html:
+    groups: dict[int, list[Case]] = {}
+    for case in cases:
+        answers = case.question.answers
+        length = max(len(_LENGTH_UNIT.findall(answers[0].text)), 1) if answers else 0
+        groups.setdefault(bisect_left(_LONGEST_OF_GROUP, length), []).append(case)
+    rows = [
+        [
+            _GROUP_NAMES[index],
+            f"{len(group):,}",
+            *(bar(x / 100, f"{x:.2f}") for x in _scores(group)),
+        ]
+        for index, group in sorted(groups.items())
+    ]
+    unit = "Chinese characters; a number or a foreign word counts as one" if chinese else "words"
+    return card(
+        "By answer length",
+        table(["length", "questions", "EM", "F1"], rows),
+        remark(f"The length of the first gold answer, in {unit}."),
+    )
+
+
+def _scores(cases: Sequence[Case]) -> list[float]:
+    columns_of_grades = zip(*(case.grade for case in cases))
+    return [100 * math.fsum(column) / len(cases) for column in columns_of_grades]

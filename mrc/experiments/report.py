@@ -1,0 +1,36 @@
+"""A run's report: one HTML page in its folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Sequence
+
+from mrc.experiments.page import page
+from mrc.experiments.reading_sections import reading_sections
+from mrc.experiments.run_sections import (
+    curves_section,
+    data_section,
+    lead,
+    seeds_section,
+    settings_section,
+)
+from mrc.experiments.stored_run import read_run
+from mrc.tasks.reading import ReadingTask
+from mrc.training.layout import PAGE
+from mrc_base.files import write_text
+
+
+def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
+    """Write the page and return its path. `dev_files` stand in for those that the run names."""
+    run = read_run(run_folder)
+    task = run.task
+    sections = [
+        seeds_section(run),
+        curves_section(run),
+        data_section(run),
+        *(reading_sections(run, task, dev_files) if isinstance(task, ReadingTask) else ()),
+        settings_section(run),
+    ]
+    title = f"{task.name} · {run_folder.resolve().name}"
+    write_text(run_folder / PAGE, page(title, lead(run), sections))
+    return run_folder / PAGE
