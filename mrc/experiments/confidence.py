@@ -5,12 +5,12 @@ from __future__ import annotations
 from statistics import mean
 from typing import Any, Mapping, Sequence
 
+from evaluate.calibration import BINS
 from mrc.experiments.axes import Axis
 from mrc.experiments.charts import Line, bar, line_chart
 from mrc.experiments.markup import Html, table
 from mrc.experiments.page import Section, card, columns, notice, remark
 
-_BINS = 10
 _PERCENT = Axis(range(0, 101, 20))
 
 
@@ -20,14 +20,14 @@ def confidence_section(
     """An outcome is an answer's confidence, and 1 if it was right or else 0."""
     bins: dict[int, list[tuple[float, float]]] = {}
     for outcome in sorted(outcomes):
-        bins.setdefault(min(int(outcome[0] * _BINS), _BINS - 1), []).append(outcome)
+        bins.setdefault(min(int(outcome[0] * BINS), BINS - 1), []).append(outcome)
     points = [
         (100 * mean(sure for sure, _ in members), 100 * mean(right for _, right in members))
         for members in bins.values()
     ]
     rows = [
         [
-            f"{index / _BINS:.0%} to {(index + 1) / _BINS:.0%}",
+            f"{index / BINS:.0%} to {(index + 1) / BINS:.0%}",
             bar(len(members) / len(outcomes), f"{len(members):,}"),
             f"{sure:.1f}%",
             f"{right:.1f}%",
@@ -79,6 +79,7 @@ def calibration_card(seeds: Mapping[int, Mapping[str, Any]]) -> Html | None:
         table(["seed", "temperature", "ECE before", "ECE after"], rows),
         remark(
             "ECE is the expected calibration error, the mean gap between confidence and accuracy, "
-            "on questions that the temperature was not fitted on."
+            "on questions that the temperature was not fitted on. The confidences on this page are "
+            "after the temperature that was fitted on all of dev."
         ),
     )

@@ -62,7 +62,7 @@ def read_cases(seed_folder: Path, questions: Sequence[Question], scorer: Scorer)
 def make_case(
     question: Question, prediction: str, nbest: Sequence[dict[str, Any]], scorer: Scorer
 ) -> Case:
-    # The no-answer threshold can choose an answer that is not the first, or not listed at all.
+    # An answer that the list lacks has no share of its probability.
     entry = next((each for each in nbest if each["text"] == prediction), None)
     confidence = entry["probability"] if entry else 0.0 if nbest else None
     predicted = Marked(prediction, _place(question.context, prediction, entry))

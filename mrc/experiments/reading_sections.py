@@ -71,7 +71,8 @@ def _cases(
     if changed:
         cautions.append(f"{names} is not the dev data of training, so scores may differ.")
     if len(cases) < len(questions):
-        cautions.append(f"Left out for lack of a prediction: {len(questions) - len(cases):,}.")
+        absent = len(questions) - len(cases)
+        cautions.append(f"Dev questions left out for lack of a prediction: {absent:,}.")
     for caution in cautions:
         log.warning(caution)
     return cases, [*preface, *map(notice, cautions)]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import math
 from functools import partial
-from typing import Any, Mapping
+from typing import Any, Callable, Mapping, Sequence
 
-from mrc.experiments.axes import doubling_axis, linear_axis
+from mrc.experiments.axes import Axis, doubling_axis, linear_axis
 from mrc.experiments.charts import Line, legend, line_chart
 from mrc.experiments.markup import Html, join, table, tag
 from mrc.experiments.page import Section, card, columns, folded, headlines, notice, remark
@@ -66,7 +66,7 @@ def seeds_section(run: StoredRun) -> Section:
 
 def curves_section(run: StoredRun) -> Section:
     steps = [record["step"] for records in run.records.values() for record in records]
-    curves = [
+    curves: list[tuple[str, str, Callable[[Sequence[float]], Axis]]] = [
         ("loss", "Loss", _FROM_ZERO),
         *((name, f"Dev {name.upper()}", linear_axis) for name in run.task.metrics),
         ("lr", "Learning rate", _FROM_ZERO),
@@ -106,12 +106,9 @@ def data_section(run: StoredRun) -> Section:
         for key, ids in part.items()
         if key.endswith("_ids") and ids
     ]
-    counts = card("From questions to windows", table(["", *splits], rows))
-    concerned = card(
-        "Questions concerned",
-        lists or tag("p", "None was repaired, dropped or cut."),
-        remark("The ceiling is the score of a model that always points at the label."),
-    )
+    ceiling = remark("The ceiling is the score of a model that always points at the label.")
+    counts = card("From questions to windows", table(["", *splits], rows), ceiling)
+    concerned = card("Questions concerned", lists or remark("None was repaired, dropped or cut."))
     return Section("Data", columns([counts, concerned]))
 
 

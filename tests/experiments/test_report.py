@@ -50,6 +50,9 @@ def test_a_trained_run_is_reported_as_it_was_scored_and_without_tensorflow(train
         assert " ".join(line.split()) in words
     best = results["best"]
     assert f"on 250 dev questions. EM {best['em']:.2f}, F1 {best['f1']:.2f}." in words
+    for seed in results["seeds"]:
+        figures = (seed["tuned"]["temperature"], seed["ece_before"], seed["ece_after"])
+        assert " ".join(f"{figure:.4f}" for figure in figures) in words
     assert "questions 3,000 250" in words and "made-up sample" in words
     assert not any(sign in words for sign in ("unfinished", "Nothing was logged", "missing"))
 
