@@ -71,7 +71,7 @@ class Decoded:
             return found
         empty = Found("", 0, 0, self.null_scores[key] - threshold)
         ahead = max(1, sum(span.score >= empty.score for span in found))
-        # Decided as `answers` does: a fitted threshold equals some score, so rounding matters.
+        # Decided as `answers` does: at a threshold that equals some score, rounding matters.
         place = 0 if self.no_answer_scores[key] > threshold else ahead
         return [*found[:place], empty, *found[place:]][: self.n_best]
 

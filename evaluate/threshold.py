@@ -37,3 +37,16 @@ def best_threshold(
         best[f"best_{name}"] = float(100 * column[row] / len(ranked))
         best[f"best_{name}_threshold"] = float(thresholds[row])
     return best
+
+
+def with_margin(threshold: float, decoded: Decoded) -> float:
+    """A threshold that parts the questions alike, midway between them or 1 from the nearest.
+
+    One that equals a question's score would flip its answer on a change in the logits' last bits.
+    """
+    scores = decoded.no_answer_scores.values()
+    answered = [score for score in scores if score <= threshold]
+    declined = min((score for score in scores if score > threshold), default=np.inf)
+    if not answered:
+        return min(threshold, declined - 1)
+    return min((max(answered) + declined) / 2, max(answered) + 1)

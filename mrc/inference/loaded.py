@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from evaluate.spans import Decoded, Reading, decode_readings, readings_of
 from mrc.inference.outputs import window_outputs
 from mrc.inference.trained import TrainedModel
 from mrc_base.log import log
-from preprocess.batches import ALIGNMENT
+from preprocess.batches import padded_lengths
 from preprocess.examples import Question
 from preprocess.store import WindowStore, build_store
 
@@ -71,9 +70,9 @@ def _open_network(model: TrainedModel, cluster: Cluster | None) -> Network:
 
 
 def _inputs(store: WindowStore, windows: np.ndarray) -> dict[str, np.ndarray]:
-    """Padded as in training, where another length could change the last bits."""
-    aligned = math.ceil(store.lengths[windows].max() / ALIGNMENT) * ALIGNMENT
-    batch = store.batch(windows, min(aligned, store.shape.max_seq_length))
+    """Padded as in training, since another length could change the logits' last bits."""
+    length = padded_lengths(store.lengths[windows], store.shape.max_seq_length).max()
+    batch = store.batch(windows, length)
     return {name: batch[name] for name in ("input_ids", "input_mask", "segment_ids")}
 
 

@@ -58,8 +58,7 @@ class TrainedModel:
 
     @property
     def window_shape(self) -> WindowShape:
-        settings = self.settings
-        return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
+        return _shape_of(self.settings)
 
     @property
     def onnx_file(self) -> Path | None:
@@ -89,6 +88,7 @@ def open_trained(
         chosen["task"] = _likely_task(files)
 
     settings = Settings(**{**_defaults(chosen, config), **chosen})
+    _shape_of(settings)  # refuses lengths that leave no room for a passage
     tokenizer = inputs.open_tokenizer(settings, files)
     config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
     folder = files.config.parent
@@ -96,6 +96,10 @@ def open_trained(
         files = replace(files, weights=find_weights(name))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
     return TrainedModel(files, config, settings, tokenizer, tuned)
+
+
+def _shape_of(settings: Settings) -> WindowShape:
+    return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
 
 
 def _checked(given: Mapping[str, Any], source: str) -> dict[str, Any]:

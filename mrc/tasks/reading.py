@@ -143,12 +143,13 @@ class ReadingTask(Task):
     ) -> tuple[dict[str, float], dict[str, float]]:
         """The threshold and temperature that suit these questions, and what they achieve."""
         from evaluate.calibration import calibrate
-        from evaluate.threshold import best_threshold
+        from evaluate.threshold import best_threshold, with_margin
 
         tuned, scores, threshold = {}, {}, 0.0
         if self.unanswerable:
             best = best_threshold(questions, decoded, self.scorer)
-            threshold = tuned["no_answer_threshold"] = best["best_f1_threshold"]
+            threshold = with_margin(best["best_f1_threshold"], decoded)
+            tuned["no_answer_threshold"] = threshold
             at_zero = score(questions, decoded.answers(0.0), self.scorer)
             scores = {**best, "em_at_zero": at_zero["em"], "f1_at_zero": at_zero["f1"]}
         tuned["temperature"], errors = calibrate(questions, decoded, self.scorer, threshold)

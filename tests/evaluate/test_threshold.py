@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evaluate.scoring import SQUAD, score
 from evaluate.spans import Decoded
-from evaluate.threshold import best_threshold
+from evaluate.threshold import best_threshold, with_margin
 from preprocess.examples import Answer, Question
 
 GOLDS = st.sampled_from([(), (Answer("red fox"),), None])
@@ -26,6 +26,9 @@ def test_the_threshold_gives_the_best_score_even_among_ties(rows):
         thresholds = [best[f"best_{name}_threshold"], *range(-3, 3)]
         scores = [score(questions, decoded.answers(each), SQUAD)[name] for each in thresholds]
         assert best[f"best_{name}"] == pytest.approx(scores[0]) == max(scores)
+        roomy = with_margin(thresholds[0], decoded)
+        for nudge in (-0.4, 0.4):
+            assert decoded.answers(roomy + nudge) == decoded.answers(thresholds[0])
 
 
 def test_the_threshold_is_the_score_of_the_last_question_worth_answering():

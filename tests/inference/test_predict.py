@@ -1,0 +1,113 @@
+import json
+import shutil
+
+import pytest
+
+from mrc.commands import main
+from mrc_base.files import read_json
+from tests import cli
+from tests.inference.word_spotter import write_spotter
+
+FILES = ("predictions.json", "nbest.json", "null_odds.json")
+
+
+def predict(*words):
+    return main(["predict", *map(str, words)])
+
+
+def on_dev(run, output_dir):
+    dev_files = read_json(run / "settings.json")["dev_file"]
+    return ["--input", *dev_files, "--output_dir", output_dir, "--threads", 1]
+
+
+@pytest.mark.parametrize("ranks", [None, pytest.param(3, marks=pytest.mark.horovod)])
+def test_best_reproduces_the_runs_dev_files_byte_for_byte(sample_run, tmp_path, ranks):
+    seed = sample_run / "seed_123"
+    cli.run("predict", "--model", seed / "best", *on_dev(sample_run, tmp_path), ranks=ranks)
+    for name in FILES:
+        assert (tmp_path / name).read_bytes() == (seed / name).read_bytes(), name
+
+
+def test_training_stores_what_it_fitted_and_how_well(sample_run):
+    for result in read_json(sample_run / "results.json")["seeds"]:
+        saved = read_json(sample_run / f"seed_{result['seed']}/best/mrc_settings.json")
+        assert result["tuned"].keys() == {"temperature", "no_answer_threshold"}
+        assert saved.items() >= result["tuned"].items()
+        assert 0 <= result["ece_before"] <= 1 and 0 <= result["ece_after"] <= 1
+
+
+def test_a_run_folders_seeds_vote(sample_run, tmp_path):
+    assert predict("--model", sample_run, *on_dev(sample_run, tmp_path)) == 0
+    seeds = [read_json(sample_run / f"seed_{seed}/nbest.json") for seed in (123, 456)]
+    predictions = read_json(tmp_path / "predictions.json")
+    assert predictions.keys() == seeds[0].keys()
+    for key, [best, *_] in read_json(tmp_path / "nbest.json").items():
+        votes = [s["probability"] for seed in seeds for s in seed[key] if s["text"] == best["text"]]
+        assert best["probability"] == pytest.approx(sum(votes) / 2, abs=1e-4)
+        assert predictions[key] == best["text"]
+
+
+def test_a_run_without_its_models_is_refused(sample_run, tmp_path, capsys):
+    shutil.copytree(sample_run, tmp_path / "run", ignore=shutil.ignore_patterns("best"))
+    assert predict("--model", tmp_path / "run", "--question", "who", "--context", "it") == 2
+    assert "seed_123/best: is missing" in capsys.readouterr().err
+
+
+def test_one_question_gives_one_json_object(tmp_path, capsys):
+    model = write_spotter(tmp_path / "model")
+    assert predict("--model", model, "--question", "who", "--context", "it", "谁 Wrote") == 0
+    answer = json.loads(capsys.readouterr().out)
+    assert answer.pop("probability") > 0.9
+    assert answer == {"text": "Wrote", "start": 2, "end": 7, "passage": 1}
+
+
+def test_an_unlabelled_table_with_flags_over_the_folders_settings(tmp_path, capsys):
+    model = write_spotter(tmp_path / "model", task="squad2", no_answer_threshold=-99)
+    table, out = tmp_path / "questions.csv", tmp_path / "out"
+    table.write_text(f"id,question,context\na,{'who ' * 40},it wrote it\n", encoding="utf-8")
+    words = ["--model", model, "--input", table, "--output_dir", out]
+    assert predict(*words) == 0
+    assert read_json(out / "predictions.json") == {"a": ""}
+    assert "1 question(s) are cut to --max_query_length 32" in capsys.readouterr().err
+
+    assert predict(*words, "--task", "squad", "--max_ans_length", 1) == 0
+    assert [span["text"] for span in read_json(out / "nbest.json")["a"]] == ["wrote", "it"]
+    assert not (out / "null_odds.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--question who", "give either"),
+        ("--input predictions.json", "give either"),
+        ("--input predictions.json --output_dir out --question who --context it", "give either"),
+        ("--input absent.json --output_dir out", "absent.json"),
+        ("--input predictions.json --output_dir predictions.json", "cannot be the --output_dir"),
+        ("--input predictions.json --output_dir .", "is an --input"),
+        ("--question who --context it --doc_stride 0", "doc_stride: expected a whole number"),
+    ],
+)
+def test_mistakes_get_a_message_and_lose_nothing(tmp_path, monkeypatch, capsys, words, message):
+    monkeypatch.chdir(tmp_path)
+    record = {"id": "a", "question": "who", "context": "it"}
+    (tmp_path / "predictions.json").write_text(json.dumps(record), encoding="utf-8")
+    assert predict("--model", write_spotter(tmp_path / "model"), *words.split()) == 2
+    assert message in capsys.readouterr().err
+    assert read_json(tmp_path / "predictions.json") == record
+
+
+@pytest.mark.main_stack
+def test_an_onnx_export_answers_without_tensorflow(tmp_path):
+    model, onnx = write_spotter(tmp_path / "model", task="squad"), tmp_path / "onnx"
+    assert main(["export", f"--model={model}", "--format=onnx", f"--output_dir={onnx}"]) == 0
+    script = tmp_path / "script.py"
+    script.write_text(
+        f"import sys; sys.path.insert(0, {str(cli.ROOT)!r})\n"
+        "import mrc.commands\n"
+        "assert mrc.commands.main() == 0\n"
+        f"assert mrc.Reader.load({str(onnx)!r}).answer('who', 'it wrote')[0].start == 3\n"
+        "assert 'tensorflow' not in sys.modules\n",
+        encoding="utf-8",
+    )
+    words = ["predict", "--model", onnx, "--question", "who", "--context", "wrote it"]
+    assert json.loads(cli.run(*words, script=script).stdout)["text"] == "wrote"

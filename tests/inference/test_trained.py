@@ -1,0 +1,52 @@
+import pytest
+
+from mrc.inference.ensemble import open_models
+from mrc.inference.trained import open_trained
+from mrc_base.errors import UserError
+from tests.inference.word_spotter import write_spotter
+
+SAVED = {"task": "drcd", "to_simplified": True, "max_seq_length": 40, "doc_stride": 7}
+
+
+def test_overrides_beat_the_folder_which_beats_the_defaults(tmp_path):
+    folder = write_spotter(tmp_path / "model", **SAVED, temperature=2.0, from_a_later_release=1)
+    model = open_trained(folder, {"doc_stride": 9, "task": "cmrc", "n_best": None})
+    expected = {**SAVED, "doc_stride": 9, "task": "cmrc2018", "n_best": 20, "temperature": 2.0}
+    assert model.saved_settings().items() >= expected.items()
+    assert model.tokenizer.to_simplified and model.tokenizer.do_lower_case
+    assert not open_trained(folder, {"do_lower_case": False}).tokenizer.do_lower_case
+
+
+@pytest.mark.parametrize(("letters", "task"), [("abcde", "squad"), ("谁写了这本", "cmrc2018")])
+def test_a_foreign_model_gets_a_task_and_lengths_that_suit_it(tmp_path, letters, task):
+    folder = write_spotter(tmp_path / "model")
+    (folder / "mrc_settings.json").unlink()
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
+    (folder / "vocab.txt").write_text("\n".join(vocabulary), encoding="utf-8")
+    model = open_trained(folder)
+    assert (model.settings.task, model.settings.precision, model.tuned) == (task, "float32", {})
+    assert (model.window_shape.max_seq_length, model.window_shape.max_query_length) == (64, 32)
+
+
+@pytest.mark.parametrize(
+    ("saved", "overrides", "message"),
+    [
+        ({"temperature": 0}, {}, r"mrc_settings.json: temperature: expected a number above 0"),
+        ({"task": "ner"}, {}, r"mrc_settings.json: task: expected one of .*'ner'"),
+        ({}, {"no_answer_threshold": float("nan")}, "no_answer_threshold: expected a number"),
+        ({}, {"doc_stride": 1.5}, "doc_stride: expected a whole number"),
+        ({}, {"stride": 1}, "no setting 'stride'.*doc_stride"),
+        ({}, {"max_seq_length": 65}, "only 64 positions"),
+        ({}, {"max_query_length": 64}, "no room for the passage"),
+    ],
+)
+def test_bad_settings_are_refused(tmp_path, saved, overrides, message):
+    with pytest.raises(UserError, match=message):
+        open_trained(write_spotter(tmp_path / "model", **saved), overrides)
+
+
+def test_models_must_agree_on_whether_they_may_decline(tmp_path):
+    folders = [write_spotter(tmp_path / task, task=task) for task in ("squad", "squad2")]
+    with pytest.raises(UserError, match="Give --task"):
+        open_models(folders, {})
+    assert len(open_models(folders, {"task": "squad"})) == 2
