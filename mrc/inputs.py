@@ -16,25 +16,23 @@ from mrc_base.model_files import ModelFiles, find_model, google_model
 from preprocess.cache import default_cache_dir
 from preprocess.published import find_published
 from preprocess.store import WindowStore
+from preprocess.windows import SPECIAL_POSITIONS
 from tokenizations.casing import choose_lower_case
 from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer
 
 _MODEL_SOURCES = {"model", "bert_config_file", "vocab_file", "init_restore_dir"}
 _DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
-_SAMPLE_RECIPE = {
-    "seed": (123, 456),
-    "lr": 2e-3,
-    "bias_correction": True,
-    "train_epochs": 3.0,
-    "eval_epochs": 1.0,
-}
+_SAMPLE_RECIPE = {"seed": (123, 456), "lr": 2e-3, "bias_correction": True}
 
 
 def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = True) -> Settings:
     """Fill in the task's defaults, then the downloaded data or, failing all else, the sample."""
     task = TASKS[task_name]
     settings = Settings(**{**task.defaults, **given, "task": task_name})
+    room = settings.max_seq_length - settings.max_query_length - SPECIAL_POSITIONS
+    if room <= 0 and "max_query_length" not in given:
+        settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
     published = {} if settings.train_file else find_published(task_name, settings.data_dir)
     if sample_allowed and not published and not given.keys() & (_MODEL_SOURCES | _DATA_SOURCES):
         return _on_sample(replace(settings, **{**_SAMPLE_RECIPE, **given}))

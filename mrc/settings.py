@@ -41,7 +41,9 @@ class DataSettings:
     strict: bool = setting(False, values.boolean, "stop at a label that needs repair", free=True)
     max_seq_length: int = setting(512, values.count, "tokens in a window; 384 for SQuAD")
     doc_stride: int = setting(128, values.count, "tokens from one window's start to the next")
-    max_query_length: int = setting(64, values.count, "tokens kept of a question")
+    max_query_length: int = setting(
+        64, values.count, "tokens kept of a question; half a window that is too short for 64"
+    )
     max_ans_length: int = setting(50, values.count, "tokens in the longest answer predicted")
     do_lower_case: bool | None = setting(None, values.boolean, "(default: as the model needs)")
     to_simplified: bool = setting(False, values.boolean, "read Chinese as simplified; on for drcd")
@@ -145,6 +147,8 @@ class Settings(RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings,
             raise UserError("--seed names a seed twice, and a seed always gives the same result")
         if 0 < self.loss_scale < 1:
             raise UserError("--loss_scale must be at least 1, or 0 for dynamic scaling")
+        if self.reduce_in_float16 and self.precision != "float16":
+            raise UserError("--reduce_in_float16 needs the loss scale of --precision float16")
         if self.model and (self.bert_config_file or self.vocab_file or self.init_restore_dir):
             raise UserError(
                 "give either --model, or --bert_config_file, --vocab_file and --init_restore_dir"

@@ -65,12 +65,13 @@ class Optimizer:
             self.accumulate_op = tf.group(totals)
         else:
             totals = [tf.ensure_shape(densify(term), shape) for term, shape in zip(terms, shapes)]
+        *gradients, total_loss = totals
         ranks = 1 if hvd is None else hvd.size()
         if ranks > 1:
-            totals = sum_over_ranks(totals, hvd, reduce_in_float16)
+            gradients = sum_over_ranks(gradients, hvd, reduce_in_float16)
+            (total_loss,) = sum_over_ranks([total_loss], hvd, as_float16=False)
 
         copies = 1 if accumulate else ranks
-        *gradients, total_loss = totals
         # Fetched, the accumulator itself would show the zero that it is cleared to.
         self.loss = tf.reduce_sum(tf.stack([total_loss, 0.0])) / copies
         unscale = 1 / (self.loss_scale * copies)

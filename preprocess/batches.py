@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 ALIGNMENT = 8  # tensor cores want sizes that are multiples of this
+# XLA compiles each shape anew, so `few_shapes` rounds sizes up further.
+COARSE_LENGTH, COARSE_ROW_COUNTS = 64, 4
 
 
 @dataclass(frozen=True)
@@ -62,20 +64,23 @@ class BatchPlan:
         return self._seen[steps]
 
 
-def micro_batches(batch: np.ndarray, lengths: np.ndarray, size: int) -> list[np.ndarray]:
+def micro_batches(
+    batch: np.ndarray, lengths: np.ndarray, size: int, few_shapes: bool = False
+) -> list[np.ndarray]:
     """Cut `batch` into runs of like length, which hold `size` windows on average.
 
     The runs have about equal tokens, so that ranks finish together, unless the attention of one
-    would then take more memory than that of `size` of the longest windows.
+    would then take more memory than that of `size` of the longest windows. With `few_shapes`
+    they have equal windows.
     """
     ordered = _longest_first(batch, lengths)
     tokens = lengths[ordered].astype(np.int64)
     count = math.ceil(len(batch) / size)
     run_of_window = (2 * np.cumsum(tokens) - tokens) * count // (2 * tokens.sum())
     runs = np.split(ordered, np.flatnonzero(np.diff(run_of_window)) + 1)
-    if all(len(run) * int(lengths[run[0]]) ** 2 <= size * tokens[0] ** 2 for run in runs):
-        return runs
-    return np.array_split(ordered, count)
+    if few_shapes or any(len(r) * int(lengths[r[0]]) ** 2 > size * tokens[0] ** 2 for r in runs):
+        return np.array_split(ordered, count)
+    return runs
 
 
 def prediction_batches(lengths: np.ndarray, size: int) -> list[np.ndarray]:
@@ -89,10 +94,17 @@ def prediction_batches(lengths: np.ndarray, size: int) -> list[np.ndarray]:
     return runs
 
 
-def rows_to_compute(mask: np.ndarray) -> np.ndarray:
+def padded_lengths(lengths: np.ndarray, limit: int, few_shapes: bool = False) -> np.ndarray:
+    """The positions that each window needs in a batch."""
+    step = COARSE_LENGTH if few_shapes else ALIGNMENT
+    return np.minimum(lengths + -lengths % step, limit)
+
+
+def rows_to_compute(mask: np.ndarray, few_shapes: bool = False) -> np.ndarray:
     """The flat positions of a batch's real tokens, and of enough padding to align their count."""
     real, padding = np.flatnonzero(mask), np.flatnonzero(mask == 0)
-    return np.concatenate([real, padding[: -len(real) % ALIGNMENT]]).astype(np.int32)
+    step = math.ceil(mask.size / COARSE_ROW_COUNTS) if few_shapes else ALIGNMENT
+    return np.concatenate([real, padding[: -len(real) % step]]).astype(np.int32)
 
 
 def _longest_first(windows: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -5,7 +5,12 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
+from mrc import machine
+from mrc_base.log import log
 from tests import cli
+from tests.toy import write_toy
+
+machine.prepare_for_tensorflow()  # as the command line does, for the tests that run it in-process
 
 settings.register_profile(
     "seeded",
@@ -31,17 +36,47 @@ def private_feature_cache(tmp_path_factory):
     os.environ["MRC_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def restored_logger():
+    """A command that runs in this process takes the logger over."""
+    before = log.handlers[:], log.propagate, log.level
+    yield
+    log.handlers, log.propagate, level = before
+    log.setLevel(level)
+
+
 @pytest.fixture(scope="session")
-def sample_run(tmp_path_factory):
-    """A finished two-seed run on squad2's sample. Copy it before changing it."""
+def shared_run(tmp_path_factory):
+    """Train a named run once for all of pytest's workers. Copy its folder before changing it."""
     shared = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         shared = shared.parent
-    folder = shared / "sample_run"
-    with FileLock(str(shared / "sample_run.lock")):
-        if not (folder / "results.json").exists():
-            cli.run("--task", "squad2", "--threads", 1, "--output_dir", folder)
-    return folder
+
+    def train(name, *flags):
+        with FileLock(str(shared / f"{name}.lock")):
+            if not (shared / name / "results.json").exists():
+                cli.run(*flags, "--output_dir", shared / name)
+        return shared / name
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def sample_run(shared_run):
+    """Two finished seeds on squad2's sample."""
+    return shared_run("sample_run", "--task", "squad2", "--threads", 1)
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """The flags of a small job. Later flags replace them."""
+    return write_toy(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="session")
+def toy_run(shared_run, toy):
+    """The small job, run by one process that nothing disturbed."""
+    return shared_run("toy_run", *toy)
 
 
 @pytest.hookimpl(hookwrapper=True)

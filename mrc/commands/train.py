@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from pathlib import Path
 from typing import Any
 
 from mrc import settings as components
@@ -63,6 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
     job = prepare(settings, cluster)
     results, folder = train(job)
     show(results_table(results, job.task.metrics))
+    if cluster.is_chief:
+        _write_page(folder.path)
     show(f"Results and models: {folder.path}")
     if settings.sample:
         show(sample_notice(settings.task))
@@ -74,6 +77,15 @@ def sample_notice(task: str) -> str:
         f"This is a small made-up sample, not the real {task} data. "
         f"Get that with: python run_mrc.py download --task {task}"
     )
+
+
+def _write_page(run: Path) -> None:
+    from mrc.experiments.report import write_report
+
+    try:
+        show(f"Report: {write_report(run)}")
+    except (UserError, OSError) as error:  # the training itself has succeeded
+        log.warning(f"the report could not be written: {error}")
 
 
 def _given(arguments: argparse.Namespace) -> dict[str, Any]:

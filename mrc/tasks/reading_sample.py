@@ -92,6 +92,7 @@ def write_sample(folder: Path, language: str, unanswerable: bool) -> None:
         num_hidden_layers=2,
         num_attention_heads=2,
         intermediate_size=128,
+        initializer_range=0.12,  # from BERT's 0.02, so small a model is slow to heed the question
     )
     write_text(folder / "config.json", config.to_json_string())
 

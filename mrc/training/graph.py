@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from models.precision import Precision
 from mrc.training.job import Job
 from optimizations.adamw import AdamW
 from optimizations.tf_optimization import Optimizer
-from preprocess.batches import ALIGNMENT, rows_to_compute
+from preprocess.batches import padded_lengths, rows_to_compute
 from preprocess.store import WindowStore
 
 
@@ -34,9 +33,10 @@ class PredictionGraph:
         return {self._inputs[name]: value for name, value in self._fields(store, windows).items()}
 
     def _fields(self, store: WindowStore, windows: np.ndarray) -> dict[str, np.ndarray]:
-        aligned = math.ceil(store.lengths[windows].max() / ALIGNMENT) * ALIGNMENT
-        fields = store.batch(windows, min(aligned, self._job.settings.max_seq_length))
-        return {**fields, "rows": rows_to_compute(fields["input_mask"])}
+        settings = self._job.settings
+        lengths = padded_lengths(store.lengths[windows], settings.max_seq_length, settings.xla)
+        fields = store.batch(windows, int(lengths.max()))
+        return {**fields, "rows": rows_to_compute(fields["input_mask"], settings.xla)}
 
 
 class TrainingGraph(PredictionGraph):
@@ -64,6 +64,7 @@ class TrainingGraph(PredictionGraph):
             rule=AdamW(settings.weight_decay, settings.bias_correction),
             dynamic_loss_scale=settings.dynamic_loss_scale,
             accumulate=True,
+            reduce_in_float16=settings.reduce_in_float16,
         )
         self.state = tf.global_variables()
 

@@ -58,13 +58,14 @@ class Stepper:
     def _attempt(self, index: int) -> Outcome:
         graph, optimizer = self._graph, self._graph.optimizer
         batch = self._plan.batch(index)
-        pieces = list(enumerate(micro_batches(batch, self._lengths, self._job.micro_batch)))
+        cut = micro_batches(batch, self._lengths, self._job.micro_batch, self._job.settings.xla)
+        pieces = list(enumerate(cut))
         feeds = [
             graph.training_feed(windows, 1 / len(batch), index, place)
             for place, windows in self._job.cluster.share(pieces)
         ]
         # An idle rank must still join the all-reduce. It brings the shortest window, weighted 0.
-        *earlier, last = feeds or [graph.training_feed(pieces[-1][1][-1:], 0.0, index, 0)]
+        *earlier, last = feeds or [graph.training_feed(cut[-1][-1:], 0.0, index, 0)]
         for feed in earlier:
             self._interrupts.check()
             self._session.run(optimizer.accumulate_op, feed)

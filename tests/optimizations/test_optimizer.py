@@ -1,0 +1,111 @@
+"""The optimiser, on a linear loss whose gradient is fed."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from optimizations.adamw import AdamW
+from optimizations.tf_optimization import Optimizer
+from tests import ranks
+
+START = np.array([1.0, -2.0, 3.0], np.float32)
+
+OVERFLOW_ON_ONE_RANK = """
+import json
+import horovod.tensorflow as hvd
+import numpy as np
+import tensorflow.compat.v1 as tf
+from models.tf_modeling import BertConfig, BertModelMRC
+from optimizations.tf_optimization import Optimizer
+
+hvd.init()
+tf.disable_eager_execution()
+ids, boost = np.random.RandomState(hvd.rank()).randint(20, size=(2, 8)), tf.placeholder(tf.float32)
+model = BertModelMRC(BertConfig(20, 8, 1, 2, 16), True, ids, None, None, [1, 2], [3, 4], True)
+optimizer = Optimizer(
+    model.train_loss * boost, 0.01, 10, 0, hvd, use_fp16=True, init_loss_scale=64,
+    reduce_in_float16=REDUCE_IN_FLOAT16,
+)
+state = [each for each in tf.global_variables() if each.op.name.startswith(("bert", "cls"))]
+seen = []
+with tf.train.MonitoredTrainingSession(hooks=[hvd.BroadcastGlobalVariablesHook(0)]) as session:
+    for factor in (1, 1e8 if hvd.rank() == 1 else 1, 1):  # 1e8 is finite in float32 alone
+        fetches = [optimizer.train_op, optimizer.global_step, optimizer.loss_scale]
+        _, step, scale = session.run(fetches, {boost: factor})
+        values = np.concatenate([each.ravel() for each in session.run(state)])
+        seen.append([int(step), float(scale), values.tobytes().hex()])
+print("seen", json.dumps(seen))
+"""
+
+
+class Rig:
+    def __init__(self, name="kernel", **options):
+        with tf.Graph().as_default():
+            self.weights = tf.get_variable(name, initializer=START, use_resource=True)
+            self.gradient = tf.placeholder(tf.float32, [3])
+            loss = tf.reduce_sum(self.weights * self.gradient)
+            self.optimizer = Optimizer(loss, 0.1, 10, 2, **options)
+            self.session = tf.Session()
+            self.session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
+
+    def step(self, gradient):
+        optimizer = self.optimizer
+        fetches = [optimizer.train_op, optimizer.global_step, optimizer.loss_scale]
+        return tuple(self.session.run(fetches, {self.gradient: gradient})[1:])
+
+    def values(self):
+        return self.session.run(self.weights)
+
+
+@pytest.mark.parametrize("bias_correction", [False, True])
+@pytest.mark.parametrize(("name", "decay"), [("kernel", 0.1), ("bias", 0), ("LayerNorm/gamma", 0)])
+def test_adamw_equals_the_paper(bias_correction, name, decay):
+    rig = Rig(name, rule=AdamW(0.1, bias_correction), use_fp16=True)
+    weights, mean, square = START.astype(float), 0, 0
+    for done, gradient in enumerate(np.random.RandomState(0).normal(size=(10, 3))):
+        assert rig.step(gradient)[0] == done + 1
+        gradient = gradient / max(1, np.linalg.norm(gradient))  # clipped after unscaling
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        first, second = (1 - beta ** (done + 1) * bias_correction for beta in (0.9, 0.999))
+        update = mean / first / (np.sqrt(square / second) + 1e-6) + decay * weights
+        weights -= np.interp(done, [0, 2, 10], [0, 0.1, 0]) * update
+    np.testing.assert_allclose(rig.values(), weights, atol=2e-5)
+
+
+def test_the_scale_halves_on_overflow_and_doubles_after_clean_steps():
+    rig, clean = Rig(use_fp16=True, init_loss_scale=4, loss_count=2), [1, 1, 1]
+    steps = [clean, [np.inf, 0, 0], clean, clean, *[[0, np.nan, 0]] * 3]
+    assert list(map(rig.step, steps)) == [(1, 4), (1, 2), (2, 2), (3, 4), (3, 2), (3, 1), (3, 1)]
+    assert np.isfinite(rig.values()).all()
+
+
+def test_a_static_scale_stays():
+    rig = Rig(use_fp16=True, init_loss_scale=4, loss_count=1, dynamic_loss_scale=False)
+    assert list(map(rig.step, [[1, 1, 1], [np.inf, 0, 0]])) == [(1, 4), (1, 4)]
+
+
+def test_accumulated_shares_equal_their_sum_and_an_overflow_leaves_no_trace():
+    whole, shares = Rig(), Rig(accumulate=True)
+    shares.session.run(shares.optimizer.accumulate_op, {shares.gradient: [np.inf, 0, 0]})
+    assert shares.step([1, 1, 1])[0] == 0
+    for first, second in np.random.RandomState(0).normal(size=(4, 2, 3)):
+        whole.step(first + second)
+        shares.session.run(shares.optimizer.accumulate_op, {shares.gradient: first})
+        shares.step(second)
+    np.testing.assert_allclose(shares.values(), whole.values(), atol=1e-6)
+
+
+@pytest.mark.horovod
+@pytest.mark.parametrize("in_float16", [False, pytest.param(True, marks=pytest.mark.main_stack)])
+def test_an_overflow_on_one_rank_leaves_all_untouched(tmp_path, in_float16):
+    script = tmp_path / "overflow.py"
+    script.write_text(OVERFLOW_ON_ONE_RANK.replace("REDUCE_IN_FLOAT16", str(in_float16)))
+    with ranks.started([], 2, script=script) as job:
+        job.finish()
+        said = [job.said(rank).split("seen ")[1].splitlines()[0] for rank in range(2)]
+    assert said[0] == said[1]
+    before, overflowed, after = json.loads(said[0])
+    assert [before[:2], overflowed[:2], after[:2]] == [[1, 64], [1, 32], [2, 32]]
+    assert before[2] == overflowed[2] != after[2]  # weights and slots

@@ -1,0 +1,45 @@
+"""What can be known of the GPU path without a GPU: TensorFlow's registry lists its kernels."""
+
+import pytest
+import tensorflow.compat.v1 as tf
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+from models.config import BertConfig
+from models.layers import Mode
+from models.precision import Precision
+from models.span_head import span_logits, span_losses
+from optimizations.tf_optimization import Optimizer
+
+NAMES = {"input_ids": 2, "input_mask": 2, "segment_ids": 2, "rows": 1}
+
+
+def has_gpu_kernel(op):
+    def allowed(constraint):
+        return op.get_attr(constraint.name) in map(tf.as_dtype, constraint.allowed_values.list.type)
+
+    kernels = get_registered_kernels_for_op(op.type).kernel
+    on_gpu = (kernel for kernel in kernels if kernel.device_type in ("GPU", "DEFAULT"))
+    return any(all(map(allowed, kernel.constraint)) for kernel in on_gpu)
+
+
+@pytest.mark.xfail(not tf.test.is_built_with_cuda(), reason="this build lists none", run=False)
+def test_every_op_of_a_float16_step_has_a_gpu_kernel():
+    with tf.Graph().as_default():
+        ranks = {**NAMES, "start_positions": 1, "end_positions": 1}
+        inputs = {name: tf.placeholder(tf.int32, [None] * rank) for name, rank in ranks.items()}
+        mode = Mode(Precision(tf.float16, tf.float16), tf.placeholder(tf.int64, [2]))
+        losses = span_losses(span_logits(inputs, BertConfig(64, 16, 1, 2, 32), mode), inputs)
+        optimizer = Optimizer(tf.reduce_sum(losses), 1e-3, 10, 1, use_fp16=True, accumulate=True)
+
+    step, waiting = set(), [optimizer.train_op]
+    while waiting:
+        op = waiting.pop()
+        if op not in step:
+            step.add(op)
+            waiting += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+    assert len(step) > 500
+    lacking = {
+        (op.type, *(x.dtype.name for x in op.inputs)) for op in step if not has_gpu_kernel(op)
+    }
+    assert not lacking
+    assert "Where" not in {op.type for op in step}  # the host would wait for its size
