@@ -9,6 +9,7 @@ from typing import Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from models.folder import describe_model
 from mrc.inference.export_check import Batch
@@ -27,11 +28,14 @@ _SEGMENT_TABLE = "bert/embeddings/token_type_embeddings"
 def write_saved_model(source: Source, folder: Path) -> None:
     with source.session.graph.as_default():
         signature = tf.saved_model.predict_signature_def(source.inputs, source.outputs)
+        # Given the variables themselves, the saver would use an op that TensorFlow 1.15 lacks.
+        saver = tf.train.Saver({name: each.value() for name, each in source.variables.items()})
         builder = tf.saved_model.Builder(str(folder))
         builder.add_meta_graph_and_variables(
-            source.session, _TAGS, {_SIGNATURE: signature}, strip_default_attrs=True
+            source.session, _TAGS, {_SIGNATURE: signature}, strip_default_attrs=True, saver=saver
         )
         builder.save()
+    _drop_debug_names(folder / tf.saved_model.SAVED_MODEL_FILENAME_PB)
     source.describe(folder)
 
 
@@ -62,6 +66,15 @@ def write_checkpoint(source: Source, folder: Path) -> None:
 def run_checkpoint(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
     with closing(Source(open_trained(folder))) as network:
         return [network(batch) for batch in batches]
+
+
+def _drop_debug_names(path: Path) -> None:
+    """TensorFlow 1.15 refuses a graph that has this newer attribute."""
+    saved = SavedModel.FromString(path.read_bytes())
+    for node in saved.meta_graphs[0].graph_def.node:
+        if "debug_name" in node.attr:
+            del node.attr["debug_name"]
+    path.write_bytes(saved.SerializeToString())
 
 
 def _save_tensors(prefix: Path, weights: Mapping[str, np.ndarray]) -> None:
