@@ -1,8 +1,8 @@
 """Fine-tune on DRCD through the classic API, with a session and a loop of one's own.
 
     horovodrun -np 2 python examples/train_classic.py --float16 \
-        --train_file DRCD_training.json --dev_file DRCD_dev.json \
-        --bert_config_file bert_config.json --vocab_file vocab.txt --init_restore_dir bert_model.ckpt
+        --train_file DRCD_training.json --dev_file DRCD_dev.json --vocab_file vocab.txt \
+        --bert_config_file bert_config.json --init_restore_dir bert_model.ckpt
 """
 
 from __future__ import annotations

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Mapping
+from typing import Any, Mapping, NamedTuple
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_json
@@ -29,6 +29,14 @@ _DISTILBERT_KEYS = {  # what DistilBERT's config.json calls each field
     "initializer_range": "initializer_range",
 }
 _DISTILBERT_DEFAULTS = {"num_hidden_layers": 6, "type_vocab_size": 0}
+
+
+class Head(NamedTuple):
+    architecture: str  # the end of the name of transformers' class
+    labels: tuple[str, ...] = ()
+
+
+SPAN_HEAD = Head("ForQuestionAnswering")
 
 
 @dataclass
@@ -101,18 +109,17 @@ class BertConfig:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def to_hugging_face(self) -> dict[str, Any]:
-        """The config.json of a model with a span head."""
+    def to_hugging_face(self, head: Head = SPAN_HEAD) -> dict[str, Any]:
+        """A model folder's config.json."""
         if self.is_distilbert:
             values = {theirs: getattr(self, ours) for ours, theirs in _DISTILBERT_KEYS.items()}
             kind = "DistilBert"
         else:
             values, kind = self.to_dict(), "Bert"
-        return {
-            **values,
-            "model_type": kind.lower(),
-            "architectures": [f"{kind}ForQuestionAnswering"],
-        }
+        if head.labels:
+            values["id2label"] = {str(index): label for index, label in enumerate(head.labels)}
+            values["label2id"] = {label: index for index, label in enumerate(head.labels)}
+        return {**values, "model_type": kind.lower(), "architectures": [kind + head.architecture]}
 
     def to_json_string(self) -> str:
         return json.dumps(self.to_dict(), indent=2, sort_keys=True) + "\n"

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from models import names
-from models.config import BertConfig
+from models.config import SPAN_HEAD, BertConfig, Head
 from mrc_base.files import PathLike, atomic_path, write_json
 from mrc_base.model_files import CONFIG, FOLDER_FORMAT, OWN_SETTINGS, TOKENIZER_CONFIG, VOCAB
 from mrc_base.weight_files import SAFETENSORS
@@ -22,20 +22,25 @@ def write_model_folder(
     weights: Mapping[str, np.ndarray],
     vocab_file: PathLike,
     settings: Mapping[str, Any],
+    head: Head = SPAN_HEAD,
 ) -> None:
     """Replace `folder` at one stroke. `weights` has Google's names; equal input, equal bytes."""
     with atomic_path(folder) as draft:
         draft.mkdir()
-        describe_model(draft, config, vocab_file, settings)
+        describe_model(draft, config, vocab_file, settings, head)
         _write_weights(draft / SAFETENSORS, weights, config)
 
 
 def describe_model(
-    folder: Path, config: BertConfig, vocab_file: PathLike, settings: Mapping[str, Any]
+    folder: Path,
+    config: BertConfig,
+    vocab_file: PathLike,
+    settings: Mapping[str, Any],
+    head: Head = SPAN_HEAD,
 ) -> None:
     """Write every file of a model folder but the weights."""
     described = {
-        CONFIG: config.to_hugging_face(),
+        CONFIG: config.to_hugging_face(head),
         TOKENIZER_CONFIG: {
             "tokenizer_class": "DistilBertTokenizer" if config.is_distilbert else "BertTokenizer",
             "do_lower_case": settings["do_lower_case"],

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import zlib
-from dataclasses import dataclass
 from functools import partial
-from typing import Callable, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -15,8 +14,7 @@ from models.config import BertConfig
 from models.precision import Precision
 
 
-@dataclass(frozen=True)
-class Mode:
+class Mode(NamedTuple):
     """How one copy of the network computes. Without a `dropout_seed` (int64 [2]) none drops out."""
 
     precision: Precision = Precision()

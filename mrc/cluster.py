@@ -1,4 +1,4 @@
-"""Ranks and what they tell each other. The only importer of Horovod, and only if there are ranks."""
+"""Ranks and what they tell each other. The only importer of Horovod, and only for several."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ class Cluster:
     """This process among its ranks. Every rank must make the same calls in the same order."""
 
     def __init__(self, gpu_ids: Sequence[int] = (), threads: int | None = None) -> None:
-        self.hvd = hvd = _join()
+        hvd = _join()
+        self.hvd: Any = hvd
         self.rank, self.size = (hvd.rank(), hvd.size()) if hvd else (0, 1)
         local_rank, local_size = (hvd.local_rank(), hvd.local_size()) if hvd else (0, 1)
         self.is_chief = self.rank == 0

@@ -9,21 +9,21 @@ from typing import Any, Mapping
 from models.config import BertConfig
 from mrc import __version__
 from mrc.settings import Settings
-from mrc.tasks import TASKS
+from mrc.tasks import TASKS, Task
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles, find_model, google_model
 from preprocess.cache import default_cache_dir
+from preprocess.features import Features
 from preprocess.published import find_published
-from preprocess.store import WindowStore
 from preprocess.windows import SPECIAL_POSITIONS
 from tokenizations.casing import choose_lower_case
 from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer
 
+SPLITS = ("train", "dev", "test")
 _MODEL_SOURCES = {"model", "bert_config_file", "vocab_file", "init_restore_dir"}
 _DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
-_SAMPLE_RECIPE = {"seed": (123, 456), "lr": 2e-3, "bias_correction": True}
 
 
 def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = True) -> Settings:
@@ -35,7 +35,7 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
     published = {} if settings.train_file else find_published(task_name, settings.data_dir)
     if sample_allowed and not published and not given.keys() & (_MODEL_SOURCES | _DATA_SOURCES):
-        return _on_sample(replace(settings, **{**_SAMPLE_RECIPE, **given}))
+        return _on_sample(replace(settings, **{**task.sample_recipe, **given}))
     found: dict[str, Any] = {
         f"{split}_file": (str(path),)
         for split, path in published.items()
@@ -96,31 +96,33 @@ def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> 
     )
 
 
-def load_splits(settings: Settings, tokenizer: Tokenizer) -> dict[str, WindowStore]:
-    """The windows of train, dev and test, as far as they have files."""
-    files = {"train": settings.train_file, "dev": settings.dev_file, "test": settings.test_file}
-    return {
-        split: TASKS[settings.task].load(paths, tokenizer, settings, training=split == "train")
-        for split, paths in files.items()
-        if paths
-    }
+def load_splits(settings: Settings, tokenizer: Tokenizer) -> tuple[Task, dict[str, Features]]:
+    """The task, adapted to the training data, and the windows of each split that has files."""
+    task, splits = TASKS[settings.task], {}
+    for split in SPLITS:
+        files = getattr(settings, f"{split}_file")
+        if files:
+            splits[split] = task.load(files, tokenizer, settings, split)
+            task = task.adapted_to(splits[split], settings) if split == "train" else task
+    return task, splits
 
 
-def report_on(splits: Mapping[str, WindowStore], settings: Settings) -> dict[str, Any]:
+def report_on(task: Task, splits: Mapping[str, Features], settings: Settings) -> dict[str, Any]:
     """What report.json holds."""
-    task = TASKS[settings.task]
     reports = {split: task.report(split, store, settings) for split, store in splits.items()}
     return {"format": 1, "task": task.name, **reports}
 
 
 def _on_sample(settings: Settings) -> Settings:
     folder = Path(settings.cache_dir or default_cache_dir(), f"sample-{__version__}", settings.task)
-    TASKS[settings.task].write_sample(folder)
+    task = TASKS[settings.task]
+    task.write_sample(folder)
+    train, dev = task.sample_files
     return replace(
         settings,
         sample=True,
-        train_file=(str(folder / "train.json"),),
-        dev_file=(str(folder / "dev.json"),),
+        train_file=(str(folder / train),),
+        dev_file=(str(folder / dev),),
         bert_config_file=str(folder / "config.json"),
         vocab_file=str(folder / "vocab.txt"),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Sequence
 
@@ -39,6 +40,8 @@ class DataSettings:
         None, str, "of files that are not Unicode: gb18030, big5", free=True
     )
     strict: bool = setting(False, values.boolean, "stop at a label that needs repair", free=True)
+    max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
+    max_dev_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
     max_seq_length: int = setting(512, values.count, "tokens in a window; 384 for SQuAD")
     doc_stride: int = setting(128, values.count, "tokens from one window's start to the next")
     max_query_length: int = setting(
@@ -47,6 +50,9 @@ class DataSettings:
     max_ans_length: int = setting(50, values.count, "tokens in the longest answer predicted")
     do_lower_case: bool | None = setting(None, values.boolean, "(default: as the model needs)")
     to_simplified: bool = setting(False, values.boolean, "read Chinese as simplified; on for drcd")
+    text_columns: Sequence[str] = setting((), str, "classify: one column, or a pair", many=True)
+    label_column: str | None = setting(None, str, "classify: the column of labels")
+    max_predictions_per_seq: int = setting(20, values.count, "pretrain: most masks in a window")
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class ModelSettings:
     vocab_size: int | None = setting(None, values.count, "check the vocabulary's size", free=True)
     num_layers: int | None = setting(None, values.count, "keep only the first layers")
     dropout: float = setting(0.1, values.rate, "on hidden states and on attention")
+    crf: bool = setting(False, values.boolean, "ner: a CRF in place of the softmax")
 
 
 @dataclass(frozen=True)
@@ -77,11 +84,20 @@ class OptimizerSettings:
         "windows in memory at once (default: n_batch / max(4, ranks), at most 8)",
         free=True,
     )
+    optimizer: str = setting(
+        "adamw", values.one_of("adamw", "lamb", "momentum"), "adamw, lamb or momentum"
+    )
     lr: float = setting(3e-5, values.amount, "the peak learning rate")
     warmup_rate: float = setting(0.1, values.share, "the share of steps in which the rate climbs")
+    decay_power: float = setting(1.0, values.amount, "of the polynomial that the rate falls by")
+    end_lr: float = setting(0.0, values.amount, "the rate that it falls to")
     clip_norm: float = setting(1.0, values.amount, "the largest gradient norm; 0 for no limit")
     weight_decay: float = setting(0.01, values.amount, "not on biases and LayerNorm")
     bias_correction: bool = setting(False, values.boolean, "Adam's, which BERT's recipe leaves out")
+    beta1: float = setting(0.9, values.rate, "adamw and lamb: for the gradient's average")
+    beta2: float = setting(0.999, values.rate, "adamw and lamb: for its square's")
+    epsilon: float = setting(1e-6, values.positive, "adamw and lamb: added to the denominator")
+    momentum: float = setting(0.9, values.rate, "of --optimizer momentum")
     patience: int | None = setting(
         None, values.count, "stop after so many evaluations with no gain"
     )
@@ -115,6 +131,13 @@ class RunSettings:
     eval_epochs: float = setting(0.5, values.amount, "epochs between evaluations; 0: at the end")
     n_best: int = setting(20, values.count, "answers listed for a question")
     log_interval: int = setting(30, values.count, "steps between lines of metrics", free=True)
+    tracker: Sequence[str] = setting(
+        (),
+        values.one_of("mlflow", "comet"),
+        "mlflow or comet, beside TensorBoard",
+        many=True,
+        free=True,
+    )
     save_steps: int | None = setting(
         None,
         values.count,
@@ -161,4 +184,10 @@ class Settings(RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings,
     def binding(self) -> dict[str, Any]:
         """The settings that make a run what it is: a resumed run must have the same."""
         free = {each.name for each in fields(self) if each.metadata.get("free")}
-        return {name: value for name, value in asdict(self).items() if name not in free}
+        return {name: value for name, value in self.as_json().items() if name not in free}
+
+    def as_json(self) -> dict[str, Any]:
+        return dict(json.loads(json.dumps(asdict(self))))
+
+    def most_examples(self, split: str) -> int | None:
+        return {"train": self.max_train_examples, "dev": self.max_dev_examples}.get(split)

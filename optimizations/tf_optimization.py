@@ -7,10 +7,10 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from optimizations import state
-from optimizations.adamw import AdamW
 from optimizations.gradients import Accumulator, densify, sum_over_ranks
 from optimizations.loss_scale import DEFAULT_SCALE, LossScale
-from optimizations.schedule import warm_up_then_decay
+from optimizations.rules import AdamW, Rule
+from optimizations.schedule import Decay, warm_up_then_decay
 
 
 class Optimizer:
@@ -41,14 +41,19 @@ class Optimizer:
         clip_norm: float | None = 1.0,
         init_loss_scale: float | None = 2**16,
         *,
-        rule: AdamW | None = None,
+        rule: Rule | None = None,
+        decay: Decay | None = None,
         dynamic_loss_scale: bool = True,
         accumulate: bool = False,
         reduce_in_float16: bool = False,
     ) -> None:
         self.global_step = state.global_step()
         self.learning_rate = warm_up_then_decay(
-            init_lr, self.global_step, int(num_warmup_steps or 0), int(num_train_steps)
+            init_lr,
+            self.global_step,
+            int(num_warmup_steps or 0),
+            int(num_train_steps),
+            decay or Decay(),
         )
         scale = LossScale(
             (init_loss_scale or DEFAULT_SCALE) if use_fp16 else 1.0,

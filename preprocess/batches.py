@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from preprocess.features import Features
+
 ALIGNMENT = 8  # tensor cores want sizes that are multiples of this
 # XLA compiles each shape anew, so `few_shapes` rounds sizes up further.
 COARSE_LENGTH, COARSE_ROW_COUNTS = 64, 4
@@ -33,9 +35,10 @@ class BatchPlan:
     """
 
     def __init__(
-        self, windows: int, seed: int, sizes: BatchSizes, epochs: float, max_steps: int | None
+        self, features: Features, seed: int, sizes: BatchSizes, epochs: float, max_steps: int | None
     ) -> None:
-        self._windows, self.seed, self._sizes = windows, seed, sizes
+        self._features, self.seed, self._sizes = features, seed, sizes
+        self._windows = windows = len(features)
         self._goal, self._max_steps = epochs * windows, max_steps
         self._seen = [0]
         self._epoch, self._order = -1, np.empty(0, int)
@@ -47,9 +50,7 @@ class BatchPlan:
         """The windows of batch `index`, counted from 0."""
         epoch, start = divmod(self._seen_after(index), self._windows)
         if epoch != self._epoch:
-            # RandomState, unlike Generator, promises the same stream in every numpy release.
-            shuffler = np.random.RandomState([self.seed, epoch])
-            self._epoch, self._order = epoch, shuffler.permutation(self._windows)
+            self._epoch, self._order = epoch, self._features.order(self.seed, epoch)
         return self._order[start : start + self._seen_after(index + 1) - self._seen_after(index)]
 
     def epochs_after(self, steps: int) -> float:

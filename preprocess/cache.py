@@ -14,6 +14,7 @@ from typing import Iterator, Sequence
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, remove_drafts, sha256_of
 from mrc_base.log import log
+from preprocess.features import at_most
 from preprocess.layouts import read_questions
 from preprocess.store import WindowStore, build_store
 from preprocess.store_files import FORMAT, is_intact, open_store, save_store
@@ -28,6 +29,7 @@ def load_store(
     *,
     training: bool,
     unanswerable: bool,
+    limit: int | None = None,
     encoding: str | None = None,
     cache_dir: PathLike | None = None,
 ) -> WindowStore:
@@ -35,7 +37,7 @@ def load_store(
     files = [str(path) for path in paths]
     contents = [sha256_of(file) for file in files]
     vocabulary = [sha256_of(tokenizer.vocab_file), tokenizer.fingerprint]
-    key = [FORMAT, contents, vocabulary, astuple(shape), training, unanswerable, encoding]
+    key = [FORMAT, contents, vocabulary, astuple(shape), training, unanswerable, limit, encoding]
     fingerprint = hashlib.sha256(json.dumps(key).encode("ascii")).hexdigest()
     folder = Path(cache_dir or default_cache_dir()).expanduser() / fingerprint[:32] / "store"
 
@@ -43,7 +45,7 @@ def load_store(
         if folder.exists():
             log.warning("%s: these cached features are damaged; building them again", folder)
         with _held_warnings() as notices:
-            questions = read_questions(files, encoding)
+            questions = at_most(limit, read_questions(files, encoding))
         if contents != [sha256_of(file) for file in files]:
             raise UserError(f"{', '.join(files)}: changed while being read. Run again.")
         store = build_store(

@@ -9,6 +9,7 @@ import numpy as np
 
 from mrc_base.errors import UserError
 from preprocess.examples import Question
+from preprocess.features import Draw, Features
 from preprocess.tables import CLS_ROW, PAD_ROW, SEP_ROW, Tables, build_tables
 from preprocess.windows import WindowShape
 from tokenizations.wordpiece import Tokenizer
@@ -18,7 +19,7 @@ Indices = Union[Sequence[int], np.ndarray]
 _FAULTS_SHOWN = 5
 
 
-class WindowStore:
+class WindowStore(Features):
     """The windows of some questions. A question's windows are adjacent and in order.
 
     `answer_lengths` has one entry a question, and the other arrays one a window. The passage
@@ -50,9 +51,6 @@ class WindowStore:
         self.start_positions = tables.start_positions
         self.end_positions = tables.end_positions
 
-    def __len__(self) -> int:
-        return len(self.lengths)
-
     @property
     def questions(self) -> Sequence[Question]:
         """All of them, dropped ones too. Loaded on first use, since training needs none."""
@@ -63,8 +61,9 @@ class WindowStore:
         rows = self._token_rows(np.asarray(windows, np.intp), np.asarray(positions, np.int32))
         return self.tables.token_ranges.take(rows, axis=0).astype(np.int32)
 
-    def batch(self, windows: Indices, length: int) -> dict[str, np.ndarray]:
-        """The model's inputs, padded to `length`, and its labels."""
+    def batch(
+        self, windows: Indices, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
         windows = np.asarray(windows, np.intp)
         rows = self.token_grid(windows, length)
         return {

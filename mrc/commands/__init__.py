@@ -12,7 +12,7 @@ from mrc.commands.console import exit_code_of, start_logging
 from mrc.commands.parser import Parser
 from mrc_base.errors import UserError
 
-VERBS = ("train", "preprocess", "evaluate", "predict", "export", "report", "download", "doctor")
+VERBS = ("train", "preprocess", "evaluate", "predict", "export", "report", "sweep", "compare", "download", "doctor")
 
 
 def main(words: Sequence[str] | None = None) -> int:

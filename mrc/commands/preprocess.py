@@ -30,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from mrc import inputs
-    from preprocess.dumps import write_dump
 
     given = flags.given_settings(arguments)
     settings = inputs.resolve(arguments.task, given)
@@ -46,12 +45,12 @@ def run(arguments: argparse.Namespace) -> int:
     tokenizer = inputs.open_tokenizer(settings, model)
     if model:
         inputs.open_config(settings, model, tokenizer)  # refuses windows that the model cannot take
-    splits = inputs.load_splits(settings, tokenizer)
+    task, splits = inputs.load_splits(settings, tokenizer)
     if machine.launch().rank == 0:
         folder = Path(arguments.output_dir)
-        report = inputs.report_on(splits, settings)
+        report = inputs.report_on(task, splits, settings)
         for split, store in splits.items():
-            show(str(write_dump(store, folder, split, arguments.dump_format)))
+            show(str(task.dump(store, folder, split, arguments.dump_format)))
         write_json(folder / "report.json", report)
         show(str(folder / "report.json"))
     return 0

@@ -40,7 +40,7 @@ class LoadedModel:
         _warn_of_lost_text(store, model)
         assert model.settings.micro_batch is not None
         logits = window_outputs(
-            store,
+            store.lengths,
             model.settings.micro_batch,
             lambda windows: self._network(_inputs(store, windows)),
             self._cluster,

@@ -8,14 +8,13 @@ import numpy as np
 
 from mrc_base.progress_bar import progress_bar
 from preprocess.batches import prediction_batches
-from preprocess.store import WindowStore
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
 
 
 def window_outputs(
-    store: WindowStore,
+    lengths: np.ndarray,
     micro_batch: int,
     run: Callable[[np.ndarray], np.ndarray],
     cluster: Cluster | None = None,
@@ -25,7 +24,7 @@ def window_outputs(
 
     `run` takes the numbers of a batch's windows. With a `label`, rank 0 shows a progress bar.
     """
-    batches = prediction_batches(store.lengths, micro_batch)
+    batches = prediction_batches(lengths, micro_batch)
     own_batches = cluster.share(batches) if cluster else batches
     shown = label is not None and (cluster is None or cluster.is_chief)
     own: dict[int, np.ndarray] = {}
@@ -35,4 +34,4 @@ def window_outputs(
             bar.update()
     shares = cluster.gather(own) if cluster else [own]
     outputs = {window: row for share in shares for window, row in share.items()}
-    return [outputs[window] for window in range(len(store))]
+    return [outputs[window] for window in range(len(lengths))]

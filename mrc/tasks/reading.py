@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
-from evaluate.scoring import CMRC, SQUAD, Scorer, is_chinese, score
-from mrc.tasks.task import Evaluation, Task
+from evaluate.scoring import CMRC, SQUAD, Scorer, is_chinese, labelled, score
+from models.config import SPAN_HEAD, BertConfig, Head
+from mrc.tasks.task import Evaluation, Tally, Task
+from mrc_base.errors import UserError
 from mrc_base.log import log
 
 if TYPE_CHECKING:
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     import tensorflow.compat.v1 as tf
 
     from evaluate.spans import Decoded, Span
-    from models.config import BertConfig
     from models.layers import Mode
     from mrc.settings import Settings
     from preprocess.examples import Question
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class ReadingTask(Task):
+class ReadingTask(Task["WindowStore"]):
     name: str
     language: str  # "english", "simplified" or "traditional"
     unanswerable: bool = False
@@ -38,14 +39,18 @@ class ReadingTask(Task):
 
     @property
     def default_model(self) -> str:
-        return "google-bert/bert-base-chinese" if self.chinese else "google-bert/bert-base-uncased"
+        return "google-bert/bert-base-chinese" if self.chinese else super().default_model
+
+    @property
+    def head(self) -> Head:
+        return SPAN_HEAD
 
     @property
     def scorer(self) -> Scorer:
         return CMRC if self.chinese else SQUAD
 
     def load(
-        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, training: bool
+        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
     ) -> WindowStore:
         from preprocess.cache import load_store
         from preprocess.store import refuse_repairs
@@ -55,11 +60,14 @@ class ReadingTask(Task):
             files,
             tokenizer,
             WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length),
-            training=training,
+            training=split == "train",
+            limit=settings.most_examples(split),
             unanswerable=self.unanswerable,
             encoding=settings.encoding,
             cache_dir=settings.cache_dir,
         )
+        if split == "train" and not len(store):
+            raise UserError(f"{', '.join(files)}: no question has an answer to train on")
         if settings.strict:
             refuse_repairs(store)
         return store
@@ -69,6 +77,14 @@ class ReadingTask(Task):
 
         self.warn_of_other_task(split, store.questions)
         return data_report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
+
+    def require_labels(self, store: WindowStore) -> None:
+        labelled(store.questions)
+
+    def dump(self, store: WindowStore, folder: Path, split: str, dump_format: str) -> Path:
+        from preprocess.dumps import write_dump
+
+        return write_dump(store, folder, split, dump_format)
 
     def outputs(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
         from models.span_head import span_logits
@@ -132,6 +148,20 @@ class ReadingTask(Task):
                 f"{strangers[0]!r}, are not in {', '.join(settings.dev_file)}"
             )
         return score(questions, answers, self.scorer)
+
+    def tally(self, gold_files: Sequence[str], predictions: Path, settings: Settings) -> Tally:
+        import numpy as np
+
+        from evaluate.predictions import read_predictions
+        from preprocess.layouts import read_questions
+
+        answers = read_predictions(predictions)
+        questions = labelled(read_questions(gold_files, settings.encoding))
+        rows = [(*self.scorer.grade(q, answers[q.id]), 1) for q in questions if q.id in answers]
+        return Tally(
+            np.array(rows, float).reshape(-1, 3),
+            lambda sums: {m: 100 * sums[..., k] / sums[..., 2] for k, m in enumerate(self.metrics)},
+        )
 
     def write_sample(self, folder: Path) -> None:
         from mrc.tasks.reading_sample import write_sample

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Callable, Generic, Mapping, NamedTuple, Sequence, TypeVar
+
+from mrc_base.files import sha256_of
 
 if TYPE_CHECKING:
     import numpy as np
     import tensorflow.compat.v1 as tf
 
-    from models.config import BertConfig
+    from models.config import BertConfig, Head
     from models.layers import Mode
     from mrc.settings import Settings
-    from preprocess.store import WindowStore
+    from preprocess.features import Features
     from tokenizations.wordpiece import Tokenizer
+
+F = TypeVar("F", bound="Features")
 
 
 class Evaluation(NamedTuple):
@@ -22,26 +27,63 @@ class Evaluation(NamedTuple):
 
     scores: dict[str, float]
     tuned: dict[str, float]
-    files: dict[str, Any]  # JSON, by file name
+    files: dict[str, Any]  # JSON, by the names in mrc.training.layout.PREDICTION_FILES
 
 
-class Task(ABC):
+class Tally(NamedTuple):
+    """Scores in a form that can be resampled."""
+
+    counts: np.ndarray  # [examples, K], additive
+    scores: Callable[[np.ndarray], dict[str, np.ndarray]]  # from sums [..., K] to each metric [...]
+
+
+class Task(ABC, Generic[F]):
     """A task's module must import fast, so methods import numpy and TensorFlow when called."""
 
     name: str
-    default_model: str
     defaults: Mapping[str, Any]  # the settings that differ from the common ones
-    metrics: tuple[str, ...]  # the step with their highest sum is the best
+    metrics: tuple[str, ...]  # from 0 to 100; the step with their highest sum is the best
+    also_logged: tuple[str, ...] = ()  # other scores for metrics.jsonl
+    sample_files = ("train.json", "dev.json")
+    sample_recipe: Mapping[str, Any] = MappingProxyType(
+        {"seed": (123, 456), "lr": 2e-3, "bias_correction": True}
+    )
+
+    @property
+    def default_model(self) -> str:
+        return "google-bert/bert-base-uncased"
+
+    # Data
 
     @abstractmethod
-    def load(
-        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, training: bool
-    ) -> WindowStore:
-        """The windows of `files`."""
+    def load(self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str) -> F:
+        """The windows of `files`. `split` is "train", "dev" or "test"."""
+
+    def adapted_to(self, train: F, settings: Settings) -> Task[F]:
+        """This task, with what its head and the other splits must know of the training data."""
+        return self
 
     @abstractmethod
-    def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
+    def report(self, split: str, store: F, settings: Settings) -> dict[str, Any]:
         """Log and return what the user should know about a split."""
+
+    @abstractmethod
+    def require_labels(self, store: F) -> None:
+        """Refuse dev data that cannot be scored."""
+
+    @abstractmethod
+    def dump(self, store: F, folder: Path, split: str, dump_format: str) -> Path:
+        """Write the features for `preprocess`."""
+
+    @abstractmethod
+    def write_sample(self, folder: Path) -> None:
+        """Write `sample_files`, config.json and vocab.txt, for a run that needs nothing."""
+
+    def fingerprint(self, path: str) -> str:
+        """What tells whether a data file is still the same."""
+        return sha256_of(path)
+
+    # The network
 
     @abstractmethod
     def outputs(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
@@ -49,22 +91,29 @@ class Task(ABC):
 
     @abstractmethod
     def losses(self, outputs: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        """One loss a window."""
+        """[B], or [B, terms]. Each term is summed, and divided by its `Features.loss_counts`."""
+
+    @property
+    @abstractmethod
+    def head(self) -> Head:
+        """What the model folder's config.json says of the head."""
+
+    # Scores
 
     @abstractmethod
     def evaluate(
         self,
-        store: WindowStore,
+        store: F,
         outputs: Sequence[np.ndarray],
         settings: Settings,
         tuned: Mapping[str, float] | None = None,
     ) -> Evaluation:
-        """Decode and score. What `tuned` does not fix is fitted on `store`, so give it for tests."""
+        """Decode and score. What `tuned` does not fix is fitted on `store`: give it for tests."""
 
     @abstractmethod
     def score_files(self, settings: Settings, predictions: Path) -> dict[str, Any]:
         """Score a file of predictions against the dev files."""
 
     @abstractmethod
-    def write_sample(self, folder: Path) -> None:
-        """Write train.json, dev.json, config.json and vocab.txt for a run that needs nothing."""
+    def tally(self, gold_files: Sequence[str], predictions: Path, settings: Settings) -> Tally:
+        """A row for each labelled example that has a prediction, in the files' order."""

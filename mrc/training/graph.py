@@ -9,11 +9,13 @@ import tensorflow.compat.v1 as tf
 
 from models.layers import Mode
 from models.precision import Precision
+from mrc.settings import Settings
 from mrc.training.job import Job
-from optimizations.adamw import AdamW
+from optimizations.rules import AdamW, Lamb, Momentum, Rule
+from optimizations.schedule import Decay
 from optimizations.tf_optimization import Optimizer
 from preprocess.batches import padded_lengths, rows_to_compute
-from preprocess.store import WindowStore
+from preprocess.features import Draw, Features
 
 
 class PredictionGraph:
@@ -29,13 +31,18 @@ class PredictionGraph:
         self.outputs = job.task.outputs(self._inputs, job.config, Mode(self._precision))
         self.weights = tf.trainable_variables()
 
-    def feed(self, store: WindowStore, windows: np.ndarray) -> dict[tf.Tensor, Any]:
-        return {self._inputs[name]: value for name, value in self._fields(store, windows).items()}
+    def feed(
+        self, store: Features, windows: np.ndarray, draw: Draw | None = None
+    ) -> dict[tf.Tensor, Any]:
+        fields = self._fields(store, windows, draw)
+        return {self._inputs[name]: value for name, value in fields.items()}
 
-    def _fields(self, store: WindowStore, windows: np.ndarray) -> dict[str, np.ndarray]:
+    def _fields(
+        self, store: Features, windows: np.ndarray, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
         settings = self._job.settings
         lengths = padded_lengths(store.lengths[windows], settings.max_seq_length, settings.xla)
-        fields = store.batch(windows, int(lengths.max()))
+        fields = store.batch(windows, int(lengths.max()), draw)
         return {**fields, "rows": rows_to_compute(fields["input_mask"], settings.xla)}
 
 
@@ -48,11 +55,11 @@ class TrainingGraph(PredictionGraph):
         settings = job.settings
         self._seed = seed
         self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
-        self._window_weight = tf.placeholder(tf.float32, [], "window_weight")
+        self._loss_weights = tf.placeholder(tf.float32, [None], "loss_weights")
         mode = Mode(self._precision, self._dropout_seed, settings.recompute)
         losses = job.task.losses(job.task.outputs(self._inputs, job.config, mode), self._inputs)
         self.optimizer = Optimizer(
-            tf.reduce_sum(losses) * self._window_weight,
+            tf.reduce_sum(losses * self._loss_weights),
             settings.lr,
             num_train_steps=steps,
             num_warmup_steps=int(steps * settings.warmup_rate),
@@ -61,7 +68,8 @@ class TrainingGraph(PredictionGraph):
             loss_count=settings.loss_count,
             clip_norm=settings.clip_norm,
             init_loss_scale=settings.loss_scale,
-            rule=AdamW(settings.weight_decay, settings.bias_correction),
+            rule=_rule(settings),
+            decay=Decay(settings.decay_power, settings.end_lr),
             dynamic_loss_scale=settings.dynamic_loss_scale,
             accumulate=True,
             reduce_in_float16=settings.reduce_in_float16,
@@ -69,11 +77,24 @@ class TrainingGraph(PredictionGraph):
         self.state = tf.global_variables()
 
     def training_feed(
-        self, windows: np.ndarray, weight: float, batch_index: int, micro_index: int
+        self, windows: np.ndarray, weights: np.ndarray, batch_index: int, micro_index: int
     ) -> dict[tf.Tensor, Any]:
         """A micro-batch. Its dropout depends on its place in the run, not on who computes it."""
         return {
-            **self.feed(self._job.splits["train"], windows),
-            self._window_weight: weight,
+            **self.feed(self._job.splits["train"], windows, Draw(self._seed, batch_index)),
+            self._loss_weights: weights,
             self._dropout_seed: [self._seed, batch_index << 24 | micro_index],
         }
+
+
+def _rule(settings: Settings) -> Rule:
+    if settings.optimizer == "momentum":
+        return Momentum(settings.weight_decay, settings.momentum)
+    adam = Lamb if settings.optimizer == "lamb" else AdamW
+    return adam(
+        settings.weight_decay,
+        settings.bias_correction,
+        settings.beta1,
+        settings.beta2,
+        settings.epsilon,
+    )

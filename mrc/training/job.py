@@ -6,17 +6,16 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evaluate.scoring import labelled
 from models.config import BertConfig
 from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
-from mrc.tasks import TASKS, Task
+from mrc.tasks import Task
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
-from preprocess.store import WindowStore
+from preprocess.features import Features
 
 LARGEST_DEFAULT_MICRO_BATCH = 8
 FEWEST_DEFAULT_MICRO_BATCHES = 4  # so that 1 to 4 ranks cut a batch alike
@@ -25,15 +24,12 @@ FEWEST_DEFAULT_MICRO_BATCHES = 4  # so that 1 to 4 ranks cut a batch alike
 @dataclass(frozen=True)
 class Job:
     settings: Settings
+    task: Task
     cluster: Cluster
     model: ModelFiles  # has weights on rank 0 only
     config: BertConfig
-    splits: dict[str, WindowStore]
+    splits: dict[str, Features]
     hashes: dict[str, Any]  # of the inputs, by name
-
-    @property
-    def task(self) -> Task:
-        return TASKS[self.settings.task]
 
     @property
     def micro_batch(self) -> int:
@@ -47,11 +43,9 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         log.warning("no --init_restore_dir, so the model starts from random weights")
     tokenizer = inputs.open_tokenizer(settings, model)
     config = inputs.open_config(settings, model, tokenizer)
-    splits = inputs.load_splits(settings, tokenizer)
-    if not len(splits["train"]):
-        raise UserError(f"{', '.join(settings.train_file)}: no question has an answer to train on")
+    task, splits = inputs.load_splits(settings, tokenizer)
     if "dev" in splits:
-        labelled(splits["dev"].questions)
+        task.require_labels(splits["dev"])
 
     settings = replace(
         settings,
@@ -59,15 +53,15 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         micro_batch=_micro_batch(settings, cluster.size),
     )
     hashes = {
-        "train_file": [sha256_of(file) for file in settings.train_file],
-        "dev_file": [sha256_of(file) for file in settings.dev_file],
-        "test_file": [sha256_of(file) for file in settings.test_file],
+        "train_file": [task.fingerprint(file) for file in settings.train_file],
+        "dev_file": [task.fingerprint(file) for file in settings.dev_file],
+        "test_file": [task.fingerprint(file) for file in settings.test_file],
         "vocabulary": sha256_of(model.vocab),
         "config": sha256_of(model.config),
     }
     _refuse_unlike_ranks(settings, hashes, cluster)
     hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
-    return Job(settings, cluster, model, config, splits, hashes)
+    return Job(settings, task, cluster, model, config, splits, hashes)
 
 
 def _micro_batch(settings: Settings, ranks: int) -> int:
@@ -76,8 +70,8 @@ def _micro_batch(settings: Settings, ranks: int) -> int:
     busy = math.ceil(settings.n_batch / size)
     if busy < ranks:
         log.warning(
-            f"{ranks - busy} of {ranks} ranks will be idle: --n_batch {settings.n_batch} makes only "
-            f"{busy} micro-batches of {size}. Raise --n_batch or lower --micro_batch."
+            f"{ranks - busy} of {ranks} ranks will be idle: --n_batch {settings.n_batch} makes "
+            f"only {busy} micro-batches of {size}. Raise --n_batch or lower --micro_batch."
         )
     return size
 

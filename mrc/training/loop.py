@@ -9,6 +9,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from models.folder import write_model_folder
+from mrc.inference.trained import MODEL_SETTINGS
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
@@ -23,17 +24,6 @@ from mrc_base.progress_bar import progress_bar
 from preprocess.batches import BatchPlan
 
 SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
-MODEL_SETTINGS = (  # what a model folder needs to answer as it did here
-    "task",
-    "do_lower_case",
-    "to_simplified",
-    "max_seq_length",
-    "doc_stride",
-    "max_query_length",
-    "max_ans_length",
-    "n_best",
-    "precision",
-)
 
 
 class Loop:
@@ -134,7 +124,12 @@ class Loop:
             described = {name: getattr(self.settings, name) for name in MODEL_SETTINGS}
             weights = self.session.values(self.graph.weights)
             write_model_folder(
-                self.folder.best, job.config, weights, job.model.vocab, {**described, **tuned}
+                self.folder.best,
+                job.config,
+                weights,
+                job.model.vocab,
+                {**described, **tuned},
+                job.task.head,
             )
             self.folder.write_predictions(files)
         return scores, tuned
@@ -143,7 +138,9 @@ class Loop:
         metrics = self.job.task.metrics
         self.progress.note_evaluation(scores, tuned, metrics)
         if scores:
-            self._record(**{name: scores[name] for name in metrics}, **tuned)
+            self._record(
+                **{name: scores[name] for name in (*metrics, *self.job.task.also_logged)}, **tuned
+            )
 
     def _checkpoint_is_due(self) -> bool:
         if self.settings.save_steps:

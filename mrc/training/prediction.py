@@ -14,6 +14,7 @@ from mrc.training.job import Job
 from mrc.training.seed_folder import SeedFolder
 from mrc.training.session import Session, open_session
 from mrc_base.files import PathLike
+from preprocess.batches import padded_lengths
 
 
 def predict(
@@ -29,7 +30,10 @@ def predict(
         between_batches()
         return session.run(graph.outputs, graph.feed(store, windows))
 
-    return window_outputs(store, job.micro_batch, run, job.cluster, split)
+    lengths = store.lengths[np.arange(len(store))]
+    if job.settings.xla:  # so that batches come in few sizes
+        lengths = padded_lengths(lengths, job.settings.max_seq_length, few_shapes=True)
+    return window_outputs(lengths, job.micro_batch, run, job.cluster, split)
 
 
 def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float]) -> dict[str, Any]:

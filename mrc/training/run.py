@@ -51,7 +51,7 @@ def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
 
 
 def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
-    report = inputs.report_on(job.splits, job.settings)
+    report = inputs.report_on(job.task, job.splits, job.settings)
     held.enter_context(folder.locked())
     settings = folder.adopt(job)
     write_json(folder.path / REPORT, report)
@@ -85,9 +85,7 @@ def _under_way_first(folder: RunFolder, seeds: list[int]) -> list[int]:
 def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None) -> dict[str, Any]:
     settings = job.settings
     sizes = BatchSizes(settings.n_batch, settings.n_batch_start, settings.n_batch_ramp)
-    plan = BatchPlan(
-        len(job.splits["train"]), seed, sizes, settings.train_epochs, settings.max_steps
-    )
+    plan = BatchPlan(job.splits["train"], seed, sizes, settings.train_epochs, settings.max_steps)
     values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
 
     def starting_point() -> Progress:

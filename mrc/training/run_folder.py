@@ -5,9 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
-import re
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Iterator, Mapping
@@ -18,11 +17,13 @@ from models.precision import fastest_precision
 from mrc import __version__
 from mrc.settings import Settings
 from mrc.training.job import Job
-from mrc.training.layout import FORMAT, LOG, PAGE, REPORT, RESULTS, SETTINGS
+from mrc.training.layout import FORMAT, LOG, PAGE, REPORT, RESULTS, SETTINGS, seed_path, seeds_in
 from mrc.training.seed_folder import SeedFolder
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, remove, remove_drafts, write_json
 from mrc_base.log import log
+
+_DEFAULTS = Settings().as_json()
 
 
 class RunFolder:
@@ -35,17 +36,18 @@ class RunFolder:
         settings = job.settings
         if settings.checkpoint_dir:
             return cls(Path(settings.checkpoint_dir))
-        identity = json.dumps([settings.binding(), _binding_hashes(job.hashes)], sort_keys=True)
+        # Defaults are left out, so that a release with a new setting finds the same folder.
+        chosen = dict(item for item in settings.binding().items() if item not in _DEFAULTS.items())
+        identity = json.dumps([chosen, _binding_hashes(job.hashes)], sort_keys=True)
         model = "sample" if settings.sample else Path(job.model.name).resolve().name
         digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
         return cls(Path("runs", settings.task, f"{model}_{digest}"))
 
     def seed(self, seed: int) -> SeedFolder:
-        return SeedFolder(self.path / f"seed_{seed}")
+        return SeedFolder(seed_path(self.path, seed))
 
     def seeds(self) -> list[int]:
-        matches = (re.fullmatch(r"seed_(\d+)", path.name) for path in self.path.glob("seed_*"))
-        return sorted(int(match[1]) for match in matches if match)
+        return seeds_in(self.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -82,7 +84,7 @@ class RunFolder:
         remove_drafts(self.path)
         record = {
             "format": FORMAT,
-            **asdict(settings),
+            **settings.as_json(),
             "ranks": job.cluster.size,
             "versions": _versions(job),
             "inputs": job.hashes,
@@ -106,7 +108,7 @@ class RunFolder:
         self, stored: Mapping[str, Any], settings: Settings, hashes: Mapping[str, Any]
     ) -> None:
         # A setting that is newer than the folder had its default there.
-        before = {**asdict(Settings()), **stored}
+        before = {**_DEFAULTS, **stored}
         differences = [
             f"  {name}: was {json.dumps(before[name])}, now {json.dumps(value)}"
             for name, value in settings.binding().items()

@@ -10,7 +10,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from mrc.training.checkpoints import Checkpoint, Checkpoints, copy
-from mrc.training.layout import FORMAT
+from mrc.training.layout import BEST, FORMAT, METRICS, PREDICTION_FILES, RESULT, TRACKING
 from mrc.training.progress import Progress
 from mrc_base.files import (
     atomic_path,
@@ -21,17 +21,16 @@ from mrc_base.files import (
     write_text,
 )
 
-_PREDICTION_FILES = ("predictions.json", "nbest.json", "null_odds.json")
-_BEST_SO_FAR = ("best", *_PREDICTION_FILES)
+_BEST_SO_FAR = (BEST, *PREDICTION_FILES)
 
 
 class SeedFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.best = path / "best"
+        self.best = path / BEST
         self.checkpoints = Checkpoints(path / "checkpoints")
-        self._metrics = path / "metrics.jsonl"
-        self._result = path / "result.json"
+        self._metrics = path / METRICS
+        self._result = path / RESULT
 
     def result(self) -> dict[str, Any] | None:
         """The seed's result, which exists once it is finished."""
@@ -81,9 +80,9 @@ class SeedFolder:
 
     def erase(self) -> None:
         """Remove what we wrote, and nothing that the user put here."""
-        test_files = (f"test_{name}" for name in _PREDICTION_FILES)
+        test_files = (f"test_{name}" for name in PREDICTION_FILES)
         self.tidy()
-        self._remove(self._result.name, self._metrics.name, *_BEST_SO_FAR, *test_files)
+        self._remove(self._result.name, self._metrics.name, *_BEST_SO_FAR, *test_files, *TRACKING)
         with suppress(OSError):
             self.path.rmdir()
 

@@ -60,12 +60,13 @@ class Stepper:
         batch = self._plan.batch(index)
         cut = micro_batches(batch, self._lengths, self._job.micro_batch, self._job.settings.xla)
         pieces = list(enumerate(cut))
+        weights = 1 / np.maximum(self._job.splits["train"].loss_counts(batch), 1)
         feeds = [
-            graph.training_feed(windows, 1 / len(batch), index, place)
+            graph.training_feed(windows, weights, index, place)
             for place, windows in self._job.cluster.share(pieces)
         ]
         # An idle rank must still join the all-reduce. It brings the shortest window, weighted 0.
-        *earlier, last = feeds or [graph.training_feed(cut[-1][-1:], 0.0, index, 0)]
+        *earlier, last = feeds or [graph.training_feed(cut[-1][-1:], 0 * weights, index, 0)]
         for feed in earlier:
             self._interrupts.check()
             self._session.run(optimizer.accumulate_op, feed)

@@ -1,7 +1,5 @@
 """The graph: padding, dropout, written-out gradients and recomputation."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
@@ -90,7 +88,7 @@ def test_dropout_has_its_rate_and_depends_on_seed_and_scope_alone():
 
 def test_recomputing_gives_the_same_gradients_with_dropout_on():
     inputs, feed = fed(batch_of([5, 13, 16], 16))
-    modes = [seeded(), replace(seeded(), recompute=True)]
+    modes = [seeded(), seeded()._replace(recompute=True)]
     assert_all_close(*evaluate([gradients_of(inputs, CONFIG, mode) for mode in modes], feed))
 
 
@@ -103,7 +101,7 @@ def test_recomputing_at_least_halves_the_activations():
             inputs, feed = fed(batch_of([512] * 4, 512))
             trace = tf.RunMetadata()
             evaluate(
-                gradients_of(inputs, config, replace(seeded(), recompute=recompute)),
+                gradients_of(inputs, config, seeded()._replace(recompute=recompute)),
                 feed,
                 options=tf.RunOptions(trace_level=tf.RunOptions.SOFTWARE_TRACE),
                 run_metadata=trace,

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from optimizations.adamw import AdamW
+from optimizations.rules import AdamW, Lamb, Momentum
+from optimizations.schedule import Decay
 from optimizations.tf_optimization import Optimizer
 from tests import ranks
 
@@ -71,6 +72,33 @@ def test_adamw_equals_the_paper(bias_correction, name, decay):
         first, second = (1 - beta ** (done + 1) * bias_correction for beta in (0.9, 0.999))
         update = mean / first / (np.sqrt(square / second) + 1e-6) + decay * weights
         weights -= np.interp(done, [0, 2, 10], [0, 0.1, 0]) * update
+    np.testing.assert_allclose(rig.values(), weights, atol=2e-5)
+
+
+@pytest.mark.parametrize("bias_correction", [False, True])
+def test_lamb_equals_the_paper(bias_correction):
+    rig = Rig(rule=Lamb(0.1, bias_correction, 0.8, 0.9, 1e-3), clip_norm=None)
+    weights, mean, square = START.astype(float), 0, 0
+    for done, gradient in enumerate(np.random.RandomState(0).normal(size=(10, 3))):
+        rig.step([np.inf, 0, 0])  # skipped, so it must leave no trace
+        rig.step(gradient)
+        mean, square = 0.8 * mean + 0.2 * gradient, 0.9 * square + 0.1 * gradient**2
+        first, second = (1 - beta ** (done + 1) * bias_correction for beta in (0.8, 0.9))
+        update = mean / first / (np.sqrt(square / second) + 1e-3) + 0.1 * weights
+        trust = np.linalg.norm(weights) / np.linalg.norm(update)
+        weights -= np.interp(done, [0, 2, 10], [0, 0.1, 0]) * trust * update
+    np.testing.assert_allclose(rig.values(), weights, atol=2e-5)
+
+
+def test_momentum_with_polynomial_decay_equals_the_paper():
+    rig = Rig(rule=Momentum(0.1, 0.7), decay=Decay(power=2, end=0.02), clip_norm=None)
+    weights, velocity = START.astype(float), 0
+    for done, gradient in enumerate(np.random.RandomState(0).normal(size=(10, 3))):
+        rig.step([np.inf, 0, 0])
+        rig.step(gradient)
+        velocity = 0.7 * velocity + gradient
+        rate = 0.05 * done if done < 2 else 0.02 + 0.08 * ((10 - done) / 8) ** 2
+        weights -= rate * (velocity + 0.1 * weights)
     np.testing.assert_allclose(rig.values(), weights, atol=2e-5)
 
 

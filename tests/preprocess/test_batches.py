@@ -12,14 +12,31 @@ from preprocess.batches import (
     prediction_batches,
     rows_to_compute,
 )
+from preprocess.features import Features, at_most
 
 window_lengths = st.lists(st.integers(4, 512), min_size=1, max_size=70).map(np.array)
 small = st.integers(1, 12)
 
 
+class Windows(Features):
+    batch = None
+
+    def __init__(self, count):
+        self.lengths = np.ones(count, int)
+
+
+@given(st.integers(1, 40), st.integers(1, 40))
+def test_a_limit_takes_distinct_examples_from_all_over(limit, count):
+    taken = at_most(limit, range(count))
+    assert len(set(taken)) == len(taken) == min(limit, count)
+    assert np.diff([*taken, count]).max() <= math.ceil(count / limit)
+
+
 @given(st.integers(1, 60), st.integers(0, 2**32 - 1), small, st.none() | small)
 def test_each_epoch_holds_each_window_once(windows, seed, size, first):
-    plan = BatchPlan(windows, seed, BatchSizes(size, first and min(first, size), 0.5), 2, None)
+    plan = BatchPlan(
+        Windows(windows), seed, BatchSizes(size, first and min(first, size), 0.5), 2, None
+    )
     batches = [plan.batch(index) for index in range(plan.steps)]
     for epoch in np.concatenate(batches).reshape(2, windows):
         assert sorted(epoch) == list(range(windows))
@@ -28,13 +45,15 @@ def test_each_epoch_holds_each_window_once(windows, seed, size, first):
 
 @given(st.integers(1, 60), small, st.permutations(range(20)))
 def test_a_batch_depends_on_seed_and_step_alone(windows, size, order):
-    in_order, jumping = (BatchPlan(windows, 3, BatchSizes(size, 1, 0.5), 2, 20) for _ in range(2))
+    in_order, jumping = (
+        BatchPlan(Windows(windows), 3, BatchSizes(size, 1, 0.5), 2, 20) for _ in range(2)
+    )
     expected = [in_order.batch(index).tolist() for index in range(20)]
     assert [jumping.batch(index).tolist() for index in order] == [expected[i] for i in order]
 
 
 def test_seeds_and_epochs_shuffle_differently():
-    plans = [BatchPlan(50, seed, BatchSizes(50), 2, None) for seed in (1, 2)]
+    plans = [BatchPlan(Windows(50), seed, BatchSizes(50), 2, None) for seed in (1, 2)]
     assert len({tuple(plan.batch(index)) for plan in plans for index in (0, 1)}) == 4
 
 
@@ -64,7 +83,7 @@ def test_every_real_token_is_computed_once_in_multiples_of_eight(lengths, few_sh
 
 def test_xla_sees_few_shapes():
     lengths = np.random.RandomState(0).gamma(6, 28, 9600).astype(int).clip(30, 384)  # like SQuAD
-    plan, shapes = BatchPlan(len(lengths), 1, BatchSizes(32), 1, None), set()
+    plan, shapes = BatchPlan(Windows(len(lengths)), 1, BatchSizes(32), 1, None), set()
     for index in range(plan.steps):
         for run in micro_batches(plan.batch(index), lengths, 8, few_shapes=True):
             mask = np.arange(padded_lengths(lengths[run], 384, True).max()) < lengths[run, None]

@@ -34,7 +34,7 @@ def store(start, public_data):
     given = {"model": str(start), "train_file": [str(public_data / "squad1" / "dev_500.json")]}
     settings = inputs.resolve("squad", given)
     tokenizer = inputs.open_tokenizer(settings, inputs.find_model_files(settings, weights=False))
-    return inputs.load_splits(settings, tokenizer)["train"]
+    return inputs.load_splits(settings, tokenizer)[1]["train"]
 
 
 def their_logits(model, batch):
@@ -93,7 +93,7 @@ def test_ten_optimiser_steps_and_that_transformers_opens_best(
         eps=1e-6,
     )
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 1, 10)
-    plan, their_losses = BatchPlan(len(store), 1, BatchSizes(8), 1, 10), []
+    plan, their_losses = BatchPlan(store, 1, BatchSizes(8), 1, 10), []
     for step in range(10):
         batch = store.batch(plan.batch(step), store.lengths[plan.batch(step)].max())
         # transformers lets padding into the softmax, so its loss depends on how much there is.

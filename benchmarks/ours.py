@@ -1,0 +1,105 @@
+"""Our contenders. They run the product's own code; only the loop around a step is left out."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Dict, Iterator
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.precision import Precision
+from mrc import inputs
+from mrc.cluster import Cluster
+from mrc.inference.loaded import LoadedModel
+from mrc.inference.trained import open_trained
+from mrc.training.graph import TrainingGraph
+from mrc.training.interrupts import Interrupts
+from mrc.training.job import prepare
+from mrc.training.prediction import weights_for
+from mrc.training.progress import Progress
+from mrc.training.session import open_session
+from mrc.training.step import Stepper
+from mrc_base.files import write_json
+from preprocess.batches import BatchPlan, BatchSizes
+from preprocess.layouts import read_questions
+
+Work = Iterator[Dict[str, float]]
+
+
+def train(
+    task: str,
+    model: str,
+    file: str,
+    length: int,
+    batch: int,
+    micro_batch: int,
+    steps: int,
+    threads: int,
+    precision: str,
+) -> Work:
+    given = {"model": model, "train_file": [file], "max_seq_length": length, "precision": precision}
+    settings = inputs.resolve(task, {**given, "n_batch": batch, "micro_batch": micro_batch})
+    job = prepare(settings, Cluster(threads=threads))
+    lengths, config = job.splits["train"].lengths.astype(float), job.config
+    plan, progress = BatchPlan(job.splits["train"], 1, BatchSizes(batch), 2, None), Progress()
+
+    # A multiply and an add for each weight of the dense layers, and for each pair of real tokens
+    # in attention's two products; twice as much again for the gradients.
+    width = config.hidden_size
+    weights = 4 * width**2 + 2 * width * config.intermediate_size
+    flop = 6 * config.num_hidden_layers * (weights * lengths + 2 * width * lengths**2)
+
+    with tf.Graph().as_default():
+        graph = TrainingGraph(job, 1, plan.steps)
+        values = weights_for(graph, model).values if job.cluster.is_chief else {}
+        with open_session(job, values) as session, Interrupts() as interrupts:
+            stepper = Stepper(job, plan, graph, session, interrupts)
+            for first in count(0, steps):
+                for _ in range(steps):
+                    stepper.advance(progress)
+                windows = np.concatenate([plan.batch(first + step) for step in range(steps)])
+                yield {"tokens": lengths[windows].sum(), "flop": flop[windows].sum()}
+
+
+def multiply(threads: int, precision: str) -> Work:
+    with tf.Graph().as_default():
+        left, right = (tf.Variable(tf.random.normal([3072, 3072])) for _ in range(2))
+        product = Precision.named(precision).matmul(left, right)[0, 0]
+        session = tf.Session(config=Cluster(threads=threads).session_config)
+        session.run(tf.global_variables_initializer())
+    while True:
+        for _ in range(3):
+            session.run(product)
+        yield {"flop": 3 * 2 * 3072**3}
+
+
+def predict(model: str, file: str, output: str, threads: int, precision: str) -> Work:
+    trained = open_trained(model, {"task": "squad", "precision": precision, "threads": threads})
+    loaded = LoadedModel(trained, Cluster(threads=threads))
+    while True:
+        answers = loaded.decode(loaded.read(read_questions([file]))).answers()
+        write_json(output, answers)
+        yield {"questions": len(answers)}
+
+
+def decode(model: str, files: list[str], threads: int) -> Work:
+    """Random logits give long, wrong answers, which are the slowest to score."""
+    trained = open_trained(model, {"task": "drcd", "threads": threads})
+    store = trained.task.load(files, trained.tokenizer, trained.settings, "dev")
+    random = np.random.RandomState(0)
+    outputs = [random.normal(size=(length, 2)).astype(np.float32) for length in store.lengths]
+    while True:
+        trained.task.evaluate(store, outputs, trained.settings)
+        yield {"share": 1}
+
+
+def logits(model: str, files: list[str], threads: int) -> Work:
+    """A turn reads every hundredth question."""
+    trained = open_trained(model, {"task": "drcd", "threads": threads, "precision": "float32"})
+    store = trained.task.load(files, trained.tokenizer, trained.settings, "dev")
+    loaded = LoadedModel(trained, Cluster(threads=threads))
+    for first in count():
+        loaded.read(store.questions[first::100])
+        tokens = store.lengths[store.question_index % 100 == first].sum()
+        yield {"share": tokens / store.lengths.sum()}

@@ -1,0 +1,125 @@
+"""Contenders live in processes of their own and work by turns, so that all meet the same noise."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import resource
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Callable, Iterator, Mapping, NamedTuple
+
+from mrc import machine
+
+
+class Contender(NamedTuple):
+    """`generator` is "module:function". Each time it is resumed it works, and yields how much."""
+
+    generator: str
+    arguments: Mapping[str, Any]
+    pinned_ranks: int | None = None  # so many Horovod ranks, each held to one CPU core
+
+
+class Standing(NamedTuple):
+    rates: dict[str, float]  # the median of each amount that was yielded, a second
+    seconds: float  # of the median turn
+    peak_megabytes: float
+
+
+def by_turns(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Standing]:
+    """The first turn of each warms it up, and does not count."""
+    with ExitStack() as stack:
+        take_turn = {name: stack.enter_context(_started(each)) for name, each in contenders.items()}
+        turns = [{name: take() for name, take in take_turn.items()} for _ in range(rounds + 1)][1:]
+    return {name: _standing([turn[name] for turn in turns]) for name in contenders}
+
+
+class _Turn(NamedTuple):
+    amounts: dict[str, float]
+    seconds: float
+    peak_megabytes: float
+    pid: int
+
+
+def _standing(turns: list[_Turn]) -> Standing:
+    rates = {
+        name: statistics.median(turn.amounts[name] / turn.seconds for turn in turns)
+        for name in turns[0].amounts
+    }
+    seconds = statistics.median(turn.seconds for turn in turns)
+    return Standing(rates, seconds, turns[-1].peak_megabytes)
+
+
+@contextmanager
+def _started(contender: Contender) -> Iterator[Callable[[], _Turn]]:
+    """Between its turns a contender is stopped, so that not even a polling thread of it runs."""
+    ranks = contender.pinned_ranks or 1
+    launcher = [str(Path(sys.executable).with_name("horovodrun")), "-np", str(ranks)]
+    with tempfile.TemporaryDirectory() as name, open(Path(name, "log"), "w") as log:
+        folder, pids = Path(name), []
+        (folder / "contender").write_bytes(pickle.dumps(tuple(contender)))
+        process = None
+
+        def take_turn() -> _Turn:
+            nonlocal process
+            process = process or subprocess.Popen(
+                [*(launcher if ranks > 1 else []), sys.executable, "-m", __name__, name],
+                stdout=log,
+                stderr=log,
+            )
+            _send(pids, signal.SIGCONT)
+            reports = [folder / f"turn_{rank}" for rank in range(ranks)]
+            while not all(report.exists() for report in reports):
+                if process.poll() is not None:
+                    raise SystemExit(f"{contender.generator} failed:\n{Path(log.name).read_text()}")
+                time.sleep(0.1)
+            turns = [_Turn(*pickle.loads(report.read_bytes())) for report in reports]
+            pids[:] = [turn.pid for turn in turns]
+            for report in reports:
+                report.unlink()
+            return max(turns, key=lambda turn: turn.seconds)
+
+        try:
+            yield take_turn
+        finally:
+            _send(pids, signal.SIGKILL)
+            if process:
+                process.terminate()
+                process.wait()
+
+
+def _send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def _contend(folder: Path) -> None:
+    contender = Contender(*pickle.loads((folder / "contender").read_bytes()))
+    rank = machine.launch().rank
+    if contender.pinned_ranks:
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+        os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[rank]])
+    machine.prepare_for_tensorflow()
+    module, function = contender.generator.split(":")
+    work = getattr(import_module(module), function)(**contender.arguments)
+    while True:
+        started = time.perf_counter()
+        amounts = next(work)
+        seconds = time.perf_counter() - started
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        draft = folder / f"draft_{rank}"
+        draft.write_bytes(pickle.dumps((amounts, seconds, megabytes, os.getpid())))
+        draft.rename(folder / f"turn_{rank}")
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+
+if __name__ == "__main__":
+    _contend(Path(sys.argv[1]))

@@ -1,0 +1,49 @@
+"""What the training loop asks of a split's data, whatever the task."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Sequence, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+class Draw(NamedTuple):
+    """A batch's place in a run. What is random in a window depends on this and the window alone."""
+
+    seed: int
+    batch: int
+
+
+class Features(ABC):
+    """Numbered windows of tokens."""
+
+    lengths: np.ndarray  # each window's tokens; training indexes it only with arrays of windows
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @abstractmethod
+    def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
+        """input_ids, input_mask and segment_ids, padded to `length`, and the labels.
+
+        Only training gives a `draw`.
+        """
+
+    def loss_counts(self, windows: np.ndarray) -> Sequence[float]:
+        """What each term of the task's loss is a mean over, in a batch of these windows."""
+        return [len(windows)]
+
+    def order(self, seed: int, epoch: int) -> np.ndarray:
+        """An epoch's windows. Training only takes slices of it."""
+        # RandomState, unlike Generator, promises the same stream in every numpy release.
+        return np.random.RandomState([seed, epoch]).permutation(len(self))
+
+
+def at_most(limit: int | None, examples: Sequence[T]) -> Sequence[T]:
+    """Evenly spaced examples. The first ones would not do: files are sorted by topic or label."""
+    if limit is None or limit >= len(examples):
+        return examples
+    return [examples[index * len(examples) // limit] for index in range(limit)]
