@@ -1,15 +1,14 @@
-"""The built-in sample: made-up facts about made-up towns, and a small BERT to learn them."""
+"""The reading tasks' sample: made-up facts about made-up towns."""
 
 from __future__ import annotations
 
 import random
-import re
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 
-from models.config import BertConfig
-from mrc_base.files import write_json, write_text
+from mrc.tasks.sample_model import write_small_model
+from mrc_base.files import write_json
 from tokenizations.simplified import simplify
 
 PASSAGES = {"train": 600, "dev": 50}
@@ -82,19 +81,9 @@ def write_sample(folder: Path, language: str, unanswerable: bool) -> None:
         numbered = [{"id": f"{split}-{n}", **row} for n, row in enumerate(rows[split])]
         write_json(folder / f"{split}.json", numbered, indent=None)
 
-    text = " ".join({row[key] for row in rows["train"] for key in ("context", "question")})
-    words = set(re.findall(r"[a-z]+|\d+|\S", simplify(text).lower()))
-    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
-    write_text(folder / "vocab.txt", "\n".join(vocabulary) + "\n")
-    config = BertConfig(
-        len(vocabulary),
-        hidden_size=64,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        intermediate_size=128,
-        initializer_range=0.12,  # from BERT's 0.02, so small a model is slow to heed the question
+    write_small_model(
+        folder, (row[key] for row in rows["train"] for key in ("context", "question"))
     )
-    write_text(folder / "config.json", config.to_json_string())
 
 
 def _questions_on_a_passage(
