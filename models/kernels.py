@@ -1,28 +1,29 @@
 """Operations whose gradients are written out: TensorFlow's own take twice the passes over memory.
 
-Each returns its value and its gradient function, as `tf.custom_gradient` wants them.
+Each returns its value and its gradient function, for `with_gradient`.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, Tuple
+from typing import Callable, Tuple
 
 import tensorflow.compat.v1 as tf
 
+from models.custom_gradient import Gradient
 from models.precision import Precision
 
-Differentiated = Tuple[Any, Callable[[Any], Any]]
+Differentiated = Tuple[tf.Tensor, Gradient]
 
 
 def gelu(x: tf.Tensor) -> Differentiated:
     scaled = x * math.sqrt(0.5)
     cdf = (tf.math.erf(scaled) + 1.0) * 0.5
 
-    def gradient(upstream: tf.Tensor) -> tf.Tensor:
+    def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
         with tf.control_dependencies([upstream]):  # else it runs early and is held in memory
             density = tf.exp(tf.square(x) * -0.5 - math.log(2 * math.pi) / 2)
-        return (density * x + cdf) * upstream
+        return [(density * x + cdf) * upstream]
 
     return cdf * x, gradient
 

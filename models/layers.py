@@ -11,6 +11,7 @@ import tensorflow.compat.v1 as tf
 
 from models import kernels
 from models.config import BertConfig
+from models.custom_gradient import with_gradient
 from models.precision import Precision
 
 
@@ -27,9 +28,8 @@ class Mode(NamedTuple):
 
     def apply(self, kernel: Callable[..., kernels.Differentiated], *x: tf.Tensor) -> tf.Tensor:
         """Outside training a kernel is plain ops, which TensorFlow and ONNX can fuse."""
-        if not self.training:
-            return kernel(*x)[0]
-        return tf.custom_gradient(lambda *x: kernel(*x))(*x)  # a partial lacks the name it wants
+        output, gradient = kernel(*x)
+        return with_gradient(output, gradient, x) if self.training else output
 
 
 def weight(name: str, shape: Sequence[int], config: BertConfig) -> tf.Variable:
@@ -98,23 +98,20 @@ def make_up_for_dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
 
 def recomputed(layer: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:
     """`layer(x)`, which the backward pass runs again in place of keeping its activations."""
-    scope = tf.get_variable_scope()
+    scope, output = tf.get_variable_scope(), layer(x)
+    variables = tf.trainable_variables(f"{scope.name}/")
 
-    @tf.custom_gradient
-    def forward(x: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
-        def gradient(upstream: tf.Tensor, variables: Sequence[tf.Variable] = ()) -> object:
-            # Without this dependency the second run starts early, and nothing is saved.
-            with tf.control_dependencies([upstream]), tf.variable_scope(scope, reuse=True):
-                again = tf.identity(x)
-                output = layer(again)
-            to_input, *to_variables = tf.gradients(output, [again, *variables], upstream)
-            # The layer below waits until this one has let go of its activations.
-            with tf.control_dependencies(to_variables):
-                return tf.identity(to_input), to_variables
+    def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+        # Without this dependency the second run starts early, and nothing is saved.
+        with tf.control_dependencies([upstream]), tf.variable_scope(scope, reuse=True):
+            again = tf.identity(x)
+            output_again = layer(again)
+        to_input, *to_variables = tf.gradients(output_again, [again, *variables], upstream)
+        # The layer below waits until this one has let go of its activations.
+        with tf.control_dependencies(to_variables):
+            return [tf.identity(to_input), *to_variables]
 
-        return layer(x), gradient
-
-    return forward(x)
+    return with_gradient(output, gradient, [x, *variables])
 
 
 def _scoped_number(name: str) -> int:

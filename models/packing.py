@@ -5,9 +5,9 @@ Shapes: B windows of L positions hold T real tokens; attention has N heads of si
 
 from __future__ import annotations
 
-from typing import Callable
-
 import tensorflow.compat.v1 as tf
+
+from models.custom_gradient import with_gradient
 
 MASKED = -10000.0  # nothing after a softmax, yet finite in float16
 
@@ -60,28 +60,24 @@ class HeadLayout:
 
     def split(self, qkv: tf.Tensor) -> list[tf.Tensor]:
         """[T, 3 * N * D] to query, key and value, each [B, N, L, D]."""
+        shape = [-1, 3 * self.heads * self.head_size]
 
-        @tf.custom_gradient
-        def unpack(packed: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-            def gradient(padded: tf.Tensor) -> tf.Tensor:
-                return tf.reshape(self._take(padded, self._packed_qkv), tf.shape(packed))
+        def gradient(padded: tf.Tensor) -> list[tf.Tensor]:
+            return [tf.reshape(self._take(padded, self._packed_qkv), shape)]
 
-            return self._take(packed, self._padded_qkv), gradient
-
-        return list(tf.unstack(unpack(qkv), 3))
+        return list(
+            tf.unstack(with_gradient(self._take(qkv, self._padded_qkv), gradient, [qkv]), 3)
+        )
 
     def merge(self, context: tf.Tensor) -> tf.Tensor:
         """[B, N, L, D] to [T, N * D]."""
 
-        @tf.custom_gradient
-        def pack(padded: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-            def gradient(packed: tf.Tensor) -> tf.Tensor:
-                real = tf.cast(self.packing.real, packed.dtype)[:, None, :, None]
-                return self._take(packed, self._padded) * real
+        def gradient(packed: tf.Tensor) -> list[tf.Tensor]:
+            real = tf.cast(self.packing.real, packed.dtype)[:, None, :, None]
+            return [self._take(packed, self._padded) * real]
 
-            return self._take(padded, self._packed), gradient
-
-        return tf.reshape(pack(context), [-1, self.heads * self.head_size])
+        packed = tf.reshape(self._take(context, self._packed), [-1, self.heads * self.head_size])
+        return with_gradient(packed, gradient, [context])
 
     def _take(self, source: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.reshape(source, [-1, self.head_size]), indices)

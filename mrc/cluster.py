@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator, Sequence, TypeVar
+from typing import Any, Callable, Iterator, Mapping, Sequence, TypeVar
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -62,6 +62,17 @@ class Cluster:
         if isinstance(outcome, UserError):
             raise outcome
         return outcome
+
+    def require_alike(self, own: Mapping[str, Any]) -> None:
+        """Each host reads its own copy of the inputs, and a stale copy would go unnoticed."""
+        first, *others = self.gather(own)
+        for rank, other in enumerate(others, start=1):
+            unlike = [name for name in first if first[name] != other.get(name)]
+            if unlike:
+                raise UserError(
+                    f"rank {rank} and rank 0 differ in {', '.join(unlike)}. "
+                    "Every host needs the same files, byte for byte, and the same flags."
+                )
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
         return items[self.rank :: self.size]

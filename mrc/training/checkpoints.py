@@ -7,6 +7,7 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Checkpoints:
         """Older checkpoints go only once this one is whole, so a full disk costs none of them."""
         with atomic_path(self._path(progress.step)) as draft:
             (draft / _BEST).mkdir(parents=True)
-            np.savez(draft / _STATE, **state)
+            _write_arrays(draft / _STATE, state)
             write_json(draft / _PROGRESS, asdict(progress), indent=None)
             for path in best_so_far:
                 copy(path, draft / _BEST / path.name)
@@ -96,6 +97,14 @@ def copy(source: Path, target: Path) -> None:
         shutil.copytree(source, target)
     else:
         shutil.copyfile(source, target)
+
+
+def _write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """As `np.savez` does; but on a full disk that leaves the file open, to fail again later."""
+    with ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, array)
 
 
 def _hashes(folder: Path) -> dict[str, str]:

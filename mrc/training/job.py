@@ -11,7 +11,6 @@ from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
 from mrc.tasks import Task
-from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
@@ -59,7 +58,8 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         "vocabulary": sha256_of(model.vocab),
         "config": sha256_of(model.config),
     }
-    _refuse_unlike_ranks(settings, hashes, cluster)
+    shaping = {name: getattr(settings, name) for name in ("seed", "micro_batch", "encoding")}
+    cluster.require_alike({**settings.binding(), **shaping, **hashes})
     hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
     return Job(settings, task, cluster, model, config, splits, hashes)
 
@@ -74,22 +74,3 @@ def _micro_batch(settings: Settings, ranks: int) -> int:
             f"only {busy} micro-batches of {size}. Raise --n_batch or lower --micro_batch."
         )
     return size
-
-
-def _refuse_unlike_ranks(settings: Settings, hashes: dict[str, Any], cluster: Cluster) -> None:
-    """Each host reads its own copy of the inputs, and a stale copy would go unnoticed."""
-    own = {
-        **settings.binding(),
-        **hashes,
-        "seed": settings.seed,
-        "micro_batch": settings.micro_batch,
-        "encoding": settings.encoding,
-    }
-    first, *others = cluster.gather(own)
-    for rank, other in enumerate(others, start=1):
-        unlike = [name for name in first if first[name] != other.get(name)]
-        if unlike:
-            raise UserError(
-                f"rank {rank} and rank 0 differ in {', '.join(unlike)}. "
-                "Every host needs the same files, byte for byte, and the same flags."
-            )

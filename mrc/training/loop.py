@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from typing import Any, Mapping
+from contextlib import nullcontext
+from typing import Any, Callable, ContextManager, Mapping
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from mrc.training.progress import Progress
 from mrc.training.seed_folder import SeedFolder
 from mrc.training.session import Session
 from mrc.training.step import Stepper
+from mrc.training.trackers import tracking
 from mrc_base.errors import Interrupted, RankLost
 from mrc_base.log import log
 from mrc_base.progress_bar import progress_bar
@@ -43,13 +45,18 @@ class Loop:
         self.saved_step, self.saved_time = progress.step, time.monotonic()
 
     def run(self) -> None:
-        with self.interrupts:
+        with self.interrupts, self._tracking() as self.track:
             try:
                 self._train()
             except (Interrupted, RankLost):
                 # An abandoned step has changed nothing, and rank 0 needs no other rank to save.
                 self._save()
                 raise
+
+    def _tracking(self) -> ContextManager[Callable[[Mapping[str, Any]], None]]:
+        if not self.is_chief:
+            return nullcontext(lambda record: None)
+        return tracking(self.settings, self.plan.seed, self.folder.path, self.progress.records)
 
     def _train(self) -> None:
         progress, label = self.progress, f"seed {self.plan.seed}"
@@ -161,5 +168,6 @@ class Loop:
         self.progress.records.append(record)
         if self.is_chief:
             self.folder.append_metrics(record)
+            self.track(record)
             shown = "  ".join(f"{name} {value:.5g}" for name, value in figures.items())
             log.info(f"seed {self.plan.seed}  step {step}/{self.plan.steps}  {shown}")
