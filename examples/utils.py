@@ -8,7 +8,6 @@ import os
 import tensorflow.compat.v1 as tf
 
 import models
-from mrc_base.files import write_text
 
 
 def check_args(args: argparse.Namespace, rank: int = 0) -> argparse.Namespace:
@@ -18,7 +17,8 @@ def check_args(args: argparse.Namespace, rank: int = 0) -> argparse.Namespace:
     args.log_file = os.path.join(args.checkpoint_dir, args.log_file)
     if rank == 0:
         settings = "".join(f"{name}: {value}\n" for name, value in vars(args).items())
-        write_text(args.setting_file, settings)
+        with open(args.setting_file, "w", encoding="utf-8") as file:
+            file.write(settings)
         print(settings, end="")
     return args
 
