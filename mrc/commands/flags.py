@@ -13,11 +13,14 @@ from mrc.tasks import ALIASES, TASKS
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
 
 
+def task_name(text: str) -> str:
+    return values.one_of(*TASKS)(ALIASES.get(text.lower(), text.lower()))
+
+
 def add_task_flag(parser: argparse.ArgumentParser) -> None:
-    check = values.one_of(*TASKS)
     parser.add_argument(
         "--task",
-        type=argument_type(lambda name: check(ALIASES.get(name.lower(), name.lower()))),
+        type=argument_type(task_name),
         default=Settings.task,
         help=f"{', '.join(TASKS)} (default: {Settings.task})",
     )

@@ -7,11 +7,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mrc import settings as components
 from mrc import values
-from mrc.commands import flags
+from mrc.commands import config_file, flags
 from mrc.commands.console import show
 from mrc.commands.table import results_table
+from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
@@ -20,11 +20,15 @@ _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_task_flag(parser)
-    flags.add_settings(parser, components.DataSettings)
-    flags.add_settings(parser, components.ModelSettings)
-    flags.add_settings(parser, components.OptimizerSettings)
-    flags.add_settings(parser, components.PrecisionSettings)
-    flags.add_settings(parser, components.RunSettings)
+    parser.set_defaults(task=None)  # so that --config can tell whether the flag was given
+    parser.add_argument(
+        "--config",
+        type=flags.argument_type(values.path),
+        metavar="PATH",
+        help="settings as JSON: your own, a sweep's best or a run's. Flags win over them",
+    )
+    for component in reversed(Settings.__bases__):
+        flags.add_settings(parser, component)
     parser.add_argument(
         "--float16",
         nargs="?",
@@ -43,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
     if old_flags:
         log.warning(f"{', '.join(old_flags)}: not needed, since features are cached by content")
-    settings = inputs.resolve(arguments.task, _given(arguments), sample_allowed=not old_flags)
+    settings = inputs.resolve(*task_and_given(arguments), sample_allowed=not old_flags)
     if not settings.train_file:
         raise inputs.no_data(settings)
     if settings.patience and not (settings.dev_file and settings.eval_epochs):
@@ -88,10 +92,15 @@ def _write_page(run: Path) -> None:
         log.warning(f"the report could not be written: {error}")
 
 
-def _given(arguments: argparse.Namespace) -> dict[str, Any]:
+def task_and_given(arguments: argparse.Namespace) -> tuple[str, dict[str, Any]]:
+    """The task, and the settings that the user chose, by flag or in --config."""
     given = flags.given_settings(arguments)
     if arguments.float16 is not None:
         precision = given.setdefault("precision", "float16" if arguments.float16 else "float32")
         if (precision == "float16") != arguments.float16:
             raise UserError(f"--float16 and --precision {precision} disagree")
-    return given
+    if arguments.task:
+        given["task"] = arguments.task
+    if arguments.config:
+        given = config_file.under_flags(arguments.config, given)
+    return given.pop("task", Settings.task), given

@@ -1,0 +1,84 @@
+"""--config: settings from a JSON object, a sweep's best_settings.json or a run's settings.json."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Mapping
+
+from mrc.commands.flags import task_name
+from mrc.setting_values import metadata_of, parse_setting
+from mrc.training.layout import FORMAT
+from mrc_base.errors import UserError
+from mrc_base.files import read_json, read_versioned
+from mrc_base.log import log
+
+_NOTES = ("format", "ranks", "versions", "inputs", "sweep")  # what we store beside the settings
+# With these, a run made from another's settings would write over that run.
+_OF_ONE_RUN = ("checkpoint_dir", "overwrite", "resume_step", "setting_file", "log_file")
+_SAMPLE_FILES = ("train_file", "dev_file", "bert_config_file", "vocab_file")
+_GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
+_REPLACED_BY = {  # a flag wins over the file's other way to say the same thing, too
+    "model": _GOOGLE_FILES,
+    "train_epochs": ("max_steps",),
+    **dict.fromkeys(_GOOGLE_FILES, ("model",)),
+}
+
+
+def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The file's settings and `flags` together. Either may hold "task"."""
+    stored = _read_object(path)
+    try:
+        settings = _settings_in(stored)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+    dropped = [name for flag in flags for name in _REPLACED_BY.get(flag, ())]
+    if "format" in stored and "inputs" in stored:
+        dropped += _OF_ONE_RUN
+        if flags.keys() & {"model", "vocab_file"}:
+            dropped += ["do_lower_case", "vocab_size"]  # they describe the run's own model
+    if settings.get("sample") and not _stays_on_sample(path, settings, flags):
+        dropped += ["sample", "data_dir", *_SAMPLE_FILES]
+    return {**{name: settings[name] for name in settings if name not in dropped}, **flags}
+
+
+def _read_object(path: str) -> dict[str, Any]:
+    stored = read_json(path)
+    if not isinstance(stored, dict):
+        raise UserError(f'{path}: expected a JSON object of settings, such as {{"lr": 5e-5}}')
+    return read_versioned(path, FORMAT) if "format" in stored else stored
+
+
+def _settings_in(stored: Mapping[str, Any]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in stored.items():
+        name = key.replace("-", "_")
+        if name in _NOTES and "format" in stored:
+            continue
+        if name == "task":
+            try:
+                settings[name] = task_name(str(value))
+            except ValueError as error:
+                raise UserError(f"task: {error}, not {value!r}") from None
+        elif name == "sample" and isinstance(value, bool):
+            settings.update({name: True} if value else {})
+        elif value is None or value == []:  # the default
+            metadata_of(name)
+        else:
+            settings[name] = parse_setting(name, value)
+    return settings
+
+
+def _stays_on_sample(path: str, settings: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:
+    task = settings.get("task")
+    if flags.keys() & {"train_file", "data_dir"} or flags.get("task", task) != task:
+        return False
+    files = [settings.get(name, "") for name in _SAMPLE_FILES]
+    if all(
+        os.path.exists(f) for each in files for f in ([each] if isinstance(each, str) else each)
+    ):
+        return True
+    log.warning(
+        f"{path}: its copy of the sample is gone, so the data is found as if none was named"
+    )
+    return False

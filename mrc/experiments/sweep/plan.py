@@ -1,0 +1,113 @@
+"""What a sweep searches and how, checked before any trial starts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Mapping, NamedTuple
+
+from mrc import inputs
+from mrc.experiments.sweep.space import Space
+from mrc.setting_values import parse_setting
+from mrc.settings import Settings
+from mrc.tasks import TASKS
+from mrc_base.errors import UserError
+from mrc_base.files import sha256_of
+from mrc_base.log import log
+
+_OF_THIS_MACHINE = ("checkpoint_dir", "gpu_ids", "threads")
+
+
+class Halving(NamedTuple):
+    grace_period: int  # in evaluations, since steps differ with the batch size
+    reduction_factor: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    given: Mapping[str, Any]  # the settings that the user fixed
+    settings: Settings  # those of one point of the space, with every default filled in
+    space: Space
+    metric: str  # one of the task's, or several joined by "+"
+    halving: Halving | None
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return TASKS[self.settings.task].metrics
+
+    def score(self, scores: Mapping[str, float]) -> float:
+        return sum(scores[name] for name in self.metric.split("+"))
+
+    def settings_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        """What `train --config` needs to train `point` over all seeds."""
+        fixed = {name: value for name, value in self.given.items() if name not in _OF_THIS_MACHINE}
+        return {"task": self.settings.task, **fixed, "seed": self.settings.seed, **point}
+
+    def trial_settings(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        """A trial trains one seed, and never sees the test data."""
+        return {**self.settings_at({"seed": self.settings.seed[0], **point}), "test_file": None}
+
+    def identity(self) -> dict[str, Any]:
+        """All that must stay the same for the trials of a study to be comparable."""
+        fixed = {**self.settings.binding(), "seed": self.settings.seed[0]}
+        return {
+            "settings": {name: value for name, value in fixed.items() if name not in self.space},
+            "search": {
+                "space": "; ".join(f"{name}={each}" for name, each in self.space.items()),
+                "metric": self.metric,
+                "pruner": "asha" if self.halving else "none",
+                **(self.halving._asdict() if self.halving else {}),
+            },
+            "inputs": self._hashes(),
+        }
+
+    def _hashes(self) -> dict[str, Any]:
+        hashes: dict[str, Any] = {}
+        for name in ("train_file", "dev_file"):
+            files = self.space[name].values if name in self.space else getattr(self.settings, name)
+            hashes[name] = [TASKS[self.settings.task].fingerprint(file) for file in files]
+        model = inputs.find_model_files(self.settings, weights=True)
+        parts = [sha256_of(model.config), sha256_of(model.vocab), model.weights_fingerprint()]
+        return {**hashes, "model": parts}
+
+
+def make_plan(
+    task: str, given: Mapping[str, Any], space: Space, metric: str | None, halving: Halving | None
+) -> Plan:
+    for name in ("overwrite", "resume_step"):
+        if given.get(name):
+            raise UserError(
+                f"--{name} is not for sweeps. To start afresh, choose a new --output_dir."
+            )
+    for name in sorted(given.keys() & space.keys()):
+        log.warning(f"{name} is searched, so its fixed value is not used")
+    given = {name: value for name, value in given.items() if name not in space}
+
+    settings = _at_a_corner(task, given, space)
+    if not settings.train_file:
+        raise inputs.no_data(settings)
+    if not settings.dev_file:
+        raise UserError("a sweep needs a --dev_file to score its trials")
+    if "train_epochs" in space and settings.max_steps is not None:
+        raise UserError("train_epochs is searched, but --max_steps would make it count for nothing")
+    return Plan(given, settings, space, _checked_metric(task, metric), halving)
+
+
+def _at_a_corner(task: str, given: Mapping[str, Any], space: Space) -> Settings:
+    """Some points may break a rule between two settings; such a trial fails, and no more."""
+
+    def resolved(end: int) -> Settings:
+        point = {name: parse_setting(name, each.values[end]) for name, each in space.items()}
+        return inputs.resolve(task, {**given, **point})
+
+    try:
+        return resolved(0)
+    except UserError:
+        return resolved(-1)
+
+
+def _checked_metric(task: str, metric: str | None) -> str:
+    known = TASKS[task].metrics
+    asked = metric.lower().split("+") if metric else known
+    if not set(asked) <= set(known):
+        raise UserError(f"--metric: {task} has {', '.join(known)}, not {metric!r}")
+    return "+".join(name for name in known if name in asked)

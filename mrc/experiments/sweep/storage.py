@@ -1,0 +1,111 @@
+"""The database of a study. Its password stays in this module."""
+
+from __future__ import annotations
+
+import os
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Iterator
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from mrc_base.errors import UserError
+
+_LOCK_KEY = int.from_bytes(b"run-mrc", "big")  # PostgreSQL names its advisory locks by number
+
+
+def require(package: str, extra: str = "sweep") -> Any:
+    try:
+        return import_module(package)
+    except ImportError as error:
+        raise UserError(
+            f"this sweep needs {package} ({error}). "
+            f'In run-mrc\'s folder, run: pip install ".[{extra}]"'
+        ) from None
+
+
+class Storage:
+    """`address` is the user's. Without one, the study is the SQLite file `default`."""
+
+    def __init__(self, address: str | None, default: Path) -> None:
+        self._optuna, self._sql = require("optuna"), require("sqlalchemy")
+        sqlite = self._sql.engine.URL.create("sqlite", database=str(default))
+        self._url = url = self._parse(address) if address else sqlite
+        self._is_file = url.drivername == "sqlite"
+        in_query = [v for key in url.query if "password" in key for v in url.normalized_query[key]]
+        plain = [*filter(None, [url.password, *in_query, os.environ.get("PGPASSWORD")])]
+        typed = (address or "").partition("//")[2].rpartition("@")[0].partition(":")[2]
+        self._passwords = {*plain, *(quote(each, safe="") for each in plain), typed} - {""}
+
+    def __str__(self) -> str:
+        if self._is_file:
+            return str(self._url.database)
+        return self._url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+
+    def open(self) -> Any:
+        """Optuna's storage. It makes its tables if need be, so open it `alone`."""
+        return self._optuna.storages.RDBStorage(
+            self._url.render_as_string(hide_password=False),
+            # A server may drop a connection that idles from one evaluation to the next.
+            engine_kwargs={"connect_args": {"timeout": 60}}
+            if self._is_file
+            else {"pool_pre_ping": True},
+        )
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep every other sweep on this database waiting. A killed sweep's lock is freed."""
+        if self._is_file:
+            Path(self._url.database).parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{self._url.database}.lock"):
+                yield
+            return
+        with self._sql.create_engine(self._url, poolclass=self._sql.NullPool).begin() as connection:
+            connection.execute(self._sql.text(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})"))
+            yield
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        internal = self._optuna.exceptions.StorageInternalError
+        try:
+            yield
+        except (self._sql.exc.SQLAlchemyError, internal) as error:
+            cause = error.__cause__ if isinstance(error, internal) and error.__cause__ else error
+            words = " ".join(self._hidden(str(getattr(cause, "orig", cause))).split())
+            raise UserError(f"{self}: cannot use the study's database: {words}") from None
+
+    def environment_for_trials(self) -> dict[str, str]:
+        """Without the password: horovodrun copies the environment into its ranks' command lines."""
+
+        def reveals(value: str) -> bool:
+            return any(
+                value == each or f":{each}@" in value or f"password={each}" in value
+                for each in self._passwords
+            )
+
+        return {name: value for name, value in os.environ.items() if not reveals(value)}
+
+    def _hidden(self, text: str) -> str:
+        for password in sorted(self._passwords, key=len, reverse=True):
+            text = text.replace(password, "***")
+        return text
+
+    def _parse(self, address: str) -> Any:
+        """No message here may quote the address: where it is malformed, any part may be secret."""
+        try:
+            url = self._sql.make_url(address)
+        except (self._sql.exc.ArgumentError, ValueError):
+            url = None
+        if url and url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
+            return url
+        before_at = address.partition("@")[0] if "@" in address else ""
+        clear = address.count("@") <= 1 and "password=" not in before_at
+        if url and clear and url.get_backend_name() in ("postgresql", "postgres"):
+            require("psycopg", "postgres")
+            return url.set(drivername="postgresql+psycopg")
+        raise UserError(
+            "--storage: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE or sqlite:///FILE. "
+            "Write an @ in the password as %40."
+        )

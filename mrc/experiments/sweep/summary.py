@@ -1,0 +1,58 @@
+"""What a sweep says at its end, in the terminal and on its page, and its best settings."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from mrc.experiments.axes import short_number
+from mrc.experiments.sweep.outcome import Outcome, ranked, steps_saved
+from mrc.experiments.sweep.plan import Plan
+from mrc.training.layout import FORMAT
+from mrc_base.files import write_json
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return short_number(value) if isinstance(value, float) else str(value)
+
+
+def describe(point: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={shown(value)}" for name, value in point.items())
+
+
+def trial_rows(plan: Plan, outcomes: Sequence[Outcome]) -> list[list[str]]:
+    """A header, then the trials from best to worst."""
+    names = [plan.metric, *(name for name in plan.metrics if name != plan.metric)]
+    rows = [["rank", "trial", *plan.space, *map(str.upper, names), "steps", "state"]]
+    for rank, outcome in enumerate(ranked(outcomes), start=1):
+        record = outcome.record
+        scores = [{**record.scores, plan.metric: record.score}.get(name) for name in names]
+        rows.append(
+            [
+                str(rank),
+                str(outcome.number),
+                *(shown(outcome.point.get(name, "")) for name in plan.space),
+                *("" if score is None else f"{score:.2f}" for score in scores),
+                f"{record.steps}/{record.planned_steps}" if record.planned_steps else "",
+                outcome.state,
+            ]
+        )
+    return rows
+
+
+def trial_table(plan: Plan, outcomes: Sequence[Outcome]) -> str:
+    rows = trial_rows(plan, outcomes)
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "\n".join("  ".join([*map(str.rjust, cells, widths), state]) for *cells, state in rows)
+
+
+def savings(outcomes: Sequence[Outcome]) -> str:
+    saved, total = steps_saved(outcomes)
+    return f"Early stopping saved {saved:,} of {total:,} steps ({saved / max(total, 1):.1%})."
+
+
+def write_best_settings(path: Path, plan: Plan, best: Outcome) -> None:
+    origin = {"trial": best.number, "metric": plan.metric, "score": best.record.score}
+    write_json(path, {"format": FORMAT, **plan.settings_at(best.point), "sweep": origin})

@@ -1,0 +1,98 @@
+"""Sweeps that share a study on a real PostgreSQL server, and keep its password to themselves."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+from mrc.experiments.sweep.storage import Storage
+from tests import ranks
+from tests.toy import run_here
+
+pytestmark = pytest.mark.main_stack
+
+SECRET = "tr0ub4dor"
+PASSWORD = f"{SECRET}@%/{SECRET}"
+SPACE = ["--space", "dropout=uniform(0,0.3)", "--sampler", "random", "--max_steps", 1]
+
+
+@pytest.fixture(scope="module")
+def address():
+    debians = map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+    initdb = shutil.which("initdb", path=os.pathsep.join([*debians, os.environ["PATH"]]))
+    if not initdb:
+        pytest.skip("PostgreSQL's server programs are not installed")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    # The server refuses to run as root, and other users cannot enter pytest's folders.
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        for path in (folder, Path(folder, "password")) if user else ():
+            shutil.chown(path, **user)
+
+        def run(program, *flags):
+            command = [Path(initdb).with_name(program), "-D", "data", *flags]
+            subprocess.run(command, cwd=folder, check=True, **user)
+
+        run("initdb", "-U", "mrc", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "-N")
+        options = f"-h 127.0.0.1 -p {port} -k '' -F"
+        run("pg_ctl", "-o", options, "-l", "log.txt", "--wait", "start")
+        try:
+            yield f"postgresql://mrc:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "-m", "immediate", "--wait", "stop")
+
+
+def test_two_sweeps_work_on_one_study(address, toy, tmp_path, capsys, monkeypatch):
+    import psutil
+
+    monkeypatch.setenv("DATABASE_URL", address)
+    flags = ["sweep", *toy, *SPACE, "--trials", 2, "--storage", address, "--output_dir"]
+    here, there = tmp_path / "here", tmp_path / "there"
+    with ranks.started([*flags, here]) as first, ranks.started([*flags, there]) as second:
+        assert first.wait_until(lambda: list(here.glob("trial_*/settings.json"))), first.said()
+        children = psutil.Process(first.processes[0].pid).children(recursive=True)
+        assert children and SECRET not in str([(c.cmdline(), c.environ()) for c in children])
+        said = first.finish() + second.finish()
+
+    assert sorted(path.name for path in tmp_path.glob("*/trial_*")) == ["trial_0", "trial_1"]
+    assert len(list(here.glob("trial_*"))) == 1 and not list(tmp_path.glob("*/study.db"))
+    rows = [line.split() for line in run_here(capsys, *flags, here).out.splitlines()[1:3]]
+    assert [row[-1] for row in rows] == ["finished"] * 2 and rows[0][2] != rows[1][2]
+
+    assert "mrc:***@127.0.0.1" in said and SECRET not in said
+    for path in filter(Path.is_file, tmp_path.rglob("*")):
+        assert SECRET.encode() not in path.read_bytes(), path
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda url: url.replace("mrc:", "mrc:wrong"), "password authentication failed"),
+        (lambda url: f"{url}_absent", "does not exist"),
+        (lambda url: f"{url}?password={SECRET}&bad_option=1", "bad_option"),
+        (lambda url: url.replace("%40", "@"), "as %40"),
+        (lambda url: url.replace("@", ""), "expected postgresql://"),
+        (lambda url: url.replace("postgresql:", "mysql:"), "expected postgresql://"),
+        (lambda url: url.replace("://", ":"), "expected postgresql://"),
+    ],
+)
+def test_no_error_shows_the_password(address, toy, tmp_path, capsys, spoil, message):
+    flags = ["sweep", *toy, *SPACE, "--storage", spoil(address), "--output_dir", tmp_path]
+    said = run_here(capsys, *flags, expect=2)
+    assert message in said.err and SECRET not in said.out + said.err
+
+
+def test_trials_do_not_inherit_pgpassword(address, tmp_path, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    storage = Storage(f"postgresql://mrc@{address.partition('@')[2]}", tmp_path)
+    with storage.alone():  # which connects
+        assert os.environ.keys() - storage.environment_for_trials().keys() == {"PGPASSWORD"}
