@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Mapping, NamedTuple
 
@@ -34,6 +35,35 @@ _DISTILBERT_DEFAULTS = {"num_hidden_layers": 6, "type_vocab_size": 0}
 class Head(NamedTuple):
     architecture: str  # the end of the name of transformers' class
     labels: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json_file(cls, json_file: PathLike) -> Head:
+        """What a config says of its head. Google's say nothing: `architecture` is then empty."""
+        values = read_json(json_file)
+        try:
+            found = re.search(r"For[A-Z]\w*$", (values.get("architectures") or [""])[0])
+            architecture = found.group() if found else ""
+            if not architecture.endswith("Classification"):
+                return cls(architecture)
+            # transformers leaves out the names that it made up itself.
+            count = values.get("num_labels", values.get("_num_labels", 2))
+            named = values.get("id2label") or {str(n): f"LABEL_{n}" for n in range(count)}
+            labels = tuple(str(named[str(n)]) for n in range(len(named)))
+        except (AttributeError, KeyError, TypeError):
+            raise UserError(
+                f"{json_file}: architectures must be a list of names, and id2label must name "
+                "every label from 0 on"
+            ) from None
+        if values.get("problem_type") == "multi_label_classification":
+            architecture = "ForMultiLabelClassification"  # no task's: its scores are sigmoids
+        return cls(architecture, labels)
+
+    def to_dict(self, kind: str = "Bert") -> dict[str, Any]:
+        values: dict[str, Any] = {"architectures": [kind + self.architecture]}
+        if self.labels:
+            values["id2label"] = {str(index): label for index, label in enumerate(self.labels)}
+            values["label2id"] = {label: index for index, label in enumerate(self.labels)}
+        return values
 
 
 SPAN_HEAD = Head("ForQuestionAnswering")
@@ -116,10 +146,7 @@ class BertConfig:
             kind = "DistilBert"
         else:
             values, kind = self.to_dict(), "Bert"
-        if head.labels:
-            values["id2label"] = {str(index): label for index, label in enumerate(head.labels)}
-            values["label2id"] = {label: index for index, label in enumerate(head.labels)}
-        return {**values, "model_type": kind.lower(), "architectures": [kind + head.architecture]}
+        return {**values, "model_type": kind.lower(), **head.to_dict(kind)}
 
     def to_json_string(self) -> str:
         return json.dumps(self.to_dict(), indent=2, sort_keys=True) + "\n"

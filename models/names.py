@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from typing import Mapping
 
-ENCODER_SCOPE = "bert/"
+ENCODER_SCOPE, POOLER_SCOPE = "bert/", "bert/pooler/"
+LABEL_HEAD = ("output_weights", "output_bias")  # each has a row for a label
+CRF_TRANSITIONS = "crf/transitions"
 
 
 def _dense(scope: str, module: str) -> dict[str, str]:
@@ -17,9 +19,14 @@ def _norm(scope: str, module: str) -> dict[str, str]:
 
 
 _SCOPE, _MODULE = "bert/encoder/layer_#", "bert.encoder.layer.#"  # the # is a layer's number
-_HEAD = {
+_HEADS = {
     "cls/squad/output_weights": "qa_outputs.weight",
     "cls/squad/output_bias": "qa_outputs.bias",
+    "output_weights": "classifier.weight",
+    "output_bias": "classifier.bias",
+    CRF_TRANSITIONS: "crf.transitions",
+    "cls/seq_relationship/output_weights": "cls.seq_relationship.weight",
+    "cls/seq_relationship/output_bias": "cls.seq_relationship.bias",
 }
 _TO_BERT = {
     "bert/embeddings/word_embeddings": "bert.embeddings.word_embeddings.weight",
@@ -35,7 +42,10 @@ _TO_BERT = {
     **_dense(f"{_SCOPE}/output/dense", f"{_MODULE}.output.dense"),
     **_norm(f"{_SCOPE}/output/LayerNorm", f"{_MODULE}.output.LayerNorm"),
     **_dense("bert/pooler/dense", "bert.pooler.dense"),
-    **_HEAD,
+    **_dense("cls/predictions/transform/dense", "cls.predictions.transform.dense"),
+    **_norm("cls/predictions/transform/LayerNorm", "cls.predictions.transform.LayerNorm"),
+    "cls/predictions/output_bias": "cls.predictions.bias",
+    **_HEADS,
 }
 _BLOCK = "distilbert.transformer.layer.#"
 _TO_DISTILBERT = {
@@ -50,7 +60,11 @@ _TO_DISTILBERT = {
     **_dense(f"{_SCOPE}/intermediate/dense", f"{_BLOCK}.ffn.lin1"),
     **_dense(f"{_SCOPE}/output/dense", f"{_BLOCK}.ffn.lin2"),
     **_norm(f"{_SCOPE}/output/LayerNorm", f"{_BLOCK}.output_layer_norm"),
-    **_HEAD,
+    **_dense("bert/pooler/dense", "pre_classifier"),
+    **_dense("cls/predictions/transform/dense", "vocab_transform"),
+    **_norm("cls/predictions/transform/LayerNorm", "vocab_layer_norm"),
+    "cls/predictions/output_bias": "vocab_projector.bias",
+    **_HEADS,
 }
 _TO_GOOGLE = {theirs: ours for ours, theirs in [*_TO_BERT.items(), *_TO_DISTILBERT.items()]}
 _OLD_SPELLINGS = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
@@ -71,6 +85,11 @@ def hugging_face_name(name: str, distilbert: bool = False) -> str:
     if translated is None:
         raise KeyError(f"{name} has no Hugging Face name in the table")
     return translated
+
+
+def is_encoder(name: str) -> bool:
+    """The pooler counts as a head: many published models lack it."""
+    return name.startswith(ENCODER_SCOPE) and not name.startswith(POOLER_SCOPE)
 
 
 def is_transposed(name: str, stored: str) -> bool:

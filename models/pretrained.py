@@ -11,11 +11,13 @@ from typing import Iterable, Mapping, Sequence
 import numpy as np
 
 from models import names
+from models.config import Head
 from models.tensor_files import open_tensors
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.log import log
-from mrc_base.model_files import find_weights
+from mrc_base.model_files import CONFIG, GOOGLE_CONFIG, find_weights
+from mrc_base.weight_files import first_file
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,13 @@ class LoadedWeights:
         )
 
 
-def load_weights(path: PathLike, wanted: Mapping[str, tuple[int, ...]]) -> LoadedWeights:
-    """Read the tensors that `wanted` gives by Google's name and shape. A head may be absent."""
+def load_weights(
+    path: PathLike, wanted: Mapping[str, tuple[int, ...]], head: Head | None = None
+) -> LoadedWeights:
+    """Read the tensors that `wanted` gives by Google's name and shape. A head may be absent.
+
+    Given the `head` that is wanted, one that was stored for other labels is left out.
+    """
     source = find_weights(path)
     tensors = open_tensors(source)
     stored_as = _by_google_name(source, tensors)
@@ -47,8 +54,27 @@ def load_weights(path: PathLike, wanted: Mapping[str, tuple[int, ...]]) -> Loade
             value = value.T
         if _fits(source, name, value.shape, tuple(wanted[name])):
             values[name] = _as_float32(source, name, value)
+    if head:
+        _keep_to_labels(source, values, head)
     new = [name for name in wanted if name not in values]
     return LoadedWeights(source, values, new, unused=sorted(set(stored_as) - set(values)))
+
+
+def _keep_to_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> None:
+    """The same shape does not make the same head. The same labels in another order do."""
+    loaded = [name for name in (*names.LABEL_HEAD, names.CRF_TRANSITIONS) if name in values]
+    if not loaded:
+        return
+    config = first_file(source.parent, CONFIG, GOOGLE_CONFIG)
+    stored = Head.from_json_file(config) if config else Head("")
+    if stored == head:
+        return
+    tensors = {name: values.pop(name) for name in loaded}
+    if stored.architecture == head.architecture and sorted(stored.labels) == sorted(head.labels):
+        rows = [stored.labels.index(label) for label in head.labels]
+        values.update({name: tensors[name][rows] for name in names.LABEL_HEAD if name in tensors})
+    else:
+        log.warning(f"{source}: its head is for another task or other labels, so it starts anew")
 
 
 def _by_google_name(source: Path, stored_names: Iterable[str]) -> dict[str, str]:
@@ -61,7 +87,7 @@ def _by_google_name(source: Path, stored_names: Iterable[str]) -> dict[str, str]
 
 
 def _refuse_missing(source: Path, wanted: Iterable[str], stored: Mapping[str, str]) -> None:
-    encoder = [name for name in wanted if name.startswith(names.ENCODER_SCOPE)]
+    encoder = [name for name in wanted if names.is_encoder(name)]
     missing = [name for name in encoder if name not in stored]
     if missing and missing == encoder:
         raise UserError(
@@ -79,7 +105,7 @@ def _fits(source: Path, name: str, stored: tuple[int, ...], wanted: tuple[int, .
     if stored == wanted:
         return True
     mismatch = f"{source}: {name} has shape {list(stored)}, and the model needs {list(wanted)}"
-    if name.startswith(names.ENCODER_SCOPE):
+    if names.is_encoder(name):
         raise UserError(f"{mismatch}. Check that the config belongs to these weights.")
     log.warning(f"{mismatch}, so it starts anew")
     return False

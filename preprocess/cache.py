@@ -1,4 +1,4 @@
-"""Feature stores, kept by the content of all that shapes them and built once."""
+"""Any task's features, kept by the content of all that shapes them and built once."""
 
 from __future__ import annotations
 
@@ -7,60 +7,55 @@ import json
 import logging
 import os
 from contextlib import contextmanager
-from dataclasses import astuple
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence, Tuple
+
+import numpy as np
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, remove_drafts, sha256_of
 from mrc_base.log import log
-from preprocess.features import at_most
-from preprocess.layouts import read_questions
-from preprocess.store import WindowStore, build_store
-from preprocess.store_files import FORMAT, is_intact, open_store, save_store
-from preprocess.windows import WindowShape
+from preprocess.cache_files import FORMAT, Entry, is_intact, open_entry, save_entry
 from tokenizations.wordpiece import Tokenizer
 
+Built = Tuple[Mapping[str, np.ndarray], Mapping[str, Any]]  # arrays, and JSON about them
 
-def load_store(
+
+def cached(
     paths: Sequence[PathLike],
     tokenizer: Tokenizer,
-    shape: WindowShape,
-    *,
-    training: bool,
-    unanswerable: bool,
-    limit: int | None = None,
-    encoding: str | None = None,
+    key: Sequence[Any],
+    build: Callable[[], Built],
     cache_dir: PathLike | None = None,
-) -> WindowStore:
-    """The memory-mapped store of these files. Of many callers at once, only one builds it."""
+) -> Entry:
+    """What `build` makes of these files. Of many callers at once, only one builds it.
+
+    `key` is JSON: the kind of features, and every setting that shapes them.
+    """
     files = [str(path) for path in paths]
     contents = [sha256_of(file) for file in files]
     vocabulary = [sha256_of(tokenizer.vocab_file), tokenizer.fingerprint]
-    key = [FORMAT, contents, vocabulary, astuple(shape), training, unanswerable, limit, encoding]
-    fingerprint = hashlib.sha256(json.dumps(key).encode("ascii")).hexdigest()
+    identity = json.dumps([FORMAT, contents, vocabulary, key])
+    fingerprint = hashlib.sha256(identity.encode("ascii")).hexdigest()
     folder = Path(cache_dir or default_cache_dir()).expanduser() / fingerprint[:32] / "store"
 
-    def build() -> None:
+    def build_and_save() -> None:
         if folder.exists():
             log.warning("%s: these cached features are damaged; building them again", folder)
         with _held_warnings() as notices:
-            questions = at_most(limit, read_questions(files, encoding))
+            arrays, about = build()
         if contents != [sha256_of(file) for file in files]:
             raise UserError(f"{', '.join(files)}: changed while being read. Run again.")
-        store = build_store(
-            questions, tokenizer, shape, training=training, unanswerable=unanswerable
-        )
-        save_store(store, folder, files, notices)
+        save_entry(folder, arrays, about, files, notices)
 
     if not is_intact(folder):
         with _sole_writer(folder.parent):
             if not is_intact(folder):  # whoever held the lock may have built it
-                build()
-    store, notices = open_store(folder, files, fingerprint)
-    for notice in notices:
-        log.warning("%s", notice)
-    return store
+                build_and_save()
+    entry = open_entry(folder, files, fingerprint)
+    for notice in entry.notices:
+        log.warning("%s", entry.renamed(notice))
+    return entry
 
 
 def default_cache_dir() -> Path:

@@ -1,40 +1,30 @@
-"""Write a store's windows for other programs to read. docs/features.md gives the formats."""
+"""What the dumps of the reading tasks hold. docs/features.md gives the formats."""
 
 from __future__ import annotations
 
-import json
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Iterator
 
 import numpy as np
 
-from mrc_base.errors import UserError
-from mrc_base.files import atomic_path
 from mrc_base.log import log
+from preprocess.dump_files import FORMAT, blocks, structured, write_in_format, write_rows
 from preprocess.store import WindowStore
 
-FORMAT = 1
 MAX_PADDED_BYTES = 2 * 10**9
-
-_POSITIONS_AT_ONCE = 2**17
 
 
 def write_dump(store: WindowStore, folder: Path, split: str, dump_format: str) -> Path:
-    """Stream every window to `folder/split.dump_format`, which appears whole or not at all."""
-    write = {"npy": _write_npy, "jsonl": _write_jsonl, "tfrecord": _write_tfrecord}[dump_format]
+    """Stream every window to `folder/split.dump_format`."""
     path = folder / f"{split}.{dump_format}"
-    try:
-        with atomic_path(path) as draft:
-            write(store, draft)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be written: {error.strerror or error}") from None
-    return path
+    return write_in_format(path, window_records(store), partial(_write_npy, store))
 
 
 def window_records(store: WindowStore) -> Iterator[dict[str, Any]]:
     """Each window, unpadded, in plain Python types."""
     questions = store.questions
-    for windows in _blocks(store, store.shape.max_seq_length):
+    for windows in blocks(len(store), store.shape.max_seq_length):
         fields = _token_fields(store, windows, store.lengths[windows].max())
         for row, window in enumerate(windows):
             length = store.lengths[window]
@@ -47,58 +37,29 @@ def window_records(store: WindowStore) -> Iterator[dict[str, Any]]:
             }
 
 
-def _write_jsonl(store: WindowStore, path: Path) -> None:
-    # All ASCII, so that no reader can take a character of an id for a line break.
-    with path.open("w", encoding="ascii") as file:
-        for record in window_records(store):
-            file.write(json.dumps(record, separators=(",", ":")) + "\n")
-
-
-def _write_tfrecord(store: WindowStore, path: Path) -> None:
-    import tensorflow.compat.v1 as tf
-
-    try:
-        with tf.io.TFRecordWriter(str(path)) as writer:
-            for record in window_records(store):
-                example = tf.train.Example()
-                features = example.features.feature
-                identifier = record.pop("id").encode("utf-8", "backslashreplace")
-                features["id"].bytes_list.value.append(identifier)
-                for name, values in record.items():
-                    features[name].int64_list.value.extend(np.ravel(values).tolist())
-                writer.write(example.SerializeToString(deterministic=True))
-    except tf.errors.OpError as error:
-        raise OSError(error.message) from None
-
-
-def _write_npy(store: WindowStore, path: Path) -> None:
+def _write_npy(store: WindowStore, file: BinaryIO) -> None:
     ids = np.array([question.id for question in store.questions], str)
     width = store.shape.max_seq_length
 
     def padded(windows: np.ndarray) -> np.ndarray:
-        return _records(
+        return structured(
             **_label_fields(store, ids, windows), **_token_fields(store, windows, width)
         )
 
     def pointing(windows: np.ndarray) -> np.ndarray:
-        return _records(**_label_fields(store, ids, windows), **_pointer_fields(store, windows))
+        return structured(**_label_fields(store, ids, windows), **_pointer_fields(store, windows))
 
-    no_windows = np.arange(0)
-    padded_bytes = len(store) * padded(no_windows).itemsize
-    is_compact = padded_bytes > MAX_PADDED_BYTES
-    records_of = pointing if is_compact else padded
-    with path.open("wb") as file:
-        _write_header(file, records_of(no_windows).dtype, len(store))
-        for windows in _blocks(store, 1 if is_compact else width):
-            file.write(records_of(windows).data)
-        if is_compact:
-            tables = store.tables
-            np.save(file, _records(input_ids=tables.token_ids, offsets=tables.token_ranges))
-            log.warning(
-                "padded windows would take %.1f GB, so the npy dump holds each token once and "
-                "windows that point at them (see the compact layout in docs/features.md)",
-                padded_bytes / 1e9,
-            )
+    padded_bytes = len(store) * padded(np.arange(0)).itemsize
+    if padded_bytes <= MAX_PADDED_BYTES:
+        write_rows(file, padded, len(store), width)
+        return
+    write_rows(file, pointing, len(store), 1)
+    np.save(file, structured(input_ids=store.tables.token_ids, offsets=store.tables.token_ranges))
+    log.warning(
+        "padded windows would take %.1f GB, so the npy dump holds each token once and "
+        "windows that point at them (see the compact layout in docs/features.md)",
+        padded_bytes / 1e9,
+    )
 
 
 def _label_fields(
@@ -128,19 +89,3 @@ def _pointer_fields(store: WindowStore, windows: np.ndarray) -> dict[str, np.nda
         "question_row": store.tables.question_rows[store.question_index[windows]],
         "passage_row": store.tables.passage_rows[windows],
     }
-
-
-def _records(**fields: np.ndarray) -> np.ndarray:
-    layout = [(name, values.dtype, values.shape[1:]) for name, values in fields.items()]
-    return np.rec.fromarrays(list(fields.values()), dtype=layout)
-
-
-def _write_header(file: BinaryIO, dtype: np.dtype, rows: int) -> None:
-    header = {"descr": dtype.descr, "fortran_order": False, "shape": (rows,)}
-    np.lib.format.write_array_header_1_0(file, header)
-
-
-def _blocks(store: WindowStore, width: int) -> Iterator[np.ndarray]:
-    step = max(1, _POSITIONS_AT_ONCE // width)
-    for first in range(0, len(store), step):
-        yield np.arange(first, min(first + step, len(store)))

@@ -9,6 +9,8 @@ import numpy as np
 
 T = TypeVar("T")
 
+INPUTS = ("input_ids", "input_mask", "segment_ids")  # of every network, each int32 [B, L]
+
 
 class Draw(NamedTuple):
     """A batch's place in a run. What is random in a window depends on this and the window alone."""

@@ -1,77 +1,55 @@
-"""A feature store as a folder of memory-mapped arrays, with a checksum for every file."""
+"""The reading tasks' feature store, as an entry of the cache."""
 
 from __future__ import annotations
 
-import json
-import re
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import astuple
 from typing import Sequence
 
 import numpy as np
 
-from mrc_base.errors import UserError
-from mrc_base.files import atomic_path, read_json, sha256_of, write_json
+from mrc_base.files import PathLike
+from preprocess.cache import Built, cached
+from preprocess.cache_files import Entry, pack_json, unpack_json
 from preprocess.examples import Answer, Question
-from preprocess.store import WindowStore
+from preprocess.features import at_most
+from preprocess.layouts import read_questions
+from preprocess.store import WindowStore, build_store
 from preprocess.tables import Tables
 from preprocess.windows import WindowShape
-
-FORMAT = 1  # raise it when the same input would give another store
-
-_SUMMARY, _CHECKSUMS, _QUESTIONS = "summary.json", "checksums.json", "questions.npy"
-_CONTENTS = (_SUMMARY, _QUESTIONS, *(f"{name}.npy" for name in Tables._fields))
+from tokenizations.wordpiece import Tokenizer
 
 
-def save_store(store: WindowStore, folder: Path, files: list[str], notices: list[str]) -> None:
-    """`files` are the paths that the questions came from; `notices`, what reading them logged."""
-    summary = {
-        "format": FORMAT,
-        "shape": asdict(store.shape),
-        "files": files,
-        "notices": notices,
-        "report": store.report,
-        "faults": store.faults,
-    }
-    with atomic_path(folder) as draft:
-        draft.mkdir()
-        for name, table in store.tables._asdict().items():
-            np.save(draft / f"{name}.npy", table)
-        np.save(draft / _QUESTIONS, _pack_questions(store.questions))
-        write_json(draft / _SUMMARY, summary, indent=None)
-        write_json(draft / _CHECKSUMS, _checksums(draft))
+def load_store(
+    paths: Sequence[PathLike],
+    tokenizer: Tokenizer,
+    shape: WindowShape,
+    *,
+    training: bool,
+    unanswerable: bool,
+    limit: int | None = None,
+    encoding: str | None = None,
+    cache_dir: PathLike | None = None,
+) -> WindowStore:
+    """The memory-mapped store of these files."""
 
+    def build() -> Built:
+        questions = at_most(limit, read_questions(paths, encoding))
+        store = build_store(
+            questions, tokenizer, shape, training=training, unanswerable=unanswerable
+        )
+        arrays = {**store.tables._asdict(), "questions": _pack_questions(questions)}
+        return arrays, {"report": store.report, "faults": store.faults}
 
-def is_intact(folder: Path) -> bool:
-    try:
-        return read_json(folder / _CHECKSUMS) == _checksums(folder)
-    except UserError:
-        return False
-
-
-def open_store(folder: Path, files: list[str], fingerprint: str) -> tuple[WindowStore, list[str]]:
-    """The store and its notices, naming `files` even if it was built from copies of them."""
-    summary = read_json(folder / _SUMMARY)
-    moved = {old: new for old, new in zip(summary["files"], files) if old != new}
-    # Mapped now and parsed later, so that clearing the cache cannot break a run under way.
-    packed = _map(folder / _QUESTIONS)
-    store = WindowStore(
-        Tables(*(_map(folder / f"{name}.npy") for name in Tables._fields)),
-        WindowShape(**summary["shape"]),
-        summary["report"],
-        summary["faults"],
-        lambda: _unpack_questions(packed, moved),
-        fingerprint,
+    key = ["reading", astuple(shape), training, unanswerable, limit, encoding]
+    entry = cached(paths, tokenizer, key, build, cache_dir)
+    return WindowStore(
+        Tables(*(entry.arrays[name] for name in Tables._fields)),
+        shape,
+        entry.about["report"],
+        entry.about["faults"],
+        lambda: _unpack_questions(entry),
+        entry.fingerprint,
     )
-    return store, [_rename(notice, moved) for notice in summary["notices"]]
-
-
-def _checksums(folder: Path) -> dict[str, str]:
-    return {name: sha256_of(folder / name) for name in _CONTENTS}
-
-
-def _map(path: Path) -> np.ndarray:
-    return np.asarray(np.load(path, mmap_mode="r"))  # a plain view indexes faster than a memmap
 
 
 def _pack_questions(questions: Sequence[Question]) -> np.ndarray:
@@ -80,26 +58,18 @@ def _pack_questions(questions: Sequence[Question]) -> np.ndarray:
         (id_, text, numbers.setdefault(context, len(numbers)), answers, source)
         for id_, text, context, answers, source in questions
     ]
-    packed = json.dumps([list(numbers), rows], ensure_ascii=False, separators=(",", ":"))
-    return np.frombuffer(packed.encode("utf-8", "surrogatepass"), np.uint8)
+    return pack_json([list(numbers), rows])
 
 
-def _unpack_questions(packed: np.ndarray, moved: dict[str, str]) -> list[Question]:
-    contexts, rows = json.loads(packed.tobytes())
+def _unpack_questions(entry: Entry) -> list[Question]:
+    contexts, rows = unpack_json(entry.arrays["questions"])
     return [
         Question(
             id_,
             text,
             contexts[number],
             None if answers is None else tuple(map(Answer._make, answers)),
-            _rename(source, moved),
+            entry.renamed(source),
         )
         for id_, text, number, answers, source in rows
     ]
-
-
-def _rename(message: str, moved: dict[str, str]) -> str:
-    if not moved:
-        return message
-    whole_path = rf"(?<![^\s(])({'|'.join(map(re.escape, moved))})(?![^\s,:;)])"
-    return re.sub(whole_path, lambda match: moved[match.group()], message)

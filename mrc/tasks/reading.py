@@ -52,8 +52,8 @@ class ReadingTask(Task["WindowStore"]):
     def load(
         self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
     ) -> WindowStore:
-        from preprocess.cache import load_store
         from preprocess.store import refuse_repairs
+        from preprocess.store_files import load_store
         from preprocess.windows import WindowShape
 
         store = load_store(

@@ -1,10 +1,10 @@
-"""Give every question an id of its own."""
+"""Give every example an id of its own."""
 
 from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from typing import Iterator
+from typing import Any, Iterator
 
 from mrc_base.log import log
 from preprocess.examples import Question
@@ -12,22 +12,25 @@ from preprocess.layouts.notices import warn_of
 
 
 def with_unique_ids(questions: list[Question]) -> list[Question]:
-    """Make up missing ids. Where several share an id, the first keeps it and the next is id#2."""
-    questions = list(_with_ids(questions))
-    given = {question.id for question in questions}
+    return renamed_apart(list(_with_ids(questions)), "questions")
+
+
+def renamed_apart(examples: list[Any], noun: str) -> list[Any]:
+    """Where named tuples share an `id`, the first keeps it and the next is id#2."""
+    given = {example.id for example in examples}
     copies: Counter[str] = Counter()
     renamed = []
-    for index, question in enumerate(questions):
-        copies[question.id] += 1
-        if copies[question.id] == 1:
+    for index, example in enumerate(examples):
+        copies[example.id] += 1
+        if copies[example.id] == 1:
             continue
-        while f"{question.id}#{copies[question.id]}" in given:
-            copies[question.id] += 1
-        new_id = f"{question.id}#{copies[question.id]}"
-        questions[index] = question._replace(id=new_id)
-        renamed.append(f"{question.id!r} is now {new_id!r} at {question.source}")
-    warn_of("questions renamed because an earlier one has their id", renamed)
-    return questions
+        while f"{example.id}#{copies[example.id]}" in given:
+            copies[example.id] += 1
+        new_id = f"{example.id}#{copies[example.id]}"
+        examples[index] = example._replace(id=new_id)
+        renamed.append(f"{example.id!r} is now {new_id!r} at {example.source}")
+    warn_of(f"{noun} renamed because an earlier one has their id", renamed)
+    return examples
 
 
 def _with_ids(questions: list[Question]) -> Iterator[Question]:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import gc
-import os
 from contextlib import contextmanager
-from typing import IO, Iterator, Sequence
+from typing import IO, Callable, Iterator, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
@@ -14,8 +13,16 @@ from preprocess.layouts.ids import with_unique_ids
 from preprocess.layouts.json_text import is_json, json_records
 from preprocess.layouts.parquet import is_parquet, parquet_records
 from preprocess.layouts.records import Record, questions_in
-from preprocess.layouts.streams import check_encoding_name, open_text, open_unpacked, text_head
+from preprocess.layouts.streams import (
+    check_encoding_name,
+    open_text,
+    open_unpacked,
+    printable_name,
+    text_head,
+)
 from preprocess.layouts.tables import table_records
+
+TableReader = Callable[[IO[str], str], Iterator[Record]]  # from a file's text and its name
 
 
 def read_questions(paths: Sequence[PathLike], encoding: str | None = None) -> list[Question]:
@@ -23,19 +30,29 @@ def read_questions(paths: Sequence[PathLike], encoding: str | None = None) -> li
 
     `encoding` is for those of the files that are not in UTF-8 or UTF-16.
     """
-    if encoding:
-        check_encoding_name(encoding)
     passages: dict[str, str] = {}
     questions = []
     for path in paths:
-        # A name that is not valid in the locale must still print, and be stored in reports.
-        name = os.fspath(path).encode("utf-8", "backslashreplace").decode("utf-8")
-        with open_unpacked(path, name) as stream, _collector_paused():
-            questions += questions_in(_records(stream, name, encoding), name, passages)
+        with open_records(path, encoding, table_records) as records:
+            questions += questions_in(records, printable_name(path), passages)
     return with_unique_ids(questions)
 
 
-def _records(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[Record]:
+@contextmanager
+def open_records(
+    path: PathLike, encoding: str | None, read_table: TableReader
+) -> Iterator[Iterator[Record]]:
+    """A file's JSON values or Parquet rows, or what `read_table` makes of any other text."""
+    if encoding:
+        check_encoding_name(encoding)
+    name = printable_name(path)
+    with open_unpacked(path, name) as stream, _collector_paused():
+        yield _records(stream, name, encoding, read_table)
+
+
+def _records(
+    stream: IO[bytes], name: str, encoding: str | None, read_table: TableReader
+) -> Iterator[Record]:
     if is_parquet(stream):
         yield from parquet_records(stream, name)
         return
@@ -43,7 +60,7 @@ def _records(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[Rec
         head = text_head(text)
         if not head:
             raise UserError(f"{name}: the file is empty")
-        yield from json_records(text, name) if is_json(head) else table_records(text, name)
+        yield from json_records(text, name) if is_json(head) else read_table(text, name)
 
 
 @contextmanager

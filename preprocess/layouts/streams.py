@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
+import os
 import re
 import zlib
 from contextlib import contextmanager
@@ -16,9 +17,9 @@ from mrc_base.log import log
 from preprocess.layouts import limits
 
 BYTE_ORDER_MARK = "\ufeff"
+GZIP_MAGIC = b"\x1f\x8b"
 
 _BLOCK = 1 << 16
-_GZIP_MAGIC = b"\x1f\x8b"
 _MARKS = {  # UTF-32 comes first, since its little-endian mark begins with UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -32,9 +33,14 @@ _OTHER_FORMATS = {
     b"BZh9": "packed with bzip2. Unpack it, or use gzip",
     b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it, or use gzip",
-    _GZIP_MAGIC: "gzipped twice. Unpack it once",
+    GZIP_MAGIC: "gzipped twice. Unpack it once",
 }
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff]")
+
+
+def printable_name(path: PathLike) -> str:
+    """A name that is not valid in the locale must still print, and be stored in reports."""
+    return os.fspath(path).encode("utf-8", "backslashreplace").decode("utf-8")
 
 
 @contextmanager
@@ -44,7 +50,7 @@ def open_unpacked(path: PathLike, name: str) -> Iterator[IO[bytes]]:
         with open(path, "rb") as file:
             stream = file if file.seekable() else _buffered_pipe(file)
             check_size(stream.seek(0, io.SEEK_END), name)
-            if first_bytes(stream, len(_GZIP_MAGIC)) == _GZIP_MAGIC:
+            if first_bytes(stream, len(GZIP_MAGIC)) == GZIP_MAGIC:
                 stream = _gunzipped(stream, name)
             yield stream
     except OSError as error:

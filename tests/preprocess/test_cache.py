@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.cache import load_store
 from preprocess.layouts import read_questions
+from preprocess.store_files import load_store
 from tests.cli import ROOT
 from tests.preprocess.toy import SHAPE, ask, store_of, write_squad
 from tests.tokenizations.toy import write_vocabulary
@@ -19,20 +19,20 @@ from tokenizations.wordpiece import Tokenizer
 LOADER = """
 import sys
 from pathlib import Path
-from preprocess import cache, store_files, windows
+from preprocess import cache_files, store_files, windows
 from tokenizations.wordpiece import Tokenizer
 
-def write_json(path, value, write=store_files.write_json, **options):
+def write_json(path, value, write=cache_files.write_json, **options):
     write(path, value, **options)
     if path.name == "checksums.json":
         print("building", flush=True)
         sys.stdin.read()
 
-store_files.write_json = write_json
+cache_files.write_json = write_json
 folder = Path(sys.argv[1])
 tokenizer, shape = Tokenizer(folder / "vocab.txt", True), windows.WindowShape(16, 4, 4)
 print("ready", flush=True)
-store = cache.load_store(
+store = store_files.load_store(
     [folder / "data.json"], tokenizer, shape, training=True, unanswerable=False,
     cache_dir=folder / "cache",
 )

@@ -16,7 +16,7 @@ PER_WINDOW = ("id", "start_position", "end_position", "format")
 
 @pytest.fixture
 def store(monkeypatch):
-    monkeypatch.setattr(dumps, "_POSITIONS_AT_ONCE", 3)  # so that there are several blocks
+    monkeypatch.setattr("preprocess.dump_files._POSITIONS_AT_ONCE", 3)  # for several blocks
     return store_of(
         ask("The b", ("b", 4), id="問\u2028"),
         ask("a", ("z", 0), id="dropped"),

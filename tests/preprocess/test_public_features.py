@@ -5,7 +5,7 @@ from functools import lru_cache
 import pytest
 
 from mrc_base.model_files import find_model
-from preprocess.cache import load_store
+from preprocess.store_files import load_store
 from preprocess.windows import WindowShape
 from tests.preprocess.toy import labelled_ranges
 from tokenizations.wordpiece import Tokenizer
