@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc.experiments.sweep.slots import slots_here
     from mrc.experiments.sweep.storage import Storage
     from mrc.experiments.sweep.study import Study
-    from mrc.training.layout import LOG
+    from mrc.layout import LOG
 
     plan, name = _plan(arguments), arguments.study_name
     search = Search(arguments.sampler, arguments.search_seed)

@@ -15,8 +15,8 @@ from mrc.experiments.run_sections import (
     settings_section,
 )
 from mrc.experiments.stored_run import read_run
+from mrc.layout import PAGE
 from mrc.tasks.reading import ReadingTask
-from mrc.training.layout import PAGE
 from mrc_base.files import write_text
 
 

@@ -13,7 +13,7 @@ from mrc.experiments.markup import Html, join, table, tag
 from mrc.experiments.page import Section, card, columns, folded, headlines, notice, remark
 from mrc.experiments.seed_table import seed_rows
 from mrc.experiments.stored_run import StoredRun
-from mrc.training.layout import REPORT
+from mrc.layout import REPORT
 
 _MOST_IDS = 200
 _FROM_ZERO = partial(linear_axis, from_zero=True)

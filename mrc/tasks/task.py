@@ -27,7 +27,7 @@ class Evaluation(NamedTuple):
 
     scores: dict[str, float]
     tuned: dict[str, float]
-    files: dict[str, Any]  # JSON, by the names in mrc.training.layout.PREDICTION_FILES
+    files: dict[str, Any]  # JSON, by the names in mrc.layout.PREDICTION_FILES
 
 
 class Tally(NamedTuple):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import statistics
 from typing import Any, Mapping, Sequence
 
+from mrc.layout import FORMAT
 from mrc.settings import Settings
-from mrc.training.layout import FORMAT
 
 
 def summarise(

@@ -11,10 +11,10 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from mrc import inputs
+from mrc.layout import LOG, REPORT, RESULTS
 from mrc.settings import Settings
 from mrc.training.graph import TrainingGraph
 from mrc.training.job import Job
-from mrc.training.layout import LOG, REPORT, RESULTS
 from mrc.training.loop import Loop
 from mrc.training.prediction import answer_test_questions, weights_for
 from mrc.training.progress import Progress

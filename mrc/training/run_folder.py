@@ -15,9 +15,9 @@ from filelock import FileLock, Timeout
 
 from models.precision import fastest_precision
 from mrc import __version__
+from mrc.layout import FORMAT, LOG, PAGE, REPORT, RESULTS, SETTINGS, seed_path, seeds_in
 from mrc.settings import Settings
 from mrc.training.job import Job
-from mrc.training.layout import FORMAT, LOG, PAGE, REPORT, RESULTS, SETTINGS, seed_path, seeds_in
 from mrc.training.seed_folder import SeedFolder
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, remove, remove_drafts, write_json

@@ -9,8 +9,8 @@ from typing import Any, Mapping
 
 import numpy as np
 
+from mrc.layout import BEST, FORMAT, METRICS, PREDICTION_FILES, RESULT, TRACKING
 from mrc.training.checkpoints import Checkpoint, Checkpoints, copy
-from mrc.training.layout import BEST, FORMAT, METRICS, PREDICTION_FILES, RESULT, TRACKING
 from mrc.training.progress import Progress
 from mrc_base.files import (
     atomic_path,

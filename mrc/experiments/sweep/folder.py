@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Mapping
 
 from mrc.experiments.stored_run import read_run
-from mrc.training.layout import FORMAT, METRICS, SETTINGS, seed_path, seeds_in
+from mrc.layout import FORMAT, METRICS, SETTINGS, seed_path, seeds_in
 from mrc.training.seed_folder import SeedFolder
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, write_json

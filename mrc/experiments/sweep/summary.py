@@ -8,7 +8,7 @@ from typing import Any, Mapping, Sequence
 from mrc.experiments.axes import short_number
 from mrc.experiments.sweep.outcome import Outcome, ranked, steps_saved
 from mrc.experiments.sweep.plan import Plan
-from mrc.training.layout import FORMAT
+from mrc.layout import FORMAT
 from mrc_base.files import write_json
 
 
