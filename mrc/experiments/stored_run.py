@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from mrc.layout import FORMAT, REPORT, RESULTS, SETTINGS
+from mrc.settings import Settings
 from mrc.tasks import TASKS, Task
-from mrc.training.layout import FORMAT, REPORT, RESULTS, SETTINGS
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned
 
@@ -32,6 +33,11 @@ class StoredRun:
     @property
     def finished(self) -> dict[int, dict[str, Any]]:
         return {result["seed"]: result for result in self.results.get("seeds", ())}
+
+    def as_settings(self) -> Settings:
+        """A setting that is newer than the run had its default there."""
+        known = {each.name for each in fields(Settings)} & self.settings.keys()
+        return Settings(**{name: self.settings[name] for name in known})
 
     def seed_folder(self, seed: int) -> Path:
         return self.folder / f"seed_{seed}"

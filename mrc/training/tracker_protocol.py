@@ -9,13 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
-from mrc.training.layout import FORMAT
+from mrc.layout import FORMAT, TRACKING
 from mrc_base.files import read_versioned, write_json
 
 # How a seed ends, in MLflow's words.
 FINISHED, FAILED, KILLED = "FINISHED", "FAILED", "KILLED"
 
-_MEMORY = "trackers.json"
+PROJECT = "run-mrc"  # the experiment or project, unless the user names one
+
+EVENTS, _MEMORY = TRACKING
 
 
 class Point(NamedTuple):

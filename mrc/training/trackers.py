@@ -11,7 +11,7 @@ from typing import Any, Callable, ContextManager, Iterator, Mapping, Sequence
 from mrc.settings import Settings
 from mrc.training.tracker_events import event_file
 from mrc.training.tracker_link import tracker_process
-from mrc.training.tracker_protocol import Point, Send, TrackedSeed, cause_of
+from mrc.training.tracker_protocol import EVENTS, Point, Send, TrackedSeed, cause_of
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
@@ -35,7 +35,7 @@ def tracking(
     require_trackers(settings.tracker)
     described = TrackedSeed(seed, str(seed_folder.resolve()), asdict(settings))
     trackers = {
-        "TensorBoard": event_file(seed_folder / "tensorboard"),
+        "TensorBoard": event_file(seed_folder / EVENTS),
         **{name: tracker_process(name, described) for name in settings.tracker},
     }
     with ExitStack() as stack:

@@ -1,0 +1,48 @@
+"""Compare runs with the first: mean scores, the settings that differ, and 95% intervals."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from mrc import machine, values
+from mrc.commands import flags
+from mrc.commands.console import show
+from mrc_base.log import log
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    path = flags.argument_type(values.path)
+    parser.usage = "%(prog)s RUN_A RUN_B [RUN ...] [flags]"
+    parser.add_argument("baseline", type=path, metavar="RUN_A", help="the baseline's run folder")
+    parser.add_argument("others", nargs="+", type=path, metavar="RUN_B", help="other run folders")
+    parser.add_argument(
+        "--format",
+        default="text",
+        type=flags.argument_type(values.one_of("text", "markdown", "csv", "json")),
+        metavar="X",
+        help="text, markdown, csv or json (default: text)",
+    )
+    for split in ("dev", "test"):
+        parser.add_argument(
+            f"--{split}_file",
+            nargs="+",
+            default=(),
+            type=path,
+            metavar="PATH",
+            help=f"the {split} data, if it has moved since training",
+        )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mrc.experiments.compare import compare
+    from mrc.experiments.compare_formats import WRITERS
+
+    if machine.launch().rank == 0:
+        folders = [Path(name) for name in (arguments.baseline, *arguments.others)]
+        comparison = compare(folders, {"dev": arguments.dev_file, "test": arguments.test_file})
+        show(WRITERS[arguments.format](comparison))
+        if arguments.format == "csv":
+            for note in comparison.notes:
+                log.warning(note)
+    return 0
