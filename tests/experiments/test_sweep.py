@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -34,18 +35,17 @@ def assert_no_orphans(folder):
         time.sleep(0.2)
 
 
-def test_a_sweep_stops_the_weak_survives_a_failure_and_retrains_the_best(tmp_path, capsys):
+def test_a_sweep_stops_the_weak_and_retrains_the_best(tmp_path, capsys):
     flags = [
         *("sweep", "--task", "squad", "--seed", 1, 2, "--threads", 1, "--precision", "float32"),
         *("--max_train_examples", 200, "--max_dev_examples", 20, "--n_batch", 8),
         *("--max_steps", 100, "--eval_epochs", 1, "--metric", "f1", "--output_dir", tmp_path),
-        *("--space", "lr=choice(2e-3,0,1e30)", "--sampler", "grid", "--search_seed", 1),
+        *("--space", "lr=choice(2e-3,0)", "--sampler", "grid", "--search_seed", 1),
     ]
-    said = run_here(capsys, *flags, "--retrain_best").out  # that seed tries 2e-3, 1e30, then 0
-    _, good, weak, broken = (line.split() for line in said.splitlines()[:4])
+    said = run_here(capsys, *flags, "--retrain_best").out  # that seed tries 2e-3 first
+    _, good, weak = (line.split() for line in said.splitlines()[:3])
     assert (good[2], good[-2:]) == ("2e-3", ["100/100", "finished"])
     assert (weak[2], weak[-2:]) == ("0", ["stopped", "early"])
-    assert (broken[2], broken[-1]) == ("1e30", "failed") and f"Trial {broken[1]} failed: " in said
     trained = int(weak[-3].partition("/")[0])
     assert trained < 100 and f"saved {100 - trained} of 200 steps" in said
     assert not list(tmp_path.glob(f"trial_{weak[1]}/*/checkpoints"))
@@ -61,6 +61,17 @@ def test_a_sweep_stops_the_weak_survives_a_failure_and_retrains_the_best(tmp_pat
     again = run_here(capsys, *flags)
     assert again.out == said and "starts" not in again.err
     assert "n_batch: was 8, now 4" in run_here(capsys, *flags, "--n_batch", 4, expect=2).err
+
+
+def test_failed_trials_are_recorded_and_the_sweep_goes_on(toy, tmp_path, capsys):
+    flags = ["--space", "patience=int(1,3)", "--eval_epochs", 0, "--sampler", "grid"]
+    said = run_here(
+        capsys, "sweep", *toy, *flags, "--parallel", 2, "--output_dir", tmp_path, expect=1
+    )
+    assert said.out.count("failed: --patience needs") == 3 and "no trial has finished" in said.err
+    events = re.findall(r"\) (starts|failed)", said.err)
+    assert events[:3] == ["starts", "starts", "failed"]
+    assert not (tmp_path / "best_settings.json").exists()
 
 
 def test_a_killed_sweep_leaves_no_orphans_and_resumes_its_trial(toy, toy_run, tmp_path, capsys):
@@ -91,17 +102,23 @@ def test_a_killed_sweep_leaves_no_orphans_and_resumes_its_trial(toy, toy_run, tm
     assert_same_bits(trial, toy_run)
 
 
+@pytest.mark.slow
 @pytest.mark.horovod
-def test_np_gives_a_trial_ranks(toy, toy_run, tmp_path, capsys):
+def test_np_gives_a_trial_ranks_that_end_with_the_sweep(toy, toy_run, tmp_path, capsys):
     flags = ["--space", "dropout=choice(0.1)", "--trials", 1, "--np", 2, "--output_dir", tmp_path]
-    said = run_here(capsys, "sweep", *toy, *flags, "--test_file", value_of(toy, "--dev_file"))
-    assert "30/30  finished" in said.out
+    flags = ["sweep", *toy, *flags, "--test_file", value_of(toy, "--dev_file")]
+    with ranks.started(flags) as sweep:
+        assert sweep.wait_until(lambda: list(tmp_path.glob("*/*/metrics.jsonl"))), sweep.said()
+        sweep.signal(signal.SIGKILL)
+    assert_no_orphans(tmp_path)
+    assert "30/30  finished" in run_here(capsys, *flags).out
     stored = read(tmp_path / "trial_0" / "settings.json")
     assert (stored["ranks"], stored["test_file"]) == (2, [])
     assert read(tmp_path / "best_settings.json")["test_file"]
     assert_same_losses(tmp_path / "trial_0", toy_run)
 
 
+@pytest.mark.slow
 def test_parallel_trials_have_their_own_cores_and_one_cache(toy, tmp_path, capsys):
     flags = [*toy, "--max_steps", 1, "--space", "dropout=uniform(0,0.2)", "--trials", 2]
     flags += ["--parallel", 2, "--cache_dir", tmp_path / "cache", "--output_dir", tmp_path / "out"]
@@ -112,6 +129,12 @@ def test_parallel_trials_have_their_own_cores_and_one_cache(toy, tmp_path, capsy
         assert sweep.finish().count("1/1  finished") == 2
     assert not first & second or len(os.sched_getaffinity(0)) == 1
     assert len(list((tmp_path / "cache").glob("*/store"))) == 2  # train and dev
+
+
+def test_a_command_keeps_to_its_cores():
+    core = max(os.sched_getaffinity(0))
+    script = f"import os; assert os.sched_getaffinity(0) == {{{core}}}"
+    assert Kept([sys.executable, "-c", script], [core]).wait() == 0
 
 
 def test_a_command_ends_even_if_its_keeper_is_killed():

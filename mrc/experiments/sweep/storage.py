@@ -62,7 +62,9 @@ class Storage:
             with FileLock(f"{self._url.database}.lock"):
                 yield
             return
-        with self._sql.create_engine(self._url, poolclass=self._sql.NullPool).begin() as connection:
+        with self._sql.create_engine(
+            self._url, poolclass=self._sql.pool.NullPool
+        ).begin() as connection:
             connection.execute(self._sql.text(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})"))
             yield
 
@@ -95,7 +97,7 @@ class Storage:
     def _parse(self, address: str) -> Any:
         """No message here may quote the address: where it is malformed, any part may be secret."""
         try:
-            url = self._sql.make_url(address)
+            url = self._sql.engine.make_url(address)
         except (self._sql.exc.ArgumentError, ValueError):
             url = None
         if url and url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
