@@ -58,7 +58,7 @@ def _readings(
 
 def _logits(feature: Record, results_by_id: Mapping[int, Any], question_id: str) -> np.ndarray:
     """The feature's logits as [length, 2], without padding."""
-    unique_id, length = feature["unique_id"], len(feature["offsets"])
+    unique_id, length = feature["unique_id"], int(sum(feature["input_mask"]))
     name = f"the feature with unique_id {unique_id} (question {question_id!r})"
     if unique_id not in results_by_id:
         raise UserError(
@@ -77,7 +77,7 @@ def _logits(feature: Record, results_by_id: Mapping[int, Any], question_id: str)
 
 def _window(feature: Record, logits: np.ndarray) -> Window:
     owned = range(feature["owned_begin"], feature["owned_end"])
-    return Window(logits, owned, np.array(feature["offsets"][owned.start : -1]))
+    return Window(logits, owned, np.array(feature["offsets"][owned.start : len(logits) - 1]))
 
 
 def _field(result: Any, name: str) -> Any:

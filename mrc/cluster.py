@@ -21,7 +21,8 @@ class Cluster:
     def __init__(self, gpu_ids: Sequence[int] = (), threads: int | None = None) -> None:
         hvd = _join()
         self.hvd: Any = hvd
-        self.rank, self.size = (hvd.rank(), hvd.size()) if hvd else (0, 1)
+        self.rank: int = hvd.rank() if hvd else 0
+        self.size: int = hvd.size() if hvd else 1
         local_rank, local_size = (hvd.local_rank(), hvd.local_size()) if hvd else (0, 1)
         self.is_chief = self.rank == 0
         self.threads = threads or machine.threads_per_rank(local_size)

@@ -12,7 +12,7 @@ from typing import Callable, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from optimizations.state import slot
+from optimizations.state import is_resource, slot
 
 Update = Callable[[tf.Variable, tf.Tensor], tf.Operation]
 
@@ -63,10 +63,9 @@ class AdamW(Rule):
         def update(variable: tf.Variable, gradient: tf.Tensor) -> tf.Operation:
             mean, square = slot(variable, "adam_m"), slot(variable, "adam_v")
             with tf.control_dependencies(self._decayed(variable, rate)):
-                return tf.raw_ops.ResourceApplyAdam(
-                    var=variable.handle,
-                    m=mean.handle,
-                    v=square.handle,
+                return _fused(
+                    "ApplyAdam",
+                    {"var": variable, "m": mean, "v": square},
                     beta1_power=power1,
                     beta2_power=power2,
                     lr=rate,
@@ -120,14 +119,15 @@ class Momentum(Rule):
         momentum = tf.where(enabled, self.momentum, 1.0)
 
         def update(variable: tf.Variable, gradient: tf.Tensor) -> tf.Operation:
-            velocity = slot(variable, "Momentum")
+            state = {"var": variable, "accum": slot(variable, "Momentum")}
             with tf.control_dependencies(self._decayed(variable, rate)):
-                return tf.raw_ops.ResourceApplyMomentum(
-                    var=variable.handle,
-                    accum=velocity.handle,
-                    lr=rate,
-                    grad=gradient,
-                    momentum=momentum,
-                )
+                return _fused("ApplyMomentum", state, lr=rate, grad=gradient, momentum=momentum)
 
         return update
+
+
+def _fused(kernel: str, state: dict[str, tf.Variable], **inputs: tf.Tensor) -> tf.Operation:
+    if not is_resource(state["var"]):
+        return getattr(tf.raw_ops, kernel)(**state, **inputs).op
+    handles = {name: variable.handle for name, variable in state.items()}
+    return getattr(tf.raw_ops, f"Resource{kernel}")(**handles, **inputs)

@@ -47,7 +47,8 @@ class Optimizer:
         accumulate: bool = False,
         reduce_in_float16: bool = False,
     ) -> None:
-        self.global_step = state.global_step()
+        counters = state.step_counters()
+        self.global_step = counters[0]
         self.learning_rate = warm_up_then_decay(
             init_lr,
             self.global_step,
@@ -90,9 +91,11 @@ class Optimizer:
             variables, gradients, self.learning_rate, self.global_step, self.updated
         )
         with tf.control_dependencies([update]):
-            count = tf.cast(self.updated, self.global_step.dtype.base_dtype)
             self.train_op = tf.group(
-                self.global_step.assign_add(count),
+                [
+                    each.assign_add(tf.cast(self.updated, each.dtype.base_dtype))
+                    for each in counters
+                ],
                 scale.update(self.updated),
                 accumulator.clear() if accumulate else [],
             )

@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tests import cli
 
@@ -37,7 +37,10 @@ class Ranks:
             process.send_signal(number)
 
     def finish(self, expect=0):
-        codes = [process.wait(PATIENCE) for process in self.processes]
+        with suppress(subprocess.TimeoutExpired):
+            for process in self.processes:
+                process.wait(PATIENCE)
+        codes = [process.poll() for process in self.processes]
         everything = "\n".join(map(self.said, range(len(codes))))
         assert codes == (expect if isinstance(expect, list) else [expect] * len(codes)), everything
         return self.said()

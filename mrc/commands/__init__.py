@@ -12,13 +12,24 @@ from mrc.commands.console import exit_code_of, start_logging
 from mrc.commands.parser import Parser
 from mrc_base.errors import UserError
 
-VERBS = ("train", "preprocess", "evaluate", "predict", "export", "report", "sweep", "compare", "download", "doctor")
+VERBS = (
+    "train",
+    "preprocess",
+    "evaluate",
+    "predict",
+    "export",
+    "report",
+    "sweep",
+    "compare",
+    "download",
+    "doctor",
+)
 
 
 def main(words: Sequence[str] | None = None) -> int:
     machine.prepare_for_tensorflow()
     start_logging()
-    return exit_code_of(lambda: _dispatch(list(sys.argv[1:] if words is None else words)))
+    return exit_code_of(_dispatch, sys.argv[1:] if words is None else words)
 
 
 def _dispatch(words: list[str]) -> int:

@@ -7,13 +7,12 @@ import logging
 import signal
 import sys
 import time
-from typing import Callable
+from typing import Callable, Sequence
 
 from mrc import machine
 from mrc_base.errors import Diverged, Interrupted, RankLost, UserError
 from mrc_base.log import Backlog, Wording, log
 
-_GO_ON = "Run the same command again to resume."
 _SECONDS_FOR_RANK_0_TO_SPEAK = 3
 
 
@@ -40,9 +39,9 @@ def show(result: str) -> None:
         print(result, flush=True)
 
 
-def exit_code_of(command: Callable[[], int]) -> int:
+def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
     try:
-        return command()
+        return command(list(words))
     except UserError as error:
         return _fail(str(error), 2)
     except Diverged as error:
@@ -51,12 +50,20 @@ def exit_code_of(command: Callable[[], int]) -> int:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}. What was saved before is whole.", 1)
     except RankLost:
-        log.error(f"rank {machine.launch().rank} stops because another rank did. {_GO_ON}")
+        log.error(
+            f"rank {machine.launch().rank} stops because another rank did. {_how_to_go_on(words)}"
+        )
         return 1
     except (Interrupted, KeyboardInterrupt) as error:
         number = error.signal_number if isinstance(error, Interrupted) else signal.SIGINT
-        log.info(f"Stopped by {signal.Signals(number).name}. {_GO_ON}")
+        log.info(f"Stopped by {signal.Signals(number).name}. {_how_to_go_on(words)}")
         return 128 + number
+
+
+def _how_to_go_on(words: Sequence[str]) -> str:
+    given = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
+    rewinding = " and ".join(f"--{name}" for name in ("overwrite", "resume_step") if name in given)
+    return f"Run the same command again{rewinding and f', without {rewinding},'} to resume."
 
 
 def _fail(message: str, code: int) -> int:

@@ -75,6 +75,9 @@ class Checkpoints:
             except NewerFormat:
                 raise
             except UserError as error:
+                cause = error.__context__
+                if isinstance(cause, OSError) and not isinstance(cause, FileNotFoundError):
+                    raise  # it may be read tomorrow, so it must not be removed as damaged
                 instead = "the start" if step == self.steps()[0] else "the one before"
                 log.warning(f"checkpoint {step} is damaged, so going back to {instead}: {error}")
         return None

@@ -11,6 +11,7 @@ from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
 from mrc.tasks import Task
+from mrc.training.trackers import require_trackers
 from mrc_base.files import sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
@@ -37,6 +38,7 @@ class Job:
 
 
 def prepare(settings: Settings, cluster: Cluster) -> Job:
+    require_trackers(settings.tracker)
     model = inputs.find_model_files(settings, weights=cluster.is_chief)
     if model.weights is None and not settings.sample:
         log.warning("no --init_restore_dir, so the model starts from random weights")

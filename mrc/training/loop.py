@@ -48,6 +48,7 @@ class Loop:
         with self.interrupts, self._tracking() as self.track:
             try:
                 self._train()
+                self.interrupts.check()
             except (Interrupted, RankLost):
                 # An abandoned step has changed nothing, and rank 0 needs no other rank to save.
                 self._save()

@@ -117,11 +117,11 @@ def _with_test(job: Job, folder: SeedFolder, result: dict[str, Any]) -> dict[str
     hashes = job.hashes["test_file"]
     if not hashes or result.get("test_sha256") == hashes:
         return result
+    result = {key: value for key, value in result.items() if key not in ("test", "test_sha256")}
     if not job.cluster.from_chief(folder.best.exists):
         log.warning(f"{folder.best} is not there, so this seed cannot answer --test_file")
         return result
     scores = answer_test_questions(job, folder, result["tuned"])
-    result = {key: value for key, value in result.items() if key != "test"}
     result.update({"test": scores} if scores else {}, test_sha256=hashes)
     if job.cluster.is_chief:
         folder.finish(result)

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from models.precision import fastest_precision
 from mrc import __version__
-from mrc.layout import FORMAT, LOG, PAGE, REPORT, RESULTS, SETTINGS, seed_path, seeds_in
+from mrc.layout import FORMAT, PAGE, REPORT, RESULTS, SETTINGS, seed_path, seeds_in
 from mrc.settings import Settings
 from mrc.training.job import Job
 from mrc.training.seed_folder import SeedFolder
@@ -72,6 +72,7 @@ class RunFolder:
         settings = replace(job.settings, checkpoint_dir=str(self.path))
         stored = self._stored_settings()
         if stored and settings.overwrite:
+            self._refuse_to_erase_inputs(job)
             self._erase(stored)
         # A run that failed before its first step binds the folder to nothing.
         resuming = any(self.seed(seed).has_work() for seed in self.seeds())
@@ -96,7 +97,11 @@ class RunFolder:
     def _stored_settings(self) -> dict[str, Any]:
         if (self.path / SETTINGS).exists():
             return read_versioned(self.path / SETTINGS, FORMAT)
-        in_the_way = [*self.path.glob(RESULTS), *(self.seed(seed).path for seed in self.seeds())]
+        in_the_way = [
+            *(path for name in (RESULTS, PAGE) for path in self.path.glob(name)),
+            *(path for path in self.path.glob(REPORT) if not _is_our_report(path)),
+            *(self.seed(seed).path for seed in self.seeds()),
+        ]
         if in_the_way:
             raise UserError(
                 f"{self.path}: has {in_the_way[0].name} but no {SETTINGS}, so it is not a run "
@@ -128,14 +133,31 @@ class RunFolder:
                 "The batches stay the same, but dropout falls differently from here on."
             )
 
+    def _refuse_to_erase_inputs(self, job: Job) -> None:
+        seed_folders = {self.seed(seed).path.resolve() for seed in self.seeds()}
+        for path in filter(None, [job.model.weights, job.model.config, job.model.vocab]):
+            if seed_folders.intersection(path.resolve().parents):
+                raise UserError(
+                    f"--overwrite would remove {path}, which this run starts from. "
+                    "Choose another --checkpoint_dir."
+                )
+
     def _erase(self, stored: Mapping[str, Any]) -> None:
         for seed in self.seeds():
             self.seed(seed).erase()
-        copies = [stored.get("setting_file"), stored.get("log_file")]
-        for name in filter(None, [RESULTS, REPORT, PAGE, LOG, *copies]):
+        # The log goes on: it may be a file that the user began.
+        for name in filter(None, [RESULTS, REPORT, PAGE, stored.get("setting_file")]):
             path = self.path / name
             if path.is_file() and self.path.resolve() in path.resolve().parents:
                 remove(path)
+
+
+def _is_our_report(path: Path) -> bool:
+    """`preprocess` may have written to the same folder."""
+    try:
+        return "task" in read_versioned(path, FORMAT)
+    except UserError:
+        return False
 
 
 def _binding_hashes(hashes: Mapping[str, Any]) -> dict[str, Any]:

@@ -89,7 +89,9 @@ class Stepper:
                 f"step {step}: the loss or its gradient is not finite in {settings.precision}. "
                 "Try a lower --lr or a longer --warmup_rate."
             )
-        if settings.dynamic_loss_scale and outcome.loss_scale > LOWEST_SCALE:
+        # A lower scale cannot help where the loss itself has overflowed.
+        scale_may_fall = settings.dynamic_loss_scale and outcome.loss_scale > LOWEST_SCALE
+        if scale_may_fall and np.isfinite(outcome.loss):
             log.info(f"step {step} overflowed; trying again at loss scale {outcome.loss_scale:g}")
         elif skipped < MOST_SKIPPED_IN_A_ROW:
             progress.skipped_batches += 1

@@ -32,7 +32,6 @@ def tracking(
     settings: Settings, seed: int, seed_folder: Path, earlier_records: Sequence[Mapping[str, Any]]
 ) -> Iterator[Callable[[Mapping[str, Any]], None]]:
     """Yield what takes each new record. `earlier_records` are those that the checkpoint kept."""
-    require_trackers(settings.tracker)
     described = TrackedSeed(seed, str(seed_folder.resolve()), asdict(settings))
     trackers = {
         "TensorBoard": event_file(seed_folder / EVENTS),

@@ -42,9 +42,10 @@ print("seen", json.dumps(seen))
 
 
 class Rig:
-    def __init__(self, name="kernel", **options):
+    def __init__(self, name="kernel", resource=True, own_step=False, **options):
         with tf.Graph().as_default():
-            self.weights = tf.get_variable(name, initializer=START, use_resource=True)
+            self.own_step = tf.train.get_or_create_global_step() if own_step else None
+            self.weights = tf.get_variable(name, initializer=START, use_resource=resource)
             self.gradient = tf.placeholder(tf.float32, [3])
             loss = tf.reduce_sum(self.weights * self.gradient)
             self.optimizer = Optimizer(loss, 0.1, 10, 2, **options)
@@ -107,6 +108,14 @@ def test_the_scale_halves_on_overflow_and_doubles_after_clean_steps():
     steps = [clean, [np.inf, 0, 0], clean, clean, *[[0, np.nan, 0]] * 3]
     assert list(map(rig.step, steps)) == [(1, 4), (1, 2), (2, 2), (3, 4), (3, 2), (3, 1), (3, 1)]
     assert np.isfinite(rig.values()).all()
+
+
+def test_a_scripts_own_global_step_and_old_style_variables():
+    usual, old = Rig(), Rig(resource=False, own_step=True)
+    for done in range(5):
+        assert usual.step([1, 2, 3]) == old.step([1, 2, 3]) == (done + 1, 1)
+    np.testing.assert_allclose(old.values(), usual.values(), rtol=1e-6)
+    assert old.session.run(old.own_step) == 5
 
 
 def test_a_static_scale_stays():

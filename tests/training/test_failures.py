@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from tests import cli, ranks
-from tests.toy import losses, run_here, saved_steps, value_of
+from tests.toy import losses, metrics, run_here, saved_steps, value_of
 
 pytestmark = pytest.mark.main_stack
 
@@ -99,9 +99,32 @@ def test_a_static_scale_that_keeps_overflowing_stops_with_advice(toy, tmp_path, 
 
 
 def test_a_dynamic_scale_stops_at_its_floor(toy, tmp_path, capsys):
-    flags = ["--precision", "float16", "--loss_scale", 0, "--lr", 1e6]
+    flags = ["--precision", "float16", "--loss_scale", 4, "--lr", 1e6]
     said = run_here(capsys, *toy, *flags, "--output_dir", tmp_path, expect=1)
     assert "keeps overflowing at loss scale 1." in said.err
+
+
+def test_one_batch_whose_loss_overflows_costs_one_halving(toy, tmp_path, capsys, monkeypatch):
+    from mrc.training.graph import TrainingGraph
+
+    feed = TrainingGraph.training_feed
+
+    def spoilt(graph, windows, weights, index, place):
+        return feed(graph, windows, weights * (float("inf") if index == 2 else 1), index, place)
+
+    monkeypatch.setattr(TrainingGraph, "training_feed", spoilt)
+    flags = ["--precision", "float16", "--loss_scale", 64, "--max_steps", 4]
+    assert "batch is skipped" in run_here(capsys, *toy, *flags, "--output_dir", tmp_path).err
+    assert [record["loss_scale"] for record in metrics(tmp_path)[:4]] == [64, 64, 32, 32]
+
+
+def test_a_signal_during_the_last_scoring_still_saves(toy, tmp_path, capsys, monkeypatch):
+    from mrc.training.seed_folder import SeedFolder
+
+    monkeypatch.setattr(SeedFolder, "write_predictions", lambda *_: os.kill(os.getpid(), 15))
+    flags = ["--max_steps", 2, "--overwrite", "--output_dir", tmp_path]
+    assert "again, without --overwrite, to resume" in run_here(capsys, *toy, *flags, expect=143).err
+    assert saved_steps(tmp_path) == [2]
 
 
 def test_running_out_of_memory_suggests_a_micro_batch(toy, tmp_path):

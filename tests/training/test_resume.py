@@ -152,11 +152,36 @@ def test_overwrite_removes_only_what_we_wrote(toy, finished, capsys):
     assert [seed["seed"] for seed in results(finished)["seeds"]] == [2]
 
 
-def test_a_strangers_results_are_never_overwritten(toy, tmp_path, capsys):
-    (tmp_path / "results.json").write_text("theirs")
+def test_overwrite_spares_the_model_that_the_run_starts_from(toy, toy_run, finished, capsys):
+    start = ["--init_restore_dir", finished / "seed_1" / "best", "--overwrite"]
+    assert "starts from" in run_here(capsys, *toy, *start, "--output_dir", finished, expect=2).err
+    assert_same_bits(finished, toy_run)
+
+
+def test_scores_on_another_test_file_are_not_averaged_in(toy, finished, capsys):
+    result = finished / "seed_1" / "result.json"
+    earlier = {"test": {"em": 1, "f1": 1}, "test_sha256": ["another"]}
+    result.write_text(json.dumps({**json.loads(result.read_text()), **earlier}))
+    shutil.rmtree(finished / "seed_1" / "best")
+    run_here(capsys, *toy, "--test_file", value_of(toy, "--dev_file"), "--output_dir", finished)
+    assert "test" not in results(finished)
+
+
+def test_a_checkpoint_that_cannot_be_read_today_is_kept(toy, stopped, capsys):
+    steps = saved_steps(stopped)
+    manifest = stopped / "seed_1" / "checkpoints" / f"step_{steps[-1]}" / "checkpoint.json"
+    manifest.unlink()
+    manifest.symlink_to(manifest)  # an error other than absence, which even root meets
+    assert "cannot be read" in run_here(capsys, *toy, "--output_dir", stopped, expect=2).err
+    assert saved_steps(stopped) == steps
+
+
+@pytest.mark.parametrize("name", ["results.json", "report.json", "report.html", "settings.json"])
+def test_a_strangers_files_are_never_overwritten(toy, tmp_path, capsys, name):
+    (tmp_path / name).write_text("theirs")
     said = run_here(capsys, *toy, "--overwrite", "--output_dir", tmp_path, expect=2)
-    assert "not a run folder of ours" in said.err
-    assert (tmp_path / "results.json").read_text() == "theirs"
+    assert name in said.err
+    assert (tmp_path / name).read_text() == "theirs"
 
 
 @pytest.mark.main_stack

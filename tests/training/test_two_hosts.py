@@ -22,6 +22,12 @@ def ip(words):
     subprocess.run(["ip", *words.split()], check=True)
 
 
+def entering(namespace, address):
+    """Gloo announces the address that the host's own name resolves to."""
+    naming = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', address]
+    return ["ip", "netns", "exec", namespace, *naming]
+
+
 @pytest.fixture
 def hosts(toy, tmp_path):
     if os.geteuid() != 0 or not shutil.which("ip"):
@@ -44,7 +50,8 @@ def hosts(toy, tmp_path):
             "MRC_CACHE": "cache",
         }
         yield [
-            Host(name, ["ip", "netns", "exec", name], tmp_path / name, variables) for name in names
+            Host(name, entering(name, f"{subnet}.{number + 2}"), tmp_path / name, variables)
+            for number, name in enumerate(names)
         ]
     finally:
         for words in [
