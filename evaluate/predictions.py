@@ -6,9 +6,11 @@ import json
 import reprlib
 from collections import Counter
 from pathlib import Path
+from typing import Any, Iterable, Mapping, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_json
+from mrc_base.log import log
 
 _EXPECTED = 'Give one JSON object like {"question id": "answer text"}, as in predictions.json.'
 
@@ -25,6 +27,18 @@ def read_predictions(path: PathLike) -> dict[str, str]:
             )
     _refuse_repeated_ids(path)
     return predictions
+
+
+def warn_of_strangers(
+    path: PathLike, predictions: Mapping[str, Any], ids: Iterable[str], files: Sequence[str]
+) -> None:
+    """`ids` are those of `files`."""
+    strangers = sorted(predictions.keys() - set(ids))
+    if strangers:
+        log.warning(
+            f"{path}: {len(strangers)} of its {len(predictions)} ids, such as "
+            f"{strangers[0]!r}, are not in {', '.join(files)}"
+        )
 
 
 def _refuse_repeated_ids(path: PathLike) -> None:

@@ -17,9 +17,9 @@ def pooled(hidden: tf.Tensor, packing: Packing, config: BertConfig, mode: Mode) 
         first_rows = packing.unpack(tf.range(count))[:, 0]
 
         def take_first(states: tf.Tensor) -> kernels.Differentiated:
-            def gradient(upstream: tf.Tensor) -> tf.Tensor:  # gather's own would be sparse
+            def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:  # gather's own is sparse
                 spread = tf.unsorted_segment_sum(tf.cast(upstream, tf.float32), first_rows, count)
-                return tf.cast(spread, states.dtype)
+                return [tf.cast(spread, states.dtype)]
 
             return tf.gather(states, first_rows), gradient
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 
 PUBLISHER = "https://raw.githubusercontent.com"
@@ -71,3 +72,25 @@ def find_published(task: str, data_dir: PathLike) -> dict[str, Path]:
             if (folder / file.name).is_file():
                 found.setdefault(split, folder / file.name)
     return found
+
+
+def sample_notice(task: str) -> str:
+    if task not in PUBLISHED:
+        return (
+            f"This is a small made-up sample. --task {task} has no published files to download: "
+            "give your own with --train_file and --dev_file."
+        )
+    return (
+        f"This is a small made-up sample, not the real {task} data. "
+        f"Get that with: python run_mrc.py download --task {task}"
+    )
+
+
+def no_files(task: str, split: str, data_dir: PathLike) -> UserError:
+    wanted = f"no {'training' if split == 'train' else split} data: give --{split}_file"
+    if task not in PUBLISHED:
+        return UserError(f"{wanted}. --task {task} has no published files to download.")
+    return UserError(
+        f"{wanted}, or fetch the published files into {data_dir} with "
+        f"`run-mrc download --task {task}`"
+    )

@@ -23,7 +23,10 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc.commands.fetching import fetch
 
     if arguments.task not in PUBLISHED:
-        raise UserError(f"{arguments.task} has no published data; these do: {', '.join(PUBLISHED)}")
+        raise UserError(
+            f"--task {arguments.task} has no published data: give `train` your own with "
+            f"--train_file and --dev_file. These tasks have some: {', '.join(PUBLISHED)}."
+        )
     if not arguments.mirror.lower().startswith(("https://", "http://")):
         raise UserError(f"--mirror {arguments.mirror}: must begin with https:// or http://")
     for file in PUBLISHED[arguments.task].values():

@@ -11,16 +11,21 @@ from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.settings import DataSettings, Settings
 from mrc.tasks import TASKS
-from mrc_base.errors import UserError
-from preprocess.published import find_published
+from preprocess.published import find_published, no_files
+
+_DATA_FLAGS = {"dev_file", "data_dir", "encoding", "text_columns", "label_column"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_task_flag(parser)
     parser.add_argument(
-        "--predictions", required=True, type=Path, metavar="PATH", help="JSON, from id to answer"
+        "--predictions",
+        required=True,
+        type=Path,
+        metavar="PATH",
+        help="JSON, from id to prediction",
     )
-    flags.add_settings(parser, DataSettings, only={"dev_file", "data_dir", "encoding"})
+    flags.add_settings(parser, DataSettings, only=_DATA_FLAGS)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -28,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not settings.dev_file:
         published = find_published(settings.task, settings.data_dir)
         if "dev" not in published:
-            raise UserError(f"give --dev_file: {settings.data_dir} has no {settings.task} dev file")
+            raise no_files(settings.task, "dev", settings.data_dir)
         settings = replace(settings, dev_file=(str(published["dev"]),))
     show(json.dumps(TASKS[settings.task].score_files(settings, arguments.predictions)))
     return 0

@@ -1,4 +1,4 @@
-"""Answer a file of questions, or a single one, with trained models."""
+"""Predict for files of examples, or for a single one, with trained models."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import argparse
 import json
 import os
 import sys
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
-from evaluate.scoring import score
 from mrc import machine, values
 from mrc.commands import flags
 from mrc.commands.console import show
+from mrc.layout import PREDICTION_FILES
 from mrc.settings import DataSettings, RunSettings, Settings
 from mrc.tasks import TASKS
 from mrc_base.errors import UserError
@@ -30,7 +30,7 @@ _OVERRIDES = {  # not train's flags, whose help gives defaults that do not hold 
     "doc_stride": "tokens from one window's start to the next",
     "max_query_length": "tokens kept of a question",
     "max_ans_length": "tokens in the longest answer",
-    "n_best": "answers listed for a question",
+    "n_best": "answers or labels listed for an example",
     "do_lower_case": "true or false",
     "to_simplified": "read Chinese as simplified: true or false",
     "no_answer_threshold": "for squad2; a higher one answers more questions",
@@ -39,6 +39,8 @@ _OVERRIDES = {  # not train's flags, whose help gives defaults that do not hold 
     "micro_batch": "full-length windows in memory at once",
 }
 _BOOLEANS = ("do_lower_case", "to_simplified")
+_COLUMNS = ("text_columns", "label_column")
+_FOR_FILES = ("input", "output_dir")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,30 +57,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_argument_group("for files")
     files.add_argument("--input", nargs="+", type=path, metavar="PATH", help="in any layout")
     files.add_argument("--output_dir", type=path, metavar="PATH", help="for predictions.json")
-    single = parser.add_argument_group("for one question")
-    single.add_argument("--question", metavar="TEXT")
+    single = parser.add_argument_group("for one example")
+    single.add_argument("--question", metavar="TEXT", help="for a reading task")
     single.add_argument("--context", nargs="+", metavar="TEXT", help="one passage or several")
+    single.add_argument("--text", nargs="+", metavar="TEXT", help="for other tasks; or a pair")
     overrides = parser.add_argument_group("in place of the model's own settings")
     for name, help in _OVERRIDES.items():
         alone: dict[str, Any] = {"nargs": "?", "const": True} if name in _BOOLEANS else {}
         overrides.add_argument(f"--{name}", metavar="BOOL" if alone else "X", help=help, **alone)
-    flags.add_settings(parser, DataSettings, only={"encoding"})
+    flags.add_settings(parser, DataSettings, only={"encoding", *_COLUMNS})
     flags.add_settings(parser, RunSettings, only={"gpu_ids", "threads"})
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for_files, for_one = {"input", "output_dir"}, {"question", "context"}
-    given = {name for name in for_files | for_one if getattr(arguments, name) is not None}
-    if given not in (for_files, for_one):
-        raise UserError("give either --input and --output_dir, or --question and --context")
+    ways = list(dict.fromkeys([_FOR_FILES, *(task.typed_flags for task in TASKS.values())]))
+    given = {name: getattr(arguments, name) for way in ways for name in way}
+    given = {name: value for name, value in given.items() if value is not None}
+    if set(given) not in map(set, ways):
+        raise UserError(f"give either {', or '.join(map(_spelled, ways))}")
 
     from mrc.inference.ensemble import open_models
 
     overrides = {name: vars(arguments).pop(name) for name in _OVERRIDES}
     here = Settings(**flags.given_settings(arguments))
+    overrides.update({name: getattr(here, name) or None for name in _COLUMNS})
     # Ranks join before any slow work, while the others wait. Alone, ONNX needs no TensorFlow.
     cluster = _cluster(here) if machine.launch().copies > 1 else None
     models = open_models(arguments.models, {**overrides, "threads": here.threads})
+    task = models[0].task
+    if set(given) not in (set(_FOR_FILES), set(task.typed_flags)):
+        raise UserError(
+            f"{models[0].files.name} is for --task {task.name}: give {_spelled(task.typed_flags)}"
+        )
     if not all(model.onnx_file for model in models):
         cluster = cluster or _cluster(here)
     elif here.gpu_ids:
@@ -87,8 +97,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.input:
         _answer_files(models, arguments.input, here.encoding, Path(arguments.output_dir), cluster)
     else:
-        _answer_one(models, arguments.question, arguments.context, cluster)
+        _answer_one(models, given, cluster)
     return 0
+
+
+def _spelled(names: Sequence[str]) -> str:
+    return " and ".join(f"--{name}" for name in names)
 
 
 def _cluster(settings: Settings) -> Cluster:
@@ -101,14 +115,13 @@ def _cluster(settings: Settings) -> Cluster:
 
 
 def _answer_one(
-    models: Sequence[TrainedModel], question: str, passages: list[str], cluster: Cluster | None
+    models: Sequence[TrainedModel], typed: dict[str, Any], cluster: Cluster | None
 ) -> None:
     from mrc.inference.loaded import LoadedModel
-    from mrc.inference.reader import Reader
 
-    reader = Reader([LoadedModel(model, cluster) for model in models])
-    answer = reader.answer(question, passages)[0]
-    show(json.dumps(asdict(answer), ensure_ascii=str(sys.stdout.encoding).lower() != "utf-8"))
+    voters = [LoadedModel(model, cluster).voter for model in models]
+    answer = models[0].task.answer_typed(typed, voters)
+    show(json.dumps(answer, ensure_ascii=str(sys.stdout.encoding).lower() != "utf-8"))
 
 
 def _answer_files(
@@ -118,25 +131,27 @@ def _answer_files(
     folder: Path,
     cluster: Cluster | None,
 ) -> None:
-    from mrc.inference.bulk import answer_questions
-    from preprocess.layouts import read_questions
+    from mrc.inference.bulk import predict_examples, require_alike
 
-    questions, task = read_questions(paths, encoding), models[0].task
+    task, settings = models[0].task, replace(models[0].settings, encoding=encoding)
+    examples = task.examples_in(paths, settings)
     if machine.launch().rank == 0:
         _make_output_dir(folder, paths)
-    log.info(f"Answering {len(questions):,} question(s) with {len(models)} model(s)")
-    files = answer_questions(models, questions, cluster)
+    if cluster and cluster.size > 1:
+        require_alike(models, paths, encoding, cluster)
+    log.info(f"Answering {len(examples):,} {task.noun}(s) with {len(models)} model(s)")
+    files = predict_examples(models, examples, cluster)
     if not files:
         return
-    if "null_odds.json" not in files:
-        remove(folder / "null_odds.json")  # an earlier model's would pass for this one's
+    for name in set(PREDICTION_FILES) - files.keys():
+        remove(folder / name)  # an earlier model's would pass for this one's
     for name, content in files.items():
         write_json(folder / name, content, indent=2 if name == "predictions.json" else None)
         show(str(folder / name))
-    if any(question.answers is not None for question in questions):
-        task.warn_of_other_task("input", questions)
-        scores = score(questions, files["predictions.json"], task.scorer)
-        log.info(f"EM {scores['em']:.2f}, F1 {scores['f1']:.2f} by the scorer of {task.name}")
+    scores = task.grade(examples, files)
+    if scores:
+        shown = ", ".join(f"{name.upper()} {scores[name]:.2f}" for name in task.metrics)
+        log.info(f"{shown} by the scorer of {task.name}")
 
 
 def _make_output_dir(folder: Path, inputs: list[str]) -> None:
@@ -147,6 +162,6 @@ def _make_output_dir(folder: Path, inputs: list[str]) -> None:
         raise UserError(f"{folder}: cannot be the --output_dir: {error.strerror}") from None
     if not os.access(folder, os.W_OK | os.X_OK):
         raise UserError(f"{folder}: cannot be the --output_dir: it is read-only")
-    for name in ("predictions.json", "nbest.json", "null_odds.json"):
+    for name in PREDICTION_FILES:
         if any(Path(path).resolve() == (folder / name).resolve() for path in inputs):
             raise UserError(f"{folder / name}: is an --input. Choose another --output_dir.")

@@ -9,9 +9,9 @@ from pathlib import Path
 from mrc import machine, values
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.commands.train import sample_notice
 from mrc.settings import DataSettings, ModelSettings
 from mrc_base.files import write_json
+from preprocess.published import no_files, sample_notice
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     if any(named.values()):  # then downloaded files do not fill the gaps
         settings = replace(settings, **named)
     elif not (settings.train_file or settings.dev_file):
-        raise inputs.no_data(settings)
+        raise no_files(settings.task, "train", settings.data_dir)
     if settings.sample:
         show(sample_notice(settings.task))
 

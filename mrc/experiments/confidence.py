@@ -15,7 +15,7 @@ _PERCENT = Axis(range(0, 101, 20))
 
 
 def confidence_section(
-    outcomes: Sequence[tuple[float, float]], seeds: Mapping[int, Mapping[str, Any]]
+    outcomes: Sequence[tuple[float, float]], seeds: Mapping[int, Mapping[str, Any]], noun: str
 ) -> Section:
     """An outcome is an answer's confidence, and 1 if it was right or else 0."""
     bins: dict[int, list[tuple[float, float]]] = {}
@@ -34,7 +34,7 @@ def confidence_section(
         ]
         for (index, members), (sure, right) in zip(bins.items(), points)
     ]
-    by_bin = card("By confidence", table(["confidence", "questions", "mean", "right"], rows))
+    by_bin = card("By confidence", table(["confidence", f"{noun}s", "mean", "right"], rows))
     cards = [_chart(points), by_bin] if outcomes else []
     missing = None if outcomes else notice("There is no nbest.json, which has the confidences.")
     return Section("Confidence", [missing, columns(cards), calibration_card(seeds)])

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Sequence, Tuple
 
 from evaluate.predictions import read_predictions
 from evaluate.scoring import Grade, Scorer
-from mrc.experiments.dev_files import Missing
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from preprocess.examples import Question
@@ -48,10 +47,8 @@ class Case(NamedTuple):
 
 def read_cases(seed_folder: Path, questions: Sequence[Question], scorer: Scorer) -> list[Case]:
     """A case for each of these labelled questions that the seed has a prediction for."""
-    path = seed_folder / "predictions.json"
-    if not path.exists():
-        raise Missing(f"{path} is missing.")
-    predictions, nbest = read_predictions(path), _read_nbest(seed_folder / "nbest.json")
+    predictions = read_predictions(seed_folder / "predictions.json")
+    nbest = _read_nbest(seed_folder / "nbest.json")
     return [
         make_case(question, predictions[question.id], nbest.get(question.id, ()), scorer)
         for question in questions

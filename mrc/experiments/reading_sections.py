@@ -11,14 +11,14 @@ from evaluate.cmrc_metric import HAN
 from evaluate.scoring import labelled
 from mrc.experiments.charts import bar
 from mrc.experiments.confidence import calibration_card, confidence_section
-from mrc.experiments.dev_files import Missing, are_unchanged, find_dev_files
+from mrc.experiments.dev_files import Missing
 from mrc.experiments.markup import Html, table, tag
 from mrc.experiments.mistakes import mistakes_section
 from mrc.experiments.page import Section, card, columns, notice, remark
 from mrc.experiments.reading_cases import KINDS, Case, read_cases
 from mrc.experiments.stored_run import StoredRun
+from mrc.experiments.task_sections import best_on_dev, lacking, whose_answers
 from mrc.tasks.reading import ReadingTask
-from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.layouts import read_questions
 
@@ -27,17 +27,15 @@ _LONGEST_OF_GROUP = (0, 1, 2, 4, 8, 16, 32)
 _GROUP_NAMES = ("no answer", "1", "2", "3 to 4", "5 to 8", "9 to 16", "17 to 32", "33 or more")
 
 
-def reading_sections(run: StoredRun, task: ReadingTask, dev_files: Sequence[str]) -> list[Section]:
+def reading_sections(task: ReadingTask, run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
     try:
         cases, preface = _cases(run, task, dev_files)
     except Missing as cause:
-        words = f"The report lacks confidence, kinds of error and mistakes. {cause}"
-        (log.warning if run.settings["dev_file"] else log.debug)(words)
-        return [Section("Errors", [notice(words), calibration_card(run.finished)])]
+        return [Section("Errors", [lacking(run, cause), calibration_card(run.finished)])]
     outcomes = [(case.confidence, case.grade.em) for case in cases if case.confidence is not None]
     return [
         Section("Errors", [preface, columns([_by_kind(cases), _by_length(cases, task.chinese)])]),
-        confidence_section(outcomes, run.finished),
+        confidence_section(outcomes, run.finished, task.noun),
         mistakes_section(cases, task.language),
     ]
 
@@ -46,36 +44,16 @@ def _cases(
     run: StoredRun, task: ReadingTask, dev_files: Sequence[str]
 ) -> tuple[list[Case], list[Html]]:
     """The best seed's cases, and what the reader must know about them."""
-    if dev_files and not run.settings["dev_file"]:
-        raise UserError(f"{run.folder}: trained with no dev file, so it has no dev predictions")
-    changed = bool(dev_files) and not are_unchanged(run, dev_files)
-    files = dev_files or find_dev_files(run)
-    best = run.best_so_far()
-    if best is None:
-        raise Missing("No seed has been evaluated yet.")
+    files, best, cautions = best_on_dev(run, dev_files)
     questions = labelled(read_questions(files, run.settings.get("encoding")))
     cases = read_cases(run.seed_folder(best["seed"]), questions, task.scorer)
-    names = ", ".join(map(str, files))
-    if not cases:
-        raise UserError(f"{names}: has none of the question ids that {run.folder} answered")
-
-    which = "the best" if best["seed"] in run.finished else "the best so far"
-    em, f1 = _scores(cases)
-    preface = [
-        remark(
-            f"From here on: seed {best['seed']} at step {best['step']}, {which}, "
-            f"on {len(cases):,} dev questions. EM {em:.2f}, F1 {f1:.2f}."
-        )
-    ]
-    cautions = []
-    if changed:
-        cautions.append(f"{names} is not the dev data of training, so scores may differ.")
+    whose = whose_answers(run, best, len(cases), files)
     if len(cases) < len(questions):
         absent = len(questions) - len(cases)
         cautions.append(f"Dev questions left out for lack of a prediction: {absent:,}.")
-    for caution in cautions:
-        log.warning(caution)
-    return cases, [*preface, *map(notice, cautions)]
+        log.warning(cautions[-1])
+    em, f1 = _scores(cases)
+    return cases, [remark(f"{whose} EM {em:.2f}, F1 {f1:.2f}."), *map(notice, cautions)]
 
 
 def _by_kind(cases: Sequence[Case]) -> Html:

@@ -15,9 +15,12 @@ from mrc.experiments.run_sections import (
     settings_section,
 )
 from mrc.experiments.stored_run import read_run
+from mrc.experiments.task_sections import task_sections
 from mrc.layout import PAGE
 from mrc.tasks.reading import ReadingTask
 from mrc_base.files import write_text
+
+task_sections.register(ReadingTask, reading_sections)
 
 
 def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
@@ -28,7 +31,7 @@ def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
         seeds_section(run),
         curves_section(run),
         data_section(run),
-        *(reading_sections(run, task, dev_files) if isinstance(task, ReadingTask) else ()),
+        *task_sections(task, run, dev_files),
         settings_section(run),
     ]
     title = f"{task.name} · {run_folder.resolve().name}"

@@ -107,8 +107,12 @@ def data_section(run: StoredRun) -> Section:
         if key.endswith("_ids") and ids
     ]
     ceiling = remark("The ceiling is the score of a model that always points at the label.")
-    counts = card("From questions to windows", table(["", *splits], rows), ceiling)
-    concerned = card("Questions concerned", lists or remark("None was repaired, dropped or cut."))
+    has_ceiling, nouns = any("ceiling" in part for part in splits.values()), f"{run.task.noun}s"
+    counts = card(
+        f"From {nouns} to windows", table(["", *splits], rows), ceiling if has_ceiling else None
+    )
+    untouched = remark("None was repaired, dropped or cut.")
+    concerned = card(f"{nouns.capitalize()} concerned", lists or untouched)
     return Section("Data", columns([counts, concerned]))
 
 

@@ -7,33 +7,39 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from mrc.inference.trained import TrainedModel, open_trained
+from mrc.layout import BEST, FORMAT, RESULT, RESULTS, seed_path, seeds_in
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_versioned
-
-_RESULTS, _RESULTS_FORMAT = "results.json", 1
 
 
 def open_models(names: Sequence[PathLike], overrides: Mapping[str, Any]) -> list[TrainedModel]:
     models = [open_trained(model, overrides) for name in names for model in _models_in(name)]
     first = models[0]
     for other in models[1:]:
-        if other.task.unanswerable != first.task.unanswerable:
-            raise UserError(
-                f"{first.files.name} is for --task {first.task.name} and {other.files.name} for "
-                f"--task {other.task.name}, and only one of those may decline to answer. "
-                "Give --task to read them alike."
-            )
+        if other.task.choices != first.task.choices:
+            raise UserError(_why_not_together(first, other))
     return models
+
+
+def _why_not_together(first: TrainedModel, other: TrainedModel) -> str:
+    names = f"{first.files.name} and {other.files.name}"
+    if first.task.name == other.task.name:
+        return f"{names} have different labels, so they cannot vote together"
+    mend = " Give --task to read them alike." if first.task.head == other.task.head else ""
+    return (
+        f"{names} are for --task {first.task.name} and --task {other.task.name}, which allow "
+        f"different answers, so they cannot vote together.{mend}"
+    )
 
 
 def _models_in(name: PathLike) -> list[PathLike]:
     folder = Path(os.path.expanduser(name))
-    if (folder / "result.json").is_file() and (folder / "best").is_dir():  # a finished seed
-        return [folder / "best"]
-    if not ((folder / _RESULTS).is_file() and any(folder.glob("seed_*"))):
+    if (folder / RESULT).is_file() and (folder / BEST).is_dir():  # a finished seed
+        return [folder / BEST]
+    if not ((folder / RESULTS).is_file() and seeds_in(folder)):
         return [name]
-    finished = read_versioned(folder / _RESULTS, _RESULTS_FORMAT)["seeds"]
-    bests = [folder / f"seed_{seed}" / "best" for seed in sorted(s["seed"] for s in finished)]
+    finished = read_versioned(folder / RESULTS, FORMAT)["seeds"]
+    bests = [seed_path(folder, seed) / BEST for seed in sorted(s["seed"] for s in finished)]
     for best in bests:
         if not best.is_dir():
             raise UserError(

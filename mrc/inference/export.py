@@ -29,7 +29,8 @@ def export(
             log.info(f"Writing {model.files.name} as {kind}")
             draft.mkdir()
             write(source, draft)
-        check = export_check.compare(probes, expected, read_back(draft, probes), bool(quantize))
+        actual = read_back(draft, probes)
+        check = export_check.compare(probes, expected, actual, model.task.signature, bool(quantize))
         summary = {"kind": kind, "quantize": quantize, "source": model.files.name, "check": check}
         export_folder.write_manifest(draft, {"version": __version__, **summary})
         export_folder.refuse_to_lose_files(folder)  # again: some may have come meanwhile

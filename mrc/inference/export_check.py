@@ -7,7 +7,7 @@ from typing import Dict, Sequence
 import numpy as np
 
 from mrc.inference.trained import TrainedModel
-from mrc.tasks import TASKS
+from mrc.tasks.serving import Signature
 from mrc_base.errors import UserError
 
 Batch = Dict[str, np.ndarray]
@@ -31,7 +31,7 @@ _CHINESE = (
 
 def probes_for(model: TrainedModel) -> list[Batch]:
     """Two batches that differ in both sizes. One has padding, and a window of full length."""
-    chinese = getattr(TASKS[model.settings.task], "chinese", False)
+    chinese = getattr(model.task, "chinese", False)
     question, passage = map(model.tokenizer.ids_of, _CHINESE if chinese else _ENGLISH)
     first, separator = (model.tokenizer.token_ids[token] for token in ("[CLS]", "[SEP]"))
     longest = model.settings.max_seq_length
@@ -43,7 +43,9 @@ def probes_for(model: TrainedModel) -> list[Batch]:
             text = head + passage * length
             ids[row, :length] = [*text[: length - 1], separator]
             mask[row, :length] = segments[row, len(head) : length] = 1
-        return {"input_ids": ids, "input_mask": mask, "segment_ids": segments}
+        positions = np.linspace(0, np.array(lengths) - 1, 5, axis=1).astype(np.int32)
+        more = dict.fromkeys(model.task.signature.more_inputs, positions)
+        return {"input_ids": ids, "input_mask": mask, "segment_ids": segments, **more}
 
     once = min(len(question) + len(passage) + 3, longest - 1)
     return [batch(once // 2 + 1, longest), batch(once)]
@@ -53,11 +55,13 @@ def compare(
     probes: Sequence[Batch],
     expected: Sequence[np.ndarray],
     actual: Sequence[np.ndarray],
+    signature: Signature,
     quantized: bool,
 ) -> dict[str, float]:
     """How far the logits of real tokens are apart. Too far is an error."""
+    real = [probe["input_mask"] == 1 if "length" in signature.axes else ... for probe in probes]
     source, exported = (
-        np.concatenate([each[probe["input_mask"] == 1] for probe, each in zip(probes, logits)])
+        np.concatenate([each[where] for where, each in zip(real, logits)])
         for logits in (expected, actual)
     )
     errors = np.abs(exported - source)

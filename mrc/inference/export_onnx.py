@@ -20,8 +20,9 @@ from mrc.inference.export_check import Batch
 from mrc.inference.export_source import Source
 from mrc.inference.onnx_cuts import Cut, find_cuts, graph_around
 from mrc.inference.onnx_layers import OPSET, Layers
-from mrc.inference.onnx_network import OnnxNetwork
+from mrc.inference.onnx_network import PRODUCER, OnnxNetwork
 from mrc_base.model_files import ONNX
+from preprocess.features import INPUTS
 
 LARGEST_SINGLE_FILE = 2_000_000_000  # a protocol buffer ends at 2 GiB
 
@@ -33,14 +34,15 @@ def write_onnx(source: Source, folder: Path, int8: bool) -> None:
     nodes = _converted(rest, cuts, source, layers)
     _add_layers(layers, cuts, weights, source.session)
 
-    def declared(names: Any, dtype: int) -> list[onnx.ValueInfoProto]:
-        return [onnx.helper.make_tensor_value_info(n, dtype, ["batch", "length"]) for n in names]
-
+    signature, declared = source.model.task.signature, onnx.helper.make_tensor_value_info
     graph = onnx.helper.make_graph(
         _in_order([*nodes, *layers.nodes]),
-        "span_logits",
-        declared(source.inputs, onnx.TensorProto.INT32),
-        declared(source.outputs, onnx.TensorProto.FLOAT),
+        source.model.task.name,
+        [
+            declared(name, onnx.TensorProto.INT32, ["batch", "length" if name in INPUTS else "n"])
+            for name in source.inputs
+        ],
+        [declared(name, onnx.TensorProto.FLOAT, signature.axes) for name in source.outputs],
     )
     _save(graph, layers.constants, folder / ONNX)
     source.describe(folder)
@@ -99,7 +101,7 @@ def _save(graph: onnx.GraphProto, constants: dict[str, np.ndarray], path: Path) 
         graph,
         opset_imports=opsets,
         ir_version=onnx.helper.find_min_ir_version_for(opsets[:1]),
-        producer_name="run-mrc",
+        producer_name=PRODUCER,
         producer_version=__version__,
     )
     apart = sum(value.nbytes for value in constants.values()) > LARGEST_SINGLE_FILE

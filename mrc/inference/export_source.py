@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.folder import describe_model
-from mrc.inference.onnx_network import OUTPUTS
+from mrc.inference.onnx_network import as_one
 from mrc.inference.tf_network import build_graph
 from mrc.inference.trained import TrainedModel
 
@@ -21,8 +21,9 @@ class Source:
         self.model = model
         with tf.Graph().as_default() as graph:
             self.inputs, logits, values = build_graph(model)
-            edges = zip(OUTPUTS, tf.unstack(logits, axis=2))
-            self.outputs = {name: tf.identity(edge, name) for name, edge in edges}
+            names = model.task.signature.outputs
+            parts = tf.unstack(logits, axis=len(logits.shape) - 1) if len(names) > 1 else [logits]
+            self.outputs = {name: tf.identity(part, name) for name, part in zip(names, parts)}
             self.variables = {each.op.name: each for each in tf.trainable_variables()}
         self.session = cpu_session(graph)
         initialisers = {name: each.initializer for name, each in self.variables.items()}
@@ -32,12 +33,13 @@ class Source:
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
         feed = {tensor: batch[name] for name, tensor in self.inputs.items()}
-        return np.stack(self.session.run(list(self.outputs.values()), feed), axis=2)
+        return as_one(self.session.run(list(self.outputs.values()), feed))
 
     def describe(self, folder: Path) -> None:
         """Write the config, vocabulary and settings that go beside an exported graph."""
-        settings = {**self.model.saved_settings(), "precision": "float32"}
-        describe_model(folder, self.model.config, self.model.files.vocab, settings)
+        model = self.model
+        settings = {**model.saved_settings(), "precision": "float32"}
+        describe_model(folder, model.config, model.files.vocab, settings, model.task.head)
 
     def close(self) -> None:
         self.session.close()

@@ -11,13 +11,16 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from models.config import SPAN_HEAD
 from models.folder import describe_model
+from models.names import POOLER_SCOPE
 from mrc.inference.export_check import Batch
 from mrc.inference.export_source import Source, cpu_session
-from mrc.inference.onnx_network import OUTPUTS
+from mrc.inference.onnx_network import as_one
 from mrc.inference.trained import open_trained
-from mrc_base.files import write_text
-from mrc_base.model_files import CONFIG, GOOGLE_CONFIG
+from mrc.tasks import TASKS
+from mrc_base.files import read_json, write_json, write_text
+from mrc_base.model_files import CONFIG, GOOGLE_CONFIG, OWN_SETTINGS
 
 _TAGS = [tf.saved_model.SERVING]
 _SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
@@ -42,25 +45,28 @@ def write_saved_model(source: Source, folder: Path) -> None:
 def run_saved_model(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
     with cpu_session(tf.Graph()) as session:
         signature = tf.saved_model.load(session, _TAGS, str(folder)).signature_def[_SIGNATURE]
-        fetches = [signature.outputs[name].name for name in OUTPUTS]
+        names = TASKS[read_json(folder / OWN_SETTINGS)["task"]].signature.outputs
+        fetches = [signature.outputs[name].name for name in names]
         feeds = (
             {tensor.name: batch[name] for name, tensor in signature.inputs.items()}
             for batch in batches
         )
-        return [np.stack(session.run(fetches, feed), axis=2) for feed in feeds]
+        return [as_one(session.run(fetches, feed)) for feed in feeds]
 
 
 def write_checkpoint(source: Source, folder: Path) -> None:
     model, config = source.model, source.model.config
     weights = source.session.run(source.variables)
-    if config.is_distilbert:  # Google's code needs segment embeddings, and zeros change nothing
+    # Google's code needs segment embeddings, and zeros change nothing. But its pooler has no ReLU.
+    if config.is_distilbert and not any(name.startswith(POOLER_SCOPE) for name in weights):
         config = replace(config, type_vocab_size=2)
         weights[_SEGMENT_TABLE] = np.zeros((2, config.hidden_size), np.float32)
     _save_tensors(folder / _CHECKPOINT, weights)
     write_text(folder / "checkpoint", f'model_checkpoint_path: "{_CHECKPOINT}"\n')
     describe_model(folder, config, model.files.vocab, model.saved_settings())
     (folder / CONFIG).unlink()
-    write_text(folder / GOOGLE_CONFIG, config.to_json_string())
+    head = {} if model.task.head == SPAN_HEAD else model.task.head.to_dict()
+    write_json(folder / GOOGLE_CONFIG, dict(sorted({**config.to_dict(), **head}.items())))
 
 
 def run_checkpoint(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:

@@ -10,23 +10,22 @@ import tensorflow.compat.v1 as tf
 from models.layers import Mode
 from models.precision import Precision, fastest_precision
 from models.pretrained import load_weights
-from mrc.inference.trained import TrainedModel
+from mrc.inference.trained import TrainedModel, no_head
 from mrc_base.errors import UserError
 from preprocess.batches import rows_to_compute
 
-INPUTS = ("input_ids", "input_mask", "segment_ids")
-
 
 class TensorFlowNetwork:
-    """From INPUTS, each int32 [B, L], to float32 logits [B, L, 2]. Any thread may call it."""
+    """From a batch's fields to the task's served tensor. Any thread may call it."""
 
     def __init__(self, model: TrainedModel, session_config: tf.ConfigProto | None = None) -> None:
         name = model.settings.precision
         mode = Mode(Precision.named(fastest_precision() if name == "auto" else name))
         with tf.Graph().as_default() as graph:
             # Rows are fed as in training, so that the products, and their last bits, are the same.
-            self._inputs = {**_placeholders(), "rows": tf.placeholder(tf.int32, [None], "rows")}
-            self._logits = model.task.outputs(self._inputs, model.config, mode)
+            rows = tf.placeholder(tf.int32, [None], "rows")
+            self._inputs = {**_placeholders(model), "rows": rows}
+            self._logits = model.task.served(self._inputs, model.config, mode)
             values = _trained_values(model)
             variables = tf.trainable_variables()
         graph.finalize()
@@ -49,26 +48,24 @@ def build_graph(
     model: TrainedModel,
 ) -> tuple[dict[str, tf.Tensor], tf.Tensor, dict[str, np.ndarray]]:
     """The float32 network in the default graph: its inputs, its logits, its variables' values."""
-    inputs = _placeholders()
-    logits = model.task.outputs(inputs, model.config, Mode())
+    inputs = _placeholders(model)
+    logits = model.task.served(inputs, model.config, Mode())
     return inputs, logits, _trained_values(model)
 
 
-def _placeholders() -> dict[str, tf.Tensor]:
-    return {name: tf.placeholder(tf.int32, [None, None], name) for name in INPUTS}
+def _placeholders(model: TrainedModel) -> dict[str, tf.Tensor]:
+    return {name: tf.placeholder(tf.int32, [None, None], name) for name in model.input_names}
 
 
 def _trained_values(model: TrainedModel) -> dict[str, np.ndarray]:
-    name = model.files.name
     if model.files.weights is None:
-        raise UserError(f"{name}: is an ONNX export. Give the model that it was made from.")
+        raise UserError(
+            f"{model.files.name}: is an ONNX export. Give the model that it was made from."
+        )
     shapes = {each.op.name: tuple(each.shape.as_list()) for each in tf.trainable_variables()}
     loaded = load_weights(model.files.weights, shapes)
     if loaded.new:
-        raise UserError(
-            f"{name}: has no trained head for answering questions, so its answers would be "
-            f"random. Fine-tune it first: run-mrc train --model {name}"
-        )
+        raise no_head(model.files, model.task)
     return loaded.values
 
 

@@ -12,17 +12,16 @@ from types import MappingProxyType
 from typing import Any, Mapping
 
 from evaluate.cmrc_metric import HAN
-from models.config import BertConfig
+from models.config import SPAN_HEAD, BertConfig, Head
 from mrc import inputs, values
 from mrc.settings import Settings
-from mrc.tasks import ALIASES, TASKS
-from mrc.tasks.reading import ReadingTask
+from mrc.tasks import ALIASES, TASKS, Task
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights
 from mrc_base.weight_files import weights_at
-from preprocess.windows import WindowShape
+from preprocess.features import INPUTS
 from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer
 
@@ -37,6 +36,10 @@ MODEL_SETTINGS = (  # what a model folder needs, to answer as it did in training
     "n_best",
     "precision",
     "micro_batch",
+    "text_columns",
+    "label_column",
+    "max_predictions_per_seq",
+    "crf",
 )
 _TUNED = ("no_answer_threshold", "temperature")
 _SAVED = (*MODEL_SETTINGS, *_TUNED)
@@ -46,19 +49,14 @@ _SAVED = (*MODEL_SETTINGS, *_TUNED)
 class TrainedModel:
     files: ModelFiles  # an ONNX export has no `weights`
     config: BertConfig
+    task: Task  # with the model's labels
     settings: Settings
     tokenizer: Tokenizer
     tuned: dict[str, float]  # the no-answer threshold and the temperature, if it has them
 
     @property
-    def task(self) -> ReadingTask:
-        task = TASKS[self.settings.task]
-        assert isinstance(task, ReadingTask)
-        return task
-
-    @property
-    def window_shape(self) -> WindowShape:
-        return _shape_of(self.settings)
+    def input_names(self) -> tuple[str, ...]:
+        return (*INPUTS, *self.task.signature.more_inputs)
 
     @property
     def onnx_file(self) -> Path | None:
@@ -78,28 +76,24 @@ def open_trained(
     """Settings come from `overrides`, else from the model's folder, else from its task."""
     name = os.fspath(name_or_folder)
     files = find_model(name, weights=False)
-    config = BertConfig.from_json_file(files.config)
+    config, head = BertConfig.from_json_file(files.config), Head.from_json_file(files.config)
     saved = {key: value for key, value in files.saved_settings().items() if key in _SAVED}
     saved = _checked(saved, f"{files.own_settings}: ")
     saved.pop("do_lower_case", None)  # the tokenizer weighs this one, and says where it came from
     chosen = {**saved, **_checked(overrides, "")}
     tuned = {key: chosen.pop(key) for key in _TUNED if key in chosen}
     if "task" not in chosen:
-        chosen["task"] = _likely_task(files)
+        chosen["task"] = _likely_task(files, head)
 
     settings = Settings(**{**_defaults(chosen, config), **chosen})
-    _shape_of(settings)  # refuses lengths that leave no room for a passage
+    task = _task_for(files, head, settings)
     tokenizer = inputs.open_tokenizer(settings, files)
     config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
     folder = files.config.parent
     if not (folder / ONNX).is_file() or weights_at(folder):
         files = replace(files, weights=find_weights(name))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
-    return TrainedModel(files, config, settings, tokenizer, tuned)
-
-
-def _shape_of(settings: Settings) -> WindowShape:
-    return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
+    return TrainedModel(files, config, task, settings, tokenizer, tuned)
 
 
 def _checked(given: Mapping[str, Any], source: str) -> dict[str, Any]:
@@ -110,10 +104,16 @@ def _checked(given: Mapping[str, Any], source: str) -> dict[str, Any]:
             raise UserError(f"there is no setting {name!r}. The settings: {', '.join(_PARSERS)}.")
         if value is not None:
             try:
-                checked[name] = _PARSERS[name](str(value))
+                checked[name] = _parsed(name, value)
             except ValueError as error:
                 raise UserError(f"{source}{name}: {error}, not {value!r}") from None
     return checked
+
+
+def _parsed(name: str, value: Any) -> Any:
+    if name == "text_columns":
+        return tuple(map(str, value if isinstance(value, (list, tuple)) else [value]))
+    return _PARSERS[name](str(value))
 
 
 def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
@@ -129,7 +129,30 @@ def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
     }
 
 
-def _likely_task(files: ModelFiles) -> str:
+def _task_for(files: ModelFiles, head: Head, settings: Settings) -> Task:
+    task = TASKS[settings.task]
+    wanted = task.head.architecture
+    # Span heads come under many names, or none, so only their tensors can tell.
+    if head.architecture != wanted and (head.labels or task.head != SPAN_HEAD):
+        raise no_head(files, task)
+    if len(set(head.labels)) < len(head.labels) or len(head.labels) == 1:
+        raise UserError(f"{files.config}: id2label must name two labels or more, each once")
+    return task.for_model(head, settings)
+
+
+def no_head(files: ModelFiles, task: Task) -> UserError:
+    return UserError(
+        f"{files.name}: has no trained head for --task {task.name}, so its answers would be "
+        f"random. Fine-tune it first: run-mrc train --task {task.name} --model {files.name}"
+    )
+
+
+def _likely_task(files: ModelFiles, head: Head) -> str:
+    for name, each in TASKS.items():
+        if each.head.architecture == head.architecture != SPAN_HEAD.architecture:
+            return name
+    if head.labels:
+        raise UserError(f"{files.name}: is a model {head.architecture}, which no task here serves")
     vocabulary = read_vocabulary(files.vocab)
     chinese = sum(re.search(f"[{HAN}]", token) is not None for token in vocabulary)
     task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from evaluate.scoring import CMRC, SQUAD, Scorer, is_chinese, labelled, score
 from models.config import SPAN_HEAD, BertConfig, Head
-from mrc.tasks.task import Evaluation, Tally, Task
+from mrc.tasks.serving import Signature, Voter
+from mrc.tasks.task import Evaluation, Tally, Task, warn_of_unknown_tokens
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from mrc.settings import Settings
     from preprocess.examples import Question
     from preprocess.store import WindowStore
+    from preprocess.windows import WindowShape
     from tokenizations.wordpiece import Tokenizer
 
 
@@ -32,6 +34,9 @@ class ReadingTask(Task["WindowStore"]):
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
     metrics = ("em", "f1")
+    noun = "question"
+    typed_flags = ("question", "context")
+    signature = Signature(("start_logits", "end_logits"), ("batch", "length"))
 
     @property
     def chinese(self) -> bool:
@@ -49,17 +54,24 @@ class ReadingTask(Task["WindowStore"]):
     def scorer(self) -> Scorer:
         return CMRC if self.chinese else SQUAD
 
+    @property
+    def choices(self) -> object:
+        return super().choices, self.unanswerable
+
+    def for_model(self, head: Head, settings: Settings) -> ReadingTask:
+        _shape(settings)  # refuses lengths that leave no room for a passage
+        return self
+
     def load(
         self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
     ) -> WindowStore:
         from preprocess.store import refuse_repairs
         from preprocess.store_files import load_store
-        from preprocess.windows import WindowShape
 
         store = load_store(
             files,
             tokenizer,
-            WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length),
+            _shape(settings),
             training=split == "train",
             limit=settings.most_examples(split),
             unanswerable=self.unanswerable,
@@ -103,50 +115,89 @@ class ReadingTask(Task["WindowStore"]):
         settings: Settings,
         tuned: Mapping[str, float] | None = None,
     ) -> Evaluation:
+        questions, decoded = store.questions, self.decode(store, outputs, settings)
+        has_labels = any(question.answers is not None for question in questions)
+        scores: dict[str, float] = {}
+        if tuned is None and has_labels:
+            tuned, scores = self._tune(questions, decoded)
+        tuned = dict(tuned or {})
+        files = self.vote([decoded], [tuned], settings)
+        if has_labels:
+            scores = {**score(questions, files["predictions.json"], self.scorer), **scores}
+        return Evaluation(scores, tuned, files)
+
+    def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Question]:
+        from preprocess.layouts import read_questions
+
+        return read_questions(files, settings.encoding)
+
+    def windows_of(
+        self, examples: Sequence[Question], tokenizer: Tokenizer, settings: Settings
+    ) -> WindowStore:
+        from preprocess.store import build_store
+
+        questions = [question._replace(answers=None) for question in examples]
+        store = build_store(
+            questions, tokenizer, _shape(settings), training=False, unanswerable=self.unanswerable
+        )
+        if store.report["truncated_questions"]:
+            log.warning(
+                f"{store.report['truncated_questions']:,} question(s) are cut to "
+                f"--max_query_length {settings.max_query_length} tokens"
+            )
+        warn_of_unknown_tokens("input", store.report["unknown_token_share"])
+        return store
+
+    def decode(
+        self, store: WindowStore, outputs: Sequence[np.ndarray], settings: Settings
+    ) -> Decoded:
         from evaluate.spans import decode
 
-        questions = store.questions
-        decoded = decode(
+        return decode(
             store,
             outputs,
             n_best=settings.n_best,
             max_ans_length=settings.max_ans_length,
             unanswerable=self.unanswerable,
         )
-        has_labels = any(question.answers is not None for question in questions)
-        scores: dict[str, float] = {}
-        if tuned is None and has_labels:
-            tuned, scores = self._tune(questions, decoded)
-        tuned = dict(tuned or {})
-        files = self.prediction_files(tuned_nbest(decoded, tuned), decoded.no_answer_scores)
-        if has_labels:
-            scores = {**score(questions, files["predictions.json"], self.scorer), **scores}
-        return Evaluation(scores, tuned, files)
 
-    def prediction_files(
-        self, nbest: Mapping[str, Sequence[Span]], no_answer_scores: Mapping[str, float]
+    def vote(
+        self, decoded: Sequence[Decoded], tuned: Sequence[Mapping[str, float]], settings: Settings
     ) -> dict[str, Any]:
         from evaluate.spans import nbest_json
+        from evaluate.voting import vote
 
-        return {
+        nbest = vote(list(map(tuned_nbest, decoded, tuned)))
+        files: dict[str, Any] = {
             "predictions.json": {key: spans[0].text for key, spans in nbest.items()},
             "nbest.json": nbest_json(nbest),
-            **({"null_odds.json": no_answer_scores} if self.unanswerable else {}),
         }
+        if self.unanswerable:
+            files["null_odds.json"] = {
+                key: sum(each.no_answer_scores[key] for each in decoded) / len(decoded)
+                for key in decoded[0].no_answer_scores
+            }
+        return files
+
+    def grade(self, examples: Sequence[Question], files: Mapping[str, Any]) -> dict[str, float]:
+        if all(question.answers is None for question in examples):
+            return {}
+        self.warn_of_other_task("input", examples)
+        return score(examples, files["predictions.json"], self.scorer)
+
+    def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
+        from mrc.tasks.reading_requests import answer_requests, checked_request
+
+        request = checked_request((typed["question"], typed["context"]))
+        return asdict(answer_requests([request], voters, top_k=1)[0][0])
 
     def score_files(self, settings: Settings, predictions: Path) -> dict[str, Any]:
-        from evaluate.predictions import read_predictions
-        from preprocess.layouts import read_questions
+        from evaluate.predictions import read_predictions, warn_of_strangers
 
-        questions = read_questions(settings.dev_file, settings.encoding)
+        questions = self.examples_in(settings.dev_file, settings)
         self.warn_of_other_task("dev", questions)
         answers = read_predictions(predictions)
-        strangers = sorted(answers.keys() - {question.id for question in questions})
-        if strangers:
-            log.warning(
-                f"{predictions}: {len(strangers)} of its {len(answers)} ids, such as "
-                f"{strangers[0]!r}, are not in {', '.join(settings.dev_file)}"
-            )
+        warn_of_strangers(predictions, answers, (q.id for q in questions), settings.dev_file)
         return score(questions, answers, self.scorer)
 
     def tally(self, gold_files: Sequence[str], predictions: Path, settings: Settings) -> Tally:
@@ -203,6 +254,12 @@ class ReadingTask(Task["WindowStore"]):
                 f"{split}: {without_answer} questions have no answer, and --task {self.name} "
                 "always gives one. Only --task squad2 learns to decline."
             )
+
+
+def _shape(settings: Settings) -> WindowShape:
+    from preprocess.windows import WindowShape
+
+    return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
 
 
 def tuned_nbest(decoded: Decoded, tuned: Mapping[str, float]) -> dict[str, list[Span]]:

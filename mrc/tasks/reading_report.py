@@ -8,6 +8,7 @@ import numpy as np
 
 from evaluate.ceiling import ceiling
 from evaluate.scoring import Scorer
+from mrc.tasks.task import warn_of_unknown_tokens
 from mrc_base.log import log
 from preprocess.store import WindowStore
 
@@ -47,10 +48,6 @@ def data_report(
             f"{split}: {len(too_long):,} answers ({len(too_long) / answers:.1%}) are longer than "
             f"--max_ans_length {max_ans_length}. They stay labels, but cannot be predicted whole."
         )
-    if report["unknown_token_share"] > 0.05:
-        log.warning(
-            f"{split}: {report['unknown_token_share']:.1%} of tokens are not in the vocabulary. "
-            "Check the model's language and --do_lower_case."
-        )
+    warn_of_unknown_tokens(split, report["unknown_token_share"])
     # The counts go first, where a reader sees them before the long lists of ids.
     return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))

@@ -7,7 +7,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Callable, Generic, Mapping, NamedTuple, Sequence, TypeVar
 
+from mrc.tasks.serving import Serving
 from mrc_base.files import sha256_of
+from mrc_base.log import log
 
 if TYPE_CHECKING:
     import numpy as np
@@ -37,7 +39,7 @@ class Tally(NamedTuple):
     scores: Callable[[np.ndarray], dict[str, np.ndarray]]  # from sums [..., K] to each metric [...]
 
 
-class Task(ABC, Generic[F]):
+class Task(Serving, ABC, Generic[F]):
     """A task's module must import fast, so methods import numpy and TensorFlow when called."""
 
     name: str
@@ -61,6 +63,10 @@ class Task(ABC, Generic[F]):
 
     def adapted_to(self, train: F, settings: Settings) -> Task[F]:
         """This task, with what its head and the other splits must know of the training data."""
+        return self
+
+    def for_model(self, head: Head, settings: Settings) -> Task[F]:
+        """This task, with what a trained model's config.json and settings say of its head."""
         return self
 
     @abstractmethod
@@ -89,6 +95,10 @@ class Task(ABC, Generic[F]):
     def outputs(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
         """The network, from a batch's fields to a tensor with one entry a window."""
 
+    def served(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
+        """The float32 tensor that `predict` and `export` compute, as `signature` describes it."""
+        return self.outputs(inputs, config, mode)
+
     @abstractmethod
     def losses(self, outputs: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         """[B], or [B, terms]. Each term is summed, and divided by its `Features.loss_counts`."""
@@ -97,6 +107,11 @@ class Task(ABC, Generic[F]):
     @abstractmethod
     def head(self) -> Head:
         """What the model folder's config.json says of the head."""
+
+    @property
+    def choices(self) -> object:
+        """What a model may predict. Only models that agree on it can vote together."""
+        return self.head.architecture, sorted(self.head.labels)
 
     # Scores
 
@@ -117,3 +132,11 @@ class Task(ABC, Generic[F]):
     @abstractmethod
     def tally(self, gold_files: Sequence[str], predictions: Path, settings: Settings) -> Tally:
         """A row for each labelled example that has a prediction, in the files' order."""
+
+
+def warn_of_unknown_tokens(split: str, share: float) -> None:
+    if share > 0.05:
+        log.warning(
+            f"{split}: {share:.1%} of tokens are not in the vocabulary. "
+            "Check the model's language and --do_lower_case."
+        )

@@ -51,10 +51,10 @@ _THOUSANDS = re.compile(r"[.,]\d{3}$")
 
 @lru_cache(maxsize=256)
 def keys_among(names: tuple[str, ...]) -> Keys:
-    by_folded = {_fold(name): name for name in names}
+    by_folded = {folded(name): name for name in names}
 
     def first_of(synonyms: str) -> str | None:
-        return next(filter(None, (by_folded.get(_fold(word)) for word in synonyms.split())), None)
+        return next(filter(None, (by_folded.get(folded(word)) for word in synonyms.split())), None)
 
     keys = Keys(**{field: first_of(synonyms) for field, synonyms in _SYNONYMS.items()})
     # Flattened SQuAD keeps the answer's own two keys, text and answer_start, beside the context.
@@ -124,5 +124,5 @@ def _whole_number(value: Any) -> int | None:
     raise wrong_type("'answer_start'", "a whole number in plain digits", value)
 
 
-def _fold(name: str) -> str:
+def folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()

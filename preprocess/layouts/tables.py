@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from itertools import islice
-from typing import IO, Iterator, NamedTuple
+from typing import IO, Iterable, Iterator, NamedTuple
 
 from mrc_base.errors import UserError
 from mrc_base.log import log
@@ -19,7 +19,7 @@ _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _MAX_HEADER_CHARACTERS = 1 << 16
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     line: int
     separator: str
     names: tuple[str, ...]
@@ -31,12 +31,16 @@ class _Header(NamedTuple):
 
 
 def table_records(text: IO[str], name: str) -> Iterator[Record]:
-    # This setting is the whole process's, but only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_UNPACKED_BYTES))
     header = _find_header(text, name)
     _check_columns(header, name)
-    quoting = _choose_quoting(text, header, name)
     keys = header.keys
+    for place, row in rows_by_column(text, header, _choose_quoting(text, header, name), name):
+        yield Record(place, _fields(row, keys))
+
+
+def rows_by_column(text: IO[str], header: Header, quoting: int, name: str) -> Iterator[Record]:
+    """A short row has None for the cells that it lacks."""
+    blank = dict.fromkeys(header.names)
     for line, cells in _rows(text, header, quoting, name):
         place = f"{name}, line {line}"
         if _width(cells) > len(header.names):
@@ -44,18 +48,14 @@ def table_records(text: IO[str], name: str) -> Iterator[Record]:
                 f"{place}: has {_width(cells)} cells, and the header {len(header.names)}. "
                 f"Put double quotes round cells that hold {header.separator!r}."
             )
-        yield Record(place, _fields(dict(zip(header.names, cells)), keys))
+        yield Record(place, {**blank, **dict(zip(header.names, cells))})
 
 
-def _fields(row: dict[str, str], keys: Keys) -> dict[str, str]:
-    """A blank cell is a missing value, except that a blank answer means "no answer"."""
-    cells = {field: row[key] for field, key in zip(keys._fields, keys) if key and key in row}
-    return {field: cell for field, cell in cells.items() if field == "answers" or cell.strip()}
-
-
-def _find_header(text: IO[str], name: str) -> _Header:
+def possible_headers(text: IO[str]) -> Iterator[Header]:
+    """Each of the first lines, split at each separator."""
+    # This setting is the whole process's, but only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_UNPACKED_BYTES))
     separators = _SEPARATORS
-    near_miss = None
     for number, line in enumerate(islice(text, limits.MAX_LINES_ABOVE_HEADER + 1), 1):
         line = line[:_MAX_HEADER_CHARACTERS].lstrip(BYTE_ORDER_MARK).replace("\0", "")
         declared = _EXCEL_SEPARATOR_LINE.fullmatch(line)
@@ -65,12 +65,36 @@ def _find_header(text: IO[str], name: str) -> _Header:
         for separator in separators:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             names = tuple(cell.strip() for cell in cells)
-            padded = line.count(separator + " ") == len(names) - 1
-            header = _Header(number, separator, names, padded)
-            if header.keys.context and header.keys.question:
-                return header
-            if len(names) > 1 and (header.keys.context or header.keys.question):
-                near_miss = near_miss or header
+            yield Header(
+                number, separator, names, 0 < line.count(separator + " ") == len(names) - 1
+            )
+
+
+def refuse_twin_columns(header: Header, used: Iterable[str | None], name: str) -> None:
+    folded = [column.lower() for column in header.names]
+    for column in filter(None, used):
+        if folded.count(column.lower()) > 1:
+            raise UserError(
+                f"{name}, line {header.line}: two columns are named {column!r}. "
+                "Rename or remove one."
+            )
+
+
+def _fields(row: dict[str, str], keys: Keys) -> dict[str, str]:
+    """A blank cell is a missing value, except that a blank answer means "no answer"."""
+    cells = {
+        field: row[key] for field, key in zip(keys._fields, keys) if key and row[key] is not None
+    }
+    return {field: cell for field, cell in cells.items() if field == "answers" or cell.strip()}
+
+
+def _find_header(text: IO[str], name: str) -> Header:
+    near_miss = None
+    for header in possible_headers(text):
+        if header.keys.context and header.keys.question:
+            return header
+        if len(header.names) > 1 and (header.keys.context or header.keys.question):
+            near_miss = near_miss or header
     if near_miss:
         absent = "question" if near_miss.keys.context else "context"
         raise UserError(
@@ -82,12 +106,9 @@ def _find_header(text: IO[str], name: str) -> _Header:
     )
 
 
-def _check_columns(header: _Header, name: str) -> None:
+def _check_columns(header: Header, name: str) -> None:
     place = f"{name}, line {header.line}"
-    folded = [column.lower() for column in header.names]
-    for column in filter(None, header.keys):
-        if folded.count(column.lower()) > 1:
-            raise UserError(f"{place}: two columns are named {column!r}. Rename or remove one.")
+    refuse_twin_columns(header, header.keys, name)
     unused = ", ".join(
         repr(column) for column in header.names if column and column not in header.keys
     )
@@ -99,17 +120,17 @@ def _check_columns(header: _Header, name: str) -> None:
         )
 
 
-def _choose_quoting(text: IO[str], header: _Header, name: str) -> int:
+def _choose_quoting(text: IO[str], header: Header, name: str) -> int:
     """Much TSV is joined with no quoting at all, and a cell may still begin with a quotation."""
-    if header.separator != "\t" or _widths(text, header, csv.QUOTE_MINIMAL, name) is not None:
+    if header.separator != "\t" or widths(text, header, csv.QUOTE_MINIMAL, name) is not None:
         return csv.QUOTE_MINIMAL
-    if _widths(text, header, csv.QUOTE_NONE, name) != {len(header.names)}:
+    if widths(text, header, csv.QUOTE_NONE, name) != {len(header.names)}:
         return csv.QUOTE_MINIMAL  # broken either way; this way the message names the quote
     log.warning(f"{name}: its double quotes do not enclose cells, so they are read as text")
     return csv.QUOTE_NONE
 
 
-def _widths(text: IO[str], header: _Header, quoting: int, name: str) -> set[int] | None:
+def widths(text: IO[str], header: Header, quoting: int, name: str) -> set[int] | None:
     """The lengths that the rows have, or None if they cannot be parsed."""
     try:
         return {len(cells) for _, cells in _rows(text, header, quoting, name)}
@@ -118,7 +139,7 @@ def _widths(text: IO[str], header: _Header, quoting: int, name: str) -> set[int]
 
 
 def _rows(
-    text: IO[str], header: _Header, quoting: int, name: str
+    text: IO[str], header: Header, quoting: int, name: str
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, each with its first line, less empty rows and repeated headers."""
     text.seek(0)

@@ -45,10 +45,7 @@ def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyR
     for path in paths:
         for source, features in _examples(path):
             try:
-                if (
-                    "is_real_example" in features
-                    and not _numbers(features, "is_real_example").any()
-                ):
+                if _is_filler(features):
                     fillers.append(source)
                 else:
                     records.append(_record(features, str(len(records)), per_position, source))
@@ -107,6 +104,11 @@ def _examples(path: PathLike) -> Iterator[tuple[str, Any]]:
             f"{name}, record {number}: the TFRecord data is cut short or damaged. "
             "Copy or write the file again."
         ) from None
+
+
+def _is_filler(features: Any) -> bool:
+    """Google's script adds these to fill a TPU's last batch."""
+    return "is_real_example" in features and not _numbers(features, "is_real_example").any()
 
 
 def _record(features: Any, number: str, per_position: bool, source: str) -> ReadyRecord:

@@ -25,14 +25,14 @@ def test_a_foreign_model_gets_a_task_and_lengths_that_suit_it(tmp_path, letters,
     (folder / "vocab.txt").write_text("\n".join(vocabulary), encoding="utf-8")
     model = open_trained(folder)
     assert (model.settings.task, model.settings.precision, model.tuned) == (task, "float32", {})
-    assert (model.window_shape.max_seq_length, model.window_shape.max_query_length) == (64, 32)
+    assert (model.settings.max_seq_length, model.settings.max_query_length) == (64, 32)
 
 
 @pytest.mark.parametrize(
     ("saved", "overrides", "message"),
     [
         ({"temperature": 0}, {}, r"mrc_settings.json: temperature: expected a number above 0"),
-        ({"task": "ner"}, {}, r"mrc_settings.json: task: expected one of .*'ner'"),
+        ({"task": "pos"}, {}, r"mrc_settings.json: task: expected one of .*'pos'"),
         ({}, {"no_answer_threshold": float("nan")}, "no_answer_threshold: expected a number"),
         ({}, {"doc_stride": 1.5}, "doc_stride: expected a whole number"),
         ({}, {"stride": 1}, "no setting 'stride'.*doc_stride"),
