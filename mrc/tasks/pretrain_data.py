@@ -1,0 +1,87 @@
+"""Pre-training's files as features, and what the user should know about them."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from mrc.settings import Settings
+from mrc.tasks.task import warn_of_unknown_tokens
+from mrc_base.errors import UserError
+from mrc_base.log import log
+from preprocess.pretraining.masked import MaskedWindows
+from preprocess.pretraining.shard_paths import find_shards, origin_of
+from preprocess.pretraining.shards import Shards
+from preprocess.pretraining.text_windows import MASKED_SHARE, TextWindows, load_corpus
+from tokenizations.wordpiece import Tokenizer
+
+
+def load(
+    files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
+) -> MaskedWindows:
+    store: MaskedWindows
+    shards, limit = find_shards(files), settings.most_examples(split)
+    if shards:
+        training = split == "train"
+        held_out = [shard for shard in shards if "_test_" in shard.name]  # as NVIDIA names them
+        if training and 0 < len(held_out) < len(shards):
+            log.warning(
+                f"{len(held_out)} of the training shards, such as {held_out[0]}, look like test "
+                "shards. To hold them out, name the others: --train_file FOLDER/*training*"
+            )
+        store = Shards(shards, tokenizer.vocabulary, settings.max_seq_length, training, limit)
+    else:
+        corpus, report = load_corpus(
+            files, tokenizer, settings.max_seq_length, settings.encoding, settings.cache_dir
+        )
+        store = TextWindows(corpus, report, tokenizer, settings.max_predictions_per_seq, limit)
+    store.few_shapes, store.origin = settings.xla, origin_of(files)
+    return store
+
+
+def require_masks(store: MaskedWindows) -> None:
+    if not store.mask_counts(np.arange(len(store))).any():
+        raise UserError("--dev_file: masked_lm_positions is 0 throughout, so nothing can be scored")
+
+
+def data_report(split: str, store: MaskedWindows, settings: Settings) -> dict[str, Any]:
+    report = {"windows": len(store), **store.report}
+    if isinstance(store, TextWindows):
+        return _text_report(split, store, report)
+    log.info(f"{split}: {len(store):,} records of {report['shards']:,} shard(s), ready masked")
+    if store.most_masks > settings.max_predictions_per_seq:
+        log.warning(
+            f"{split}: the shards have up to {store.most_masks} masks a record, and all are used. "
+            f"--max_predictions_per_seq {settings.max_predictions_per_seq} is only for text."
+        )
+    return report
+
+
+def _text_report(split: str, store: TextWindows, report: dict[str, Any]) -> dict[str, Any]:
+    windows = np.arange(len(store))
+    masks, wanted = store.mask_counts(windows), store.wanted_masks(windows)
+    report.update(masks=int(masks.sum()), windows_short_of_masks=int((masks < wanted).sum()))
+    log.info(
+        f"{split}: {report['documents']:,} documents, {report['tokens']:,} tokens; "
+        f"{len(store):,} windows with {report['masks']:,} masks; "
+        f"{report['sentences_cut']:,} sentences cut; {report['tokens_dropped']:,} tokens dropped"
+    )
+    if report["windows_short_of_masks"]:
+        log.warning(
+            f"{split}: {report['windows_short_of_masks']:,} windows get fewer than "
+            f"{MASKED_SHARE:.0%} of their tokens masked. --max_predictions_per_seq {wanted.max()} "
+            "would give them all."
+        )
+    if report["documents"] == 1:
+        log.warning(
+            f"{split}: the text is one document, so false next sentences come from it too. "
+            "Put a blank line between documents."
+        )
+    elif report["sentences"] < 1.5 * report["documents"]:
+        log.warning(
+            f"{split}: most documents are one sentence, which is cut in two to make a pair. "
+            "A blank line belongs between documents, not between sentences."
+        )
+    warn_of_unknown_tokens(split, report["unknown_token_share"])
+    return report

@@ -1,0 +1,62 @@
+"""Fill in each [MASK] of a text. Models vote on tokens, so their vocabularies may differ."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from mrc.tasks.serving import Voter
+from mrc_base.errors import UserError
+from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows
+
+
+class Filling(NamedTuple):
+    example: Blanked
+    masks: list[dict[str, float]]  # each one's likeliest tokens, with their probabilities
+
+
+def decode(store: BlankWindows, outputs: Sequence[np.ndarray], n_best: int) -> list[Filling]:
+    fillings = [Filling(example, []) for example in store.examples]
+    known = len(store.vocabulary)  # a model may have more embeddings than tokens
+    for window, output in zip(store.windows, outputs):
+        for logits in output[: len(window.positions)].astype(np.float64):
+            weights = np.exp(logits - logits.max())
+            best = np.argpartition(-weights[:known], min(n_best, known) - 1)[:n_best]
+            tokens = [store.vocabulary[index] for index in best]
+            chances = (weights[best] / weights.sum()).tolist()
+            fillings[window.example].masks.append(dict(zip(tokens, chances)))
+    return fillings
+
+
+def vote(decoded: Sequence[Sequence[Filling]], n_best: int) -> dict[str, Any]:
+    predictions, nbest = {}, {}
+    for fillings in zip(*decoded):
+        key, text, _ = fillings[0].example
+        nbest[key] = [_ranked(votes)[:n_best] for votes in zip(*(each.masks for each in fillings))]
+        predictions[key] = filled(text, [listed[0]["token"] for listed in nbest[key]])
+    return {"predictions.json": predictions, "nbest.json": nbest}
+
+
+def fill_typed(texts: Sequence[str], voters: Sequence[Voter]) -> dict[str, Any]:
+    if len(texts) > 1 or MASK not in texts[0]:
+        raise UserError(f'--text takes one text, in quotes, such as "Paris is in {MASK}."')
+    decoded = [voter.decode([Blanked("", texts[0])]) for voter in voters]
+    files = vote(decoded, voters[0].settings.n_best)
+    return {"text": files["predictions.json"][""], "nbest": files["nbest.json"][""]}
+
+
+def filled(text: str, tokens: Sequence[str]) -> str:
+    """A token that continues a word joins it."""
+    result, *rests = text.split(MASK)
+    for token, rest in zip(tokens, rests):
+        result = (result.rstrip() + token[2:] if token.startswith("##") else result + token) + rest
+    return result
+
+
+def _ranked(votes: Sequence[dict[str, float]]) -> list[dict[str, Any]]:
+    """By mean probability, which is 0 where a model omits a token."""
+    tokens = sorted({token for each in votes for token in each})
+    means = {token: sum(each.get(token, 0) for each in votes) / len(votes) for token in tokens}
+    ranked = sorted(tokens, key=lambda token: -means[token])
+    return [{"token": token, "probability": round(means[token], 6)} for token in ranked]
