@@ -1,0 +1,1 @@
+"""Named entities: files to sentences, sentences to tagged windows."""

@@ -1,0 +1,104 @@
+"""Ready TFRecord features. They have no text, so their entities are ranges of positions."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Sequence
+
+import numpy as np
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike
+from mrc_base.log import log
+from preprocess.layouts.streams import open_text, open_unpacked, printable_name
+from preprocess.layouts.tfrecords import ReadyRecord, check_fit, read_tfrecords
+from preprocess.ner.build import summary
+from preprocess.ner.sentences import Sentence, entities_of
+from preprocess.ner.store import UNTAGGED, Tables, TaggedStore
+from preprocess.ner.tags import FILLERS, OUTSIDE
+from preprocess.ner.words import continuation_ids
+from tokenizations.runs import places_in_runs
+from tokenizations.wordpiece import Tokenizer
+
+_MOST_UNNAMED_LABELS = 10_000
+
+
+def read_ready(
+    paths: Sequence[PathLike], known: Sequence[str] = ()
+) -> tuple[list[Sentence], Sequence[str]]:
+    """The records, and the names of their labels. `known` names serve if the files have none."""
+    records = read_tfrecords(paths, per_position=True)
+    names = _label_names(labels_file(paths[0]), records, known)
+    return [_sentence(record, names) for record in records], names
+
+
+def labels_file(beside: PathLike) -> Path:
+    return Path(beside).with_name("labels.txt")
+
+
+def ready_store(
+    sentences: Sequence[Sentence], tokenizer: Tokenizer, max_seq_length: int, labels: Sequence[str]
+) -> TaggedStore:
+    records = [sentence.ready for sentence in sentences if sentence.ready]
+    check_fit(records, len(tokenizer.vocabulary), max_seq_length)
+    numbers = {label: number for number, label in enumerate(labels)}
+    continues, rows = continuation_ids(tokenizer), []
+    for sentence, record in zip(sentences, records):
+        row = np.full(len(record.input_ids), UNTAGGED, np.int32)
+        if sentence.words is None:
+            row[1:-1][~continues[record.input_ids[1:-1]]] = 0
+        else:
+            row[[start for start, _ in sentence.words]] = [numbers.get(t, 0) for t in sentence.tags]
+        rows.append(row)
+    lengths, label_ids = np.array([len(row) for row in rows], np.int32), np.concatenate(rows)
+    tables = Tables(
+        sentence_index=np.arange(len(records)),
+        lengths=lengths,
+        input_ids=np.concatenate([record.input_ids for record in records]),
+        segment_ids=np.concatenate([record.segment_ids for record in records]),
+        label_ids=label_ids,
+        offsets=places_in_runs(lengths)[:, None] + np.array([0, 1]),
+        owned=label_ids != UNTAGGED,
+    )
+    return TaggedStore(tables, labels, summary(sentences, tables, tokenizer), lambda: sentences)
+
+
+def _label_names(path: Path, records: Sequence[ReadyRecord], known: Sequence[str]) -> Sequence[str]:
+    tops = [(int(r.label_ids.max()), r.source) for r in records if r.label_ids is not None]
+    highest, source = max(tops, default=(-1, ""), key=lambda top: top[0])
+    if path.exists():
+        names = _read_names(path)
+        if highest >= len(names):
+            raise UserError(
+                f"{source}: has the label {highest}, and {path} names only {len(names)}"
+            )
+        return names
+    if highest < len(known):
+        return known
+    if highest >= _MOST_UNNAMED_LABELS:
+        raise UserError(f"{source}: has the label {highest}. Number the labels from 0.")
+    log.warning(
+        f"{path} is not there to name the labels, one a line. So 0 is read as O, and each run of "
+        "another number as an entity: such scores are not those of B- and I- tags."
+    )
+    names = list(known or [OUTSIDE])
+    return [*names, *map(str, range(len(names), highest + 1))]
+
+
+def _read_names(path: Path) -> list[str]:
+    name = printable_name(path)
+    with open_unpacked(path, name) as stream, open_text(stream, name, None) as text:
+        names = [line.strip() for line in text.read().rstrip().split("\n")]
+    for number, label in enumerate(names):
+        if not label or label in names[:number]:
+            raise UserError(f"{name}, line {number + 1}: each label needs a name of its own")
+    return names
+
+
+def _sentence(record: ReadyRecord, names: Sequence[str]) -> Sentence:
+    if record.label_ids is None:
+        return Sentence(record.id, "", None, record.source, ready=record)
+    inner = enumerate(record.label_ids[1:-1].tolist(), 1)  # between [CLS] and [SEP]
+    tagged = {at: names[label] for at, label in inner if label >= 0 and names[label] not in FILLERS}
+    words, tags = [(at, at + 1) for at in tagged], list(tagged.values())
+    return Sentence(record.id, "", entities_of(tags, words), record.source, words, tags, "", record)

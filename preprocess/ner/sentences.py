@@ -1,0 +1,50 @@
+"""A sentence and its entities, whatever file they came from."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, Sequence, Tuple
+
+from preprocess.layouts.tfrecords import ReadyRecord
+from preprocess.ner.tags import chunks_of
+
+Range = Tuple[int, int]  # of characters, half open
+
+_CHINESE = re.compile("[\u3400-\u9fff]")
+
+
+class Entity(NamedTuple):
+    """`text[start:end]` of its sentence. In ready features, which have no text, positions."""
+
+    start: int
+    end: int
+    type: str
+
+
+class Sentence(NamedTuple):
+    id: str
+    text: str
+    entities: tuple[Entity, ...] | None  # None without labels
+    source: str
+    words: Sequence[Range] | None = None  # where the file itself cuts the text into words
+    tags: Sequence[str] = ()  # as the file spells them
+    repair: str = ""  # what was wrong with the labels
+    ready: ReadyRecord | None = None  # in place of the text
+
+
+def from_words(id_: str, words: Sequence[str], tags: Sequence[str] | None, source: str) -> Sentence:
+    """The text is the words with a space between them, or with none in a column of Chinese."""
+    run_together = "".join(words)
+    gap = "" if len(run_together) == len(words) and _CHINESE.search(run_together) else " "
+    ranges, start = [], 0
+    for word in words:
+        ranges.append((start, start + len(word)))
+        start += len(word) + len(gap)
+    entities = None if tags is None else entities_of(tags, ranges)
+    return Sentence(id_, gap.join(words), entities, source, ranges, tags or ())
+
+
+def entities_of(tags: Sequence[str], words: Sequence[Sequence[int]]) -> tuple[Entity, ...]:
+    return tuple(
+        Entity(words[start][0], words[end - 1][1], type_) for start, end, type_ in chunks_of(tags)
+    )

@@ -1,0 +1,78 @@
+"""Tokenise sentences word by word, and give each word its tag."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from preprocess.ner.sentences import Entity, Sentence
+from preprocess.ner.tags import Chunk
+from tokenizations.runs import run_bounds
+from tokenizations.wordpiece import Tokenizer
+
+
+class Words(NamedTuple):
+    """One sentence's."""
+
+    ids: np.ndarray  # [tokens]
+    firsts: np.ndarray  # [words]: each word's first token
+    ranges: np.ndarray  # [words, 2]
+
+
+class Aligned(NamedTuple):
+    chunks: list[Chunk]
+    unaligned: list[Entity]  # an edge is inside a word
+    overlapping: list[Entity]  # left out for a longer one
+
+
+def continuation_ids(tokenizer: Tokenizer) -> np.ndarray:
+    """[vocabulary]: whether a token goes on with a word."""
+    return np.array([token.startswith("##") for token in tokenizer.vocabulary])
+
+
+def words_of(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Words]:
+    """The file's own words where it gives them, and BERT's elsewhere."""
+    texts = [
+        [each.text] if each.words is None else [each.text[start:end] for start, end in each.words]
+        for each in sentences
+    ]
+    tokens = tokenizer.encode(text for parts in texts for text in parts)
+    begins_word = ~continuation_ids(tokenizer)[tokens.ids]
+    edges, found = run_bounds([len(parts) for parts in texts]), []
+    for sentence, first, last in zip(sentences, edges, edges[1:]):
+        bounds = tokens.bounds[first : last + 1]
+        own = slice(bounds[0], bounds[-1])
+        ids = tokens.ids[own]
+        if sentence.words is None:
+            firsts = np.flatnonzero(begins_word[own])
+            lasts = np.r_[firsts, len(ids)][1:] - 1
+            ranges = np.stack([tokens.ranges[own][firsts, 0], tokens.ranges[own][lasts, 1]], 1)
+        else:
+            sizes = np.diff(bounds)
+            if not sizes.all():  # BERT ignores some characters, but every word needs a position
+                ids = np.insert(
+                    ids, bounds[:-1][sizes == 0] - bounds[0], tokenizer.token_ids["[UNK]"]
+                )
+            firsts = run_bounds(np.maximum(sizes, 1))[:-1]
+            ranges = np.array(sentence.words, np.int32).reshape(-1, 2)
+        found.append(Words(ids, firsts, ranges))
+    return found
+
+
+def align(entities: Sequence[Entity], ranges: np.ndarray) -> Aligned:
+    """Each entity takes every word that it touches. A word has one tag, so the longest wins."""
+    aligned = Aligned([], [], [])
+    starts, ends = ranges.T.tolist()
+    taken = [False] * len(starts)
+    for entity in sorted(entities, key=lambda each: (each.start - each.end, each)):
+        first, end = bisect_right(ends, entity.start), bisect_left(starts, entity.end)
+        if first >= end or (starts[first], ends[end - 1]) != entity[:2]:
+            aligned.unaligned.append(entity)
+        if any(taken[first:end]):
+            aligned.overlapping.append(entity)
+        elif first < end:
+            taken[first:end] = [True] * (end - first)
+            aligned.chunks.append(Chunk(first, end, entity.type))
+    return aligned
