@@ -11,6 +11,7 @@ from mrc.commands import sweep_flags, train
 from mrc.commands.console import show
 from mrc_base.errors import UserError
 from mrc_base.log import also_logging_to, log
+from preprocess.published import sample_notice
 
 if TYPE_CHECKING:
     from mrc.experiments.sweep.outcome import Outcome
@@ -103,7 +104,7 @@ def _sum_up(plan: Plan, outcomes: Sequence[Outcome], folder: Path) -> None:
         summary.write_best_settings(folder / BEST_SETTINGS, plan, best)
         show(f"Best settings ({summary.describe(best.point)}): {folder / BEST_SETTINGS}")
     if plan.settings.sample:
-        show(train.sample_notice(plan.settings.task))
+        show(sample_notice(plan.settings.task))
 
 
 def _retrain(plan: Plan, best: Outcome, folder: Path, launcher: Launcher) -> int:

@@ -14,6 +14,7 @@ from mrc.commands.table import results_table
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from preprocess.published import sample_notice
 
 _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
@@ -74,13 +75,6 @@ def run(arguments: argparse.Namespace) -> int:
     if settings.sample:
         show(sample_notice(settings.task))
     return 0
-
-
-def sample_notice(task: str) -> str:
-    return (
-        f"This is a small made-up sample, not the real {task} data. "
-        f"Get that with: python run_mrc.py download --task {task}"
-    )
 
 
 def _write_page(run: Path) -> None:

@@ -2,15 +2,22 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
+from mrc.experiments.sweep.plan import make_plan
+from mrc.experiments.sweep.samplers import Search
+from mrc.experiments.sweep.scheduler import Scheduler
+from mrc.experiments.sweep.space import read_space
 from mrc.experiments.sweep.storage import Storage
+from mrc.experiments.sweep.study import Study
 from tests import ranks
 from tests.toy import run_here
 
@@ -18,7 +25,15 @@ pytestmark = pytest.mark.main_stack
 
 SECRET = "tr0ub4dor"
 PASSWORD = f"{SECRET}@%/{SECRET}"
-SPACE = ["--space", "dropout=uniform(0,0.3)", "--sampler", "random", "--max_steps", 1]
+SPACE = [  # the first trial trains, and the second fails: patience needs evaluations
+    *("--space", "eval_epochs=choice(1,0)", "--sampler", "grid", "--search_seed", 1),
+    *("--patience", 1, "--max_steps", 1),
+]
+
+
+def said_by(trial):
+    output = trial / "output.txt"
+    return output.read_text("utf-8") if output.exists() else ""
 
 
 @pytest.fixture(scope="module")
@@ -51,23 +66,43 @@ def address():
             run("pg_ctl", "-m", "immediate", "--wait", "stop")
 
 
-def test_two_sweeps_work_on_one_study(address, toy, tmp_path, capsys, monkeypatch):
+def test_sweeps_that_start_at_once_take_each_trial_once(address, tmp_path):
+    plan = make_plan("squad", {}, read_space(["lr=uniform(0,1)"]), None, None)
+    identity = plan.identity()
+
+    def sweep(name):
+        study = Study(Storage(address, tmp_path), "race", plan, Search("random", 0), identity)
+        return list(iter(Scheduler(plan, study, tmp_path / name, None, trials=7).take, None))
+
+    with ThreadPoolExecutor() as pool:
+        taken = [each for share in pool.map(sweep, "abc") for each in share]
+    assert sorted(trial.number for trial, _, _ in taken) == list(range(7))
+    assert len({trial.point["lr"] for trial, _, _ in taken}) == 7
+    for _, _, claim in taken:
+        claim.close()
+
+
+def test_two_sweeps_work_on_one_study(address, toy, tmp_path, monkeypatch):
     import psutil
 
     monkeypatch.setenv("DATABASE_URL", address)
-    flags = ["sweep", *toy, *SPACE, "--trials", 2, "--storage", address, "--output_dir"]
+    flags = ["sweep", *toy, *SPACE, "--storage", address, "--output_dir"]
     here, there = tmp_path / "here", tmp_path / "there"
-    with ranks.started([*flags, here]) as first, ranks.started([*flags, there]) as second:
-        assert first.wait_until(lambda: list(here.glob("trial_*/settings.json"))), first.said()
+    with ranks.started([*flags, here]) as first:
+        assert first.wait_until(lambda: "Text is" in said_by(here / "trial_0")), first.said()
+        first.signal(signal.SIGSTOP)  # so that it still holds its trial when the other looks
         children = psutil.Process(first.processes[0].pid).children(recursive=True)
         assert children and SECRET not in str([(c.cmdline(), c.environ()) for c in children])
-        said = first.finish() + second.finish()
+        other = ranks.run([*flags, there], expect=1)
+        first.signal(signal.SIGCONT)
+        said = first.finish()
 
-    assert sorted(path.name for path in tmp_path.glob("*/trial_*")) == ["trial_0", "trial_1"]
-    assert len(list(here.glob("trial_*"))) == 1 and not list(tmp_path.glob("*/study.db"))
-    rows = [line.split() for line in run_here(capsys, *flags, here).out.splitlines()[1:3]]
-    assert [row[-1] for row in rows] == ["finished"] * 2 and rows[0][2] != rows[1][2]
+    assert "unfinished" in other and "Trial 1 failed" in other
+    assert "1/1  finished" in said and "Trial 1 failed" in said
+    assert [path.name for path in there.glob("trial_*")] == ["trial_1"]
+    assert not list(tmp_path.glob("*/study.db"))
 
+    said += other
     assert "mrc:***@127.0.0.1" in said and SECRET not in said
     for path in filter(Path.is_file, tmp_path.rglob("*")):
         assert SECRET.encode() not in path.read_bytes(), path

@@ -1,6 +1,7 @@
 """Search spaces, and the sharing of devices among trials."""
 
 import json
+import sys
 
 import pytest
 
@@ -61,6 +62,12 @@ def test_a_mistake_stops_the_sweep_before_it_starts(toy, tmp_path, capsys, flags
 def test_a_sweep_needs_dev_data(toy, capsys):
     flags = [*without(toy, "--dev_file"), "--space", "dropout=choice(0)"]
     assert "needs a --dev_file" in run_here(capsys, "sweep", *flags, expect=2).err
+
+
+def test_without_optuna_the_error_says_what_to_install(toy, tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    flags = [*toy, "--space", "dropout=choice(0)", "--output_dir", tmp_path]
+    assert 'pip install ".[sweep]"' in run_here(capsys, "sweep", *flags, expect=2).err
 
 
 def test_parallel_trials_share_no_core_or_gpu():

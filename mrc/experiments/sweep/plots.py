@@ -89,12 +89,12 @@ class _Plots:
         return self._chart(title, dots, name, axis)
 
     def _choices(self, name: str) -> Html:
-        top, rows = max(map(_score, self._scored)) or 1.0, []
+        top, rows = max(1.0, *map(_score, self._scored)), []
         for value in self._plan.space[name].values:
             scores = [_score(each) for each in self._scored if each.point[name] == value]
-            highest = bar(max(scores) / top, f"{max(scores):.2f}") if scores else ""
+            highest = bar(max(0.0, *scores) / top, f"{max(scores):.2f}") if scores else ""
             rows.append([shown(value), len(scores), highest])
-        return table([name, "trials", "highest"], rows)
+        return table([name, "scored trials", "highest"], rows)
 
     def _chart(self, title: str, lines: Sequence[Line], x_name: str, axis: Axis) -> Html:
         return card(title, line_chart(title, lines, x_name, x_axis=axis, size=_SIZE))

@@ -31,7 +31,7 @@ class RunningTrial:
         self._claim, self._size_read = claim, 0
         devices = {"gpu_ids": slot.gpu_ids, "threads": slot.threads}
         write_json(folder.config, {"format": FORMAT, **plan.trial_settings(trial.point), **devices})
-        with folder.output.open("ab") as output:
+        with folder.output.open("wb") as output:  # log.txt keeps the earlier attempts
             self.process = launcher.train(
                 [f"--config={folder.config}", f"--output_dir={folder.path}"],
                 slot.cores,
