@@ -46,13 +46,6 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
     return replace(settings, **found)
 
 
-def no_data(settings: Settings) -> UserError:
-    return UserError(
-        f"no training data: give --train_file, or fetch the published files into "
-        f"{settings.data_dir} with `run-mrc download --task {settings.task}`"
-    )
-
-
 def find_model_files(settings: Settings, weights: bool) -> ModelFiles:
     if settings.model:
         return find_model(settings.model, weights=weights)

@@ -10,11 +10,11 @@ from typing import Any
 from mrc import values
 from mrc.commands import config_file, flags
 from mrc.commands.console import show
-from mrc.commands.table import results_table
+from mrc.experiments.seed_table import results_table
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.published import sample_notice
+from preprocess.published import no_files, sample_notice
 
 _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         log.warning(f"{', '.join(old_flags)}: not needed, since features are cached by content")
     settings = inputs.resolve(*task_and_given(arguments), sample_allowed=not old_flags)
     if not settings.train_file:
-        raise inputs.no_data(settings)
+        raise no_files(settings.task, "train", settings.data_dir)
     if settings.patience and not (settings.dev_file and settings.eval_epochs):
         raise UserError("--patience needs a --dev_file, and --eval_epochs above 0")
     if settings.sample:

@@ -6,12 +6,12 @@ import csv
 import io
 import json
 import re
-import unicodedata
 from dataclasses import asdict, fields
-from typing import Any, Callable, Sequence
+from typing import Any, Callable
 
 from evaluate.intervals import LEVEL
 from mrc.experiments.compare import Comparison, Row
+from mrc.experiments.text_table import aligned, as_lines, width
 
 FORMAT = 1
 
@@ -22,17 +22,17 @@ _NOT_TEXT = re.compile(r"\s*[-=+@－＝＋＠]|[\d.][\d.,:/eE%+-]*$")
 
 
 def as_text(comparison: Comparison) -> str:
-    tables = ["\n".join(map("  ".join, _aligned(table))) for table in _tables(comparison)]
+    tables = [as_lines(table, _FIGURES) for table in _tables(comparison)]
     notes = "\n".join(map(_printable, comparison.notes))
-    return re.sub(r"(?m) +$", "", "\n\n".join(filter(None, [*tables, notes])))
+    return "\n\n".join(filter(None, [*tables, notes]))
 
 
 def as_markdown(comparison: Comparison) -> str:
     parts = []
     for table in _tables(comparison):
-        header, *rows = _aligned([[_markdown(cell) for cell in row] for row in table])
+        header, *rows = aligned([[_markdown(cell) for cell in row] for row in table], _FIGURES)
         rule = [
-            "-" * (_width(name) - 1) + (":" if name.strip() in _FIGURES else "-") for name in header
+            "-" * (width(name) - 1) + (":" if name.strip() in _FIGURES else "-") for name in header
         ]
         parts.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]))
     notes = "\n".join(f"- {_markdown(_printable(note))}" for note in comparison.notes)
@@ -85,19 +85,6 @@ def _cells(row: Row) -> list[str]:
         "" if row.low is None else f"{row.low:+.2f} to {row.high:+.2f}",
         row.verdict + partial,
     ]
-
-
-def _aligned(table: Sequence[Sequence[str]]) -> list[list[str]]:
-    columns = []
-    for column in zip(*table):
-        width, on_right = max(map(_width, column)), column[0] in _FIGURES
-        gaps = [" " * (width - _width(cell)) for cell in column]
-        columns.append([gap + cell if on_right else cell + gap for cell, gap in zip(column, gaps)])
-    return [list(row) for row in zip(*columns)]
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
 def _shown(value: Any) -> str:

@@ -4,6 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
+from mrc.experiments.text_table import as_lines
+
+
+def results_table(results: Mapping[str, Any], metrics: Sequence[str]) -> str:
+    rows = seed_rows(results, metrics)
+    return as_lines(rows, on_right=rows[0][1:])
+
 
 def seed_rows(results: Mapping[str, Any], metrics: Sequence[str]) -> list[list[str]]:
     """A header and a row a seed, then the mean, the spread and the best, if there are scores."""

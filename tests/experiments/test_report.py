@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from mrc.commands import main
-from mrc.commands.table import results_table
 from mrc.experiments.report import write_report
+from mrc.experiments.seed_table import results_table
 from tests import cli
 from tests.experiments.runs import edit, mistakes_of, question, words_of, write_run
 

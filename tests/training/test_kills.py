@@ -31,11 +31,12 @@ def test_killed_runs_end_with_the_same_bits(toy, tmp_path, kills, size, with_dev
 
     chance, inside_saves = random.Random(kills), 0
     for kill in range(kills):
+        earlier = set(_drafts(run))
         with ranks.started([*flags, "--output_dir", run], size) as job:
             _wait_for_a_moment(job, run, kill % 4, chance)
             assert job.running(), job.said()
             job.signal(signal.SIGKILL)
-        inside_saves += bool(_drafts(run))
+        inside_saves += bool(set(_drafts(run)) - earlier)
     print(f"{kills} kills on {size} rank(s), of which {inside_saves} left half a save")
     assert inside_saves
 

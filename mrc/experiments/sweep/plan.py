@@ -13,6 +13,7 @@ from mrc.tasks import TASKS
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
 from mrc_base.log import log
+from preprocess.published import no_files
 
 _OF_THIS_MACHINE = ("checkpoint_dir", "gpu_ids", "threads")
 
@@ -84,7 +85,7 @@ def make_plan(
 
     settings = _at_a_corner(task, given, space)
     if not settings.train_file:
-        raise inputs.no_data(settings)
+        raise no_files(settings.task, "train", settings.data_dir)
     if not settings.dev_file:
         raise UserError("a sweep needs a --dev_file to score its trials")
     if "train_epochs" in space and settings.max_steps is not None:

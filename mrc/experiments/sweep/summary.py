@@ -8,6 +8,7 @@ from typing import Any, Mapping, Sequence
 from mrc.experiments.axes import short_number
 from mrc.experiments.sweep.outcome import Outcome, ranked, steps_saved
 from mrc.experiments.sweep.plan import Plan
+from mrc.experiments.text_table import as_lines
 from mrc.layout import FORMAT
 from mrc_base.files import write_json
 
@@ -44,8 +45,7 @@ def trial_rows(plan: Plan, outcomes: Sequence[Outcome]) -> list[list[str]]:
 
 def trial_table(plan: Plan, outcomes: Sequence[Outcome]) -> str:
     rows = trial_rows(plan, outcomes)
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return "\n".join("  ".join([*map(str.rjust, cells, widths), state]) for *cells, state in rows)
+    return as_lines(rows, on_right=rows[0][:-1])
 
 
 def savings(outcomes: Sequence[Outcome]) -> str:
