@@ -86,11 +86,12 @@ def open_trained(
         chosen["task"] = _likely_task(files, head)
 
     settings = Settings(**{**_defaults(chosen, config), **chosen})
-    task = _task_for(files, head, settings)
+    folder = files.config.parent
+    is_onnx = (folder / ONNX).is_file() and not weights_at(folder)
+    task = _task_for(files, head, settings, is_onnx)
     tokenizer = inputs.open_tokenizer(settings, files)
     config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
-    folder = files.config.parent
-    if not (folder / ONNX).is_file() or weights_at(folder):
+    if not is_onnx:
         files = replace(files, weights=find_weights(name))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
     return TrainedModel(files, config, task, settings, tokenizer, tuned)
@@ -129,11 +130,11 @@ def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
     }
 
 
-def _task_for(files: ModelFiles, head: Head, settings: Settings) -> Task:
+def _task_for(files: ModelFiles, head: Head, settings: Settings, is_onnx: bool) -> Task:
     task = TASKS[settings.task]
     wanted = task.head.architecture
-    # Span heads come under many names, or none, so only their tensors can tell.
-    if head.architecture != wanted and (head.labels or task.head != SPAN_HEAD):
+    # Others' span heads come under many names, or none, so only their tensors can tell.
+    if head.architecture != wanted and (is_onnx or head.labels or task.head != SPAN_HEAD):
         raise no_head(files, task)
     if len(set(head.labels)) < len(head.labels) or len(head.labels) == 1:
         raise UserError(f"{files.config}: id2label must name two labels or more, each once")

@@ -125,7 +125,7 @@ def test_bad_ready_features_are_refused(tmp_path, record, message):
 def test_cut_or_mixed_ready_features_are_refused(tmp_path):
     path = write_ready(tmp_path / "a", {}, {})
     path.write_bytes(path.read_bytes()[:-3])
-    with pytest.raises(UserError, match="a, record 2: .*cut short"):
+    with pytest.raises(UserError, match=r"a, record 2: .*cut short"):
         read_texts([path], Columns())
     (tmp_path / "b").write_text("text\na\n")
     with pytest.raises(UserError, match="files of one kind"):

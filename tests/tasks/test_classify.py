@@ -87,6 +87,7 @@ def test_models_vote_by_the_names_of_labels(run, best, dev, tmp_path):
 def test_misuse_is_refused(best, tmp_path, capsys):
     other = relabelled(best, tmp_path / "other", id2label=dict(enumerate("abcd")))
     multiple = relabelled(best, tmp_path / "many", problem_type="multi_label_classification")
+    (multiple / "mrc_settings.json").unlink()
     for words, message in [
         ([best, "--question", "a", "--context", "b"], "is for --task classify: give --text"),
         ([best, "--task", "squad", "--text", "a"], "no trained head for --task squad"),
@@ -170,18 +171,17 @@ def test_bad_training_data_is_refused(best, tmp_path, capsys, train, flags, mess
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.main_stack
-def test_ready_features_train_as_their_text_does(tmp_path, best, dev):
-    common = ["--task", "classify", "--model", best]
-    dump = ["--dump_format", "tfrecord", "--output_dir", tmp_path]
-    run_mrc("preprocess", *common, "--train_file", dev, *dump)
-    # Without weights, since the stored head fits the labels of the text alone.
-    model = ["--bert_config_file", best / "config.json", "--vocab_file", best / "vocab.txt"]
-    for name, file in (("text", dev), ("ready", tmp_path / "train.tfrecord")):
-        flags = ["--train_file", file, "--max_steps", 2, "--seed", 1, "--threads", 1]
-        run_mrc("--task", "classify", *model, *flags, "--output_dir", tmp_path / name)
-    text, ready = (tmp_path / name / "seed_1/best/model.safetensors" for name in ("text", "ready"))
-    assert text.read_bytes() == ready.read_bytes()
+def test_ready_features_give_the_batches_of_their_text(tmp_path, best, dev):
+    ready = tmp_path / "text/train.tfrecord"
+    for name, file, kind in (
+        ("text", dev, "tfrecord"),
+        ("text", dev, "npy"),
+        ("ready", ready, "npy"),
+    ):
+        flags = ["--train_file", file, "--dump_format", kind, "--output_dir", tmp_path / name]
+        run_mrc("preprocess", "--task", "classify", "--model", best, *flags)
+    text, again = (np.load(tmp_path / name / "train.npy") for name in ("text", "ready"))
+    assert len(text) == 200 and (text == again).all()
 
 
 @pytest.mark.parametrize(
