@@ -52,12 +52,16 @@ def _sweep(
 
     def step(scores: tf.Tensor, here: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
         emitted, counts = here
-        return tf.where_v2(counts, combine(scores[:, :, None] + transitions, 1) + emitted, scores)
+        with tf.name_scope("crf_step"):
+            moved = combine(scores[:, :, None] + transitions, 1)
+            return tf.where_v2(counts, moved + emitted, scores)
 
-    emitted = tf.pad(logits, [[0, 0], [0, 0], [0, 1]], constant_values=_NEVER)
-    start = tf.zeros_like(emitted[:, 0]) + ([_NEVER] * logits.shape.as_list()[-1] + [0.0])
-    steps = (tf.transpose(emitted, [1, 0, 2]), tf.transpose(mask)[:, :, None])
-    return tf.transpose(tf.scan(step, steps, start), [1, 0, 2])
+    # Two scopes, since tf2onnx confuses an op in the loop with one of its name outside.
+    with tf.name_scope("crf_sweep"):
+        emitted = tf.pad(logits, [[0, 0], [0, 0], [0, 1]], constant_values=_NEVER)
+        start = tf.zeros_like(emitted[:, 0]) + ([_NEVER] * logits.shape.as_list()[-1] + [0.0])
+        steps = (tf.transpose(emitted, [1, 0, 2]), tf.transpose(mask)[:, :, None])
+        return tf.transpose(tf.scan(step, steps, start), [1, 0, 2])
 
 
 def _from_highest(scores: tf.Tensor) -> tf.Tensor:
@@ -65,4 +69,5 @@ def _from_highest(scores: tf.Tensor) -> tf.Tensor:
 
 
 def _mirrored(batch: tf.Tensor) -> tf.Tensor:
-    return tf.gather(batch, tf.range(tf.shape(batch)[1] - 1, -1, -1), axis=1)
+    length = tf.shape(batch)[1]
+    return tf.gather(batch, length - 1 - tf.range(length), axis=1)

@@ -88,6 +88,7 @@ def _label_names(path: Path, records: Sequence[ReadyRecord], known: Sequence[str
 def _read_names(path: Path) -> list[str]:
     name = printable_name(path)
     with open_unpacked(path, name) as stream, open_text(stream, name, None) as text:
+        text.seek(0)
         names = [line.strip() for line in text.read().rstrip().split("\n")]
     for number, label in enumerate(names):
         if not label or label in names[:number]:

@@ -56,7 +56,7 @@ def chunks_of(tags: Sequence[str]) -> list[Chunk]:
 
 
 def tags_of(chunks: Iterable[Chunk], words: int, scheme: str) -> list[str]:
-    first, inner, last, single = scheme
+    first, inner, last, single = list(scheme)
     tags = [OUTSIDE] * words
     for start, end, type_ in chunks:
         prefixes = first + inner * (end - start - 2) + last if end - start > 1 else single
