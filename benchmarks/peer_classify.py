@@ -11,7 +11,7 @@ from sklearn import metrics
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 FILES = ("banking77/train.csv", "banking77/test.csv")
-SETTINGS = {"lr": 5e-4, "n_batch": 32, "train_epochs": 3, "max_seq_length": 64}
+SETTINGS = {"lr": 1e-3, "n_batch": 32, "train_epochs": 2, "max_seq_length": 64}
 
 
 class Peer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple, Sequence
 
@@ -49,38 +50,38 @@ class Review(NamedTuple):
     outcomes: Sequence[tuple[float, float]] = ()  # each confidence, and 1 if it was right
 
 
-class Serving:
+class Serving(ABC):
     """An example is whatever the task reads from a file: only the task looks inside one."""
 
     noun = "example"
     typed_flags: tuple[str, ...] = ("text",)  # the flags of `predict` that give one example
     signature = Signature(("logits",), ("batch", "length", "labels"))
 
+    @abstractmethod
     def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Any]:
         """The examples of the files, labelled or not."""
-        raise NotImplementedError
 
+    @abstractmethod
     def windows_of(self, examples: Sequence[Any], tokenizer: Tokenizer, settings: Settings) -> Any:
         """Their `Features`, in memory. Warn of text that is lost."""
-        raise NotImplementedError
 
+    @abstractmethod
     def decode(self, store: Any, outputs: Sequence[np.ndarray], settings: Settings) -> Any:
         """What one model found, from each window's served tensor, in a form that can `vote`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def vote(
         self, decoded: Sequence[Any], tuned: Sequence[Mapping[str, float]], settings: Settings
     ) -> dict[str, Any]:
         """The prediction files of one model or of several, as in `Evaluation.files`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def grade(self, examples: Sequence[Any], files: Mapping[str, Any]) -> dict[str, float]:
         """The scores of what `vote` gave; empty if the examples have no labels."""
-        raise NotImplementedError
 
+    @abstractmethod
     def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
         """The JSON object for the example that `typed_flags` gave."""
-        raise NotImplementedError
 
     def review(
         self, gold_files: Sequence[str], seed_folder: Path, settings: Settings

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Callable, Generic, Mapping, NamedTuple, Sequence, TypeVar
@@ -39,7 +39,7 @@ class Tally(NamedTuple):
     scores: Callable[[np.ndarray], dict[str, np.ndarray]]  # from sums [..., K] to each metric [...]
 
 
-class Task(Serving, ABC, Generic[F]):
+class Task(Serving, Generic[F]):
     """A task's module must import fast, so methods import numpy and TensorFlow when called."""
 
     name: str

@@ -2,18 +2,21 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from models.config import Head
 from models.folder import write_model_folder
+from models.layers import Mode
+from models.names import google_name, is_transposed
 from models.pretrained import load_weights
 from models.tensor_files import open_tensors
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.trained import open_trained
 from preprocess.layouts.texts import Text
-from tests.inference.exports import export
+from tests.inference.exports import export, random_batch
 from tests.models import tiny_weights as tiny
 
 pytestmark = pytest.mark.peer
@@ -85,6 +88,34 @@ def test_they_open_our_folder_and_our_checkpoint_keeps_the_head(theirs, tmp_path
     folder, settings = tmp_path / "ours", model.saved_settings()
     write_model_folder(folder, model.config, weights, model.files.vocab, settings, model.task.head)
     np.testing.assert_allclose(their_logits(folder, pairs()), expected, atol=1e-6)
+
+
+def test_the_loss_has_their_gradients(theirs):
+    import tensorflow.compat.v1 as tf
+    import torch
+    from transformers import AutoModelForSequenceClassification
+
+    batch, model = {**random_batch(9, 4, 6), "label_ids": np.array([2, 0, 1])}, open_trained(theirs)
+    config = replace(model.config, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+    with tf.Graph().as_default(), tf.Session() as session:
+        inputs = {name: tf.constant(value) for name, value in batch.items()}
+        training = Mode(dropout_seed=tf.constant([0, 0], tf.int64))
+        losses = model.task.losses(model.task.outputs(inputs, config, training), inputs)
+        variables = {each.op.name: each for each in tf.trainable_variables()}
+        shapes = {name: tuple(each.shape.as_list()) for name, each in variables.items()}
+        for name, value in load_weights(theirs, shapes).values.items():
+            variables[name].load(value)
+        gradients = tf.gradients(tf.reduce_mean(losses), list(variables.values()))
+        ours = session.run(dict(zip(variables, map(tf.convert_to_tensor, gradients))))
+
+    network = AutoModelForSequenceClassification.from_pretrained(theirs).eval()
+    ids, mask, segments, labels = (torch.tensor(value).long() for value in batch.values())
+    more = {} if config.is_distilbert else {"token_type_ids": segments}
+    network(ids, attention_mask=mask, labels=labels, **more).loss.backward()
+    for stored, parameter in network.named_parameters():
+        name, expected = google_name(stored), parameter.grad.numpy()
+        expected = expected.T if is_transposed(name, stored) else expected
+        np.testing.assert_allclose(ours[name], expected, atol=1e-4, err_msg=name)
 
 
 def test_a_stored_head_is_reused_only_for_its_task_and_labels(theirs, tmp_path):
