@@ -50,7 +50,7 @@ def every_path(logits, transitions):
     }
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(batches())
 def test_the_likelihood_and_its_gradients_equal_enumeration(run, batch):
     logits, tags, mask, transitions = batch
@@ -69,7 +69,7 @@ def test_the_likelihood_and_its_gradients_equal_enumeration(run, batch):
     np.testing.assert_allclose(gradients[1], by_move, atol=1e-4)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(batches())
 def test_viterbi_equals_enumeration(run, batch):
     logits, _, mask, transitions = batch

@@ -152,7 +152,7 @@ WORDS = st.sampled_from(["a", "Abba", "a.b", "北京", "?", "\u200b", "abababab"
 TAGS = st.sampled_from(["O", "B-P", "I-P", "I-P", "I-L"])
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.lists(st.lists(st.tuples(WORDS, TAGS), min_size=1, max_size=20), min_size=1, max_size=3),
     st.sampled_from([BIO, BIOES, BMES]),

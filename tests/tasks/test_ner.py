@@ -41,6 +41,7 @@ def flags_for(sample, data, suffix):
 def training_flags(sample):
     return [
         *("--bert_config_file", sample / "config.json", "--precision", "float32", "--seed", 1),
+        *("--eval_epochs", 0),
         *("--lr", 5e-3, "--bias_correction", "--micro_batch", 32, "--dropout", 0, "--threads", 1),
     ]
 
@@ -133,7 +134,7 @@ def test_dumped_features_train_as_their_text_does(sample, tmp_path, capsys):
     run_here(capsys, "preprocess", *text, "--dump_format", "tfrecord", "--output_dir", tmp_path)
     ready = [*flags_for(sample, tmp_path, "tfrecord"), *short]
     for name, flags in {"text": text, "ready": ready}.items():
-        steps = ["--max_steps", 8, "--eval_epochs", 0, "--output_dir", tmp_path / name]
+        steps = ["--max_steps", 8, "--output_dir", tmp_path / name]
         run_here(capsys, *flags, *training_flags(sample), *steps)
     assert metrics(tmp_path / "ready") == metrics(tmp_path / "text")
     assert results(tmp_path / "ready")["best"]["f1"] > 0
