@@ -52,7 +52,7 @@ def train(
 
     with tf.Graph().as_default():
         graph = TrainingGraph(job, 1, plan.steps)
-        values = weights_for(graph, model).values if job.cluster.is_chief else {}
+        values = weights_for(job, graph, model).values if job.cluster.is_chief else {}
         with open_session(job, values) as session, Interrupts() as interrupts:
             stepper = Stepper(job, plan, graph, session, interrupts)
             for first in count(0, steps):

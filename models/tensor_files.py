@@ -7,6 +7,7 @@ import re
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Callable, Dict, Iterator
 
 import numpy as np
@@ -79,8 +80,16 @@ def _refuse_placeholder(path: Path) -> None:
 def _open_checkpoint(prefix: Path) -> Tensors:
     import tensorflow.compat.v1 as tf
 
-    reader = tf.train.NewCheckpointReader(str(prefix))
-    return {name: partial(reader.get_tensor, name) for name in reader.get_variable_to_shape_map()}
+    # TensorFlow takes the path for a pattern, which "bert[1]" is not. Links give it a plain one.
+    links = TemporaryDirectory()
+    for part in parts_of(prefix):
+        Path(links.name, "model" + part.name[len(prefix.name) :]).symlink_to(part.resolve())
+    reader = tf.train.NewCheckpointReader(f"{links.name}/model")
+
+    def read(name: str, kept_while_needed: object = links) -> np.ndarray:
+        return reader.get_tensor(name)
+
+    return {name: partial(read, name) for name in reader.get_variable_to_shape_map()}
 
 
 def _open_safetensors(path: Path) -> Tensors:

@@ -40,7 +40,7 @@ def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float])
     """Write the best model's test predictions, and return their scores if there are labels."""
     with tf.Graph().as_default():
         graph = PredictionGraph(job)
-        values = weights_for(graph, folder.best).values if job.cluster.is_chief else {}
+        values = weights_for(job, graph, folder.best).values if job.cluster.is_chief else {}
         with open_session(job, values) as session:
             outputs = predict(job, "test", graph, session)
 
@@ -52,6 +52,6 @@ def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float])
     return job.cluster.from_chief(write_and_score)
 
 
-def weights_for(graph: PredictionGraph, path: PathLike) -> LoadedWeights:
+def weights_for(job: Job, graph: PredictionGraph, path: PathLike) -> LoadedWeights:
     shapes = {weight.op.name: tuple(weight.shape.as_list()) for weight in graph.weights}
-    return load_weights(path, shapes)
+    return load_weights(path, shapes, job.task.head)

@@ -95,7 +95,7 @@ def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None
             values.update(checkpoint.state)
             return checkpoint.progress
         if job.model.weights:
-            loaded = weights_for(graph, job.model.weights)
+            loaded = weights_for(job, graph, job.model.weights)
             log.info(loaded.summary())
             values.update(loaded.values)
         return Progress()
