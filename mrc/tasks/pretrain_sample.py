@@ -21,10 +21,10 @@ _ENGLISH = (
         ("weaver", "spins", "wool", "blankets", "mill"),
     ],
     {
-        "day": "Monday Tuesday Thursday Friday Saturday".split(),
-        "town": "Ashford Elmwick Oakmere Fernholt Ashmere Elmholt".split(),
-        "number": "ten twelve twenty forty sixty".split(),
-        "way": "cart barge mule rail ferry".split(),
+        "day": ["Monday", "Tuesday", "Thursday", "Friday", "Saturday"],
+        "town": ["Ashford", "Elmwick", "Oakmere", "Fernholt", "Ashmere", "Elmholt"],
+        "number": ["ten", "twelve", "twenty", "forty", "sixty"],
+        "way": ["cart", "barge", "mule", "rail", "ferry"],
     },
 )
 _CHINESE = (

@@ -19,7 +19,7 @@ FIELDS = (*INPUTS, *MASKS, NEXT)
 def shard_shape(path: Path) -> tuple[int, int]:
     """The shard's records, and the masks that one has room for. Reads the header alone."""
     with _opened(path) as datasets:
-        shapes = {name: dataset.shape or () for name, dataset in datasets.items()}
+        shapes = {name: tuple(dataset.shape or ()) for name, dataset in datasets.items()}
     tokens, masks = shapes[INPUTS[0]], shapes[MASKS[0]]
     if not (
         len(tokens) == len(masks) == 2
