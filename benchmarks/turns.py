@@ -63,7 +63,8 @@ def _started(contender: Contender) -> Iterator[Callable[[], _Turn]]:
     ranks = contender.pinned_ranks or 1
     launcher = [str(Path(sys.executable).with_name("horovodrun")), "-np", str(ranks)]
     with tempfile.TemporaryDirectory() as name, open(Path(name, "log"), "w") as log:
-        folder, pids = Path(name), []
+        folder = Path(name)
+        pids: list[int] = []
         (folder / "contender").write_bytes(pickle.dumps(tuple(contender)))
         process = None
 

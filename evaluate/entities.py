@@ -7,7 +7,7 @@ from typing import Any, Dict, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from evaluate.predictions import _refuse_repeated_ids
+from evaluate.predictions import refuse_repeated_ids
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_json
 from preprocess.ner.sentences import Entity, Sentence
@@ -63,7 +63,7 @@ def scores_by_type(sentences: Sequence[Sentence], found: Found) -> dict[str, dic
 
 def read_entities(path: PathLike) -> Found:
     found = from_json(read_json(path), path)
-    _refuse_repeated_ids(path)
+    refuse_repeated_ids(path)
     return found
 
 

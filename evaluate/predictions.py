@@ -25,7 +25,7 @@ def read_predictions(path: PathLike) -> dict[str, str]:
                 f"{path}: the prediction for {question_id!r} is {reprlib.repr(text)}, "
                 f"not a string. {_EXPECTED}"
             )
-    _refuse_repeated_ids(path)
+    refuse_repeated_ids(path)
     return predictions
 
 
@@ -41,7 +41,7 @@ def warn_of_strangers(
         )
 
 
-def _refuse_repeated_ids(path: PathLike) -> None:
+def refuse_repeated_ids(path: PathLike) -> None:
     """A dict keeps only the last of equal keys, so look at the file's own pairs."""
     pairs = json.loads(Path(path).read_bytes(), object_pairs_hook=list)
     for question_id, count in Counter(question_id for question_id, _ in pairs).items():

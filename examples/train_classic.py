@@ -61,12 +61,17 @@ def load(args: argparse.Namespace, split: str, rank: int) -> list[Any]:
     return loaded
 
 
-def main() -> None:
-    hvd = None
-    if "HOROVOD_RANK" in os.environ:
-        import horovod.tensorflow as hvd  # type: ignore[no-redef]
+def join_ranks() -> Any:
+    if "HOROVOD_RANK" not in os.environ:
+        return None
+    import horovod.tensorflow as hvd
 
-        hvd.init()
+    hvd.init()
+    return hvd
+
+
+def main() -> None:
+    hvd = join_ranks()
     rank = hvd.rank() if hvd else 0
     args = utils.check_args(parse_args(), rank)
     _, train_features = load(args, "train", rank)
@@ -77,8 +82,9 @@ def main() -> None:
     fields = {name: tf.placeholder(tf.int32, [None, args.max_seq_length]) for name in sequences}
     labels = {name: tf.placeholder(tf.int32, [None]) for name in ("start_position", "end_position")}
     config = BertConfig.from_json_file(args.bert_config_file)
-    model = BertModelMRC(config, True, *fields.values(), *labels.values(), use_float16=args.float16)
-    dev_model = BertModelMRC(config, False, *fields.values(), use_float16=args.float16)
+    (ids, mask, segments), (starts, ends) = fields.values(), labels.values()
+    model = BertModelMRC(config, True, ids, mask, segments, starts, ends, args.float16)
+    dev_model = BertModelMRC(config, False, ids, mask, segments, use_float16=args.float16)
     optimizer = Optimizer(
         model.train_loss, args.lr, args.steps, args.steps // 10, hvd=hvd, use_fp16=args.float16
     )
@@ -101,7 +107,7 @@ def main() -> None:
                 print(f"step {step}: loss {loss:.3f}")
         if rank > 0:
             return
-        results = []
+        results: list[Result] = []
         for start in range(0, len(dev_features), args.n_batch):
             batch = dev_features[start : start + args.n_batch]
             logits = session.run([dev_model.start_logits, dev_model.end_logits], feed(batch))
