@@ -71,6 +71,16 @@ def attention(
     return context, gradient
 
 
+def take_rows(x: tf.Tensor, rows: tf.Tensor) -> Differentiated:
+    """`tf.gather`, but with a dense gradient."""
+
+    def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+        spread = tf.unsorted_segment_sum(tf.cast(upstream, tf.float32), rows, tf.shape(x)[0])
+        return [tf.cast(spread, x.dtype)]
+
+    return tf.gather(x, rows), gradient
+
+
 def _row_mean(x: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(x, axis=1, keepdims=True)
 

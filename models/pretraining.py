@@ -5,6 +5,7 @@ Shapes: B windows have P slots each for a mask; M slots are computed; the vocabu
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Mapping
 
 import tensorflow.compat.v1 as tf
@@ -61,20 +62,12 @@ def _rows_at(positions: tf.Tensor, packing: Packing) -> tf.Tensor:
 
 def _token_logits(hidden: tf.Tensor, rows: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
     """[M, V], from these rows of the [T, H] states. The output matrix is the embedding table."""
-
-    def take(states: tf.Tensor) -> kernels.Differentiated:
-        def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:  # gather's own would be sparse
-            upstream = tf.cast(upstream, tf.float32)
-            spread = tf.unsorted_segment_sum(upstream, rows, tf.shape(states)[0])
-            return [tf.cast(spread, states.dtype)]
-
-        return tf.gather(states, rows), gradient
-
     with tf.variable_scope("bert/embeddings", reuse=True):
         table = tf.get_variable("word_embeddings")
     with tf.variable_scope("cls/predictions", reuse=tf.AUTO_REUSE, use_resource=True):
         with tf.variable_scope("transform"):
-            states = dense(mode.apply(take, hidden), ["dense"], config.hidden_size, config, mode)
+            states = mode.apply(partial(kernels.take_rows, rows=rows), hidden)
+            states = dense(states, ["dense"], config.hidden_size, config, mode)
             states = layer_norm(activation(states, config, mode), config, mode)
         logits = tf.cast(mode.precision.matmul(states, table, transpose_b=True), tf.float32)
         return tf.nn.bias_add(logits, bias("output_bias", config.vocab_size))
