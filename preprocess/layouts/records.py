@@ -41,6 +41,15 @@ class Record(NamedTuple):
     value: Any
 
 
+def flattened(records: Iterable[Record]) -> Iterator[Record]:
+    """Each item of a list becomes a record of its own."""
+    for place, value in records:
+        if isinstance(value, list):
+            yield from (Record(f"{place}, [{n}]", item) for n, item in enumerate(value))
+        else:
+            yield Record(place, value)
+
+
 def questions_in(records: Iterable[Record], name: str, passages: dict[str, str]) -> list[Question]:
     """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
     finder = _Finder(passages)

@@ -13,7 +13,7 @@ from preprocess.layouts import tables
 from preprocess.layouts.fields import BadRecord, as_spelling, folded, wrong_type
 from preprocess.layouts.ids import renamed_apart
 from preprocess.layouts.reader import open_records
-from preprocess.layouts.records import Record
+from preprocess.layouts.records import Record, flattened
 from preprocess.layouts.streams import printable_name, text_head
 from preprocess.layouts.tfrecords import ReadyRecord, are_tfrecords, read_tfrecords
 
@@ -54,7 +54,7 @@ def read_texts(
     for path in paths:
         before = len(texts)
         with open_records(path, encoding, partial(_table_records, asked=asked)) as records:
-            for place, fields in _flattened(records):
+            for place, fields in flattened(records):
                 try:
                     texts.append(_text(fields, asked, str(len(texts)), place))
                 except BadRecord as error:
@@ -73,14 +73,6 @@ def read_texts(
 def _from_features(record: ReadyRecord) -> Text:
     number = -1 if record.label_ids is None else record.label_ids[0]
     return Text(record.id, (), str(number) if number >= 0 else None, record.source, record)
-
-
-def _flattened(records: Iterable[Record]) -> Iterator[Record]:
-    for place, value in records:
-        if isinstance(value, list):
-            yield from (Record(f"{place}, [{n}]", item) for n, item in enumerate(value))
-        else:
-            yield Record(place, value)
 
 
 def _text(fields: Any, asked: Columns, number: str, source: str) -> Text:
@@ -130,14 +122,13 @@ def _table_records(text: IO[str], name: str, asked: Columns) -> Iterator[Record]
 
 
 def _find_header(text: IO[str], name: str, asked: Columns) -> tables.Header:
-    seen = []
-    for header in tables.possible_headers(text):
+    # The separator that gives most columns goes first: split at a comma, ";text" passes for "text".
+    headers = [header for header in tables.possible_headers(text) if header.names]
+    headers.sort(key=lambda header: (header.line, -len(header.names)))
+    for header in headers:
         if _columns_among(header.names, asked).texts:
             return header
-        if header.names:
-            seen.append(header)
-    likeliest = min(seen, key=lambda header: (header.line, -len(header.names)), default=None)
-    names = likeliest.names if likeliest else [text_head(text)]
+    names = headers[0].names if headers else [text_head(text)]
     raise UserError(f"{name}: the header row {_no_text(names, asked)}")
 
 

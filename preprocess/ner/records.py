@@ -15,7 +15,7 @@ from preprocess.layouts.fields import (
     missing,
     wrong_type,
 )
-from preprocess.layouts.records import Record
+from preprocess.layouts.records import Record, flattened
 from preprocess.ner.sentences import Entity, Sentence, from_words
 from preprocess.ner.tags import is_tag
 
@@ -23,12 +23,7 @@ _LABEL = "like {type: {mention: [[first, last]]}}"
 
 
 def json_sentences(records: Iterable[Record]) -> Iterator[Sentence]:
-    for place, value in records:
-        if isinstance(value, list):
-            yield from json_sentences(
-                Record(f"{place}, record {number}", each) for number, each in enumerate(value, 1)
-            )
-            continue
+    for place, value in flattened(records):
         try:
             yield _sentence(_as_object(value, "a record", "an object"), place)
         except BadRecord as error:

@@ -12,7 +12,7 @@ from preprocess.features import Draw, Features
 from preprocess.layouts.fields import BadRecord, as_spelling, as_text
 from preprocess.layouts.ids import renamed_apart
 from preprocess.layouts.reader import open_records
-from preprocess.layouts.records import Record
+from preprocess.layouts.records import Record, flattened
 from preprocess.pretraining.text_windows import mask_id
 from tokenizations.wordpiece import Tokenizer
 
@@ -36,12 +36,8 @@ def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blan
     examples: list[Blanked] = []
     for path in paths:
         with open_records(path, encoding, _lines) as records:
-            for place, value in records:
-                if isinstance(value, list):
-                    for index, each in enumerate(value):
-                        examples.append(_example(each, f"{place}, [{index}]", len(examples)))
-                else:
-                    examples.append(_example(value, place, len(examples)))
+            for place, value in flattened(records):
+                examples.append(_example(value, place, len(examples)))
     if not any(MASK in example.text for example in examples):
         raise UserError(
             f"{', '.join(paths)}: has no {MASK} to fill in. To score a model on whole text, run: "

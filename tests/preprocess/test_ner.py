@@ -140,7 +140,7 @@ def test_cluener_and_all_that_cannot_be_learned_from_it(read, tokenizer):
         ('{"text": "a", "label": {"P": {"a": [0, 0]}}}', r"must be \[first, last\]"),
         ('{"text": "a", "label": {"P": {"b": [[0, 0]]}}}', "'b' is not in the text"),
         ('{"tokens": ["a"], "tags": [3]}', "a name such as O or B-PER, not 3"),
-        ('[{"tokens": ["a"], "tags": []}]', "record 1: has 1 tokens and 0 tags"),
+        ('[{"tokens": ["a"], "tags": []}]', r"\[0\]: has 1 tokens and 0 tags"),
     ],
 )
 def test_bad_files_are_refused(read, content, cause):

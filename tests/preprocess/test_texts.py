@@ -46,6 +46,8 @@ def read(tmp_path, content, **columns):
         ('text\tlabel\n"a\nb"\tx\n', [("0", ("a\nb",), "x")]),
         ('text,category\r\n"a,\nb", x \r\nc\r\n', [("0", ("a,\nb",), "x"), ("1", ("c",), None)]),
         ("text\na\n", [("0", ("a",), None)]),
+        ("\ttext\n7\ta\n", [("0", ("a",), None)]),  # pandas leaves its index unnamed
+        (";text\n7;a, b\n", [("0", ("a, b",), None)]),
     ],
 )
 def test_layouts(tmp_path, content, expected):
