@@ -12,7 +12,7 @@ from preprocess.ner.sentences import Entity, Sentence, from_words
 TAGS = st.sampled_from(["O", "O", *(f"{p}-{t}" for p in "BIMES" for t in ("PER", "work-of-art"))])
 
 
-@pytest.mark.main_stack
+@pytest.mark.peer
 @given(st.lists(st.lists(st.tuples(TAGS, TAGS, st.booleans()), min_size=1), min_size=1, max_size=4))
 def test_scores_equal_seqevals(rows):
     from seqeval.metrics.sequence_labeling import precision_recall_fscore_support

@@ -3,7 +3,7 @@ import pytest
 
 from evaluate.label_metric import LabelCounts, score_labels
 
-pytestmark = [pytest.mark.main_stack, pytest.mark.filterwarnings("ignore::UserWarning")]
+pytestmark = [pytest.mark.peer, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def scikit_learns(golds, predicted):
