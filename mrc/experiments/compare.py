@@ -83,9 +83,11 @@ def _rows(runs: Sequence[Scored | None], given: Sequence[str], notes: list[str])
     for each in present:
         folder = each.run.folder
         if baseline and each not in alike:
+            shaping = ", ".join(each.run.task.examples_depend_on)
             notes.append(
                 f"{folder} and {baseline.run.folder} were scored on different {each.split} data, "
                 "or for different tasks, so no difference is given."
+                + (f" The examples depend on {shaping}." if shaping else "")
             )
         elif baseline and len(each.seeds) < len(each.run.finished):
             notes.append(

@@ -28,8 +28,11 @@ class Scored:
         """Equal for runs whose scores mean the same and come from the same examples."""
         settings = self.run.as_settings()
         most = settings.most_examples(self.split)
+        stored = {**settings.as_json(), **self.run.settings["inputs"]}  # files count by content
+        stored["dev_file"] = self.hashes  # whichever files this split has
+        shaping = [stored.get(name) for name in self.run.task.examples_depend_on]
         # Which examples a limit keeps depends on the files' order.
-        return settings.task, most, self.hashes if most else sorted(self.hashes)
+        return settings.task, most, self.hashes if most else sorted(self.hashes), shaping
 
     def recorded(self) -> dict[str, Scores]:
         return {

@@ -27,6 +27,14 @@ class PretrainTask(Task["MaskedWindows"]):
     defaults = MappingProxyType({"seed": (123,), "max_seq_length": 128})
     metrics = ("mlm_accuracy",)
     also_logged = ("masked_loss", "nsp_accuracy")
+    examples_depend_on = (
+        "dev_file",  # in its order, since a window's number seeds its masks
+        "vocabulary",
+        "do_lower_case",
+        "to_simplified",
+        "max_seq_length",
+        "max_predictions_per_seq",
+    )
     sample_files = ("train.txt", "dev.txt")
     sample_recipe = MappingProxyType({**Task.sample_recipe, "seed": (123,), "lr": 3e-3})
     noun = "text"

@@ -46,6 +46,8 @@ class Task(Serving, Generic[F]):
     defaults: Mapping[str, Any]  # the settings that differ from the common ones
     metrics: tuple[str, ...]  # from 0 to 100; the step with their highest sum is the best
     also_logged: tuple[str, ...] = ()  # other scores for metrics.jsonl
+    # Where dev examples are made from the files and not read: the settings and inputs that do it.
+    examples_depend_on: tuple[str, ...] = ()
     sample_files = ("train.json", "dev.json")
     sample_recipe: Mapping[str, Any] = MappingProxyType(
         {"seed": (123, 456), "lr": 2e-3, "bias_correction": True}

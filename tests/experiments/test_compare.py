@@ -195,3 +195,28 @@ def test_trained_runs_differ_by_their_rate_and_not_by_their_seeds(tmp_path, caps
     assert (again["verdict"], again["allows_for"]) == ("no clear difference", ["seeds", "examples"])
     assert poor["verdict"] == "worse"
     assert settings.keys() == {"seed", "lr"}
+
+
+@pytest.mark.parametrize(
+    "settings, inputs, comparable",
+    [
+        ({"lr": 1e-4, "dev_file": ["moved", "too"]}, {"weights": "other"}, True),
+        ({"max_seq_length": 64}, {}, False),
+        ({"max_predictions_per_seq": 5}, {}, False),
+        ({"do_lower_case": False}, {}, False),
+        ({}, {"vocabulary": "other"}, False),
+        ({}, {"dev_file": ["two", "one"]}, False),
+    ],
+)
+def test_pretraining_is_compared_only_on_the_same_masks(here, capsys, settings, inputs, comparable):
+    usual = Settings(task="pretrain", seed=(0, 1), dev_file=("gone", "too"), do_lower_case=True)
+    seeds = [{"seed": seed, "step": 1, "mlm_accuracy": 50 + seed} for seed in usual.seed]
+    stored = {"format": 1, **usual.as_json()}
+    hashes = {"dev_file": ["one", "two"], "vocabulary": "same"}
+    write_json("a/settings.json", {**stored, "inputs": hashes})
+    write_json("b/settings.json", {**stored, **settings, "inputs": {**hashes, **inputs}})
+    for name in "ab":
+        write_json(f"{name}/results.json", summarise(usual, ("mlm_accuracy",), seeds))
+    found = json.loads(run_here(capsys, "compare", "a", "b", "--format", "json").out)
+    assert found["scores"][1]["difference"] == (0 if comparable else None)
+    assert ("examples depend on" in " ".join(found["notes"])) != comparable
