@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import time
 import pytest
 
 from mrc.experiments.sweep.processes import Kept
+from mrc.tasks import TASKS
 from tests import ranks
 from tests.toy import assert_same_bits, assert_same_losses, metrics, results, run_here, value_of
 
@@ -61,6 +63,24 @@ def test_a_sweep_stops_the_weak_and_retrains_the_best(tmp_path, capsys):
     again = run_here(capsys, *flags)
     assert again.out == said and "starts" not in again.err
     assert "n_batch: was 8, now 4" in run_here(capsys, *flags, "--n_batch", 4, expect=2).err
+
+
+@pytest.mark.parametrize("task", ["classify", "ner", "pretrain"])
+def test_other_tasks_are_swept_and_their_runs_compared(task, tmp_path, capsys):
+    flags = [
+        *("--task", task, "--num_layers", 1, "--threads", 1, "--precision", "float32"),
+        *("--max_train_examples", 40, "--max_dev_examples", 20, "--n_batch", 8, "--max_steps", 2),
+        *("--space", "lr=choice(1e-3)", "--trials", 1, "--output_dir", tmp_path),
+    ]
+    assert "2/2  finished" in run_here(capsys, "sweep", *flags).out
+    trial = tmp_path / "trial_0"
+    score = read(tmp_path / "best_settings.json")["sweep"]["score"]
+    assert score == pytest.approx(sum(results(trial)["best"][name] for name in TASKS[task].metrics))
+
+    copy = shutil.copytree(trial, tmp_path / "copy")
+    rows = json.loads(run_here(capsys, "compare", trial, copy, "--format", "json").out)["scores"]
+    judged = [(row["metric"], row["difference"], row["allows_for"]) for row in rows[1::2]]
+    assert judged == [(name, 0, ["examples"]) for name in TASKS[task].metrics]
 
 
 def test_failed_trials_are_recorded_and_the_sweep_goes_on(toy, tmp_path, capsys):

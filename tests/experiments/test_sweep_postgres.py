@@ -131,3 +131,12 @@ def test_trials_do_not_inherit_pgpassword(address, tmp_path, monkeypatch):
     storage = Storage(f"postgresql://mrc@{address.partition('@')[2]}", tmp_path)
     with storage.alone():  # which connects
         assert os.environ.keys() - storage.environment_for_trials().keys() == {"PGPASSWORD"}
+
+
+def test_a_variable_that_is_kept_from_the_trials_is_named(tmp_path, monkeypatch, caplog):
+    address = f"postgresql://mrc:{SECRET}@127.0.0.1"  # nothing connects to it
+    monkeypatch.setenv("PGPASSWORD", SECRET)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"{address}/mlflow")
+    kept = Storage(f"{address}/studies", tmp_path).environment_for_trials()
+    (warning,) = caplog.messages
+    assert warning.startswith("MLFLOW_TRACKING_URI holds") and SECRET not in f"{warning}{kept}"

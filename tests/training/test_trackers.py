@@ -17,7 +17,7 @@ from mrc.settings import Settings
 from mrc.training import tracker_link, tracker_mlflow
 from mrc.training.tracker_protocol import Point, TrackedSeed
 from mrc.training.trackers import tracking
-from mrc_base.errors import Interrupted, UserError
+from mrc_base.errors import Interrupted
 from tests import ranks
 from tests.toy import metrics, run_here, saved_steps
 
@@ -242,7 +242,9 @@ def test_unwritable_events_cost_one_warning_and_hide_no_error(tmp_path, caplog):
     assert "TensorBoard has stopped tracking seed 1" in warning
 
 
-def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
+@pytest.mark.parametrize("verb", [["train"], ["sweep", "--space", "dropout=choice(0)"]])
+def test_a_missing_extra_gives_the_install_command(verb, toy, tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "comet_ml", None)
-    with pytest.raises(UserError, match=r'pip install "\.\[comet\]"'):
-        track_all(tmp_path, "comet")
+    flags = [*verb, *toy, "--tracker", "comet", "--output_dir", tmp_path]
+    assert 'pip install ".[comet]"' in run_here(capsys, *flags, expect=2).err
+    assert not list(tmp_path.iterdir())

@@ -10,6 +10,7 @@ from mrc.experiments.sweep.space import Space
 from mrc.setting_values import parse_setting
 from mrc.settings import Settings
 from mrc.tasks import TASKS
+from mrc.training.trackers import require_trackers
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
 from mrc_base.log import log
@@ -84,6 +85,7 @@ def make_plan(
     given = {name: value for name, value in given.items() if name not in space}
 
     settings = _at_a_corner(task, given, space)
+    require_trackers(settings.tracker)  # or every trial would fail, and none is tried again
     if not settings.train_file:
         raise no_files(settings.task, "train", settings.data_dir)
     if not settings.dev_file:

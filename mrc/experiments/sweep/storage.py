@@ -12,6 +12,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from mrc_base.errors import UserError
+from mrc_base.log import log
 
 _LOCK_KEY = int.from_bytes(b"run-mrc", "big")  # PostgreSQL names its advisory locks by number
 
@@ -87,7 +88,10 @@ class Storage:
                 for each in self._passwords
             )
 
-        return {name: value for name, value in os.environ.items() if not reveals(value)}
+        kept = {name: value for name, value in os.environ.items() if not reveals(value)}
+        for name in sorted(os.environ.keys() - kept.keys() - {"PGPASSWORD"}):
+            log.warning(f"{name} holds the database's password, so trials run without it")
+        return kept
 
     def _hidden(self, text: str) -> str:
         for password in sorted(self._passwords, key=len, reverse=True):
