@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Sequence
 from mrc import machine, values
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.layout import PREDICTION_FILES
+from mrc.layout import METRICS, PREDICTION_FILES, SETTINGS
 from mrc.settings import DataSettings, RunSettings, Settings
 from mrc.tasks import TASKS
 from mrc_base.errors import UserError
@@ -156,6 +156,11 @@ def _answer_files(
 
 def _make_output_dir(folder: Path, inputs: list[str]) -> None:
     """Find out now, and not after the work, that the answers cannot be kept."""
+    if (folder / METRICS).is_file() and (folder.resolve().parent / SETTINGS).is_file():
+        raise UserError(
+            f"{folder}: is a seed's folder, whose dev predictions would be lost. "
+            "Choose another --output_dir."
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -6,6 +6,7 @@ import pytest
 from mrc.commands import main
 from mrc_base.files import read_json
 from tests import cli
+from tests.experiments.runs import question, write_run
 from tests.inference.word_spotter import write_spotter
 
 FILES = ("predictions.json", "nbest.json", "null_odds.json")
@@ -94,6 +95,14 @@ def test_mistakes_get_a_message_and_lose_nothing(tmp_path, monkeypatch, capsys, 
     assert predict("--model", write_spotter(tmp_path / "model"), *words.split()) == 2
     assert message in capsys.readouterr().err
     assert read_json(tmp_path / "predictions.json") == record
+
+
+def test_a_seeds_dev_predictions_are_not_written_over(tmp_path, capsys):
+    run = write_run(tmp_path / "run", [question("a", "it wrote", ["it"], "it", text="who")])
+    words = ["--model", write_spotter(tmp_path / "model"), "--input", tmp_path / "dev.json"]
+    assert predict(*words, "--output_dir", run / "seed_1") == 2
+    assert "is a seed's folder" in capsys.readouterr().err
+    assert read_json(run / "seed_1/predictions.json") == {"a": "it"}
 
 
 @pytest.mark.main_stack
