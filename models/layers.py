@@ -87,9 +87,9 @@ def drop(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
     # Random bits are dear, so each element gets 16 of them and not a float's 32.
     size = tf.size(x)
     words = tf.random.stateless_uniform([(size + 3) // 4], seed, -(2**63), 2**63 - 1, tf.int64)
-    draws = tf.reshape(tf.bitcast(words, tf.int16), [-1])[:size]
-    kept = draws >= int(rate * 2**16) - 2**15
-    return x * tf.reshape(tf.cast(kept, x.dtype), tf.shape(x))
+    draws = tf.reshape(tf.bitcast(words, tf.int16), [-1])
+    kept = tf.cast(draws >= int(rate * 2**16) - 2**15, x.dtype)
+    return x * tf.reshape(kept[:size], tf.shape(x))
 
 
 def make_up_for_dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:

@@ -35,7 +35,9 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
     published = {} if settings.train_file else find_published(task_name, settings.data_dir)
     if sample_allowed and not published and not given.keys() & (_MODEL_SOURCES | _DATA_SOURCES):
-        return _on_sample(replace(settings, **{**task.sample_recipe, **given}))
+        return _on_sample(
+            replace(settings, **{"precision": "float32", **task.sample_recipe, **given})
+        )
     found: dict[str, Any] = {
         f"{split}_file": (str(path),)
         for split, path in published.items()

@@ -31,9 +31,9 @@ def _path(help: str, default: str | None = None) -> Any:
 class DataSettings:
     """data"""
 
-    train_file: Sequence[str] = _files("questions to train on, in any layout")
-    dev_file: Sequence[str] = _files("questions that choose the best step")
-    test_file: Sequence[str] = _files("questions that the best step answers, labelled or not")
+    train_file: Sequence[str] = _files("examples to train on, in any layout")
+    dev_file: Sequence[str] = _files("examples that choose the best step")
+    test_file: Sequence[str] = _files("examples that the best step answers, labelled or not")
     data_dir: str = _path("where `download` put the published files", "data")
     cache_dir: str | None = _path("where features are kept (default: under ~/.cache/run-mrc)")
     encoding: str | None = setting(

@@ -23,8 +23,9 @@ class LossScale:
         if self._period is None:
             return tf.no_op()
         streak = (self._clean_steps + 1) * tf.cast(clean, tf.int64)
-        factor = tf.where(clean, tf.where(streak >= self._period, 2.0, 1.0), 0.5)
+        doubles = streak >= self._period
+        factor = tf.where(clean, tf.where(doubles, 2.0, 1.0), 0.5)
         return tf.group(
             self.value.assign(tf.clip_by_value(self.value * factor, LOWEST_SCALE, HIGHEST_SCALE)),
-            self._clean_steps.assign(streak % self._period),
+            self._clean_steps.assign(streak * tf.cast(~doubles, tf.int64)),
         )

@@ -33,7 +33,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def _with_underscores(word: str) -> str:
-    if not word.startswith("--"):
-        return word
     name, equals, value = word[2:].partition("=")
+    if not word.startswith("--") or " " in name:  # with a space it is somebody's text
+        return word
     return f"--{name.replace('-', '_')}{equals}{value}"

@@ -1,4 +1,4 @@
-"""What can be known of the GPU path without a GPU: TensorFlow's registry lists its kernels."""
+"""What can be known of 16-bit hardware without any: TensorFlow's registry lists its kernels."""
 
 import pytest
 import tensorflow.compat.v1 as tf
@@ -13,21 +13,31 @@ from optimizations.tf_optimization import Optimizer
 NAMES = {"input_ids": 2, "input_mask": 2, "segment_ids": 2, "rows": 1}
 
 
-def has_gpu_kernel(op):
+def has_kernel(op, device):
     def allowed(constraint):
         return op.get_attr(constraint.name) in map(tf.as_dtype, constraint.allowed_values.list.type)
 
     kernels = get_registered_kernels_for_op(op.type).kernel
-    on_gpu = (kernel for kernel in kernels if kernel.device_type in ("GPU", "DEFAULT"))
-    return any(all(map(allowed, kernel.constraint)) for kernel in on_gpu)
+    there = (kernel for kernel in kernels if kernel.device_type in (device, "DEFAULT"))
+    return any(all(map(allowed, kernel.constraint)) for kernel in there)
 
 
-@pytest.mark.xfail(not tf.test.is_built_with_cuda(), reason="this build lists none", run=False)
-def test_every_op_of_a_float16_step_has_a_gpu_kernel():
+WITH_CUDA = pytest.mark.xfail(not tf.test.is_built_with_cuda(), reason="lists none", run=False)
+
+
+@pytest.mark.parametrize(
+    ("device", "dtype"),
+    [
+        pytest.param("GPU", tf.float16, marks=WITH_CUDA),
+        pytest.param("GPU", tf.bfloat16, marks=[WITH_CUDA, pytest.mark.main_stack]),
+        pytest.param("CPU", tf.bfloat16, marks=pytest.mark.main_stack),
+    ],
+)
+def test_every_op_of_a_step_has_a_kernel(device, dtype):
     with tf.Graph().as_default():
         ranks = {**NAMES, "start_positions": 1, "end_positions": 1}
         inputs = {name: tf.placeholder(tf.int32, [None] * rank) for name, rank in ranks.items()}
-        mode = Mode(Precision(tf.float16, tf.float16), tf.placeholder(tf.int64, [2]))
+        mode = Mode(Precision(dtype, dtype), tf.placeholder(tf.int64, [2]))
         losses = span_losses(span_logits(inputs, BertConfig(64, 16, 1, 2, 32), mode), inputs)
         optimizer = Optimizer(tf.reduce_sum(losses), 1e-3, 10, 1, use_fp16=True, accumulate=True)
 
@@ -39,7 +49,7 @@ def test_every_op_of_a_float16_step_has_a_gpu_kernel():
             waiting += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
     assert len(step) > 500
     lacking = {
-        (op.type, *(x.dtype.name for x in op.inputs)) for op in step if not has_gpu_kernel(op)
+        (op.type, *(x.dtype.name for x in op.inputs)) for op in step if not has_kernel(op, device)
     }
     assert not lacking
     assert "Where" not in {op.type for op in step}  # the host would wait for its size

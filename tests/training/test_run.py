@@ -99,6 +99,16 @@ def test_sixteen_bits_follow_float32(toy, toy_run, tmp_path, capsys, precision):
 
 
 @pytest.mark.main_stack
+def test_the_graph_for_bfloat16_hardware_follows_float32(
+    toy, toy_run, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("models.precision._is_native", lambda name: True)  # slow here, but it runs
+    run_here(capsys, *toy, "--precision", "auto", "--output_dir", tmp_path)
+    assert json.loads((tmp_path / "settings.json").read_bytes())["precision"] == "bfloat16"
+    np.testing.assert_allclose(losses(tmp_path), losses(toy_run), atol=0.1)
+
+
+@pytest.mark.main_stack
 def test_the_batch_ramps_up_and_patience_stops_early(toy, tmp_path, capsys):
     flags = ["--n_batch_start", 4, "--n_batch_ramp", 0.04, "--max_steps", 100, "--lr", 0]
     said = run_here(capsys, *toy, *flags, "--patience", 2, "--output_dir", tmp_path)
