@@ -1,11 +1,11 @@
 # docs/install.md and docs/testing.md describe these targets.
-.PHONY: setup run test test-slow test-tf1 test-newest lint bench
+.PHONY: setup run test test-drills test-slow test-tf1 test-newest lint bench
 
 # As if .venv were activated: horovodrun starts its ranks with the `python` on the PATH.
 IN_VENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 BESIDE_MAIN = MRC_MAIN_PYTHON="$(CURDIR)/.venv/bin/python"
 PYTEST = -m pytest -n 2 --dist loadfile $(ARGS)
-CORE = not slow and not peer and not main_stack
+CORE = not slow and not drill and not peer and not main_stack
 
 setup:
 	@scripts/install.sh main
@@ -16,6 +16,10 @@ run: setup
 test:
 	@scripts/install.sh main test peers extras
 	.venv/bin/python $(PYTEST)
+
+test-drills:
+	@scripts/install.sh main test peers extras
+	.venv/bin/python $(PYTEST) -m "drill and not slow"
 
 test-slow:
 	@scripts/install.sh main test peers extras

@@ -39,7 +39,9 @@ def _tokens(text: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def _words(run: str) -> list[str]:
-    from nltk.tokenize import PunktSentenceTokenizer, word_tokenize  # slow to import
+    if run.isdigit():  # the commonest run, and NLTK is slow to import
+        return [run]
+    from nltk.tokenize import PunktSentenceTokenizer, word_tokenize
 
     # Untrained, the sentence splitter needs no downloaded data.
     sentences = PunktSentenceTokenizer().tokenize(run)

@@ -125,13 +125,12 @@ def test_horovod_is_built_once_for_each_tensorflow(script, tools, venv):
 
 @pytest.mark.parametrize(("ci", "summary"), [("", "2 skipped"), ("true", "1 failed, 1 error")])
 def test_a_skip_fails_in_ci_only(tmp_path, ci, summary):
-    shutil.copy(ROOT / "tests/conftest.py", tmp_path)
     (tmp_path / "test_one.py").write_bytes(b"import pytest\ndef test(): pytest.skip('why')")
     (tmp_path / "test_all.py").write_bytes(b"import pytest\npytest.importorskip('not_there')")
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "--continue-on-collection-errors"],
+        [sys.executable, "-m", "pytest", "-p", "tests.conftest", "--continue-on-collection-errors"],
         cwd=tmp_path,
-        env={**os.environ, "CI": ci},
+        env={**os.environ, "CI": ci, "PYTHONPATH": str(ROOT)},
         capture_output=True,
         encoding="utf-8",
     )

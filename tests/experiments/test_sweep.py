@@ -94,6 +94,7 @@ def test_failed_trials_are_recorded_and_the_sweep_goes_on(toy, tmp_path, capsys)
     assert not (tmp_path / "best_settings.json").exists()
 
 
+@pytest.mark.drill
 def test_a_killed_sweep_leaves_no_orphans_and_resumes_its_trial(toy, toy_run, tmp_path, capsys):
     flags = [
         "sweep",

@@ -90,7 +90,7 @@ def test_the_graph_stays_small_and_can_be_saved(prefix, graph, tmp_path, resourc
 def test_float16_variables_and_later_copies_follow(prefix):
     weights = variable(dtype=tf.float16)
     init_from_checkpoint(prefix)
-    master = tf.Variable(tf.cast(weights.initialized_value(), tf.float32))
+    master = tf.Variable(tf.cast(weights.initial_value, tf.float32))
     with tf.Session() as session:
         session.run(master.initializer)
         np.testing.assert_array_equal(session.run(master), STORED.astype(np.float16))

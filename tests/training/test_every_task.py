@@ -7,7 +7,7 @@ import pytest
 from tests import ranks
 from tests.toy import assert_same_bits, assert_same_losses, saved_steps
 
-pytestmark = pytest.mark.main_stack
+pytestmark = pytest.mark.drill
 
 
 @pytest.fixture(

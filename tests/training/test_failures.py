@@ -58,6 +58,7 @@ def test_copies_that_cannot_join_stop(toy, tmp_path, launcher, variables):
 
 
 @pytest.mark.horovod
+@pytest.mark.drill
 def test_an_error_on_one_rank_ends_all_with_its_cause(toy, tmp_path):
     script = tmp_path / "failing.py"
     script.write_text(FAILING_RANK)
@@ -67,6 +68,7 @@ def test_an_error_on_one_rank_ends_all_with_its_cause(toy, tmp_path):
 
 
 @pytest.mark.horovod
+@pytest.mark.drill
 def test_rank_0_saves_when_another_rank_dies(toy, tmp_path):
     with ranks.started([*toy, "--save_steps", 1000, "--output_dir", tmp_path], 2) as job:
         assert job.wait_until(lambda: "step 3/30" in job.said()), job.said()
@@ -127,6 +129,7 @@ def test_a_signal_during_the_last_scoring_still_saves(toy, tmp_path, capsys, mon
     assert saved_steps(tmp_path) == [2]
 
 
+@pytest.mark.drill
 def test_running_out_of_memory_suggests_a_micro_batch(toy, tmp_path):
     config = json.loads(value_of(toy, "--bert_config_file").read_text())
     (tmp_path / "config.json").write_text(json.dumps({**config, "num_attention_heads": 64}))

@@ -12,7 +12,7 @@ from tests.toy import assert_same_bits, metrics, saved_steps, without
 SLOW = pytest.mark.slow
 
 
-@pytest.mark.main_stack
+@pytest.mark.drill
 @pytest.mark.parametrize(
     ("kills", "size", "with_dev"),
     [

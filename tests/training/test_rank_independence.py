@@ -43,7 +43,7 @@ def test_two_ranks_under_horovodrun_match_one(toy, toy_run, tmp_path):
 
 
 @pytest.mark.horovod
-@pytest.mark.main_stack
+@pytest.mark.drill
 def test_three_ranks_match_one_and_repeat_their_bits_after_another_seed(toy, toy_run, tmp_path):
     ranks.run([*toy, "--output_dir", tmp_path / "alone"], 3)
     assert_same_losses(tmp_path / "alone", toy_run)
@@ -53,7 +53,7 @@ def test_three_ranks_match_one_and_repeat_their_bits_after_another_seed(toy, toy
 
 
 @pytest.mark.horovod
-@pytest.mark.main_stack
+@pytest.mark.drill
 def test_four_ranks_match_one_though_one_is_idle(toy, toy_run, tmp_path):
     said = ranks.run([*toy, "--output_dir", tmp_path], 4)
     assert "1 of 4 ranks will be idle" in said
@@ -61,7 +61,7 @@ def test_four_ranks_match_one_though_one_is_idle(toy, toy_run, tmp_path):
 
 
 @pytest.mark.horovod
-@pytest.mark.main_stack
+@pytest.mark.drill
 def test_begun_on_four_ranks_and_resumed_on_two(toy, toy_run, tmp_path):
     flags = [*toy, "--output_dir", tmp_path]
     with ranks.started(flags, 4) as job:
@@ -75,7 +75,7 @@ def test_begun_on_four_ranks_and_resumed_on_two(toy, toy_run, tmp_path):
 
 
 @pytest.mark.horovod
-@pytest.mark.main_stack
+@pytest.mark.drill
 def test_the_comparison_fails_without_the_all_reduce(toy, toy_run, tmp_path):
     script = tmp_path / "broken.py"
     script.write_text(WITHOUT_ALL_REDUCE)

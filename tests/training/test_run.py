@@ -58,7 +58,7 @@ def test_the_rate_climbs_then_falls(toy_run):
     np.testing.assert_allclose(rates, np.interp(range(30), [0, 3, 30], [0, 1e-3, 0]), rtol=1e-5)
 
 
-@pytest.mark.main_stack
+@pytest.mark.drill
 def test_a_seed_does_not_depend_on_those_before_it(toy, toy_run, tmp_path):
     cli.run(*toy, "--seed", 5, 1, "--output_dir", tmp_path)
     assert_same_bits(tmp_path, toy_run)
@@ -68,7 +68,7 @@ def test_a_seed_does_not_depend_on_those_before_it(toy, toy_run, tmp_path):
     assert summary["std"]["f1"] == pytest.approx(statistics.stdev(scores))
 
 
-@pytest.mark.main_stack
+@pytest.mark.drill
 def test_memory_does_not_grow_from_seed_to_seed(toy, tmp_path):
     import psutil
     import tensorflow.compat.v1 as tf

@@ -120,7 +120,7 @@ def test_an_open_tensorboard_forgets_what_was_rewound(tmp_path):
     assert in_tensorboard(reader) == curves(RECORDS, np.float32)
 
 
-@pytest.mark.main_stack
+@pytest.mark.drill
 def test_after_a_kill_tensorboard_and_mlflow_equal_the_metrics(
     toy, store, tmp_path, capsys, monkeypatch
 ):

@@ -13,7 +13,7 @@ import pytest
 from tests import ranks
 from tests.toy import assert_same_losses, saved_steps, value_of
 
-pytestmark = [pytest.mark.horovod, pytest.mark.main_stack]
+pytestmark = [pytest.mark.horovod, pytest.mark.drill]
 
 Host = namedtuple("Host", ["name", "enter", "folder", "variables"])
 
