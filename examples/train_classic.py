@@ -95,7 +95,8 @@ def main() -> None:
         return {slot: [row[name] for row in batch] for name, slot in {**fields, **labels}.items()}
 
     session_config = tf.ConfigProto()
-    session_config.gpu_options.visible_device_list = str(hvd.local_rank()) if hvd else ""
+    if hvd and tf.config.experimental.list_physical_devices("GPU"):
+        session_config.gpu_options.visible_device_list = str(hvd.local_rank())
     hooks = [hvd.BroadcastGlobalVariablesHook(0)] if hvd else []
     with tf.train.MonitoredTrainingSession(hooks=hooks, config=session_config) as session:
         chance, step = random.Random(rank), 0
