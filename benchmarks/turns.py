@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import resource
 import signal
 import statistics
 import subprocess
@@ -115,7 +114,8 @@ def _contend(folder: Path) -> None:
         started = time.perf_counter()
         amounts = next(work)
         seconds = time.perf_counter() - started
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        # Not getrusage, whose peak may be that of the parent.
+        megabytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         draft = folder / f"draft_{rank}"
         draft.write_bytes(pickle.dumps((amounts, seconds, megabytes, os.getpid())))
         draft.rename(folder / f"turn_{rank}")
