@@ -41,7 +41,7 @@ class Ranks:
             for process in self.processes:
                 process.wait(PATIENCE)
         codes = [process.poll() for process in self.processes]
-        everything = "\n".join(map(self.said, range(len(codes))))
+        everything = "\n".join([f"exit codes {codes}", *map(self.said, range(len(codes)))])
         assert codes == (expect if isinstance(expect, list) else [expect] * len(codes)), everything
         return self.said()
 
