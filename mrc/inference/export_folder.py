@@ -8,14 +8,16 @@ from typing import Any, Mapping
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_versioned, sha256_of, write_json
+from mrc_base.weight_files import weights_at
 
 MANIFEST = "mrc_export.json"
 MANIFEST_FORMAT = 1
 
 
 def destination(output_dir: PathLike, source: PathLike) -> Path:
-    folder = _resolved(output_dir)
-    if folder in (_resolved(source), *_resolved(source).parents) and _resolved(source).exists():
+    folder, model = _resolved(output_dir), _resolved(source)
+    is_on_disk = model.exists() or weights_at(model)  # a checkpoint's prefix is no file
+    if is_on_disk and folder in (model, *model.parents):
         raise UserError(f"{output_dir}: holds the model itself. Choose another --output_dir.")
     if folder == Path.cwd() or os.path.ismount(folder):
         raise UserError(
@@ -27,10 +29,11 @@ def destination(output_dir: PathLike, source: PathLike) -> Path:
 
 
 def refuse_to_lose_files(folder: Path) -> None:
-    if not folder.exists():
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise UserError(f"{nearest}: is a file, not a folder. Choose another --output_dir.")
+    if nearest != folder:
         return
-    if not folder.is_dir():
-        raise UserError(f"{folder}: is a file, not a folder. Choose another --output_dir.")
     manifest = folder / MANIFEST
     listed = read_versioned(manifest, MANIFEST_FORMAT).get("files") if manifest.exists() else {}
     for name, path in _files_in(folder).items():

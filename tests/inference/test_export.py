@@ -128,7 +128,9 @@ def test_users_files_are_never_lost(model, tmp_path, capsys):
 
     folder = export(model, "tf1_checkpoint", tmp_path / "export")
     assert_refused(folder, folder, "holds the model itself")
+    assert_refused(folder / "bert_model.ckpt", folder, "holds the model itself")
     assert_refused(model, folder / "vocab.txt", "is a file")
+    assert_refused(model, folder / "vocab.txt/inner", "vocab.txt: is a file")
     assert_refused(model, tmp_path, "which no export wrote")
     (folder / "vocab.txt").write_text("mine")
     assert_refused(model, folder, "vocab.txt, which has changed")
