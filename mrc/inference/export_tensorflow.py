@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+import errno
+import os
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -19,6 +21,7 @@ from mrc.inference.export_source import Source, cpu_session
 from mrc.inference.onnx_network import as_one
 from mrc.inference.trained import open_trained
 from mrc.tasks import TASKS
+from mrc_base.errors import UserError
 from mrc_base.files import read_json, write_json, write_text
 from mrc_base.model_files import CONFIG, GOOGLE_CONFIG, OWN_SETTINGS
 
@@ -29,7 +32,13 @@ _SEGMENT_TABLE = "bert/embeddings/token_type_embeddings"
 
 
 def write_saved_model(source: Source, folder: Path) -> None:
-    with source.session.graph.as_default():
+    # TensorFlow looks for the variables with a glob, here and in whatever program loads them.
+    if not tf.io.gfile.glob(str(folder)):
+        raise UserError(
+            "TensorFlow cannot load a SavedModel from a path with square brackets or a backslash. "
+            "Choose another --output_dir."
+        )
+    with source.session.graph.as_default(), _disk_errors(folder.parent):
         signature = tf.saved_model.predict_signature_def(source.inputs, source.outputs)
         # Given the variables themselves, the saver would use an op that TensorFlow 1.15 lacks.
         saver = tf.train.Saver({name: each.value() for name, each in source.variables.items()})
@@ -61,7 +70,8 @@ def write_checkpoint(source: Source, folder: Path) -> None:
     if config.is_distilbert and not any(name.startswith(POOLER_SCOPE) for name in weights):
         config = replace(config, type_vocab_size=2)
         weights[_SEGMENT_TABLE] = np.zeros((2, config.hidden_size), np.float32)
-    _save_tensors(folder / _CHECKPOINT, weights)
+    with _disk_errors(folder.parent):
+        _save_tensors(folder / _CHECKPOINT, weights)
     write_text(folder / "checkpoint", f'model_checkpoint_path: "{_CHECKPOINT}"\n')
     describe_model(folder, config, model.files.vocab, model.saved_settings())
     (folder / CONFIG).unlink()
@@ -72,6 +82,18 @@ def write_checkpoint(source: Source, folder: Path) -> None:
 def run_checkpoint(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
     with closing(Source(open_trained(folder))) as network:
         return [network(batch) for batch in batches]
+
+
+@contextmanager
+def _disk_errors(place: Path) -> Iterator[None]:
+    """Raise a failed write as Python would. TensorFlow keeps only the system's words for it."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            if os.strerror(code) in error.message:
+                raise OSError(code, os.strerror(code), str(place)) from None
+        raise
 
 
 def _drop_debug_names(path: Path) -> None:

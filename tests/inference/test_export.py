@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 
@@ -164,12 +165,26 @@ def test_a_wrong_export_is_caught_and_the_earlier_one_kept(model, tmp_path, monk
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("kind", ["saved_model", "tf1_checkpoint"])
+def test_a_write_that_finds_no_room_is_told_in_a_line(model, tmp_path, capsys, kind):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        export(model, kind, tmp_path / "export", expect=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"{tmp_path}: File too large." in capsys.readouterr().err
+    assert not os.listdir(tmp_path)
+
+
 def test_bad_requests_are_refused(model, tmp_path, monkeypatch, capsys):
     folder = tmp_path / "export"
     export(model, "saved_model", folder, "--quantize", "int8", expect=2)
     assert "--quantize needs --format onnx" in capsys.readouterr().err
     export(write_spotter(tmp_path / "headless", head=False), "saved_model", folder, expect=2)
     assert "no trained head" in capsys.readouterr().err
+    export(model, "saved_model", tmp_path / "lr[1]", expect=2)
+    assert "square brackets" in capsys.readouterr().err
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     export(model, "onnx", folder, expect=2)
     assert 'pip install ".[onnx]"' in capsys.readouterr().err
