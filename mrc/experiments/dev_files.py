@@ -30,8 +30,12 @@ def find_files(run: StoredRun, split: str, remedy: str) -> list[Path]:
     return found
 
 
-def are_unchanged(run: StoredRun, files: Sequence[str]) -> bool:
-    return sorted(map(run.task.fingerprint, files)) == sorted(run.settings["inputs"]["dev_file"])
+def as_in_training(run: StoredRun, files: Sequence[str]) -> list[str] | None:
+    """The dev files in training's order, which made-up ids depend on, or None if they differ."""
+    digests, stored = list(map(run.task.fingerprint, files)), run.settings["inputs"]["dev_file"]
+    if sorted(digests) != sorted(stored):
+        return None
+    return [files[digests.index(digest)] for digest in stored]
 
 
 def _find(name: str, digest: str, run: StoredRun) -> Path:

@@ -6,7 +6,7 @@ from functools import singledispatch
 from typing import Any, Sequence
 
 from mrc.experiments.confidence import confidence_section
-from mrc.experiments.dev_files import Missing, are_unchanged, find_dev_files
+from mrc.experiments.dev_files import Missing, as_in_training, find_dev_files
 from mrc.experiments.markup import Html, table, tag
 from mrc.experiments.page import Section, card, columns, notice, remark
 from mrc.experiments.stored_run import StoredRun
@@ -44,8 +44,9 @@ def best_on_dev(
     """The dev files, the best seed and its step, and what the reader must know of the files."""
     if dev_files and not run.settings["dev_file"]:
         raise UserError(f"{run.folder}: trained with no dev file, so it has no dev predictions")
-    files, cautions = [str(file) for file in dev_files or find_dev_files(run)], []
-    if dev_files and not are_unchanged(run, dev_files):
+    unchanged = as_in_training(run, dev_files) if dev_files else find_dev_files(run)
+    files, cautions = [str(file) for file in unchanged or dev_files], []
+    if not unchanged:
         cautions.append(
             f"{', '.join(files)} is not the dev data of training, so scores may differ."
         )

@@ -8,8 +8,9 @@ import pytest
 from mrc.commands import main
 from mrc.experiments.report import write_report
 from mrc.experiments.seed_table import results_table
+from mrc_base.files import sha256_of, write_json
 from tests import cli
-from tests.experiments.runs import edit, mistakes_of, question, words_of, write_run
+from tests.experiments.runs import edit, mistakes_of, question, words_of, write_answers, write_run
 
 TOWN = "Boats come up the Silver River to Ashford."
 QUESTIONS = [
@@ -140,6 +141,19 @@ def test_a_moved_dev_file_is_asked_for(run, tmp_path, capsys):
     assert "--dev_file" in capsys.readouterr().err
     assert "on 4 dev questions" in said(run, "--dev_file", tmp_path / "moved.json")
     assert not capsys.readouterr().err
+
+
+def test_dev_files_named_in_another_order_keep_their_examples_numbers(tmp_path):
+    run, files = tmp_path / "run", [tmp_path / "good.json", tmp_path / "bad.json"]
+    for file in files:
+        write_json(file, [{"text": f"It was {file.stem}.", "label": file.stem}])
+    write_answers(run, files[0], {"0": "good", "1": "bad"}, "classify")
+    (run / "results.json").unlink()
+    scores = {"step": 2, "accuracy": 100, "f1": 100, "mcc": 100}
+    write_json(run / "seed_1/metrics.jsonl", scores, indent=None)
+    hashes = {"dev_file": list(map(sha256_of, files))}
+    edit(run / "settings.json", dev_file=list(map(str, files)), inputs=hashes)
+    assert "Mistakes None." in said(run, "--dev_file", *reversed(files))
 
 
 def test_a_changed_dev_file_is_used_only_when_named(run):
