@@ -20,6 +20,7 @@ from mrc.experiments.stored_run import StoredRun
 from mrc.experiments.task_sections import best_on_dev, lacking, whose_answers
 from mrc.tasks.reading import ReadingTask
 from mrc_base.log import log
+from preprocess.features import at_most
 from preprocess.layouts import read_questions
 
 _LENGTH_UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}][^\s{HAN}]*")  # a Chinese character, or a word
@@ -45,7 +46,9 @@ def _cases(
 ) -> tuple[list[Case], list[Html]]:
     """The best seed's cases, and what the reader must know about them."""
     files, best, cautions = best_on_dev(run, dev_files)
-    questions = labelled(read_questions(files, run.settings.get("encoding")))
+    found = read_questions(files, run.settings.get("encoding"))
+    # In files that have changed, the same even spacing would pick other questions.
+    questions = labelled(at_most(None if cautions else run.settings.get("max_dev_examples"), found))
     cases = read_cases(run.seed_folder(best["seed"]), questions, task.scorer)
     whose = whose_answers(run, best, len(cases), files)
     if len(cases) < len(questions):

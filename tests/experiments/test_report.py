@@ -127,6 +127,14 @@ def test_missing_answer_files_are_named(run):
     assert "predictions.json is missing" in said(run)
 
 
+def test_questions_that_max_dev_examples_left_out_are_not_missed(run, capsys):
+    edit(run / "settings.json", max_dev_examples=2)
+    write_json(run / "seed_1/predictions.json", {"right": "Ashford", "short": "Silver River"})
+    words = said(run)
+    assert "on 2 dev questions. EM 50.00" in words and "lack of a prediction" not in words
+    assert not capsys.readouterr().err
+
+
 def test_a_relative_dev_file_is_found_from_anywhere(run, tmp_path, monkeypatch):
     edit(run / "settings.json", dev_file=["runs/dev.json"])
     (tmp_path / "elsewhere/runs").mkdir(parents=True)
