@@ -111,6 +111,8 @@ def data_section(run: StoredRun) -> Section:
     counts = card(
         f"From {nouns} to windows", table(["", *splits], rows), ceiling if has_ceiling else None
     )
+    if not any(key.endswith("_ids") for part in splits.values() for key in part):
+        return Section("Data", counts)  # a task that lists no ids may still have counted cuts
     untouched = remark("None was repaired, dropped or cut.")
     concerned = card(f"{nouns.capitalize()} concerned", lists or untouched)
     return Section("Data", columns([counts, concerned]))
@@ -144,7 +146,9 @@ def _facts(report: Mapping[str, Any]) -> dict[str, str]:
     facts = {}
     for key, value in report.items():
         if isinstance(value, dict):
-            facts.update({f"{key} {name.upper()}": f"{x:.2f}" for name, x in value.items()})
+            for name, x in value.items():  # scores by metric, or counts by a name from the data
+                label, figure = (name.upper(), f"{x:.2f}") if key == "ceiling" else (name, f"{x:,}")
+                facts[f"{key} {label}"] = figure
         elif isinstance(value, (int, float)):
             facts[_spaced(key)] = f"{value:.2%}" if key.endswith("_share") else f"{value:,}"
     return facts

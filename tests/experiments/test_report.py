@@ -101,6 +101,14 @@ def test_test_scores_calibration_and_repairs_are_shown(run):
     assert "repaired 205" in words and "q199 and 5 more" in words
 
 
+def test_other_tasks_counts_are_shown_as_they_are(run):
+    counts = {"sentences_cut": 7, "types": {"per": 1200, "PER": 3}, "ceiling": {"f1": 99.5}}
+    write_json(run / "report.json", {"format": 1, "train": counts})
+    words = said(run)
+    assert "sentences cut 7 types per 1,200 types PER 3 ceiling F1 99.50" in words
+    assert "None was repaired" not in words
+
+
 def test_a_run_with_no_dev_file(run, capsys):
     seed = {"seed": 1, "step": 2, "tuned": {}, "train_seconds": 1.0, "tokens_per_second": 1.0}
     edit(run / "results.json", seeds=[seed], mean={}, std={}, best={})
