@@ -109,7 +109,7 @@ def _kind(predicted: Marked, golds: Sequence[Marked], scorer: Scorer) -> str:
     overlaps, f1 = closeness[closest]
     # Scorers compare texts, so the gold words count wherever in the passage they were found.
     if overlaps or f1:
-        given, wanted = predicted.text.strip().lower(), closest.text.strip().lower()
+        given, wanted = (" ".join(each.text.lower().split()) for each in (predicted, closest))
         if wanted in given:
             return "too long"
         if given in wanted:

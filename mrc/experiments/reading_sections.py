@@ -7,7 +7,6 @@ import re
 from bisect import bisect_left
 from typing import Sequence
 
-from evaluate.cmrc_metric import HAN
 from evaluate.scoring import labelled
 from mrc.experiments.charts import bar
 from mrc.experiments.confidence import calibration_card, confidence_section
@@ -23,7 +22,11 @@ from mrc_base.log import log
 from preprocess.features import at_most
 from preprocess.layouts import read_questions
 
-_LENGTH_UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}][^\s{HAN}]*")  # a Chinese character, or a word
+_CHINESE = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # rare ones too
+# A Chinese character, or a word. No space follows Chinese punctuation, so that ends a word too.
+_LENGTH_UNIT = re.compile(
+    rf"[{_CHINESE}]|[^\W{_CHINESE}][^\s{_CHINESE}、。，；：！？（）「」《》]*"
+)
 _LONGEST_OF_GROUP = (0, 1, 2, 4, 8, 16, 32)
 _GROUP_NAMES = ("no answer", "1", "2", "3 to 4", "5 to 8", "9 to 16", "17 to 32", "33 or more")
 

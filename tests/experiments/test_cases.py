@@ -28,6 +28,7 @@ def case_of(context, golds, prediction, scorer=SQUAD):
         (["Silver River"], "Silver River to Ashford", "too long"),
         (["Silver River"], "River", "too short"),
         (["Silver River"], "Riv", "too short"),
+        (["silver  river"], "Silver River to Ashford", "too long"),  # placed despite its spacing
         (["Silver River"], "River to Ashford", "partial overlap"),
         (["Silver River"], "", "wrongly empty"),
         ([], "Ashford", "wrongly answered"),

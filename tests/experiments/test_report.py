@@ -80,8 +80,10 @@ def test_scores_by_kind_length_and_confidence(run):
     assert "Calibration" not in words
 
 
-def test_chinese_answers_are_measured_in_characters(tmp_path):
-    answer = "「NASA 的1969年登月」"
+@pytest.mark.parametrize(
+    "answer", ["「NASA 的1969年登月」", "二〇〇八年", "𠮷𠮷家的店", "A、B、C和D"]
+)
+def test_chinese_answers_are_measured_in_characters(tmp_path, answer):
     run = write_run(tmp_path / "run", [question("q", answer, [answer], answer)], "drcd")
     words = said(run)
     assert "5 to 8 1 100.00" in words and "None: all 1 answers match" in words
