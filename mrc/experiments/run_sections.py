@@ -88,6 +88,9 @@ def curves_section(run: StoredRun) -> Section:
     content = [legend(key_to_colours), columns(cards, narrow=True)] if cards else []
     if absent:
         content.append(notice(f"Nothing was logged for: {', '.join(absent)}."))
+    bare = [str(seed) for seed in run.finished if not run.records[seed]]
+    if cards and bare:
+        content.append(notice(f"Seeds with no metrics.jsonl to draw: {', '.join(bare)}."))
     if run.damaged_lines:
         content.append(notice(f"Damaged lines of metrics.jsonl left out: {run.damaged_lines}."))
     return Section("Curves", content)

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import json
-import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from mrc.layout import FORMAT, REPORT, RESULTS, SETTINGS
+from mrc.layout import FORMAT, METRICS, REPORT, RESULT, RESULTS, SETTINGS, seed_path, seeds_in
 from mrc.settings import Settings
 from mrc.tasks import TASKS, Task
+from mrc.training.results import summarise
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned
 
 
 @dataclass(frozen=True)
 class StoredRun:
-    """`results` and `data_report` are empty where their files are missing."""
+    """`results` is empty until a seed has finished, and `data_report` if its file is missing."""
 
     folder: Path
     settings: dict[str, Any]
@@ -40,7 +40,7 @@ class StoredRun:
         return Settings(**{name: self.settings[name] for name in known})
 
     def seed_folder(self, seed: int) -> Path:
-        return self.folder / f"seed_{seed}"
+        return seed_path(self.folder, seed)
 
     def best_so_far(self) -> dict[str, Any] | None:
         """The `seed`, `step` and dev scores of the best finished seed, or else of any seed."""
@@ -64,17 +64,27 @@ def read_run(folder: Path) -> StoredRun:
     if settings["task"] not in TASKS:
         raise UserError(f"{folder / SETTINGS}: this release has no task {settings['task']!r}")
 
-    matches = (re.fullmatch(r"seed_(\d+)", path.name) for path in folder.glob("seed_*"))
-    seeds = [*settings["seed"], *sorted(int(match[1]) for match in matches if match)]
-    lines = {seed: _lines(folder / f"seed_{seed}" / "metrics.jsonl") for seed in seeds}
-    return StoredRun(
-        folder,
-        settings,
-        _stored(folder / RESULTS, "seeds", "mean", "std", "best"),
-        _stored(folder / REPORT),
-        {seed: [record for record in found if record] for seed, found in lines.items()},
-        sum(found.count(None) for found in lines.values()),
+    run = StoredRun(folder, settings, {}, _stored(folder / REPORT), {}, 0)
+    results = _stored(folder / RESULTS, "seeds", "mean", "std", "best") or _summed_up(run)
+
+    # A folder alone makes no seed: --overwrite leaves one that holds a file of the user's.
+    begun = [seed for seed in seeds_in(folder) if (run.seed_folder(seed) / METRICS).exists()]
+    finished = [result["seed"] for result in results.get("seeds", ())]
+    seeds = dict.fromkeys([*settings["seed"], *sorted([*begun, *finished])])
+    lines = {seed: _lines(run.seed_folder(seed) / METRICS) for seed in seeds}
+    return replace(
+        run,
+        results=results,
+        records={seed: [record for record in found if record] for seed, found in lines.items()},
+        damaged_lines=sum(found.count(None) for found in lines.values()),
     )
+
+
+def _summed_up(run: StoredRun) -> dict[str, Any]:
+    """What results.json would hold, from the result that each finished seed keeps."""
+    paths = (run.seed_folder(seed) / RESULT for seed in seeds_in(run.folder))
+    seeds = [_stored(path, "seed", "step") for path in paths if path.exists()]
+    return summarise(run.as_settings(), run.task.metrics, seeds) if seeds else {}
 
 
 def _hint(folder: Path) -> str:

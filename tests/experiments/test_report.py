@@ -61,6 +61,7 @@ def test_a_trained_run_is_reported_as_it_was_scored_and_without_tensorflow(train
 @pytest.mark.main_stack
 def test_an_unfinished_run_shows_what_it_has(trained):
     (trained / "results.json").unlink()
+    (trained / "seed_123/result.json").unlink()
     shutil.rmtree(trained / "seed_456")
     metrics = trained / "seed_123/metrics.jsonl"
     with metrics.open("a") as file:
@@ -127,6 +128,23 @@ def test_a_run_that_has_only_begun(run):
     shutil.rmtree(run / "seed_1")
     words = said(run)
     assert "No seed has been evaluated yet" in words and "report.json is missing" in words
+
+
+def test_finished_seeds_stay_finished_without_results_json(run):
+    before = said(run)
+    (seed,) = json.loads((run / "results.json").read_bytes())["seeds"]
+    write_json(run / "seed_1/result.json", {"format": 1, **seed})
+    (run / "results.json").unlink()
+    assert said(run) == before
+
+
+def test_a_deleted_seed_is_named_and_a_stray_folder_is_no_seed(run):
+    (seed,) = json.loads((run / "results.json").read_bytes())["seeds"]
+    edit(run / "results.json", seeds=[{**seed, "seed": 5}, seed])
+    (run / "seed_9").mkdir()
+    words = said(run)
+    assert "Seeds finished 2 of 2" in words and "no metrics.jsonl to draw: 5." in words
+    assert "unfinished" not in words
 
 
 def test_missing_answer_files_are_named(run):
