@@ -72,11 +72,14 @@ def make_case(
 
 def _read_nbest(path: Path) -> dict[str, list[dict[str, Any]]]:
     nbest = read_json(path) if path.exists() else {}
-    fields = {"text", "start", "probability"}
     try:
-        if all(entry.keys() >= fields for entries in nbest.values() for entry in entries):
+        if all(
+            "text" in entry and isinstance(entry["start"], int) and 0 <= entry["probability"] <= 1
+            for entries in nbest.values()
+            for entry in entries
+        ):
             return nbest
-    except (AttributeError, TypeError):
+    except (AttributeError, KeyError, TypeError):
         pass
     raise UserError(f"{path}: is damaged: each id needs a list of text, start and probability")
 

@@ -14,7 +14,7 @@ from mrc.experiments.run_sections import (
     seeds_section,
     settings_section,
 )
-from mrc.experiments.stored_run import read_run
+from mrc.experiments.stored_run import read_run, refuse_damage
 from mrc.experiments.task_sections import task_sections
 from mrc.layout import PAGE
 from mrc.tasks.reading import ReadingTask
@@ -26,6 +26,7 @@ task_sections.register(ReadingTask, reading_sections)
 def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
     """Write the page and return its path. `dev_files` stand in for those that the run names."""
     run = read_run(run_folder)
+    refuse_damage(run)
     task = run.task
     sections = [
         seeds_section(run),

@@ -163,7 +163,7 @@ def _spaced(key: str) -> str:
 
 def _some_of(ids: list[str]) -> Html:
     rest = f" and {len(ids) - _MOST_IDS:,} more in {REPORT}" if len(ids) > _MOST_IDS else None
-    return remark(tag("code", ", ".join(ids[:_MOST_IDS])), rest)
+    return remark(tag("code", ", ".join(map(str, ids[:_MOST_IDS]))), rest)
 
 
 def _duration(seconds: float) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import reprlib
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,13 @@ from mrc.tasks import TASKS, Task
 from mrc.training.results import summarise
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned
+
+# A shape is a type, a list of its items' one shape, or a dict of the shapes of required keys.
+_NUMBER = (int, float)
+_SETTINGS = {"task": str, "seed": [int], "dev_file": [str], "inputs": dict}
+_RESULT = {"seed": int, "step": int}
+_RESULTS = {"seeds": [_RESULT], "mean": dict, "std": dict, "best": dict}
+_COSTS = {"train_seconds": _NUMBER, "tokens_per_second": _NUMBER}
 
 
 @dataclass(frozen=True)
@@ -60,12 +68,12 @@ def read_run(folder: Path) -> StoredRun:
     if not (folder / SETTINGS).is_file():
         cause = f"it has no {SETTINGS}" if folder.is_dir() else "there is no such folder"
         raise UserError(f"{folder}: not a run folder: {cause}.{_hint(folder)}")
-    settings = _stored(folder / SETTINGS, "task", "seed", "dev_file", "inputs")
+    settings = _stored(folder / SETTINGS, _SETTINGS)
     if settings["task"] not in TASKS:
         raise UserError(f"{folder / SETTINGS}: this release has no task {settings['task']!r}")
 
-    run = StoredRun(folder, settings, {}, _stored(folder / REPORT), {}, 0)
-    results = _stored(folder / RESULTS, "seeds", "mean", "std", "best") or _summed_up(run)
+    run = StoredRun(folder, settings, {}, _stored(folder / REPORT, {}), {}, 0)
+    results = _stored(folder / RESULTS, _RESULTS) or _summed_up(run)
 
     # A folder alone makes no seed: --overwrite leaves one that holds a file of the user's.
     begun = [seed for seed in seeds_in(folder) if (run.seed_folder(seed) / METRICS).exists()]
@@ -80,10 +88,24 @@ def read_run(folder: Path) -> StoredRun:
     )
 
 
+def refuse_damage(run: StoredRun) -> None:
+    """Check what a page needs of the files. Sweeps and comparisons need less."""
+    if run.settings["dev_file"]:
+        _require(run.folder / SETTINGS, run.settings, {"inputs": {"dev_file": [str]}})
+    if not run.results:
+        return
+    path, best = run.folder / RESULTS, run.results["best"]
+    scores = dict.fromkeys(run.task.metrics if run.results["mean"] else (), _NUMBER)
+    seed = {**scores, **_COSTS, "tuned": dict}
+    _require(path, run.results, {"seeds": [seed], "mean": scores, "std": scores})
+    if best and best.get("seed") not in run.finished:
+        raise UserError(f"{path}: is damaged: its best seed is not among its seeds")
+
+
 def _summed_up(run: StoredRun) -> dict[str, Any]:
     """What results.json would hold, from the result that each finished seed keeps."""
     paths = (run.seed_folder(seed) / RESULT for seed in seeds_in(run.folder))
-    seeds = [_stored(path, "seed", "step") for path in paths if path.exists()]
+    seeds = [_stored(path, _RESULT) for path in paths if path.exists()]
     return summarise(run.as_settings(), run.task.metrics, seeds) if seeds else {}
 
 
@@ -92,14 +114,26 @@ def _hint(folder: Path) -> str:
     return f" Did you mean {near[0].parent}?" if near else ""
 
 
-def _stored(path: Path, *required: str) -> dict[str, Any]:
+def _stored(path: Path, shape: dict[str, Any]) -> dict[str, Any]:
     if not path.exists():
         return {}
     stored = read_versioned(path, FORMAT)
-    for key in required:
-        if key not in stored:
-            raise UserError(f'{path}: is damaged: it has no "{key}"')
+    _require(path, stored, shape)
     return stored
+
+
+def _require(path: Path, value: Any, shape: Any, name: str = "") -> None:
+    if not isinstance(value, type(shape) if isinstance(shape, (dict, list)) else shape):
+        raise UserError(f'{path}: is damaged: "{name}" holds {reprlib.repr(value)}')
+    if isinstance(shape, list):
+        for item in value:
+            _require(path, item, shape[0], name)
+    elif isinstance(shape, dict):
+        for key, inner in shape.items():
+            full_name = f"{name}.{key}" if name else key
+            if key not in value:
+                raise UserError(f'{path}: is damaged: it has no "{full_name}"')
+            _require(path, value[key], inner, full_name)
 
 
 def _lines(path: Path) -> list[dict[str, Any] | None]:
@@ -112,4 +146,4 @@ def _record(line: bytes) -> dict[str, Any] | None:
         record = json.loads(line)
     except ValueError:
         return None
-    return record if isinstance(record, dict) and "step" in record else None
+    return record if isinstance(record, dict) and isinstance(record.get("step"), int) else None

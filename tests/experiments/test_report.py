@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from math import nan
 
 import pytest
 
@@ -65,10 +66,12 @@ def test_an_unfinished_run_shows_what_it_has(trained):
     shutil.rmtree(trained / "seed_456")
     metrics = trained / "seed_123/metrics.jsonl"
     with metrics.open("a") as file:
-        file.write('{"step": 999, "loss": NaN, "loss_scale": 0}\n{"step": 1000, "lo')
+        file.write(
+            '{"step": 999, "loss": NaN, "loss_scale": 0}\n{"step": null}\n{"step": 1000, "lo'
+        )
     words = said(trained)
     assert "unfinished: seed 123 has logged step 999; seed 456 has logged nothing" in words
-    assert "No seed has finished yet" in words and "metrics.jsonl left out: 1" in words
+    assert "No seed has finished yet" in words and "metrics.jsonl left out: 2" in words
     assert "the best so far, on 250 dev questions" in words
 
 
@@ -210,13 +213,22 @@ def test_a_changed_dev_file_is_used_only_when_named(run):
         ("settings.json", '{"format": 99}', "Upgrade"),
         ("settings.json", '{"format": 1}', 'has no "task"'),
         ("results.json", "{", "not valid JSON"),
+        ("settings.json", {"seed": 1}, '"seed" holds 1'),
+        ("settings.json", {"inputs": {}}, 'has no "inputs.dev_file"'),
+        ("results.json", {"seeds": []}, "best seed is not among"),
+        ("results.json", {"seeds": [{"seed": 1, "step": 2}]}, 'has no "seeds.em"'),
         ("seed_1/nbest.json", '{"apart": [1]}', "is damaged"),
+        ("seed_1/nbest.json", {"apart": [{**QUESTIONS[1][1], "start": None}]}, "is damaged"),
+        ("seed_1/nbest.json", {"apart": [{**QUESTIONS[1][1], "probability": nan}]}, "is damaged"),
         ("../dev.json", json.dumps([question("other", TOWN, [], "")[0]]), "none of the question"),
     ],
 )
 def test_bad_files_are_named_and_the_last_page_stays(run, capsys, name, content, cause):
     before = write_report(run).read_bytes()
-    (run / name).write_text(content)
+    if isinstance(content, dict):
+        edit(run / name, **content)
+    else:
+        (run / name).write_text(content)
     assert main(["report", str(run), "--dev_file", str(run / "../dev.json")]) == 2
     message = capsys.readouterr().err
     assert name in message and cause in message
