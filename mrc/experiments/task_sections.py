@@ -83,7 +83,10 @@ def _card(shown: Table) -> Html:
     rows = [[_cell(value) for value in row] for row in shown.rows[:_MOST_ROWS]]
     cut = len(shown.rows) > _MOST_ROWS
     rest = remark(f"The first {_MOST_ROWS} of {len(shown.rows):,}.") if cut else None
-    return card(shown.title, tag("div", table(shown.header, rows), class_="review"), rest)
+    # Words stand on the left and figures on the right, and so does each one's heading.
+    worded = {n for row in shown.rows[:1] for n, value in enumerate(row) if isinstance(value, str)}
+    header = [_cell(name) if n in worded else name for n, name in enumerate(shown.header)]
+    return card(shown.title, tag("div", table(header, rows), class_="review"), rest)
 
 
 def _cell(value: Any) -> Any:

@@ -193,6 +193,8 @@ def test_dev_files_named_in_another_order_keep_their_examples_numbers(tmp_path):
     hashes = {"dev_file": list(map(sha256_of, files))}
     edit(run / "settings.json", dev_file=list(map(str, files)), inputs=hashes)
     assert "Mistakes None." in said(run, "--dev_file", *reversed(files))
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert '<span class="words">label</span></th><th scope="col">examples</th>' in page
 
 
 def test_a_changed_dev_file_is_used_only_when_named(run):
