@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator, Mapping, Sequence
 
 from filelock import FileLock, Timeout
 
@@ -71,8 +71,8 @@ class RunFolder:
         """Check that `job` may go on here, and store its settings, with the precision chosen."""
         settings = replace(job.settings, checkpoint_dir=str(self.path))
         stored = self._stored_settings()
+        self._refuse_to_erase_inputs(job, stored)
         if stored and settings.overwrite:
-            self._refuse_to_erase_inputs(job)
             self._erase(stored)
         # A run that failed before its first step binds the folder to nothing.
         resuming = any(self.seed(seed).has_work() for seed in self.seeds())
@@ -133,23 +133,44 @@ class RunFolder:
                 "The batches stay the same, but dropout falls differently from here on."
             )
 
-    def _refuse_to_erase_inputs(self, job: Job) -> None:
-        seed_folders = {self.seed(seed).path.resolve() for seed in self.seeds()}
-        for path in filter(None, [job.model.weights, job.model.config, job.model.vocab]):
-            if seed_folders.intersection(path.resolve().parents):
-                raise UserError(
-                    f"--overwrite would remove {path}, which this run starts from. "
-                    "Choose another --checkpoint_dir."
-                )
+    def _refuse_to_erase_inputs(self, job: Job, stored: Mapping[str, Any]) -> None:
+        settings = job.settings
+        if settings.overwrite:
+            cause = "--overwrite"
+            doomed = [path for seed in self.seeds() for path in self.seed(seed).own_paths()]
+            doomed += self._own_files(stored)
+        else:  # a seed that trains replaces its best/ and clears its checkpoints
+            cause = "training an unfinished seed"
+            waiting = [self.seed(seed) for seed in settings.seed if not self.seed(seed).result()]
+            doomed = [path for seed in waiting for path in seed.own_paths()]
+        model = filter(None, [job.model.weights, job.model.config, job.model.vocab])
+        data = map(Path, [*settings.train_file, *settings.dev_file, *settings.test_file])
+        for paths, use in [(model, "starts from"), (data, "reads")]:
+            for path in paths:
+                if _goes_with(path, doomed):
+                    raise UserError(
+                        f"{cause} would remove {path}, which this run {use}. "
+                        "Move it, or choose another --checkpoint_dir."
+                    )
 
     def _erase(self, stored: Mapping[str, Any]) -> None:
         for seed in self.seeds():
             self.seed(seed).erase()
+        for path in self._own_files(stored):
+            remove(path)
+
+    def _own_files(self, stored: Mapping[str, Any]) -> list[Path]:
         # The log goes on: it may be a file that the user began.
-        for name in filter(None, [RESULTS, REPORT, PAGE, stored.get("setting_file")]):
-            path = self.path / name
-            if path.is_file() and self.path.resolve() in path.resolve().parents:
-                remove(path)
+        names = filter(None, [RESULTS, REPORT, PAGE, stored.get("setting_file")])
+        paths = (self.path / name for name in names)
+        return [p for p in paths if p.is_file() and self.path.resolve() in p.resolve().parents]
+
+
+def _goes_with(path: Path, removed: Sequence[Path]) -> bool:
+    """Whether the file, or a folder or link on the way to it, is among `removed`."""
+    places = {each.parent.resolve() / each.name for each in removed}
+    steps = (step for way in (path.absolute(), path.resolve()) for step in (way, *way.parents))
+    return any(step.parent.resolve() / step.name in places for step in steps)
 
 
 def _is_our_report(path: Path) -> bool:

@@ -78,11 +78,17 @@ class SeedFolder:
         remove(self.checkpoints.folder)
         remove_drafts(self.path)
 
-    def erase(self) -> None:
-        """Remove what we wrote, and nothing that the user put here."""
+    def own_paths(self) -> list[Path]:
+        """The files and folders that we write here, whether they exist or not."""
         test_files = (f"test_{name}" for name in PREDICTION_FILES)
-        self.tidy()
-        self._remove(self._result.name, self._metrics.name, *_BEST_SO_FAR, *test_files, *TRACKING)
+        names = (RESULT, METRICS, *_BEST_SO_FAR, *test_files, *TRACKING)
+        return [self.checkpoints.folder, *(self.path / name for name in names)]
+
+    def erase(self) -> None:
+        """Remove what we wrote, and nothing that the user put beside it."""
+        remove_drafts(self.path)
+        for path in self.own_paths():
+            remove(path)
         with suppress(OSError):
             self.path.rmdir()
 

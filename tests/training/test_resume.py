@@ -143,11 +143,13 @@ def test_other_settings_and_data_are_refused_by_name(toy, toy_run, finished, cap
 
 @pytest.mark.main_stack
 def test_overwrite_removes_only_what_we_wrote(toy, finished, capsys):
-    notes = [finished / "notes.txt", finished / "seed_1" / "notes.txt"]
+    notes = [finished / "notes.txt", finished / "seed_1" / "dev.json"]
+    mine = value_of(toy, "--dev_file").read_text()
     for note in notes:
-        note.write_text("mine")
-    run_here(capsys, *toy, "--seed", 2, "--max_steps", 1, "--overwrite", "--output_dir", finished)
-    assert [note.read_text() for note in notes] == ["mine", "mine"]
+        note.write_text(mine)
+    flags = ["--dev_file", notes[1], "--seed", 2, "--max_steps", 1, "--overwrite"]
+    run_here(capsys, *toy, *flags, "--output_dir", finished)
+    assert [note.read_text() for note in notes] == [mine, mine]
     assert list((finished / "seed_1").iterdir()) == notes[1:]
     assert [seed["seed"] for seed in results(finished)["seeds"]] == [2]
 
@@ -156,6 +158,30 @@ def test_overwrite_spares_the_model_that_the_run_starts_from(toy, toy_run, finis
     start = ["--init_restore_dir", finished / "seed_1" / "best", "--overwrite"]
     assert "starts from" in run_here(capsys, *toy, *start, "--output_dir", finished, expect=2).err
     assert_same_bits(finished, toy_run)
+
+
+@pytest.mark.parametrize(
+    ("flag", "place"),
+    [("--train_file", "best"), ("--dev_file", "tensorboard"), ("--test_file", "best/data")],
+)
+def test_overwrite_spares_the_runs_data(toy, toy_run, finished, tmp_path, capsys, flag, place):
+    (finished / "seed_1" / place).mkdir(exist_ok=True)
+    data = finished / "seed_1" / place / "mine.json"
+    shutil.copyfile(value_of(toy, "--dev_file"), data)
+    (tmp_path / "link.json").symlink_to(data)
+    for path in (data, tmp_path / "link.json"):
+        said = run_here(capsys, *toy, flag, path, "--overwrite", "--output_dir", finished, expect=2)
+        assert f"--overwrite would remove {path}, which this run reads" in said.err
+    assert data.exists()
+    assert_same_bits(finished, toy_run)
+
+
+def test_an_unfinished_seed_spares_the_runs_data(toy, finished, capsys):
+    data = shutil.copy(value_of(toy, "--dev_file"), finished / "seed_1" / "best")
+    flags = [*toy, "--dev_file", data, "--output_dir", finished]
+    assert "finished already" in run_here(capsys, *flags).err
+    (finished / "seed_1" / "result.json").unlink()
+    assert f"would remove {data}" in run_here(capsys, *flags, expect=2).err
 
 
 def test_scores_on_another_test_file_are_not_averaged_in(toy, finished, capsys):
