@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from preprocess.store import WindowStore
 
 _HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
+_WINDOWS_AT_ONCE = 32  # in a passage that repeats itself, the search goes through most spans
 
 
 class Found(NamedTuple):
@@ -168,14 +169,29 @@ def _distinct_spans(
     context: str, windows: list[Window], n_best: int, max_ans_length: int
 ) -> list[Found]:
     """The `n_best` best texts, each at the place where it scores highest."""
-    found: dict[str, Found] = {}
-    for start, end, score in ranked_spans(windows, max_ans_length, expected=2 * n_best):
-        text = context[start:end]
-        if text and text not in found:
-            found[text] = Found(text, start, end, score)
-            if len(found) == n_best:
+    best: list[Found] = []
+    for first in range(0, len(windows), _WINDOWS_AT_ONCE):
+        part = windows[first : first + _WINDOWS_AT_ONCE]
+        to_beat = best[-1].score if len(best) == n_best else -math.inf
+        found: dict[str, Found] = {}
+        for start, end, score in ranked_spans(part, max_ans_length, expected=2 * n_best):
+            if score <= to_beat:
                 break
-    return list(found.values())
+            text = context[start:end]
+            if text and text not in found:
+                found[text] = Found(text, start, end, score)
+                if len(found) == n_best:
+                    break
+        best = _best_of([*best, *found.values()], n_best) if best else list(found.values())
+    return best
+
+
+def _best_of(spans: list[Found], n_best: int) -> list[Found]:
+    """Each text once. Of equal scores, the one listed first wins."""
+    distinct: dict[str, Found] = {}
+    for span in sorted(spans, key=lambda span: -span.score):
+        distinct.setdefault(span.text, span)
+    return list(distinct.values())[:n_best]
 
 
 def _with_probabilities(ranked: list[Found], temperature: float) -> list[Span]:

@@ -1,4 +1,6 @@
 import json
+import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -48,7 +50,8 @@ def test_the_list_equals_brute_force(tokenizer, contexts, shape, n_best, longest
     noise = np.random.RandomState(seed)
     # Rounding to few digits makes ties, which must break the same way every time.
     logits = [noise.randn(n, 2).round(seed % 3).astype(np.float32) for n in store.lengths]
-    decoded = decode(store, logits, n_best=n_best, max_ans_length=longest, unanswerable=null)
+    with mock.patch("evaluate.spans._WINDOWS_AT_ONCE", 1 + seed % 8):
+        decoded = decode(store, logits, n_best=n_best, max_ans_length=longest, unanswerable=null)
 
     assert len(decoded.answers()) == len(contexts)
     assert len(decoded.no_answer_scores) == (len(contexts) if null else 0)
@@ -98,6 +101,18 @@ def test_a_repetitive_passage_still_fills_the_list(tokenizer):
     store = store_of(["a " * 300 + "b c"], tokenizer)
     decoded = decode(store, filled(store, 0), n_best=3, max_ans_length=1, unanswerable=False)
     assert [span.text for span in decoded.nbest()["0"]] == ["a", "b", "c"]
+
+
+def test_a_passage_that_repeats_itself_is_searched_in_bounded_memory(tokenizer):
+    store = store_of(["a " * 100_000], tokenizer, WindowShape(384, 128, 2))
+    logits = [np.random.RandomState(0).randn(384, 2)] * len(store)
+    tracemalloc.start()
+    try:
+        decoded = decode(store, logits, n_best=20, max_ans_length=50, unanswerable=False)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert len(decoded.found["0"]) == 20 and peak < 10e6
 
 
 @pytest.mark.parametrize("unanswerable", [False, True])
