@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from mrc.inference.trained import TrainedModel, open_trained
-from mrc.layout import BEST, FORMAT, RESULT, RESULTS, seed_path, seeds_in
+from mrc.layout import BEST, FORMAT, METRICS, RESULT, RESULTS, SETTINGS, seed_path, seeds_in
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_versioned
+from mrc_base.log import log
 
 
 def open_models(names: Sequence[PathLike], overrides: Mapping[str, Any]) -> list[TrainedModel]:
@@ -36,13 +37,33 @@ def _models_in(name: PathLike) -> list[PathLike]:
     folder = Path(os.path.expanduser(name))
     if (folder / RESULT).is_file() and (folder / BEST).is_dir():  # a finished seed
         return [folder / BEST]
-    if not ((folder / RESULTS).is_file() and seeds_in(folder)):
+    if not (any((folder / file).is_file() for file in (SETTINGS, RESULTS)) and seeds_in(folder)):
         return [name]
-    finished = read_versioned(folder / RESULTS, FORMAT)["seeds"]
-    bests = [seed_path(folder, seed) / BEST for seed in sorted(s["seed"] for s in finished)]
+    bests = [seed_path(folder, seed) / BEST for seed in _finished_seeds(folder)]
     for best in bests:
         if not best.is_dir():
             raise UserError(
                 f"{best}: is missing, as it is after --save_best false. Name the models to use."
             )
     return list(bests)
+
+
+def _finished_seeds(run: Path) -> list[int]:
+    """A seed's own folder has the last word, since a stopped run's results.json may lag."""
+
+    def stored(file: str, key: str) -> list[Any]:
+        return read_versioned(run / file, FORMAT).get(key, []) if (run / file).is_file() else []
+
+    def having(file: str) -> set[int]:
+        return {seed for seed in seeds_in(run) if (seed_path(run, seed) / file).exists()}
+
+    listed, begun = {result["seed"] for result in stored(RESULTS, "seeds")}, having(METRICS)
+    finished = having(RESULT) | (listed - begun)
+    if not finished:
+        so_far = [seed_path(run, seed) / BEST for seed in sorted(having(BEST))]
+        instead = f", or name its best model so far: {so_far[0]}" if so_far else "."
+        raise UserError(f"{run}: no seed has finished. Let the training end{instead}")
+    unfinished = sorted({*stored(SETTINGS, "seed"), *begun} - finished)
+    if unfinished:
+        log.warning(f"{run}: unfinished seed(s) are left out: {', '.join(map(str, unfinished))}")
+    return sorted(finished)

@@ -3,6 +3,7 @@ import pytest
 from mrc.inference.ensemble import open_models
 from mrc.inference.trained import open_trained
 from mrc_base.errors import UserError
+from mrc_base.files import write_json
 from tests.inference.word_spotter import write_spotter
 
 SAVED = {"task": "drcd", "to_simplified": True, "max_seq_length": 40, "doc_stride": 7}
@@ -43,6 +44,24 @@ def test_a_foreign_model_gets_a_task_and_lengths_that_suit_it(tmp_path, letters,
 def test_bad_settings_are_refused(tmp_path, saved, overrides, message):
     with pytest.raises(UserError, match=message):
         open_trained(write_spotter(tmp_path / "model", **saved), overrides)
+
+
+def test_a_stopped_run_means_its_finished_seeds(tmp_path, caplog):
+    write_json(tmp_path / "settings.json", {"format": 1, "seed": [1, 2, 3]})
+    bests = [tmp_path / f"seed_{seed}" / "best" for seed in (1, 2)]
+    for best in bests:
+        best.parent.mkdir()
+        write_spotter(best, task="squad")
+        best.with_name("metrics.jsonl").touch()
+    with pytest.raises(UserError, match=r"no seed has finished.*seed_1/best"):
+        open_models([tmp_path], {})
+
+    write_json(tmp_path / "seed_2" / "result.json", {"format": 1, "seed": 2})
+    assert [model.files.name for model in open_models([tmp_path], {})] == [str(bests[1])]
+    assert "unfinished seed(s) are left out: 1, 3" in caplog.text
+    # As after seed 1's folder is deleted, to train it again.
+    write_json(tmp_path / "results.json", {"format": 1, "seeds": [{"seed": 1}]})
+    assert [model.files.name for model in open_models([tmp_path], {})] == [str(bests[1])]
 
 
 def test_models_must_agree_on_whether_they_may_decline(tmp_path):
