@@ -91,7 +91,12 @@ class ReadingTask(Task["WindowStore"]):
         return data_report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
 
     def require_labels(self, store: WindowStore) -> None:
-        labelled(store.questions)
+        first, *_ = labelled(store.questions)
+        if not self._has_labels(store.questions):
+            raise UserError(
+                f"{first.source}: no question has an answer, and --task {self.name} always gives "
+                "one, so every step would score 0. Give a labelled file."
+            )
 
     def dump(self, store: WindowStore, folder: Path, split: str, dump_format: str) -> Path:
         from preprocess.dumps import write_dump
@@ -116,7 +121,7 @@ class ReadingTask(Task["WindowStore"]):
         tuned: Mapping[str, float] | None = None,
     ) -> Evaluation:
         questions, decoded = store.questions, self.decode(store, outputs, settings)
-        has_labels = any(question.answers is not None for question in questions)
+        has_labels = self._has_labels(questions)
         scores: dict[str, float] = {}
         if tuned is None and has_labels:
             tuned, scores = self._tune(questions, decoded)
@@ -180,7 +185,7 @@ class ReadingTask(Task["WindowStore"]):
         return files
 
     def grade(self, examples: Sequence[Question], files: Mapping[str, Any]) -> dict[str, float]:
-        if all(question.answers is None for question in examples):
+        if not self._has_labels(examples):
             return {}
         self.warn_of_other_task("input", examples)
         return score(examples, files["predictions.json"], self.scorer)
@@ -218,6 +223,12 @@ class ReadingTask(Task["WindowStore"]):
         from mrc.tasks.reading_sample import write_sample
 
         write_sample(folder, self.language, self.unanswerable)
+
+    def _has_labels(self, questions: Sequence[Question]) -> bool:
+        """Test sets often hide their answers as empty ones, which only squad2 could get right."""
+        if self.unanswerable:
+            return any(question.answers is not None for question in questions)
+        return any(question.answers for question in questions)
 
     def _tune(
         self, questions: Sequence[Question], decoded: Decoded

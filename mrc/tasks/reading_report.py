@@ -36,7 +36,7 @@ def data_report(
     }
     facts = [f"{len(questions):,} questions in {len(store):,} windows"]
     facts += [f"{report[kind]:,} {words}" for kind, words in _COUNTS.items() if report[kind]]
-    if any(question.answers is not None for question in questions):
+    if any(each.answers or (unanswerable and each.answers is not None) for each in questions):
         best = ceiling(store, scorer, max_ans_length=max_ans_length, unanswerable=unanswerable)
         report["ceiling"] = best
         facts.append(f"ceiling EM {best['em']:.2f}, F1 {best['f1']:.2f}")

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import shutil
 import statistics
 
 import numpy as np
@@ -51,6 +52,16 @@ def test_scores_come_from_the_step_with_the_highest_sum(toy, toy_run, capsys):
         toy_run / "seed_1/predictions.json",
     ]
     assert json.loads(run_here(capsys, "evaluate", *files).out)["f1"] == seed["f1"]
+
+
+def test_a_file_of_empty_answers_is_unlabelled(toy, toy_run, tmp_path, capsys):
+    run, hidden = shutil.copytree(toy_run, tmp_path / "run"), tmp_path / "hidden.json"
+    hidden.write_text(json.dumps({"id": "a", "context": "東安", "question": "何？", "answers": []}))
+    said = run_here(capsys, *toy, "--test_file", hidden, "--output_dir", run)
+    assert "test" not in results(run) and "EM 0.00" not in said.err
+    assert list(json.loads((run / "seed_1" / "test_predictions.json").read_bytes())) == ["a"]
+    said = run_here(capsys, *toy, "--dev_file", hidden, "--output_dir", tmp_path / "new", expect=2)
+    assert "no question has an answer" in said.err
 
 
 def test_the_rate_climbs_then_falls(toy_run):
