@@ -8,6 +8,8 @@ from typing import Any, Mapping, Sequence
 
 from mrc.inference.trained import TrainedModel, open_trained
 from mrc.layout import BEST, FORMAT, METRICS, RESULT, RESULTS, SETTINGS, seed_path, seeds_in
+from mrc.tasks import Task
+from mrc.tasks.reading import ReadingTask
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_versioned
 from mrc_base.log import log
@@ -19,7 +21,19 @@ def open_models(names: Sequence[PathLike], overrides: Mapping[str, Any]) -> list
     for other in models[1:]:
         if other.task.choices != first.task.choices:
             raise UserError(_why_not_together(first, other))
+    _warn_of_idle_overrides(first.task, overrides)
     return models
+
+
+def _warn_of_idle_overrides(task: Task, overrides: Mapping[str, Any]) -> None:
+    if overrides.get("temperature") is not None and not isinstance(task, ReadingTask):
+        log.warning(f"--temperature does nothing for --task {task.name}")
+    declines = isinstance(task, ReadingTask) and task.unanswerable
+    if overrides.get("no_answer_threshold") is not None and not declines:
+        log.warning(
+            f"--no_answer_threshold does nothing for --task {task.name}. "
+            "Give --task squad2 for a model that learnt to decline."
+        )
 
 
 def _why_not_together(first: TrainedModel, other: TrainedModel) -> str:

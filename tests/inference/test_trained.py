@@ -46,6 +46,15 @@ def test_bad_settings_are_refused(tmp_path, saved, overrides, message):
         open_trained(write_spotter(tmp_path / "model", **saved), overrides)
 
 
+@pytest.mark.parametrize(("task", "idle"), [("squad", True), ("squad2", False)])
+def test_a_threshold_that_does_nothing_is_pointed_out(tmp_path, caplog, task, idle):
+    folder = write_spotter(tmp_path / "model", task="squad2", no_answer_threshold=1)
+    open_models([folder], {"task": task, "temperature": 2})
+    assert "does nothing" not in caplog.text
+    open_models([folder], {"task": task, "no_answer_threshold": 0})
+    assert ("--no_answer_threshold does nothing" in caplog.text) == idle
+
+
 def test_a_stopped_run_means_its_finished_seeds(tmp_path, caplog):
     write_json(tmp_path / "settings.json", {"format": 1, "seed": [1, 2, 3]})
     bests = [tmp_path / f"seed_{seed}" / "best" for seed in (1, 2)]
