@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import difflib
+import re
 from typing import NoReturn, Sequence
 
 from mrc_base.errors import UserError
@@ -18,6 +19,7 @@ class Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,  # a new flag would break the command lines that rely on it
         )
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse's takes -1e-5 for a flag
 
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
         arguments, unknown = self.parse_known_args([_with_underscores(word) for word in words])

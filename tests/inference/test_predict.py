@@ -62,6 +62,12 @@ def test_one_question_gives_one_json_object(tmp_path, capsys):
     assert answer == {"text": "Wrote", "start": 2, "end": 7, "passage": 1}
 
 
+def test_a_negative_threshold_may_have_an_exponent(tmp_path, capsys):
+    words = ["--model", write_spotter(tmp_path / "model", task="squad2"), "--question", "who"]
+    assert predict(*words, "--context", "wrote", "--no_answer_threshold", "-1e3") == 0
+    assert json.loads(capsys.readouterr().out)["text"] == ""
+
+
 def test_an_unlabelled_table_with_flags_over_the_folders_settings(tmp_path, capsys):
     model = write_spotter(tmp_path / "model", task="squad2", no_answer_threshold=-99)
     table, out = tmp_path / "questions.csv", tmp_path / "out"
