@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, Iterable, Iterator, Sequence
+
+import numpy as np
 
 from mrc.inference.ensemble import open_models
 from mrc.inference.loaded import LoadedModel
@@ -28,6 +31,9 @@ class Reader:
         """
         if isinstance(model, (list, tuple)):
             raise UserError("give several models as separate arguments: Reader.load(*models)")
+        for name in (model, *more_models):
+            if not isinstance(name, (str, os.PathLike)):
+                raise UserError(f"a model must be a folder or a hub name, not {name!r}")
         models = open_models([model, *more_models], settings)
         if not isinstance(models[0].task, ReadingTask):
             raise UserError(
@@ -44,10 +50,12 @@ class Reader:
         self, pairs: Iterable[tuple[str, str | Sequence[str]]], top_k: int = 1
     ) -> list[list[Answer]]:
         """What `answer` gives for each (question, context), with windows batched across them."""
-        if isinstance(top_k, bool) or not isinstance(top_k, int) or top_k < 1:
+        if isinstance(top_k, bool) or not isinstance(top_k, (int, np.integer)) or top_k < 1:
             raise UserError(f"top_k must be a whole number above 0, not {top_k!r}")
+        if not isinstance(pairs, Iterable):
+            raise UserError(f"expected pairs of question and context, not {pairs!r}")
         requests = [checked_request(pair) for pair in pairs]
-        answered = (answer_requests(chunk, self._voters, top_k) for chunk in _chunks(requests))
+        answered = (answer_requests(chunk, self._voters, int(top_k)) for chunk in _chunks(requests))
         return [answers for chunk in answered for answers in chunk]
 
 

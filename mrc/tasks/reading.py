@@ -145,9 +145,10 @@ class ReadingTask(Task["WindowStore"]):
         store = build_store(
             questions, tokenizer, _shape(settings), training=False, unanswerable=self.unanswerable
         )
-        if store.report["truncated_questions"]:
+        cut = len(set(store.report["truncated_questions_ids"]))  # once, however many its passages
+        if cut:
             log.warning(
-                f"{store.report['truncated_questions']:,} question(s) are cut to "
+                f"{cut:,} question(s) are cut to "
                 f"--max_query_length {settings.max_query_length} tokens"
             )
         warn_of_unknown_tokens("input", store.report["unknown_token_share"])

@@ -59,8 +59,8 @@ def answer_requests(
     requests: Sequence[Request], voters: Sequence[Voter], top_k: int
 ) -> list[list[Answer]]:
     questions = [
-        Question("", request.question, passage, None)
-        for request in requests
+        Question(str(number), request.question, passage, None)
+        for number, request in enumerate(requests)
         for passage in request.passages
     ]
     votes = []

@@ -3,6 +3,7 @@ import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import mrc
@@ -42,6 +43,16 @@ def test_one_question_on_many_passages(reader):
     assert all(passages[each.passage][each.start : each.end] == each.text for each in answers)
     assert place(reader.answer("who", ["it", "", "wrote"])[0]) == ("wrote", 0, 5, 2)
     assert reader.answer("who", ["", " "]) == [mrc.Answer("", 0, 0, 1.0, None)]
+
+
+def test_a_long_question_is_counted_once_on_many_passages(reader, caplog):
+    reader.answer_batch([("who " * 40, ["it", "wrote", "its"]), ("it " * 40, "it"), ("who", "it")])
+    assert "2 question(s) are cut" in caplog.text
+
+
+def test_numpy_values_are_taken(reader):
+    answers = reader.answer("who", np.array(["it", "wrote"]), top_k=np.int64(2))
+    assert list(map(place, answers)) == [("wrote", 0, 5, 1), ("it", 0, 2, 0)]
 
 
 def test_a_batch_and_threads_give_what_single_calls_give(reader, monkeypatch):
@@ -97,6 +108,12 @@ def test_a_model_without_a_head_is_refused(tmp_path):
 def test_bad_arguments_are_refused(reader, arguments):
     with pytest.raises(mrc.UserError, match="must be"):
         reader.answer(*arguments)
+
+
+def test_none_is_neither_a_model_nor_a_batch(reader):
+    for call in (mrc.Reader.load, reader.answer_batch):
+        with pytest.raises(mrc.UserError, match="not None"):
+            call(None)
 
 
 def test_the_callers_tensorflow_is_left_alone(spotter):
