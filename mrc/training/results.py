@@ -7,6 +7,7 @@ from typing import Any, Mapping, Sequence
 
 from mrc.layout import FORMAT
 from mrc.settings import Settings
+from mrc_base.log import log
 
 
 def summarise(
@@ -25,9 +26,14 @@ def summarise(
     if summary["mean"]:
         best = max(seeds, key=lambda seed: sum(seed[name] for name in metrics))
         summary["best"] = {name: best[name] for name in ("seed", *metrics)}
-    tests = [seed["test"] for seed in seeds if "test" in seed]
-    if tests:
-        summary["test"] = _spread(tests, metrics)
+    tested = [seed for seed in seeds if "test" in seed]
+    if any(seed.get("test_sha256") != tested[0].get("test_sha256") for seed in tested):
+        log.warning(
+            "the seeds answered different test files, so their test scores have no mean. "
+            "Give --test_file to have them answer the same."
+        )
+    elif tested:
+        summary["test"] = _spread([seed["test"] for seed in tested], metrics)
     return summary
 
 

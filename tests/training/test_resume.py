@@ -193,6 +193,18 @@ def test_scores_on_another_test_file_are_not_averaged_in(toy, finished, capsys):
     assert "test" not in results(finished)
 
 
+@pytest.mark.parametrize(("second_file", "mean"), [("a", {"em": 15, "f1": 15}), ("b", None)])
+def test_seeds_have_a_test_mean_only_on_the_same_files(toy, finished, capsys, second_file, mean):
+    shutil.copytree(finished / "seed_1", finished / "seed_2")
+    for seed, file in [(1, "a"), (2, second_file)]:
+        result = finished / f"seed_{seed}" / "result.json"
+        earlier = {"seed": seed, "test": {"em": 10 * seed, "f1": 10 * seed}, "test_sha256": [file]}
+        result.write_text(json.dumps({**json.loads(result.read_text()), **earlier}))
+    said = run_here(capsys, *toy, "--output_dir", finished)
+    assert results(finished).get("test", {}).get("mean") == mean
+    assert ("different test files" in said.err) == (mean is None)
+
+
 def test_a_checkpoint_that_cannot_be_read_today_is_kept(toy, stopped, capsys):
     steps = saved_steps(stopped)
     manifest = stopped / "seed_1" / "checkpoints" / f"step_{steps[-1]}" / "checkpoint.json"
