@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import glob
 import hashlib
 import json
 import os
 import shutil
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator, Union
 
@@ -16,7 +17,7 @@ from mrc_base.errors import NewerFormat, UserError
 
 PathLike = Union[str, "os.PathLike[str]"]
 
-_DRAFT_SUFFIX = ".mrc-draft"
+_DRAFT_SUFFIX, _TAG_LENGTH = ".mrc-draft", 8
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's headers
 
 
@@ -30,6 +31,9 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         yield draft
         for written in [*draft.rglob("*"), draft]:
             _flush(written)
+        if draft.is_dir() == target.is_dir():
+            with suppress(OSError):  # there may be no target yet, or a disk without modes
+                shutil.copymode(target, draft)
         if draft.is_dir() and target.is_dir():
             _swap_folders(draft, target)
         else:
@@ -51,6 +55,11 @@ def remove_drafts(folder: Path) -> None:
     """Clear what killed writers left in `folder`. The caller must be its only writer."""
     for draft in folder.glob(f".*{_DRAFT_SUFFIX}"):
         _delete(draft)
+
+
+def drafts_of(path: Path) -> list[Path]:
+    """The drafts of `path` alone, whether their writers live or were killed."""
+    return list(path.parent.glob(f".{glob.escape(path.name)}.{'?' * _TAG_LENGTH}{_DRAFT_SUFFIX}"))
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -97,7 +106,7 @@ def sha256_of(path: PathLike) -> str:
 
 
 def _draft_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_DRAFT_SUFFIX}")
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:_TAG_LENGTH]}{_DRAFT_SUFFIX}")
 
 
 def _swap_folders(first: Path, second: Path) -> None:

@@ -11,7 +11,7 @@ from mrc.inference import export_check, export_folder, export_tensorflow
 from mrc.inference.export_source import Source
 from mrc.inference.onnx_packages import require
 from mrc.inference.trained import open_trained
-from mrc_base.files import PathLike, atomic_path
+from mrc_base.files import PathLike
 from mrc_base.log import log
 
 
@@ -23,11 +23,10 @@ def export(
     folder = export_folder.destination(output_dir, name_or_folder)
     model = open_trained(name_or_folder)
     probes = export_check.probes_for(model)
-    with atomic_path(folder) as draft:
+    with export_folder.draft_for(folder) as draft:
         with closing(Source(model)) as source:
             expected = [source(probe) for probe in probes]
             log.info(f"Writing {model.files.name} as {kind}")
-            draft.mkdir()
             write(source, draft)
         actual = read_back(draft, probes)
         check = export_check.compare(probes, expected, actual, model.task.signature, bool(quantize))

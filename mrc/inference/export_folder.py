@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_versioned, sha256_of, write_json
+from mrc_base.files import (
+    PathLike,
+    atomic_path,
+    drafts_of,
+    read_versioned,
+    remove,
+    sha256_of,
+    write_json,
+)
 from mrc_base.weight_files import weights_at
 
 MANIFEST = "mrc_export.json"
@@ -26,6 +36,19 @@ def destination(output_dir: PathLike, source: PathLike) -> Path:
         )
     refuse_to_lose_files(folder)
     return folder
+
+
+@contextmanager
+def draft_for(folder: Path) -> Iterator[Path]:
+    """An empty folder that becomes `folder`. A killed export's, as large as a model, is cleared."""
+    for left in drafts_of(folder):
+        with suppress(OSError), _locked(left):  # a running export holds the lock of its own
+            remove(left)
+    with ExitStack() as until_in_place, atomic_path(folder) as draft:
+        draft.mkdir()
+        with suppress(OSError):  # on a disk without locks, no draft is ever cleared
+            until_in_place.enter_context(_locked(draft))
+        yield draft
 
 
 def refuse_to_lose_files(folder: Path) -> None:
@@ -52,6 +75,16 @@ def refuse_to_lose_files(folder: Path) -> None:
 def write_manifest(folder: Path, about: Mapping[str, Any]) -> None:
     files = {name: sha256_of(path) for name, path in _files_in(folder).items()}
     write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, **about, "files": files})
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _resolved(path: PathLike) -> Path:

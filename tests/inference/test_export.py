@@ -11,7 +11,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
-from mrc.inference import export_tensorflow
+from mrc.inference import export_folder, export_tensorflow
 from mrc_base.files import read_json
 from tests import cli
 from tests.inference import exports
@@ -149,6 +149,16 @@ def test_a_file_that_appears_during_the_export_is_kept(model, tmp_path, monkeypa
     monkeypatch.setattr(export_tensorflow, "_save_tensors", save_while_the_user_works)
     export(model, "tf1_checkpoint", tmp_path, expect=2)
     assert os.listdir(tmp_path) == ["notes.txt"]
+
+
+def test_a_killed_exports_draft_is_cleared_and_no_other(model, tmp_path):
+    killed, anothers = (tmp_path / f".{name}.0123abcd.mrc-draft" for name in ("[q]", "[q].int8"))
+    for draft in (killed, anothers):
+        draft.mkdir()
+        (draft / "weights").write_text("half")
+    with export_folder.draft_for(tmp_path / "[q]") as running:
+        export(model, "tf1_checkpoint", tmp_path / "[q]")
+        assert set(tmp_path.iterdir()) == {tmp_path / "[q]", anothers, running}
 
 
 def test_a_wrong_export_is_caught_and_the_earlier_one_kept(model, tmp_path, monkeypatch, capsys):

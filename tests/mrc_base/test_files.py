@@ -44,6 +44,19 @@ def test_a_folder_replaces_the_old_one_whole(tmp_path, monkeypatch, can_exchange
     assert names_in(tmp_path / "best") == ["new"]
 
 
+def test_what_was_private_stays_private(tmp_path):
+    write_folder(tmp_path / "folder", "old")
+    files.write_text(tmp_path / "file", "old")
+    (tmp_path / "folder").chmod(0o700)
+    (tmp_path / "file").chmod(0o600)
+    write_folder(tmp_path / "folder", "new")
+    files.write_text(tmp_path / "file", "new")
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("folder", "file")] == [
+        0o700,
+        0o600,
+    ]
+
+
 def test_remove_takes_a_link_and_not_what_it_points_to(tmp_path):
     write_folder(tmp_path / "folder", "file")
     (tmp_path / "link").symlink_to(tmp_path / "folder")
