@@ -170,3 +170,5 @@ def _make_output_dir(folder: Path, inputs: list[str]) -> None:
     for name in PREDICTION_FILES:
         if any(Path(path).resolve() == (folder / name).resolve() for path in inputs):
             raise UserError(f"{folder / name}: is an --input. Choose another --output_dir.")
+        if (folder / name).is_dir():
+            raise UserError(f"{folder / name}: is a folder. Choose another --output_dir.")

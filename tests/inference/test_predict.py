@@ -113,6 +113,16 @@ def test_mistakes_get_a_message_and_lose_nothing(tmp_path, monkeypatch, capsys, 
     assert read_json(tmp_path / "predictions.json") == record
 
 
+@pytest.mark.parametrize("name", FILES)
+def test_a_folder_with_a_prediction_files_name_is_kept(tmp_path, capsys, name):
+    (tmp_path / name).mkdir()
+    (tmp_path / "in.json").write_text('{"id": "a", "question": "who", "context": "it"}')
+    words = ["--model", write_spotter(tmp_path / "model"), "--input", tmp_path / "in.json"]
+    assert predict(*words, "--output_dir", tmp_path) == 2
+    assert f"{name}: is a folder" in capsys.readouterr().err
+    assert (tmp_path / name).is_dir()
+
+
 def test_a_seeds_dev_predictions_are_not_written_over(tmp_path, capsys):
     run = write_run(tmp_path / "run", [question("a", "it wrote", ["it"], "it", text="who")])
     words = ["--model", write_spotter(tmp_path / "model"), "--input", tmp_path / "dev.json"]
