@@ -36,13 +36,18 @@ def private_feature_cache(tmp_path_factory):
     os.environ["MRC_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture(autouse=True)
-def restored_logger():
-    """A command that runs in this process takes the logger over."""
+def _restoring_logger():
+    """A command that a test or a module's fixture runs in this process takes the logger over."""
     before = log.handlers[:], log.propagate, log.level
     yield
     log.handlers, log.propagate, level = before
     log.setLevel(level)
+
+
+restored_logger = pytest.fixture(_restoring_logger, autouse=True, name="restored_logger")
+modules_logger = pytest.fixture(
+    _restoring_logger, scope="module", autouse=True, name="modules_logger"
+)
 
 
 @pytest.fixture(scope="session")

@@ -10,12 +10,12 @@ import tensorflow.compat.v1 as tf
 
 from models.folder import describe_model
 from mrc.inference.onnx_network import as_one
-from mrc.inference.tf_network import build_graph
+from mrc.inference.tf_network import build_graph, initialise
 from mrc.inference.trained import TrainedModel
 
 
 class Source:
-    """Callable like any network. The weights are fed, since a GraphDef cannot pass 2 GB."""
+    """Callable like any network."""
 
     def __init__(self, model: TrainedModel) -> None:
         self.model = model
@@ -26,10 +26,7 @@ class Source:
             self.outputs = {name: tf.identity(part, name) for name, part in zip(names, parts)}
             self.variables = {each.op.name: each for each in tf.trainable_variables()}
         self.session = cpu_session(graph)
-        initialisers = {name: each.initializer for name, each in self.variables.items()}
-        self.session.run(
-            initialisers, {op.inputs[1]: values[name] for name, op in initialisers.items()}
-        )
+        initialise(self.session, self.variables.values(), values)
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
         feed = {tensor: batch[name] for name, tensor in self.inputs.items()}

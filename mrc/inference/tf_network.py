@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping
+from typing import Iterable, Mapping
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -30,10 +30,7 @@ class TensorFlowNetwork:
             variables = tf.trainable_variables()
         graph.finalize()
         self._session = tf.Session(graph=graph, config=session_config or _config(model))
-        self._session.run(
-            [variable.initializer for variable in variables],
-            {variable.initializer.inputs[1]: values[variable.op.name] for variable in variables},
-        )
+        initialise(self._session, variables, values)
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
         fields = {**batch, "rows": rows_to_compute(batch["input_mask"])}
@@ -51,6 +48,14 @@ def build_graph(
     inputs = _placeholders(model)
     logits = model.task.served(inputs, model.config, Mode())
     return inputs, logits, _trained_values(model)
+
+
+def initialise(
+    session: tf.Session, variables: Iterable[tf.Variable], values: Mapping[str, np.ndarray]
+) -> None:
+    """The values are fed, since a GraphDef cannot pass 2 GB."""
+    by_initialiser = {each.initializer: values[each.op.name] for each in variables}
+    session.run(list(by_initialiser), {op.inputs[1]: value for op, value in by_initialiser.items()})
 
 
 def _placeholders(model: TrainedModel) -> dict[str, tf.Tensor]:

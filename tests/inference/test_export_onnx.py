@@ -11,7 +11,6 @@ from mrc.inference.onnx_network import OnnxNetwork
 from mrc.inference.onnx_packages import require
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
-from mrc_base.log import log
 from tests import cli
 from tests.inference import exports
 from tests.inference.exports import (
@@ -34,15 +33,6 @@ assert main(["predict", "--model", model, "--question", "When?", "--context", "I
 assert Reader.load(model).answer("When?", "In 1710.")
 assert not {"tensorflow", "tf2onnx", "onnx"} & set(sys.modules)
 """
-
-
-@pytest.fixture(scope="module", autouse=True)
-def logger_restored_for_later_modules():
-    """This module's fixtures run commands before conftest's `restored_logger` has looked."""
-    before = log.handlers[:], log.propagate, log.level
-    yield
-    log.handlers, log.propagate, level = before
-    log.setLevel(level)
 
 
 @pytest.fixture(scope="module")
