@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,9 +32,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         yield draft
         for written in [*draft.rglob("*"), draft]:
             _flush(written)
-        if draft.is_dir() == target.is_dir():
-            with suppress(OSError):  # there may be no target yet, or a disk without modes
-                shutil.copymode(target, draft)
+        inherit_mode(draft, target)
         if draft.is_dir() and target.is_dir():
             _swap_folders(draft, target)
         else:
@@ -41,6 +40,14 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         _flush(target.parent)
     finally:
         _delete(draft)
+
+
+def inherit_mode(draft: Path, target: Path) -> None:
+    """Give a draft the permissions of what it replaces. Its owner can always change it."""
+    with suppress(OSError):  # there may be no target yet, or a disk without modes
+        old, new = target.lstat().st_mode, draft.lstat().st_mode
+        if stat.S_IFMT(old) == stat.S_IFMT(new):
+            draft.chmod(stat.S_IMODE(old) | new & stat.S_IRWXU)
 
 
 def remove(path: Path) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import stat
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator, Mapping
@@ -13,6 +14,7 @@ from mrc_base.files import (
     PathLike,
     atomic_path,
     drafts_of,
+    inherit_mode,
     read_versioned,
     remove,
     sha256_of,
@@ -35,6 +37,8 @@ def destination(output_dir: PathLike, source: PathLike) -> Path:
             f"one stroke. Name a new folder in it, such as {Path(output_dir, 'export')}."
         )
     refuse_to_lose_files(folder)
+    if folder.exists() and not folder.stat().st_mode & stat.S_IWUSR:
+        raise UserError(f"{output_dir}: is read-only. Choose another --output_dir.")
     return folder
 
 
@@ -42,10 +46,13 @@ def destination(output_dir: PathLike, source: PathLike) -> Path:
 def draft_for(folder: Path) -> Iterator[Path]:
     """An empty folder that becomes `folder`. A killed export's, as large as a model, is cleared."""
     for left in drafts_of(folder):
-        with suppress(OSError), _locked(left):  # a running export holds the lock of its own
-            remove(left)
+        with suppress(OSError):
+            if any(left.iterdir()):  # a running export locks its own before it writes there
+                with _locked(left):
+                    remove(left)
     with ExitStack() as until_in_place, atomic_path(folder) as draft:
         draft.mkdir()
+        inherit_mode(draft, folder)  # private weights must not be readable meanwhile
         with suppress(OSError):  # on a disk without locks, no draft is ever cleared
             until_in_place.enter_context(_locked(draft))
         yield draft

@@ -157,8 +157,18 @@ def test_a_killed_exports_draft_is_cleared_and_no_other(model, tmp_path):
         draft.mkdir()
         (draft / "weights").write_text("half")
     with export_folder.draft_for(tmp_path / "[q]") as running:
+        (running / "weights").write_text("half")
         export(model, "tf1_checkpoint", tmp_path / "[q]")
         assert set(tmp_path.iterdir()) == {tmp_path / "[q]", anothers, running}
+
+
+def test_a_private_folders_draft_is_private_and_a_read_only_one_refused(model, tmp_path, capsys):
+    (tmp_path / "out").mkdir(0o700)
+    with export_folder.draft_for(tmp_path / "out") as draft:
+        assert draft.stat().st_mode & 0o777 == 0o700
+    (tmp_path / "out").chmod(0o555)
+    export(model, "tf1_checkpoint", tmp_path / "out", expect=2)
+    assert "is read-only" in capsys.readouterr().err
 
 
 def test_a_wrong_export_is_caught_and_the_earlier_one_kept(model, tmp_path, monkeypatch, capsys):

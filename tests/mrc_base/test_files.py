@@ -57,6 +57,13 @@ def test_what_was_private_stays_private(tmp_path):
     ]
 
 
+def test_a_link_lends_no_permissions(tmp_path):
+    (tmp_path / "link").symlink_to("/dev/null")
+    for name in ("link", "new"):
+        files.write_text(tmp_path / name, "text")
+    assert (tmp_path / "link").stat().st_mode == (tmp_path / "new").stat().st_mode
+
+
 def test_remove_takes_a_link_and_not_what_it_points_to(tmp_path):
     write_folder(tmp_path / "folder", "file")
     (tmp_path / "link").symlink_to(tmp_path / "folder")
