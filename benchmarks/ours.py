@@ -13,16 +13,16 @@ from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.trained import open_trained
+from mrc.runs.progress import Progress
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import prepare
 from mrc.training.prediction import weights_for
-from mrc.training.progress import Progress
 from mrc.training.session import open_session
 from mrc.training.step import Stepper
 from mrc_base.files import write_json
-from preprocess.batches import BatchPlan, BatchSizes
-from preprocess.layouts import read_questions
+from preprocess.reading.questions import read_questions
+from preprocess.windows.batches import BatchPlan, BatchSizes
 
 Work = Iterator[Dict[str, float]]
 

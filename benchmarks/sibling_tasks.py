@@ -19,7 +19,7 @@ from typing import Any, Mapping, Sequence
 import torch
 from transformers import get_linear_schedule_with_warmup
 
-from mrc.layout import RESULTS
+from mrc.runs.names import RESULTS
 from mrc.tasks import TASKS
 from mrc_base.files import read_json
 

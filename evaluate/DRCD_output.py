@@ -7,8 +7,8 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from evaluate.search import Window
-from evaluate.spans import Reading, decode_readings, nbest_json
+from evaluate.reading.search import Window
+from evaluate.reading.spans import Reading, decode_readings, nbest_json
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, write_json
 

@@ -29,15 +29,15 @@ def read_predictions(path: PathLike) -> dict[str, str]:
     return predictions
 
 
-def warn_of_strangers(
+def warn_of_unknown_ids(
     path: PathLike, predictions: Mapping[str, Any], ids: Iterable[str], files: Sequence[str]
 ) -> None:
     """`ids` are those of `files`."""
-    strangers = sorted(predictions.keys() - set(ids))
-    if strangers:
+    unknown = sorted(predictions.keys() - set(ids))
+    if unknown:
         log.warning(
-            f"{path}: {len(strangers)} of its {len(predictions)} ids, such as "
-            f"{strangers[0]!r}, are not in {', '.join(files)}"
+            f"{path}: {len(unknown)} of its {len(predictions)} ids, such as "
+            f"{unknown[0]!r}, are not in {', '.join(files)}"
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from models.pretrained import LoadedWeights
+    from models.weights.pretrained import LoadedWeights
     from mrc_base.files import PathLike
 
 
@@ -15,6 +15,6 @@ def init_from_checkpoint(path: PathLike) -> LoadedWeights:
     `path` is a checkpoint's prefix, a weights file, a folder or a hub name. Call this after
     building the model and before running its initialisers.
     """
-    from models.warm_start import warm_start
+    from models.weights.warm_start import warm_start
 
     return warm_start(path)

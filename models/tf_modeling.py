@@ -5,9 +5,9 @@ from __future__ import annotations
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
+from models.heads.span import span_logits, span_losses
 from models.layers import Mode
 from models.precision import Precision
-from models.span_head import span_logits, span_losses
 
 __all__ = ["BertConfig", "BertModelMRC"]
 

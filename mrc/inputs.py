@@ -13,10 +13,10 @@ from mrc.tasks import TASKS, Task
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles, find_model, google_model
-from preprocess.cache import default_cache_dir
-from preprocess.features import Features
 from preprocess.published import find_published
-from preprocess.windows import SPECIAL_POSITIONS
+from preprocess.reading.windows import SPECIAL_POSITIONS
+from preprocess.windows.cache import default_cache_dir
+from preprocess.windows.features import Features
 from tokenizations.casing import choose_lower_case
 from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer

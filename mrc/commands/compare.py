@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from mrc import machine, values
+from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
+from mrc.settings import values
 from mrc_base.log import log
 
 
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from mrc.experiments.compare import compare
-    from mrc.experiments.compare_formats import WRITERS
+    from mrc.experiments.compare.formats import WRITERS
 
     if machine.launch().rank == 0:
         folders = [Path(name) for name in (arguments.baseline, *arguments.others)]

@@ -6,8 +6,8 @@ import os
 from typing import Any, Mapping
 
 from mrc.commands.flags import task_name
-from mrc.layout import FORMAT
-from mrc.setting_values import metadata_of, parse_setting
+from mrc.runs.names import FORMAT
+from mrc.settings.parsing import metadata_of, parse_setting
 from mrc_base.errors import UserError
 from mrc_base.files import read_json, read_versioned
 from mrc_base.log import log

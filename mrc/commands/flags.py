@@ -6,8 +6,7 @@ import argparse
 from dataclasses import Field, fields
 from typing import Any, Container
 
-from mrc import values
-from mrc.settings import Settings
+from mrc.settings import Settings, values
 from mrc.tasks import ALIASES, TASKS
 
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}

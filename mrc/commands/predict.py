@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
-from mrc import machine, values
+from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.layout import METRICS, PREDICTION_FILES, SETTINGS
-from mrc.settings import DataSettings, RunSettings, Settings
+from mrc.runs.names import METRICS, PREDICTION_FILES, SETTINGS
+from mrc.settings import DataSettings, RunSettings, Settings, values
 from mrc.tasks import TASKS
 from mrc_base.errors import UserError
 from mrc_base.files import remove, write_json

@@ -6,10 +6,10 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from mrc import machine, values
+from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.settings import DataSettings, ModelSettings
+from mrc.settings import DataSettings, ModelSettings, values
 from mrc_base.files import write_json
 from preprocess.published import no_files, sample_notice
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from mrc import machine, values
+from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
+from mrc.settings import values
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

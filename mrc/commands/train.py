@@ -7,11 +7,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mrc import values
 from mrc.commands import config_file, flags
 from mrc.commands.console import show
 from mrc.experiments.seed_table import results_table
-from mrc.settings import Settings
+from mrc.settings import Settings, values
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.published import no_files, sample_notice

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Sequence
 
-from mrc.experiments.stored_run import StoredRun
+from mrc.runs.stored_run import StoredRun
 from mrc_base.errors import UserError
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from mrc.inference.trained import TrainedModel, open_trained
-from mrc.layout import BEST, FORMAT, METRICS, RESULT, RESULTS, SETTINGS, seed_path, seeds_in
+from mrc.runs.names import BEST, FORMAT, METRICS, RESULT, RESULTS, SETTINGS, seed_path, seeds_in
 from mrc.tasks import Task
-from mrc.tasks.reading import ReadingTask
+from mrc.tasks.reading.task import ReadingTask
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_versioned
 from mrc_base.log import log

@@ -9,8 +9,8 @@ import numpy as np
 from mrc.inference.outputs import window_outputs
 from mrc.inference.trained import TrainedModel
 from mrc.tasks.serving import Voter
-from preprocess.batches import padded_lengths
-from preprocess.features import Features
+from preprocess.windows.batches import padded_lengths
+from preprocess.windows.features import Features
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
@@ -54,10 +54,10 @@ class LoadedModel:
 
 def _open_network(model: TrainedModel, cluster: Cluster | None) -> Network:
     if model.onnx_file:
-        from mrc.inference.onnx_network import OnnxNetwork
+        from mrc.inference.networks.onnx import OnnxNetwork
 
         threads = cluster.threads if cluster else model.settings.threads
         return OnnxNetwork(model.onnx_file, threads)
-    from mrc.inference.tf_network import TensorFlowNetwork
+    from mrc.inference.networks.tensorflow import TensorFlowNetwork
 
     return TensorFlowNetwork(model, cluster.session_config if cluster else None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Callable
 import numpy as np
 
 from mrc_base.progress_bar import progress_bar
-from preprocess.batches import prediction_batches
+from preprocess.windows.batches import prediction_batches
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster

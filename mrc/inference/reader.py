@@ -9,8 +9,8 @@ import numpy as np
 
 from mrc.inference.ensemble import open_models
 from mrc.inference.loaded import LoadedModel
-from mrc.tasks.reading import ReadingTask
-from mrc.tasks.reading_requests import Answer, Request, answer_requests, checked_request
+from mrc.tasks.reading.requests import Answer, Request, answer_requests, checked_request
+from mrc.tasks.reading.task import ReadingTask
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 

@@ -11,17 +11,17 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Mapping
 
-from evaluate.cmrc_metric import HAN
+from evaluate.reading.scorers.cmrc import HAN
 from models.config import SPAN_HEAD, BertConfig, Head
-from mrc import inputs, values
-from mrc.settings import Settings
+from mrc import inputs
+from mrc.settings import Settings, values
 from mrc.tasks import ALIASES, TASKS, Task
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights
 from mrc_base.weight_files import weights_at
-from preprocess.features import INPUTS
+from preprocess.windows.features import INPUTS
 from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from mrc.tasks.classify import CLASSIFY
+from mrc.tasks.classify.task import CLASSIFY
 from mrc.tasks.cmrc2018 import CMRC2018
 from mrc.tasks.drcd import DRCD
-from mrc.tasks.ner import NER
-from mrc.tasks.pretrain import PRETRAIN
+from mrc.tasks.ner.task import NER
+from mrc.tasks.pretrain.task import PRETRAIN
 from mrc.tasks.squad import SQUAD, SQUAD2
 from mrc.tasks.task import Task
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from models.config import BertConfig, Head
     from models.layers import Mode
     from mrc.settings import Settings
-    from preprocess.features import Features
+    from preprocess.windows.features import Features
     from tokenizations.wordpiece import Tokenizer
 
 F = TypeVar("F", bound="Features")
@@ -29,7 +29,7 @@ class Evaluation(NamedTuple):
 
     scores: dict[str, float]
     tuned: dict[str, float]
-    files: dict[str, Any]  # JSON, by the names in mrc.layout.PREDICTION_FILES
+    files: dict[str, Any]  # JSON, by the names in mrc.runs.names.PREDICTION_FILES
 
 
 class Tally(NamedTuple):

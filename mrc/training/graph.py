@@ -14,8 +14,8 @@ from mrc.training.job import Job
 from optimizations.rules import AdamW, Lamb, Momentum, Rule
 from optimizations.schedule import Decay
 from optimizations.tf_optimization import Optimizer
-from preprocess.batches import padded_lengths, rows_to_compute
-from preprocess.features import Draw, Features
+from preprocess.windows.batches import padded_lengths, rows_to_compute
+from preprocess.windows.features import Draw, Features
 
 
 class PredictionGraph:

@@ -11,11 +11,11 @@ from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
 from mrc.tasks import Task
-from mrc.training.trackers import require_trackers
+from mrc.training.tracking import require_trackers
 from mrc_base.files import sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
-from preprocess.features import Features
+from preprocess.windows.features import Features
 
 LARGEST_DEFAULT_MICRO_BATCH = 8
 FEWEST_DEFAULT_MICRO_BATCHES = 4  # so that 1 to 4 ranks cut a batch alike

@@ -9,21 +9,21 @@ from typing import Any, Callable, ContextManager, Mapping
 
 import numpy as np
 
-from models.folder import write_model_folder
+from models.weights.folder import write_model_folder
 from mrc.inference.trained import MODEL_SETTINGS
+from mrc.runs.progress import Progress
+from mrc.runs.seed_folder import SeedFolder
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
 from mrc.training.prediction import predict
-from mrc.training.progress import Progress
-from mrc.training.seed_folder import SeedFolder
 from mrc.training.session import Session
 from mrc.training.step import Stepper
-from mrc.training.trackers import tracking
+from mrc.training.tracking import tracking
 from mrc_base.errors import Interrupted, RankLost
 from mrc_base.log import log
 from mrc_base.progress_bar import progress_bar
-from preprocess.batches import BatchPlan
+from preprocess.windows.batches import BatchPlan
 
 SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
 
@@ -70,17 +70,17 @@ class Loop:
                 if self._checkpoint_is_due():
                     self._save()
 
-                outcome = self.stepper.advance(progress)
-                progress.unlogged_losses.append(outcome.loss)
+                update = self.stepper.advance(progress)
+                progress.unlogged_losses.append(update.loss)
                 if progress.step % self.settings.log_interval == 0:
                     losses, progress.unlogged_losses = progress.unlogged_losses, []
                     self._record(
                         loss=float(np.mean(losses)),
-                        lr=outcome.lr,
-                        loss_scale=outcome.loss_scale,
-                        grad_norm=outcome.grad_norm,
+                        lr=update.lr,
+                        loss_scale=update.loss_scale,
+                        grad_norm=update.grad_norm,
                     )
-                bar.set_postfix_str(f"loss {outcome.loss:.3f}, lr {outcome.lr:.2e}", refresh=False)
+                bar.set_postfix_str(f"loss {update.loss:.3f}, lr {update.lr:.2e}", refresh=False)
                 bar.update()
 
     @property

@@ -7,14 +7,14 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from models.pretrained import LoadedWeights, load_weights
+from models.weights.pretrained import LoadedWeights, load_weights
 from mrc.inference.outputs import window_outputs
+from mrc.runs.seed_folder import SeedFolder
 from mrc.training.graph import PredictionGraph
 from mrc.training.job import Job
-from mrc.training.seed_folder import SeedFolder
 from mrc.training.session import Session, open_session
 from mrc_base.files import PathLike
-from preprocess.batches import padded_lengths
+from preprocess.windows.batches import padded_lengths
 
 
 def predict(

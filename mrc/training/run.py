@@ -11,20 +11,20 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from mrc import inputs
-from mrc.layout import LOG, REPORT, RESULTS
+from mrc.runs.names import LOG, REPORT, RESULTS
+from mrc.runs.progress import Progress
+from mrc.runs.results import summarise
+from mrc.runs.run_folder import RunFolder
+from mrc.runs.seed_folder import SeedFolder
 from mrc.settings import Settings
 from mrc.training.graph import TrainingGraph
 from mrc.training.job import Job
 from mrc.training.loop import Loop
 from mrc.training.prediction import answer_test_questions, weights_for
-from mrc.training.progress import Progress
-from mrc.training.results import summarise
-from mrc.training.run_folder import RunFolder
-from mrc.training.seed_folder import SeedFolder
 from mrc.training.session import open_session
 from mrc_base.files import remove, write_json
 from mrc_base.log import also_logging_to, log
-from preprocess.batches import BatchPlan, BatchSizes
+from preprocess.windows.batches import BatchPlan, BatchSizes
 
 
 def train(job: Job) -> tuple[dict[str, Any], RunFolder]:

@@ -12,7 +12,7 @@ from preprocess.ner.sentences import Sentence
 from preprocess.ner.store import UNTAGGED, Tables, TaggedStore
 from preprocess.ner.tags import labels_for, scheme_of, tags_of, types_among
 from preprocess.ner.words import Words, align, words_of
-from preprocess.windows import cut_windows
+from preprocess.reading.windows import cut_windows
 from tokenizations.runs import places_in_runs, run_bounds
 from tokenizations.wordpiece import Tokenizer
 

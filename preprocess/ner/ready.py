@@ -10,8 +10,8 @@ import numpy as np
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.log import log
-from preprocess.layouts.streams import open_text, open_unpacked, printable_name
-from preprocess.layouts.tfrecords import ReadyRecord, check_fit, read_tfrecords
+from preprocess.files.streams import open_text, open_unpacked, printable_name
+from preprocess.files.tfrecords import ReadyRecord, check_fit, read_tfrecords
 from preprocess.ner.build import summary
 from preprocess.ner.sentences import Sentence, entities_of
 from preprocess.ner.store import UNTAGGED, Tables, TaggedStore

@@ -6,7 +6,7 @@ import re
 from typing import Any, Iterable, Iterator
 
 from mrc_base.errors import UserError
-from preprocess.layouts.fields import (
+from preprocess.files.fields import (
     BadRecord,
     Fields,
     as_list,
@@ -15,9 +15,9 @@ from preprocess.layouts.fields import (
     missing,
     wrong_type,
 )
-from preprocess.layouts.records import Record, flattened
 from preprocess.ner.sentences import Entity, Sentence, from_words
 from preprocess.ner.tags import is_tag
+from preprocess.reading.records import Record, flattened
 
 _LABEL = "like {type: {mention: [[first, last]]}}"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, Sequence, Tuple
 
-from preprocess.layouts.tfrecords import ReadyRecord
+from preprocess.files.tfrecords import ReadyRecord
 from preprocess.ner.tags import chunks_of
 
 Range = Tuple[int, int]  # of characters, half open

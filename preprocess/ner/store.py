@@ -7,8 +7,8 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from preprocess.features import Draw, Features
 from preprocess.ner.sentences import Sentence
+from preprocess.windows.features import Draw, Features
 from tokenizations.runs import run_bounds
 
 UNTAGGED = -100  # as in transformers

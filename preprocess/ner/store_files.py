@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Sequence
 
 from mrc_base.files import PathLike
-from preprocess.cache import Built, cached
-from preprocess.cache_files import Entry, pack_json, unpack_json
-from preprocess.features import at_most
 from preprocess.ner.build import build_store
-from preprocess.ner.reader import read_sentences
+from preprocess.ner.files import read_sentences
 from preprocess.ner.sentences import Entity, Sentence
 from preprocess.ner.store import Tables, TaggedStore
+from preprocess.windows.cache import Built, cached
+from preprocess.windows.entries import Entry, pack_json, unpack_json
+from preprocess.windows.features import at_most
 from tokenizations.wordpiece import Tokenizer
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.features import Draw, Features
-from preprocess.layouts.fields import BadRecord, as_spelling, as_text
-from preprocess.layouts.ids import renamed_apart
-from preprocess.layouts.reader import open_records
-from preprocess.layouts.records import Record, flattened
+from preprocess.files.fields import BadRecord, as_spelling, as_text
+from preprocess.files.ids import renamed_apart
 from preprocess.pretraining.text_windows import mask_id
+from preprocess.reading.questions import open_records
+from preprocess.reading.records import Record, flattened
+from preprocess.windows.features import Draw, Features
 from tokenizations.wordpiece import Tokenizer
 
 MASK = "[MASK]"

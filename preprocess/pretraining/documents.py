@@ -7,10 +7,10 @@ from itertools import groupby, islice
 from typing import IO, Iterable, Iterator, Sequence
 
 from mrc_base.errors import UserError
-from preprocess.layouts import limits, read_questions
-from preprocess.layouts.fields import keys_among
-from preprocess.layouts.parquet import is_parquet
-from preprocess.layouts.streams import (
+from preprocess.files import limits
+from preprocess.files.fields import keys_among
+from preprocess.files.parquet import is_parquet
+from preprocess.files.streams import (
     BYTE_ORDER_MARK,
     check_encoding_name,
     open_text,
@@ -18,6 +18,7 @@ from preprocess.layouts.streams import (
     printable_name,
     text_head,
 )
+from preprocess.reading.questions import read_questions
 
 # Stricter than the reading tasks' test, since prose may open with "[1]" or "{{".
 _JSON = re.compile(r'\{\s*"|\[\s*\{\s*"')

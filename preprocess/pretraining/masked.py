@@ -7,8 +7,8 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from preprocess.batches import rows_to_compute
-from preprocess.features import Draw, Features
+from preprocess.windows.batches import rows_to_compute
+from preprocess.windows.features import Draw, Features
 
 
 class MaskedWindows(Features):

@@ -9,7 +9,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from mrc_base.errors import UserError
-from preprocess.features import INPUTS
+from preprocess.windows.features import INPUTS
 
 MASKS = ("masked_lm_positions", "masked_lm_ids")
 NEXT = "next_sentence_labels"

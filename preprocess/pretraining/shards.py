@@ -14,9 +14,9 @@ from typing import Any, Callable, Iterator, Sequence, cast
 import numpy as np
 
 from mrc_base.errors import UserError
-from preprocess.features import Draw
 from preprocess.pretraining.masked import MaskedWindows
 from preprocess.pretraining.shard_files import MASKS, NEXT, read_records, shard_shape
+from preprocess.windows.features import Draw
 from tokenizations.runs import run_bounds
 
 # Other sizes would give other batches, and so change the runs that resume.

@@ -8,12 +8,12 @@ import numpy as np
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
-from preprocess.cache import Built, cached
-from preprocess.features import Draw, at_most
 from preprocess.pretraining.corpus import Corpus, build_corpus
 from preprocess.pretraining.documents import read_documents
 from preprocess.pretraining.masked import MaskedWindows
-from preprocess.windows import SPECIAL_POSITIONS
+from preprocess.reading.windows import SPECIAL_POSITIONS
+from preprocess.windows.cache import Built, cached
+from preprocess.windows.features import Draw, at_most
 from tokenizations.wordpiece import Tokenizer
 
 MASKED_SHARE = 0.15
@@ -30,7 +30,7 @@ class TextWindows(MaskedWindows):
         limit: int | None = None,
     ) -> None:
         self.report, self.most_masks, self.vocabulary = report, most_masks, tokenizer.vocabulary
-        self._corpus, self._strangers = corpus, Strangers(corpus)
+        self._corpus, self._strangers = corpus, OtherDocuments(corpus)
         self._cls, self._sep = tokenizer.token_ids["[CLS]"], tokenizer.token_ids["[SEP]"]
         self._mask = mask_id(tokenizer)
         self._kept = np.array(at_most(limit, range(len(corpus.starts))))
@@ -78,7 +78,7 @@ class TextWindows(MaskedWindows):
         return np.where(lots < _SHOWN_AS_MASK, self._mask, unmasked)
 
 
-class Strangers:
+class OtherDocuments:
     """Finds a window a false second segment: another document's, of the same length.
 
     So a window's length never changes, and a second segment on its own does not betray its label.

@@ -5,7 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from mrc.commands import download, fetching
+from mrc.commands import download
+from mrc.commands.download import fetching
 from mrc_base.errors import UserError
 from preprocess.published import PUBLISHED, PublishedFile, find_published
 from tests import cli

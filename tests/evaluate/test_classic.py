@@ -6,13 +6,13 @@ import pytest
 
 from evaluate import DRCD_output, cmrc2018_output
 from evaluate.cmrc2018_evaluate import get_eval
-from evaluate.spans import decode, nbest_json
+from evaluate.reading.spans import decode, nbest_json
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
-from preprocess.layouts import read_questions
+from preprocess.reading.questions import read_questions
+from preprocess.reading.store import build_store
+from preprocess.reading.windows import WindowShape
 from preprocess.squad_preprocess import json2features
-from preprocess.store import build_store
-from preprocess.windows import WindowShape
 from tokenizations.official_tokenization import BertTokenizer
 
 SHAPE = {"max_seq_length": 16, "doc_stride": 4, "max_query_length": 4}

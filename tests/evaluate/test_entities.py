@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluate.entities import read_entities, score, scores_by_type
-from evaluate.tagging import Tagged, vote
+from evaluate.ner.entities import read_entities, score, scores_by_type
+from evaluate.ner.tagging import Tagged, vote
 from mrc_base.errors import UserError
 from preprocess.ner.sentences import Entity, Sentence, from_words
 

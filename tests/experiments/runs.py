@@ -5,8 +5,8 @@ import re
 from dataclasses import asdict
 from html import unescape
 
+from mrc.runs.results import summarise
 from mrc.settings import Settings
-from mrc.training.results import summarise
 from mrc_base.files import sha256_of, write_json, write_text
 
 

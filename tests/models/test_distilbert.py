@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from models.config import BertConfig
-from models.pretrained import load_weights
+from models.weights.pretrained import load_weights
 from mrc.commands import main
 from mrc.inference.trained import open_trained
 from mrc_base.errors import UserError
@@ -35,7 +35,7 @@ def assert_same_logits(folder):
     import torch
     from transformers import AutoModelForQuestionAnswering
 
-    from mrc.inference.tf_network import TensorFlowNetwork
+    from mrc.inference.networks.tensorflow import TensorFlowNetwork
 
     model, info = AutoModelForQuestionAnswering.from_pretrained(folder, output_loading_info=True)
     assert type(model).__name__ == "DistilBertForQuestionAnswering"

@@ -5,8 +5,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
+from models.heads.span import span_logits, span_losses
 from models.layers import Mode, dropout
-from models.span_head import span_logits, span_losses
 from models.tf_modeling import BertModelMRC
 
 CONFIG = BertConfig(50, 16, 2, 2, 32, initializer_range=0.3)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.config import BertConfig
-from models.folder import write_model_folder
+from models.weights.folder import write_model_folder
 
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "who", "Who", "wrote", "it", "##s"]
 HEAD = ["cls/squad/output_weights", "cls/squad/output_bias"]

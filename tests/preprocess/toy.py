@@ -5,9 +5,9 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from preprocess.examples import Answer, Question
-from preprocess.store import build_store
-from preprocess.windows import WindowShape
+from preprocess.reading.examples import GoldAnswer, Question
+from preprocess.reading.store import build_store
+from preprocess.reading.windows import WindowShape
 from tests.tokenizations.toy import write_vocabulary
 from tokenizations.wordpiece import Tokenizer
 
@@ -21,7 +21,9 @@ def tokenizer():
 
 
 def ask(context, *answers, text="a?", id="q"):
-    return Question(id, text, context, tuple(Answer(*each) for each in answers), f"toy.json, {id}")
+    return Question(
+        id, text, context, tuple(GoldAnswer(*each) for each in answers), f"toy.json, {id}"
+    )
 
 
 def store_of(*questions, shape=SHAPE, training=True, unanswerable=False):

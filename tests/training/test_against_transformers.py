@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mrc import inputs
-from preprocess.batches import BatchPlan, BatchSizes
+from preprocess.windows.batches import BatchPlan, BatchSizes
 from tests.toy import best_weights, losses, run_here
 
 pytestmark = pytest.mark.peer

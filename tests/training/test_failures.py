@@ -15,7 +15,7 @@ pytestmark = pytest.mark.main_stack
 FAILING_RANK = """
 import os, sys
 from mrc.commands import main
-from preprocess.batches import BatchPlan
+from preprocess.windows.batches import BatchPlan
 
 batch = BatchPlan.batch
 def failing(plan, index):
@@ -121,7 +121,7 @@ def test_one_batch_whose_loss_overflows_costs_one_halving(toy, tmp_path, capsys,
 
 
 def test_a_signal_during_the_last_scoring_still_saves(toy, tmp_path, capsys, monkeypatch):
-    from mrc.training.seed_folder import SeedFolder
+    from mrc.runs.seed_folder import SeedFolder
 
     monkeypatch.setattr(SeedFolder, "write_predictions", lambda *_: os.kill(os.getpid(), 15))
     flags = ["--max_steps", 2, "--overwrite", "--output_dir", tmp_path]

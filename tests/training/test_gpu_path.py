@@ -5,9 +5,9 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from models.config import BertConfig
+from models.heads.span import span_logits, span_losses
 from models.layers import Mode
 from models.precision import Precision
-from models.span_head import span_logits, span_losses
 from optimizations.tf_optimization import Optimizer
 
 NAMES = {"input_ids": 2, "input_mask": 2, "segment_ids": 2, "rows": 1}

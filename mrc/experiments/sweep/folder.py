@@ -9,9 +9,9 @@ import re
 from pathlib import Path
 from typing import IO, Any, Mapping
 
-from mrc.experiments.stored_run import read_run
-from mrc.layout import FORMAT, METRICS, SETTINGS, seed_path, seeds_in
-from mrc.training.seed_folder import SeedFolder
+from mrc.runs.names import FORMAT, METRICS, SETTINGS, seed_path, seeds_in
+from mrc.runs.seed_folder import SeedFolder
+from mrc.runs.stored_run import read_run
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, write_json
 

@@ -7,10 +7,10 @@ from typing import Any, Mapping, NamedTuple
 
 from mrc import inputs
 from mrc.experiments.sweep.space import Space
-from mrc.setting_values import parse_setting
 from mrc.settings import Settings
+from mrc.settings.parsing import parse_setting
 from mrc.tasks import TASKS
-from mrc.training.trackers import require_trackers
+from mrc.training.tracking import require_trackers
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
 from mrc_base.log import log

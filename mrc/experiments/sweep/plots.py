@@ -6,10 +6,10 @@ import math
 from itertools import accumulate
 from typing import Sequence
 
-from mrc.experiments.axes import Axis, linear_axis
-from mrc.experiments.charts import Line, bar, legend, line_chart
-from mrc.experiments.markup import Html, join, table
-from mrc.experiments.page import Section, card, columns, headlines, notice, page, remark
+from mrc.experiments.html.axes import Axis, linear_axis
+from mrc.experiments.html.charts import Line, bar, legend, line_chart
+from mrc.experiments.html.markup import Html, join, table
+from mrc.experiments.html.page import Section, card, columns, headlines, notice, page, remark
 from mrc.experiments.sweep.outcome import FINISHED, STOPPED, UNFINISHED, Outcome, best_of
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.summary import describe, savings, shown, trial_rows

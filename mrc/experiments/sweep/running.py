@@ -12,7 +12,7 @@ from mrc.experiments.sweep.processes import Launcher
 from mrc.experiments.sweep.slots import Slot
 from mrc.experiments.sweep.study import Trial
 from mrc.experiments.sweep.summary import describe
-from mrc.layout import FORMAT
+from mrc.runs.names import FORMAT
 from mrc_base.files import write_json
 from mrc_base.log import log
 

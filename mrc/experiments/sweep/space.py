@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Dict, NamedTuple, Sequence
 
-from mrc.setting_values import metadata_of, parse_item
+from mrc.settings.parsing import metadata_of, parse_item
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from mrc.experiments.axes import short_number
+from mrc.experiments.html.axes import short_number
 from mrc.experiments.sweep.outcome import Outcome, ranked, steps_saved
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.text_table import as_lines
-from mrc.layout import FORMAT
+from mrc.runs.names import FORMAT
 from mrc_base.files import write_json
 
 

@@ -1,0 +1,1 @@
+"""From the scores of tags to entities, and their scores."""

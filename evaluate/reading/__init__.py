@@ -1,0 +1,1 @@
+"""From start and end logits to answers, their confidence and their scores."""

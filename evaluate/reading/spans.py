@@ -1,0 +1,201 @@
+"""Turn start and end logits into ranked answers, each a slice of its passage."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from evaluate.reading.search import Window, ranked_spans
+from mrc_base.errors import UserError
+from mrc_base.log import log
+
+if TYPE_CHECKING:
+    from preprocess.reading.store import WindowStore
+
+_HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
+_WINDOWS_AT_ONCE = 32  # in a passage that repeats itself, the search goes through most spans
+
+
+class Found(NamedTuple):
+    """A span, with `context[start:end] == text`. The empty one means "no answer"."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+
+
+class Span(NamedTuple):
+    """An entry of an n-best list: what was found, and how likely it is to be the answer."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+    probability: float
+
+
+class Reading(NamedTuple):
+    """One question's passage, and what the model said about each of its windows."""
+
+    id: str
+    context: str
+    windows: list[Window]
+
+
+@dataclass
+class Decoded:
+    """What was found for a set of questions, by id, before any threshold or temperature.
+
+    The two kinds of scores are there only if questions may be unanswerable. A no-answer score
+    is the null score less the best span's.
+    """
+
+    n_best: int = 1
+    found: dict[str, list[Found]] = field(default_factory=dict)
+    null_scores: dict[str, float] = field(default_factory=dict)
+    best_texts: dict[str, str] = field(default_factory=dict)
+    no_answer_scores: dict[str, float] = field(default_factory=dict)
+
+    def answers(self, threshold: float = 0.0) -> dict[str, str]:
+        """Each question's best span, or "" where its no-answer score is above `threshold`."""
+        declined = {key: "" for key, score in self.no_answer_scores.items() if score > threshold}
+        return {**self.best_texts, **declined}
+
+    def ranked(self, key: str, threshold: float = 0.0) -> list[Found]:
+        """A question's list, led by its prediction: the threshold handicaps the empty answer."""
+        found = self.found[key]
+        if key not in self.null_scores:
+            return found
+        empty = Found("", 0, 0, self.null_scores[key] - threshold)
+        ahead = max(1, sum(span.score >= empty.score for span in found))
+        # Decided as `answers` does: at a threshold that equals some score, rounding matters.
+        place = 0 if self.no_answer_scores[key] > threshold else ahead
+        return [*found[:place], empty, *found[place:]][: self.n_best]
+
+    def nbest(self, threshold: float = 0.0, temperature: float = 1.0) -> dict[str, list[Span]]:
+        return {
+            key: _with_probabilities(self.ranked(key, threshold), temperature) for key in self.found
+        }
+
+
+def nbest_json(nbest: Mapping[str, Sequence[Span]]) -> dict[str, list[dict[str, Any]]]:
+    return {key: [span._asdict() for span in spans] for key, spans in nbest.items()}
+
+
+def decode(
+    store: WindowStore,
+    logits: Sequence[np.ndarray],
+    *,
+    n_best: int,
+    max_ans_length: int,
+    unanswerable: bool,
+) -> Decoded:
+    """Answer every question in `store`, given a [length, 2] array for each of its windows."""
+    if len(logits) != len(store):
+        raise ValueError(f"got logits for {len(logits)} windows, and the store has {len(store)}")
+    return decode_readings(
+        readings_of(store, logits),
+        n_best=n_best,
+        max_ans_length=max_ans_length,
+        unanswerable=unanswerable,
+    )
+
+
+def decode_readings(
+    readings: Iterable[Reading], *, n_best: int, max_ans_length: int, unanswerable: bool
+) -> Decoded:
+    """Answer one question at a time, so that the working memory is that of one passage."""
+    if min(n_best, max_ans_length) < 1:
+        raise UserError(
+            f"n_best and max_ans_length must be at least 1, not {n_best} and {max_ans_length}"
+        )
+    decoded = Decoded(n_best)
+    not_finite = []
+    for key, context, windows in readings:
+        if not all(np.isfinite(window.logits).all() for window in windows):
+            not_finite.append(key)
+            windows = [_made_finite(window) for window in windows]
+        found = _distinct_spans(context, windows, n_best, max_ans_length)
+        null_score = _null_score(windows)
+        if unanswerable:
+            decoded.null_scores[key] = null_score
+            decoded.no_answer_scores[key] = null_score - found[0].score if found else _HUGE
+        elif not found:
+            found = [Found("", 0, 0, null_score)]
+        decoded.found[key] = found
+        decoded.best_texts[key] = found[0].text if found else ""
+    if not_finite:
+        log.warning(
+            "the logits of %d of %d questions (the first is %r) hold NaN or infinity, so their "
+            "answers mean little. The model has diverged, or overflows at this precision.",
+            len(not_finite),
+            len(decoded.found),
+            not_finite[0],
+        )
+    return decoded
+
+
+def readings_of(store: WindowStore, logits: Sequence[np.ndarray]) -> Iterator[Reading]:
+    """One a question, given each window's logits, which may be padded."""
+    bounds = np.searchsorted(store.question_index, np.arange(len(store.questions) + 1)).tolist()
+    for question, first, stop in zip(store.questions, bounds, bounds[1:]):
+        windows = [_window(store, index, logits[index]) for index in range(first, stop)]
+        yield Reading(question.id, question.context, windows)
+
+
+def _window(store: WindowStore, index: int, logits: np.ndarray) -> Window:
+    length = int(store.lengths[index])
+    owned = range(store.owned_begin[index], store.owned_end[index])
+    positions = np.arange(owned.start, length - 1)
+    offsets = store.char_ranges(np.full_like(positions, index), positions)
+    return Window(logits[:length], owned, offsets)
+
+
+def _made_finite(window: Window) -> Window:
+    logits = window.logits.astype(np.float64)
+    return window._replace(logits=np.nan_to_num(logits, nan=-_HUGE, posinf=_HUGE, neginf=-_HUGE))
+
+
+def _null_score(windows: list[Window]) -> float:
+    """The lowest over the windows, since most windows of an answerable question lack its answer."""
+    return min((sum(window.logits[0].tolist()) for window in windows), default=0.0)
+
+
+def _distinct_spans(
+    context: str, windows: list[Window], n_best: int, max_ans_length: int
+) -> list[Found]:
+    """The `n_best` best texts, each at the place where it scores highest."""
+    best: list[Found] = []
+    for first in range(0, len(windows), _WINDOWS_AT_ONCE):
+        part = windows[first : first + _WINDOWS_AT_ONCE]
+        to_beat = best[-1].score if len(best) == n_best else -math.inf
+        found: dict[str, Found] = {}
+        for start, end, score in ranked_spans(part, max_ans_length, expected=2 * n_best):
+            if score <= to_beat:
+                break
+            text = context[start:end]
+            if text and text not in found:
+                found[text] = Found(text, start, end, score)
+                if len(found) == n_best:
+                    break
+        best = _best_of([*best, *found.values()], n_best) if best else list(found.values())
+    return best
+
+
+def _best_of(spans: list[Found], n_best: int) -> list[Found]:
+    """Each text once. Of equal scores, the one listed first wins."""
+    distinct: dict[str, Found] = {}
+    for span in sorted(spans, key=lambda span: -span.score):
+        distinct.setdefault(span.text, span)
+    return list(distinct.values())[:n_best]
+
+
+def _with_probabilities(ranked: list[Found], temperature: float) -> list[Span]:
+    highest = max(span.score for span in ranked)
+    weights = [math.exp((span.score - highest) / temperature) for span in ranked]
+    total = sum(weights)
+    return [Span(*span, weight / total) for span, weight in zip(ranked, weights)]

@@ -1,0 +1,1 @@
+"""What each kind of task puts on top of the encoder."""

@@ -1,0 +1,1 @@
+"""Weights on disk: their names, and reading and writing them."""

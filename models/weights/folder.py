@@ -1,0 +1,67 @@
+"""Write a trained model as a folder that both this project and transformers open."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+import safetensors.numpy
+
+from models.config import SPAN_HEAD, BertConfig, Head
+from models.weights import names
+from mrc_base.files import PathLike, atomic_path, write_json
+from mrc_base.model_files import CONFIG, FOLDER_FORMAT, OWN_SETTINGS, TOKENIZER_CONFIG, VOCAB
+from mrc_base.weight_files import SAFETENSORS
+
+
+def write_model_folder(
+    folder: PathLike,
+    config: BertConfig,
+    weights: Mapping[str, np.ndarray],
+    vocab_file: PathLike,
+    settings: Mapping[str, Any],
+    head: Head = SPAN_HEAD,
+) -> None:
+    """Replace `folder` at one stroke. `weights` has Google's names; equal input, equal bytes."""
+    with atomic_path(folder) as draft:
+        draft.mkdir()
+        describe_model(draft, config, vocab_file, settings, head)
+        _write_weights(draft / SAFETENSORS, weights, config)
+
+
+def describe_model(
+    folder: Path,
+    config: BertConfig,
+    vocab_file: PathLike,
+    settings: Mapping[str, Any],
+    head: Head = SPAN_HEAD,
+) -> None:
+    """Write every file of a model folder but the weights."""
+    described = {
+        CONFIG: config.to_hugging_face(head),
+        TOKENIZER_CONFIG: {
+            "tokenizer_class": "DistilBertTokenizer" if config.is_distilbert else "BertTokenizer",
+            "do_lower_case": settings["do_lower_case"],
+            "model_max_length": config.max_position_embeddings,
+        },
+        OWN_SETTINGS: {**settings, "format": FOLDER_FORMAT},
+    }
+    for name, values in described.items():
+        write_json(folder / name, _sorted(values))
+    shutil.copyfile(vocab_file, folder / VOCAB)
+
+
+def _sorted(value: Any) -> Any:
+    return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
+
+
+def _write_weights(path: Path, weights: Mapping[str, np.ndarray], config: BertConfig) -> None:
+    tensors = {}
+    for name, value in weights.items():
+        stored = names.hugging_face_name(name, config.is_distilbert)
+        oriented = value.T if names.is_transposed(name, stored) else value
+        tensors[stored] = np.ascontiguousarray(oriented, np.float32)
+    # Not save_file: in some releases it makes a file that only its owner can read.
+    path.write_bytes(safetensors.numpy.save(tensors, metadata={"format": "pt"}))

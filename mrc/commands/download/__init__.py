@@ -1,0 +1,36 @@
+"""Fetch a task's published data set to where `train` looks for it."""
+
+from __future__ import annotations
+
+import argparse
+
+from mrc.commands.flags import add_task_flag
+from mrc_base.errors import UserError
+from preprocess.published import PUBLISHED, PUBLISHER, download_folder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_task_flag(parser)
+    parser.add_argument(
+        "--data_dir", default="data", help="the files go in DATA_DIR/TASK (default: data)"
+    )
+    parser.add_argument(
+        "--mirror", default=PUBLISHER, metavar="URL", help=f"an address in place of {PUBLISHER}"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mrc.commands.download.fetching import fetch
+
+    if arguments.task not in PUBLISHED:
+        raise UserError(
+            f"--task {arguments.task} has no published data: give `train` your own with "
+            f"--train_file and --dev_file. These tasks have some: {', '.join(PUBLISHED)}."
+        )
+    if not arguments.mirror.lower().startswith(("https://", "http://")):
+        raise UserError(f"--mirror {arguments.mirror}: must begin with https:// or http://")
+    for file in PUBLISHED[arguments.task].values():
+        target = download_folder(arguments.task, arguments.data_dir) / file.name
+        fetch(f"{arguments.mirror.rstrip('/')}/{file.address}", target, file.blob_hash)
+        print(target)
+    return 0

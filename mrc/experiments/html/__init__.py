@@ -1,0 +1,1 @@
+"""What the pages share: markup, the frame and charts."""

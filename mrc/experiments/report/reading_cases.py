@@ -1,0 +1,120 @@
+"""Each dev question of a reading task with the answer it got, graded and told by kind of error."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple, Sequence, Tuple
+
+from evaluate.predictions import read_predictions
+from evaluate.reading.scorers import Grade, Scorer
+from mrc_base.errors import UserError
+from mrc_base.files import read_json
+from preprocess.reading.examples import Question
+from preprocess.reading.labels import placements
+
+Range = Tuple[int, int]  # of characters, half open
+
+KINDS = {
+    "no overlap": "apart from every gold answer",
+    "too long": "a gold answer and more",
+    "too short": "a part of a gold answer",
+    "partial overlap": "across a gold answer's edge",
+    "wrongly empty": "though there is an answer",
+    "wrongly answered": "though there is no answer",
+}
+
+
+class Marked(NamedTuple):
+    """An answer, and where it stands in the passage, if it does."""
+
+    text: str
+    place: Range | None
+
+    def overlaps(self, other: Marked) -> bool:
+        if not (self.place and other.place):
+            return False
+        return self.place[0] < other.place[1] and other.place[0] < self.place[1]
+
+
+class Case(NamedTuple):
+    question: Question
+    predicted: Marked
+    confidence: float | None
+    grade: Grade
+    golds: Sequence[Marked] = ()  # looked for in mistakes only
+    kind: str | None = None  # one of KINDS, or None for an exact match
+
+
+def read_cases(seed_folder: Path, questions: Sequence[Question], scorer: Scorer) -> list[Case]:
+    """A case for each of these labelled questions that the seed has a prediction for."""
+    predictions = read_predictions(seed_folder / "predictions.json")
+    nbest = _read_nbest(seed_folder / "nbest.json")
+    return [
+        make_case(question, predictions[question.id], nbest.get(question.id, ()), scorer)
+        for question in questions
+        if question.id in predictions
+    ]
+
+
+def make_case(
+    question: Question, prediction: str, nbest: Sequence[dict[str, Any]], scorer: Scorer
+) -> Case:
+    # An answer that the list lacks has no share of its probability.
+    entry = next((each for each in nbest if each["text"] == prediction), None)
+    confidence = entry["probability"] if entry else 0.0 if nbest else None
+    predicted = Marked(prediction, _place(question.context, prediction, entry))
+    grade = scorer.grade(question, prediction)
+    if grade.em:
+        return Case(question, predicted, confidence, grade)
+    golds = _golds(question)
+    return Case(question, predicted, confidence, grade, golds, _kind(predicted, golds, scorer))
+
+
+def _read_nbest(path: Path) -> dict[str, list[dict[str, Any]]]:
+    nbest = read_json(path) if path.exists() else {}
+    try:
+        if all(
+            "text" in entry and isinstance(entry["start"], int) and 0 <= entry["probability"] <= 1
+            for entries in nbest.values()
+            for entry in entries
+        ):
+            return nbest
+    except (AttributeError, KeyError, TypeError):
+        pass
+    raise UserError(f"{path}: is damaged: each id needs a list of text, start and probability")
+
+
+def _place(context: str, text: str, entry: dict[str, Any] | None) -> Range | None:
+    # The stored offset misses where the passage has been edited since.
+    stored = entry["start"] if entry else -1
+    start = stored if stored >= 0 and context.startswith(text, stored) else context.find(text)
+    return (start, start + len(text)) if text and start >= 0 else None
+
+
+def _golds(question: Question) -> list[Marked]:
+    golds = []
+    for answer in dict.fromkeys(question.answers or ()):
+        found = next(placements(question._replace(answers=(answer,))), None)
+        golds.append(Marked(answer.text, (found.start, found.end) if found else None))
+    return golds
+
+
+def _kind(predicted: Marked, golds: Sequence[Marked], scorer: Scorer) -> str:
+    if not predicted.text.strip():
+        return "wrongly empty"
+    if not golds:
+        return "wrongly answered"
+    closeness = {
+        gold: (gold.overlaps(predicted), scorer.compare(predicted.text, [gold.text])[1])
+        for gold in golds
+    }
+    closest = max(golds, key=closeness.__getitem__)
+    overlaps, f1 = closeness[closest]
+    # Scorers compare texts, so the gold words count wherever in the passage they were found.
+    if overlaps or f1:
+        given, wanted = (" ".join(each.text.lower().split()) for each in (predicted, closest))
+        if wanted in given:
+            return "too long"
+        if given in wanted:
+            return "too short"
+    return "partial overlap" if overlaps else "no overlap"

@@ -1,0 +1,172 @@
+"""The parts of a report that every task has: seeds, curves, data and settings."""
+
+from __future__ import annotations
+
+import json
+import math
+from functools import partial
+from typing import Any, Callable, Mapping, Sequence
+
+from mrc.experiments.html.axes import Axis, doubling_axis, linear_axis
+from mrc.experiments.html.charts import Line, legend, line_chart
+from mrc.experiments.html.markup import Html, join, table, tag
+from mrc.experiments.html.page import Section, card, columns, folded, headlines, notice, remark
+from mrc.experiments.seed_table import seed_rows
+from mrc.runs.names import REPORT
+from mrc.runs.stored_run import StoredRun
+
+_MOST_IDS = 200
+_FROM_ZERO = partial(linear_axis, from_zero=True)
+
+
+def lead(run: StoredRun) -> Html:
+    settings, results = run.settings, run.results
+    model = settings.get("model") or settings.get("init_restore_dir") or "random weights"
+    figures: dict[str, Any] = {}
+    for split, spread in (("Dev", results), ("Test", results.get("test", {}))):
+        for name, mean in spread.get("mean", {}).items():
+            std = tag("small", f" ± {spread['std'][name]:.2f}") if len(run.finished) > 1 else None
+            figures[f"{split} {name.upper()}"] = [f"{mean:.2f}", std]
+    figures["Seeds finished"] = [len(run.finished), tag("small", f" of {len(run.records)}")]
+    if run.finished:
+        seconds = sum(result["train_seconds"] for result in run.finished.values())
+        figures["Training time"] = _duration(seconds)
+
+    parts = [remark(f"{run.folder} · from {model} · {settings.get('precision')}")]
+    if settings.get("sample"):
+        parts.append(notice(f"This is a small made-up sample, not the real {run.task.name} data."))
+    unfinished = [
+        f"seed {seed} has logged " + (f"step {records[-1]['step']}" if records else "nothing")
+        for seed, records in run.records.items()
+        if seed not in run.finished
+    ]
+    if unfinished:
+        parts.append(notice(f"This run is unfinished: {'; '.join(unfinished)}."))
+    return join(parts, headlines(figures))
+
+
+def seeds_section(run: StoredRun) -> Section:
+    if not run.finished:
+        return Section("Seeds", notice("No seed has finished yet."))
+    header, *rows = seed_rows(run.results, run.task.metrics)
+    costs = [
+        [_duration(result["train_seconds"]), f"{result['tokens_per_second']:,.0f}"]
+        for result in run.finished.values()
+    ]
+    summary_rows = len(rows) - len(costs)
+    rows = [row + cost for row, cost in zip(rows, costs + [["", ""]] * summary_rows)]
+    explanation = (
+        remark("A seed's scores are those of its best step on dev.")
+        if run.results["mean"]
+        else notice("This run has no dev file, so it has no dev scores and keeps its last step.")
+    )
+    header += ["training time", "tokens a second"]
+    return Section("Seeds", [explanation, card(None, table(header, rows, summary_rows))])
+
+
+def curves_section(run: StoredRun) -> Section:
+    steps = [record["step"] for records in run.records.values() for record in records]
+    curves: list[tuple[str, str, Callable[[Sequence[float]], Axis]]] = [
+        ("loss", "Loss", _FROM_ZERO),
+        *((name, f"Dev {name.upper()}", linear_axis) for name in run.task.metrics),
+        ("lr", "Learning rate", _FROM_ZERO),
+        ("loss_scale", "Loss scale", doubling_axis),
+        ("grad_norm", "Gradient norm", _FROM_ZERO),
+    ]
+    cards, absent = [], []
+    for key, title, y_axis in curves:
+        lines = _lines(run, key)
+        if not lines:
+            absent.append(title)
+            continue
+        x_axis = linear_axis(steps, from_zero=True, whole=True)
+        if key == "loss_scale" and run.settings.get("precision") != "float16":
+            title += " (used in float16 only)"
+        cards.append(card(title, line_chart(title, lines, "step", x_axis=x_axis, y_axis=y_axis)))
+
+    key_to_colours = [Line(f"seed {seed}", (), index) for index, seed in enumerate(run.records)]
+    content = [legend(key_to_colours), columns(cards, narrow=True)] if cards else []
+    if absent:
+        content.append(notice(f"Nothing was logged for: {', '.join(absent)}."))
+    bare = [str(seed) for seed in run.finished if not run.records[seed]]
+    if cards and bare:
+        content.append(notice(f"Seeds with no metrics.jsonl to draw: {', '.join(bare)}."))
+    if run.damaged_lines:
+        content.append(notice(f"Damaged lines of metrics.jsonl left out: {run.damaged_lines}."))
+    return Section("Curves", content)
+
+
+def data_section(run: StoredRun) -> Section:
+    splits = {name: part for name, part in run.data_report.items() if isinstance(part, dict)}
+    if not splits:
+        return Section("Data", notice(f"{REPORT} is missing from the run folder."))
+    facts = [_facts(part) for part in splits.values()]
+    names = dict.fromkeys(name for each in facts for name in each)
+    rows = [[name, *(each.get(name, "") for each in facts)] for name in names]
+    lists = [
+        folded(f"{split}, {_spaced(key)}: {len(ids):,}", _some_of(ids))
+        for split, part in splits.items()
+        for key, ids in part.items()
+        if key.endswith("_ids") and ids
+    ]
+    ceiling = remark("The ceiling is the score of a model that always points at the label.")
+    has_ceiling, nouns = any("ceiling" in part for part in splits.values()), f"{run.task.noun}s"
+    counts = card(
+        f"From {nouns} to windows", table(["", *splits], rows), ceiling if has_ceiling else None
+    )
+    if not any(key.endswith("_ids") for part in splits.values() for key in part):
+        return Section("Data", counts)  # a task that lists no ids may still have counted cuts
+    untouched = remark("None was repaired, dropped or cut.")
+    concerned = card(f"{nouns.capitalize()} concerned", lists or untouched)
+    return Section("Data", columns([counts, concerned]))
+
+
+def settings_section(run: StoredRun) -> Section:
+    rows = [
+        [name, tag("code", json.dumps(value, ensure_ascii=False))]
+        for name, value in sorted(run.settings.items())
+        if name != "format"
+    ]
+    everything = folded("Every setting, version and hash", table(["name", "value"], rows))
+    return Section("Settings", card(None, everything))
+
+
+def _lines(run: StoredRun, key: str) -> list[Line]:
+    lines = [
+        Line(f"seed {seed}", [(r["step"], r[key]) for r in records if _can_draw(r, key)], index)
+        for index, (seed, records) in enumerate(run.records.items())
+    ]
+    return [line for line in lines if line.points]
+
+
+def _can_draw(record: Mapping[str, Any], key: str) -> bool:
+    value = record.get(key)
+    floor = 0 if key == "loss_scale" else -math.inf  # its axis is logarithmic
+    return isinstance(value, (int, float)) and floor < value < math.inf
+
+
+def _facts(report: Mapping[str, Any]) -> dict[str, str]:
+    facts = {}
+    for key, value in report.items():
+        if isinstance(value, dict):
+            for name, x in value.items():  # scores by metric, or counts by a name from the data
+                label, figure = (name.upper(), f"{x:.2f}") if key == "ceiling" else (name, f"{x:,}")
+                facts[f"{key} {label}"] = figure
+        elif isinstance(value, (int, float)):
+            facts[_spaced(key)] = f"{value:.2%}" if key.endswith("_share") else f"{value:,}"
+    return facts
+
+
+def _spaced(key: str) -> str:
+    return key.replace("_", " ").replace("max ans length", "--max_ans_length")
+
+
+def _some_of(ids: list[str]) -> Html:
+    rest = f" and {len(ids) - _MOST_IDS:,} more in {REPORT}" if len(ids) > _MOST_IDS else None
+    return remark(tag("code", ", ".join(map(str, ids[:_MOST_IDS]))), rest)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,47 @@
+"""The model that is being exported, live in a session."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Mapping
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.weights.folder import describe_model
+from mrc.inference.networks.onnx import as_one
+from mrc.inference.networks.tensorflow import build_graph, initialise
+from mrc.inference.trained import TrainedModel
+
+
+class Source:
+    """Callable like any network."""
+
+    def __init__(self, model: TrainedModel) -> None:
+        self.model = model
+        with tf.Graph().as_default() as graph:
+            self.inputs, logits, values = build_graph(model)
+            names = model.task.signature.outputs
+            parts = tf.unstack(logits, axis=len(logits.shape) - 1) if len(names) > 1 else [logits]
+            self.outputs = {name: tf.identity(part, name) for name, part in zip(names, parts)}
+            self.variables = {each.op.name: each for each in tf.trainable_variables()}
+        self.session = cpu_session(graph)
+        initialise(self.session, self.variables.values(), values)
+
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        feed = {tensor: batch[name] for name, tensor in self.inputs.items()}
+        return as_one(self.session.run(list(self.outputs.values()), feed))
+
+    def describe(self, folder: Path) -> None:
+        """Write the config, vocabulary and settings that go beside an exported graph."""
+        model = self.model
+        settings = {**model.saved_settings(), "precision": "float32"}
+        describe_model(folder, model.config, model.files.vocab, settings, model.task.head)
+
+    def close(self) -> None:
+        self.session.close()
+
+
+def cpu_session(graph: tf.Graph) -> tf.Session:
+    """A GPU may round float32 products to 10 bits, which would fail the export's check."""
+    return tf.Session(graph=graph, config=tf.ConfigProto(device_count={"GPU": 0}))

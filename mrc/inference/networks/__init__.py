@@ -1,0 +1,1 @@
+"""What runs a trained model: TensorFlow, or onnxruntime for an export."""

@@ -1,0 +1,73 @@
+"""An ONNX export's network, run by onnxruntime. No TensorFlow is needed."""
+
+from __future__ import annotations
+
+import os
+from typing import Mapping, Sequence
+
+import numpy as np
+
+from mrc import machine
+from mrc.inference.onnx_packages import require
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike
+from preprocess.windows.features import INPUTS
+
+PRODUCER = "run-mrc"
+_ERRORS_ONLY = 3
+_POSITIONS_AT_ONCE = 512  # few enough for a layer's activations to stay in the processor's cache
+_PADDING_LOGIT = -10000.0  # as in the graph
+
+
+class OnnxNetwork:
+    """From a batch's fields to the task's served tensor. Any thread may call it."""
+
+    def __init__(self, path: PathLike, threads: int | None = None) -> None:
+        runtime = require("onnxruntime")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = threads or machine.threads_per_rank(1)
+        options.log_severity_level = _ERRORS_ONLY
+        options.enable_mem_pattern = False  # it plans for shapes that recur, and ours do not
+        try:
+            self._session = runtime.InferenceSession(
+                os.fspath(path), options, providers=["CPUExecutionProvider"]
+            )
+        except MemoryError:
+            raise
+        except Exception as error:  # onnxruntime's errors have no base class of their own
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(
+                f"{path}: cannot be loaded, and may be cut short or corrupt ({cause}). "
+                "Copy or export it again."
+            ) from None
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._by_position = "length" in self._session.get_outputs()[0].shape
+        if self._session.get_modelmeta().producer_name != PRODUCER:
+            raise UserError(
+                f"{path}: takes {', '.join(self._inputs)}, so `run-mrc export` did not write it. "
+                "Export the model that it was made from."
+            )
+
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Runs a few windows at a time, each few without the padding that they all end in."""
+        mask = batch["input_mask"]
+        step = max(1, _POSITIONS_AT_ONCE // mask.shape[1])
+        parts = []
+        for first in range(0, len(mask), step):
+            few = {name: batch[name][first : first + step] for name in self._inputs}
+            used = np.flatnonzero(few["input_mask"].any(axis=0)).max(initial=0) + 1
+            logits = self.run_whole({**few, **{name: few[name][:, :used] for name in INPUTS}})
+            if self._by_position:
+                margins = [(0, 0), (0, mask.shape[1] - used), *[(0, 0)] * (logits.ndim - 2)]
+                logits = np.pad(logits, margins, "constant", constant_values=_PADDING_LOGIT)
+            parts.append(logits)
+        return np.concatenate(parts)
+
+    def run_whole(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        feed = {name: np.ascontiguousarray(batch[name], np.int32) for name in self._inputs}
+        return as_one(self._session.run(None, feed))
+
+
+def as_one(outputs: Sequence[np.ndarray]) -> np.ndarray:
+    """An export's outputs, as the served tensor that they were taken from."""
+    return np.stack(outputs, axis=-1) if len(outputs) > 1 else outputs[0]

@@ -1,0 +1,82 @@
+"""A trained model's network, in a TensorFlow graph and session of its own."""
+
+from __future__ import annotations
+
+from typing import Iterable, Mapping
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.layers import Mode
+from models.precision import Precision, fastest_precision
+from models.weights.pretrained import load_weights
+from mrc.inference.trained import TrainedModel, no_head
+from mrc_base.errors import UserError
+from preprocess.windows.batches import rows_to_compute
+
+
+class TensorFlowNetwork:
+    """From a batch's fields to the task's served tensor. Any thread may call it."""
+
+    def __init__(self, model: TrainedModel, session_config: tf.ConfigProto | None = None) -> None:
+        name = model.settings.precision
+        mode = Mode(Precision.named(fastest_precision() if name == "auto" else name))
+        with tf.Graph().as_default() as graph:
+            # Rows are fed as in training, so that the products, and their last bits, are the same.
+            rows = tf.placeholder(tf.int32, [None], "rows")
+            self._inputs = {**_placeholders(model), "rows": rows}
+            self._logits = model.task.served(self._inputs, model.config, mode)
+            values = _trained_values(model)
+            variables = tf.trainable_variables()
+        graph.finalize()
+        self._session = tf.Session(graph=graph, config=session_config or _config(model))
+        initialise(self._session, variables, values)
+
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+        fields = {**batch, "rows": rows_to_compute(batch["input_mask"])}
+        feed = {tensor: fields[name] for name, tensor in self._inputs.items()}
+        try:
+            return self._session.run(self._logits, feed)
+        except tf.errors.ResourceExhaustedError:
+            raise UserError("out of memory. Lower --micro_batch or --max_seq_length.") from None
+
+
+def build_graph(
+    model: TrainedModel,
+) -> tuple[dict[str, tf.Tensor], tf.Tensor, dict[str, np.ndarray]]:
+    """The float32 network in the default graph: its inputs, its logits, its variables' values."""
+    inputs = _placeholders(model)
+    logits = model.task.served(inputs, model.config, Mode())
+    return inputs, logits, _trained_values(model)
+
+
+def initialise(
+    session: tf.Session, variables: Iterable[tf.Variable], values: Mapping[str, np.ndarray]
+) -> None:
+    """The values are fed, since a GraphDef cannot pass 2 GB."""
+    by_initialiser = {each.initializer: values[each.op.name] for each in variables}
+    session.run(list(by_initialiser), {op.inputs[1]: value for op, value in by_initialiser.items()})
+
+
+def _placeholders(model: TrainedModel) -> dict[str, tf.Tensor]:
+    return {name: tf.placeholder(tf.int32, [None, None], name) for name in model.input_names}
+
+
+def _trained_values(model: TrainedModel) -> dict[str, np.ndarray]:
+    if model.files.weights is None:
+        raise UserError(
+            f"{model.files.name}: is an ONNX export. Give the model that it was made from."
+        )
+    shapes = {each.op.name: tuple(each.shape.as_list()) for each in tf.trainable_variables()}
+    loaded = load_weights(model.files.weights, shapes)
+    if loaded.new:
+        raise no_head(model.files, model.task)
+    return loaded.values
+
+
+def _config(model: TrainedModel) -> tf.ConfigProto:
+    return tf.ConfigProto(
+        intra_op_parallelism_threads=model.settings.threads or 0,
+        allow_soft_placement=True,
+        gpu_options=tf.GPUOptions(allow_growth=True),
+    )

@@ -1,0 +1,116 @@
+"""Checkpoints: folders that appear whole, and that are checked again before they are used."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Mapping, NamedTuple, Sequence
+from zipfile import ZipFile
+
+import numpy as np
+
+from mrc.runs.progress import Progress
+from mrc_base.errors import NewerFormat, UserError
+from mrc_base.files import atomic_path, read_json, read_versioned, remove, sha256_of, write_json
+from mrc_base.log import log
+
+FORMAT = 1
+_MANIFEST, _PROGRESS, _STATE, _BEST = "checkpoint.json", "progress.json", "state.npz", "best_so_far"
+
+
+class Checkpoint(NamedTuple):
+    progress: Progress
+    state: dict[str, np.ndarray]  # weights, slots, loss scale and step, by variable name
+    best_so_far: list[Path]
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def steps(self) -> list[int]:
+        matches = (re.fullmatch(r"step_(\d+)", path.name) for path in self.folder.glob("step_*"))
+        return sorted(int(match[1]) for match in matches if match)
+
+    def save(
+        self,
+        progress: Progress,
+        state: Mapping[str, np.ndarray],
+        best_so_far: Sequence[Path],
+        keep: int,
+    ) -> None:
+        """Older checkpoints go only once this one is whole, so a full disk costs none of them."""
+        with atomic_path(self._path(progress.step)) as draft:
+            (draft / _BEST).mkdir(parents=True)
+            _write_arrays(draft / _STATE, state)
+            write_json(draft / _PROGRESS, asdict(progress), indent=None)
+            for path in best_so_far:
+                copy(path, draft / _BEST / path.name)
+            write_json(draft / _MANIFEST, {"format": FORMAT, "sha256": _hashes(draft)})
+        for step in self.steps()[:-keep]:
+            remove(self._path(step))
+
+    def load(self, step: int | None = None) -> Checkpoint | None:
+        """That of `step`, else the newest whole one. Later ones go: their steps are run again."""
+        found = self._newest_whole() if step is None else self._chosen(step)
+        for later in self.steps():
+            if found is None or later > found.progress.step:
+                remove(self._path(later))
+        return found
+
+    def _chosen(self, step: int) -> Checkpoint:
+        if step not in self.steps():
+            there = ", ".join(map(str, self.steps())) or "none"
+            raise UserError(
+                f"--resume_step {step}: {self.folder} has no such step. It has: {there}"
+            )
+        return self._read(step)
+
+    def _newest_whole(self) -> Checkpoint | None:
+        for step in reversed(self.steps()):
+            try:
+                return self._read(step)
+            except NewerFormat:
+                raise
+            except UserError as error:
+                cause = error.__context__
+                if isinstance(cause, OSError) and not isinstance(cause, FileNotFoundError):
+                    raise  # it may be read tomorrow, so it must not be removed as damaged
+                instead = "the start" if step == self.steps()[0] else "the one before"
+                log.warning(f"checkpoint {step} is damaged, so going back to {instead}: {error}")
+        return None
+
+    def _read(self, step: int) -> Checkpoint:
+        folder = self._path(step)
+        if read_versioned(folder / _MANIFEST, FORMAT).get("sha256") != _hashes(folder):
+            raise UserError(f"{folder}: its files do not match their checksums")
+        with np.load(folder / _STATE) as archive:
+            state = dict(archive)
+        progress = Progress(**read_json(folder / _PROGRESS))
+        return Checkpoint(progress, state, sorted((folder / _BEST).glob("[!.]*")))
+
+    def _path(self, step: int) -> Path:
+        return self.folder / f"step_{step}"
+
+
+def copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target)
+    else:
+        shutil.copyfile(source, target)
+
+
+def _write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """As `np.savez` does; but on a full disk that leaves the file open, to fail again later."""
+    with ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, array)
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    # Hidden files are not ours: file managers leave them about.
+    files = (path for path in folder.rglob("[!.]*") if path.is_file() and path.name != _MANIFEST)
+    return {path.relative_to(folder).as_posix(): sha256_of(path) for path in sorted(files)}

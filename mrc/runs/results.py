@@ -1,0 +1,48 @@
+"""The seeds' results, summed up as results.json holds them."""
+
+from __future__ import annotations
+
+import statistics
+from typing import Any, Mapping, Sequence
+
+from mrc.runs.names import FORMAT
+from mrc.settings import Settings
+from mrc_base.log import log
+
+
+def summarise(
+    settings: Settings, metrics: Sequence[str], seeds: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """With no dev file there are no scores, and `mean`, `std` and `best` are empty."""
+    summary = {
+        "format": FORMAT,
+        "task": settings.task,
+        "metric": "+".join(metrics),
+        "sample": settings.sample,
+        "seeds": list(seeds),
+        **_spread(seeds, metrics),
+        "best": {},
+    }
+    if summary["mean"]:
+        best = max(seeds, key=lambda seed: sum(seed[name] for name in metrics))
+        summary["best"] = {name: best[name] for name in ("seed", *metrics)}
+    tested = [seed for seed in seeds if "test" in seed]
+    if any(seed.get("test_sha256") != tested[0].get("test_sha256") for seed in tested):
+        log.warning(
+            "the seeds answered different test files, so their test scores have no mean. "
+            "Give --test_file to have them answer the same."
+        )
+    elif tested:
+        summary["test"] = _spread([seed["test"] for seed in tested], metrics)
+    return summary
+
+
+def _spread(scores: Sequence[Mapping[str, Any]], metrics: Sequence[str]) -> dict[str, Any]:
+    columns = {name: [each[name] for each in scores] for name in metrics if name in scores[0]}
+    return {
+        "mean": {name: statistics.mean(column) for name, column in columns.items()},
+        "std": {
+            name: statistics.stdev(column) if len(column) > 1 else 0.0
+            for name, column in columns.items()
+        },
+    }

@@ -1,0 +1,104 @@
+"""One seed's part of a run folder. Only rank 0 touches it."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+
+from mrc.runs.checkpoints import Checkpoint, Checkpoints, copy
+from mrc.runs.names import BEST, FORMAT, METRICS, PREDICTION_FILES, RESULT, TRACKING
+from mrc.runs.progress import Progress
+from mrc_base.files import (
+    atomic_path,
+    read_versioned,
+    remove,
+    remove_drafts,
+    write_json,
+    write_text,
+)
+
+_BEST_SO_FAR = (BEST, *PREDICTION_FILES)
+
+
+class SeedFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.best = path / BEST
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self._metrics = path / METRICS
+        self._result = path / RESULT
+
+    def result(self) -> dict[str, Any] | None:
+        """The seed's result, which exists once it is finished."""
+        if not self._result.exists():
+            return None
+        stored = read_versioned(self._result, FORMAT)
+        return {key: value for key, value in stored.items() if key != "format"}
+
+    def rewind(self, step: int | None) -> Checkpoint | None:
+        """Put the folder back as it was at a checkpoint, or at the start if there is none."""
+        remove_drafts(self.path)
+        remove_drafts(self.checkpoints.folder)
+        checkpoint = self.checkpoints.load(step)
+        if checkpoint is None:
+            self._remove(*_BEST_SO_FAR, self._metrics.name)
+            return None
+        self._remove(*set(_BEST_SO_FAR) - {path.name for path in checkpoint.best_so_far})
+        for path in checkpoint.best_so_far:
+            with atomic_path(self.path / path.name) as draft:
+                copy(path, draft)
+        write_text(self._metrics, "".join(map(_line, checkpoint.progress.records)))
+        return checkpoint
+
+    def append_metrics(self, record: Mapping[str, Any]) -> None:
+        self.path.mkdir(exist_ok=True)
+        with self._metrics.open("a", encoding="utf-8") as file:
+            file.write(_line(record))
+
+    def write_predictions(self, files: Mapping[str, Any], prefix: str = "") -> None:
+        for name, content in files.items():
+            # Indenting makes json slow, and only the answers themselves are for reading.
+            indent = 2 if name == "predictions.json" else None
+            write_json(self.path / f"{prefix}{name}", content, indent)
+
+    def save(self, progress: Progress, state: Mapping[str, np.ndarray], keep: int) -> None:
+        best_so_far = [self.path / name for name in _BEST_SO_FAR if (self.path / name).exists()]
+        self.checkpoints.save(progress, state, best_so_far, keep)
+
+    def finish(self, result: Mapping[str, Any]) -> None:
+        write_json(self._result, {"format": FORMAT, **result})
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Clear what a finished seed no longer needs."""
+        remove(self.checkpoints.folder)
+        remove_drafts(self.path)
+
+    def own_paths(self) -> list[Path]:
+        """The files and folders that we write here, whether they exist or not."""
+        test_files = (f"test_{name}" for name in PREDICTION_FILES)
+        names = (RESULT, METRICS, *_BEST_SO_FAR, *test_files, *TRACKING)
+        return [self.checkpoints.folder, *(self.path / name for name in names)]
+
+    def erase(self) -> None:
+        """Remove what we wrote, and nothing that the user put beside it."""
+        remove_drafts(self.path)
+        for path in self.own_paths():
+            remove(path)
+        with suppress(OSError):
+            self.path.rmdir()
+
+    def has_work(self) -> bool:
+        return self._result.exists() or self._metrics.exists() or bool(self.checkpoints.steps())
+
+    def _remove(self, *names: str) -> None:
+        for name in names:
+            remove(self.path / name)
+
+
+def _line(record: Mapping[str, Any]) -> str:
+    return json.dumps(record) + "\n"

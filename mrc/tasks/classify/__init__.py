@@ -1,0 +1,1 @@
+"""Classification: one label for a text, or for a pair of texts."""

@@ -1,0 +1,101 @@
+"""What a report shows of the entities that a seed found."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from evaluate.ner.entities import from_json, labelled, read_entities, scores_by_type
+from mrc.tasks.serving import Review, Table
+from mrc_base.errors import UserError
+from mrc_base.files import read_json
+from preprocess.ner.sentences import Entity, Sentence
+
+_KINDS = ("wrong type", "wrong edges", "wrong type and edges", "spurious", "missed")
+_CONTEXT_CHARACTERS = 60
+
+
+def review(sentences: Sequence[Sentence], seed_folder: Path) -> Review:
+    found = read_entities(seed_folder / "predictions.json")
+    probabilities = _read_probabilities(seed_folder / "nbest.json")
+    answered = [sentence for sentence in labelled(sentences) if sentence.id in found]
+    outcomes = [
+        (probabilities[each.id, entity], float(entity in (each.entities or ())))
+        for each in answered
+        for entity in found[each.id]
+        if (each.id, entity) in probabilities
+    ]
+    mistakes = [(each, *pair) for each in answered for pair in _mistakes(each, found[each.id])]
+    mistakes.sort(key=lambda mistake: -probabilities.get((mistake[0].id, mistake[1]), 0))
+    rows = [
+        (
+            each.id,
+            _kind(ours, gold),
+            _shown(each, ours),
+            _shown(each, gold),
+            _near(each, ours, gold),
+        )
+        for each, ours, gold in mistakes
+    ]
+    kinds = Counter(row[1] for row in rows)
+    by_type = [
+        (type_, *(scores[name] for name in ("entities", "precision", "recall", "f1")))
+        for type_, scores in scores_by_type(answered, found).items()
+    ]
+    tables = [
+        Table("By type", ("type", "entities", "precision", "recall", "F1"), by_type),
+        Table("By kind of error", ("the entity", "mistakes"), [(k, kinds[k]) for k in _KINDS]),
+    ]
+    listed = Table("Mistakes", ("id", "kind", "predicted", "gold", "sentence"), rows)
+    return Review(len(answered), tables, listed, outcomes)
+
+
+def _read_probabilities(path: Path) -> dict[tuple[str, Entity | None], float]:
+    nbest = read_json(path) if path.exists() else {}
+    try:
+        return {
+            (id_, entity): float(entry["probability"])
+            for id_, entities in from_json(nbest, path).items()
+            for entity, entry in zip(entities, nbest[id_])
+        }
+    except (KeyError, TypeError, ValueError):
+        raise UserError(f"{path}: is damaged: each entity needs a probability") from None
+
+
+def _mistakes(
+    sentence: Sentence, found: Sequence[Entity]
+) -> Iterator[tuple[Entity | None, Entity | None]]:
+    """Each wrong entity with the missed one that it overlaps, then the other missed ones."""
+    golds = sentence.entities or ()
+    missed = [gold for gold in golds if gold not in found]
+    paired = set()
+    for entity in found:
+        if entity not in golds:
+            near = (gold for gold in missed if gold.start < entity.end and entity.start < gold.end)
+            closest = next(near, None)
+            paired.add(closest)
+            yield entity, closest
+    yield from ((None, gold) for gold in missed if gold not in paired)
+
+
+def _kind(predicted: Entity | None, gold: Entity | None) -> str:
+    if not (predicted and gold):
+        return "spurious" if predicted else "missed"
+    if predicted[:2] == gold[:2]:
+        return "wrong type"
+    return "wrong edges" if predicted.type == gold.type else "wrong type and edges"
+
+
+def _shown(sentence: Sentence, entity: Entity | None) -> str:
+    if entity is None:
+        return ""
+    start, end, type_ = entity
+    return f"{sentence.text[start:end] or f'positions {start} to {end - 1}'} ({type_})"
+
+
+def _near(sentence: Sentence, *entities: Entity | None) -> str:
+    edges = [edge for entity in entities if entity for edge in (entity.start, entity.end)]
+    start, end = max(min(edges) - _CONTEXT_CHARACTERS, 0), max(edges) + _CONTEXT_CHARACTERS
+    text = sentence.text
+    return "…" * (0 < start < len(text)) + text[start:end] + "…" * (end < len(text))

@@ -1,0 +1,1 @@
+"""Pre-training: a masked language model, with next-sentence prediction."""

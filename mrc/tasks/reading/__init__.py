@@ -1,0 +1,1 @@
+"""Reading comprehension: an answer is a span of its passage."""

@@ -1,0 +1,76 @@
+"""What training and its trackers tell each other, and what a tracker remembers of a seed."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Callable, NamedTuple, Sequence
+
+from mrc.runs.names import FORMAT, TRACKING
+from mrc_base.files import read_versioned, write_json
+
+# How a seed ends, in MLflow's words.
+FINISHED, FAILED, KILLED = "FINISHED", "FAILED", "KILLED"
+
+PROJECT = "run-mrc"  # the experiment or project, unless the user names one
+
+EVENTS, _MEMORY = TRACKING
+
+
+class Point(NamedTuple):
+    name: str
+    step: int
+    value: float
+
+
+Send = Callable[[Sequence[Point]], None]
+
+
+class TrackerFailed(Exception):
+    """The message is the whole cause."""
+
+
+class TrackedSeed(NamedTuple):
+    seed: int
+    folder: str
+    settings: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return "/".join(Path(self.folder).parts[-2:])
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        given = {**self.settings, "seed": self.seed}
+        return {
+            name: " ".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
+            for name, value in given.items()
+            if value not in (None, [], ())
+        }
+
+    def recall(self, tracker: str) -> dict[str, Any]:
+        return self._memory().get(tracker, {})
+
+    def remember(self, tracker: str, **facts: Any) -> None:
+        os.makedirs(self.folder, exist_ok=True)
+        lock = os.open(self.folder, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # two trackers share the file, but NFS cannot lock a folder
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            write_json(Path(self.folder, _MEMORY), {**self._memory(), tracker: facts})
+        finally:
+            os.close(lock)
+
+    def _memory(self) -> dict[str, Any]:
+        path = Path(self.folder, _MEMORY)
+        return read_versioned(path, FORMAT) if path.exists() else {"format": FORMAT}
+
+
+def cause_of(error: BaseException) -> str:
+    """One short line, without the password that a store's address may hold."""
+    text = str(error) if isinstance(error, TrackerFailed) else f"{type(error).__name__}: {error}"
+    text = re.sub(r"(?<=://)\S*@|(?<=password=)[^\s&]+", "***", text)
+    return " ".join(text.split())[:500]

@@ -1,0 +1,1 @@
+"""Classification: files to texts, and a window for each."""

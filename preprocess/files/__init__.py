@@ -1,0 +1,1 @@
+"""One way from a path to records: gzip, JSON, tables, Parquet and TFRecord."""

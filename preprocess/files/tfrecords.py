@@ -1,0 +1,139 @@
+"""Ready features in TFRecord files, as Google's run_classifier.py and its NER forks write them."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import zlib
+from typing import Any, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike
+from preprocess.files.fields import BadRecord, missing
+from preprocess.files.ids import renamed_apart
+from preprocess.files.notices import warn_of
+from preprocess.files.streams import GZIP_MAGIC, printable_name
+
+
+class ReadyRecord(NamedTuple):
+    """The arrays are int32, without padding."""
+
+    id: str  # the record's own `id`, or else its number from 0, counted through the files
+    input_ids: np.ndarray
+    segment_ids: np.ndarray
+    label_ids: np.ndarray | None  # one number, or one a position; None if there are none
+    source: str
+
+
+def are_tfrecords(paths: Sequence[PathLike]) -> bool:
+    """Told from the content. A split is all text or all features."""
+    found = [_is_tfrecord(path) for path in paths]
+    if any(found) and not all(found):
+        raise UserError(
+            f"{paths[found.index(True)]} holds TFRecord features and {paths[found.index(False)]} "
+            "does not. Give files of one kind."
+        )
+    return any(found)
+
+
+def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyRecord]:
+    """`per_position` tells whether `label_ids` has a number for each position, or just one."""
+    records: list[ReadyRecord] = []
+    fillers = []
+    for path in paths:
+        for source, features in _examples(path):
+            try:
+                if _is_filler(features):
+                    fillers.append(source)
+                else:
+                    records.append(_record(features, str(len(records)), per_position, source))
+            except BadRecord as error:
+                raise UserError(f"{source}: {error}") from None
+    warn_of("records left out because their is_real_example is 0", fillers)
+    if not records:
+        raise UserError(f"{', '.join(map(printable_name, paths))}: holds no real examples")
+    return renamed_apart(records, "records")
+
+
+def check_fit(records: Sequence[ReadyRecord], vocabulary_size: int, max_seq_length: int) -> None:
+    for record in records:
+        if record.input_ids.max() >= vocabulary_size:
+            raise UserError(
+                f"{record.source}: has the token id {record.input_ids.max()}, and the vocabulary "
+                f"only {vocabulary_size} entries. Use the model that the features were made for."
+            )
+        if len(record.input_ids) > max_seq_length:
+            raise UserError(
+                f"{record.source}: has {len(record.input_ids)} tokens, and --max_seq_length is "
+                f"{max_seq_length}. Raise it: ready features are not cut."
+            )
+
+
+def _is_tfrecord(path: PathLike) -> bool:
+    """A length of 8 bytes and its checksum of 4 come before an Example, which opens with 0x0a."""
+    if not os.path.isfile(path):  # a pipe can be read only once
+        return False
+    try:
+        with (gzip.open if _is_gzipped(path) else open)(path, "rb") as file:
+            head = file.read(13)
+    except (OSError, EOFError, zlib.error):
+        return False  # the reader of text will say why
+    return head[4:8] == bytes(4) and head[12:] == b"\n"
+
+
+def _is_gzipped(path: PathLike) -> bool:
+    with open(path, "rb") as file:
+        return file.read(3) == GZIP_MAGIC + b"\x08"  # two bytes alone could be a record's length
+
+
+def _examples(path: PathLike) -> Iterator[tuple[str, Any]]:
+    import tensorflow.compat.v1 as tf
+    from google.protobuf.message import DecodeError
+
+    name, number = printable_name(path), 1
+    options = tf.io.TFRecordOptions("GZIP" if _is_gzipped(path) else "")
+    try:
+        for serialised in tf.io.tf_record_iterator(os.path.abspath(path), options):
+            example = tf.train.Example.FromString(serialised)
+            yield f"{name}, record {number}", example.features.feature
+            number += 1
+    except (tf.errors.OpError, DecodeError):
+        raise UserError(
+            f"{name}, record {number}: the TFRecord data is cut short or damaged. "
+            "Copy or write the file again."
+        ) from None
+
+
+def _is_filler(features: Any) -> bool:
+    """Google's script adds these to fill a TPU's last batch."""
+    return "is_real_example" in features and not _numbers(features, "is_real_example").any()
+
+
+def _record(features: Any, number: str, per_position: bool, source: str) -> ReadyRecord:
+    ids = _numbers(features, "input_ids")
+    mask, segments = (_numbers(features, name, len(ids)) for name in ("input_mask", "segment_ids"))
+    length = np.count_nonzero(mask)
+    if not length or (mask[:length] != 1).any():
+        raise BadRecord("input_mask must be ones for the tokens, then zeros for the padding")
+    ids, segments = ids[:length], segments[:length]
+    if ids.min() < 0 or not np.isin(segments, (0, 1)).all():
+        raise BadRecord("input_ids must be 0 or more, and segment_ids 0 or 1")
+    labels = None
+    if "label_ids" in features:
+        labels = _numbers(features, "label_ids", len(mask) if per_position else 1)[:length]
+    own_id = features["id"].bytes_list.value if "id" in features else None
+    name = own_id[0].decode("utf-8", "backslashreplace") if own_id else number
+    return ReadyRecord(name, ids, segments, labels, source)
+
+
+def _numbers(features: Any, name: str, count: int | None = None) -> np.ndarray:
+    if name not in features:
+        raise BadRecord(missing(name, sorted(features)))
+    numbers = np.array(features[name].int64_list.value, np.int64)
+    if not numbers.size or (numbers != numbers.astype(np.int32)).any():
+        raise BadRecord(f"{name} must be an int64 list of numbers that fit in 32 bits")
+    if count not in (None, len(numbers)):
+        raise BadRecord(f"{name} has {len(numbers)} numbers, and should have {count}")
+    return numbers.astype(np.int32)

@@ -1,0 +1,1 @@
+"""Reading comprehension: files to questions, questions to windows."""

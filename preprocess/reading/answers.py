@@ -1,0 +1,125 @@
+"""Gold answers, in each of the shapes that files give them."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+import string
+import warnings
+from typing import Any
+
+from preprocess.files.fields import (
+    BadRecord,
+    SpelledNumber,
+    as_list,
+    as_offset,
+    as_spelling,
+    missing,
+    wrong_type,
+)
+from preprocess.reading.examples import GoldAnswer
+
+_SURELY_A_STRUCTURE = re.compile(r"""\{\s*['"]|\[\s*['"{]""")
+_STRING = r"""'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?"""
+# numpy prints array([1, 2], dtype=int32), np.int64(1), and lists without commas: ['a' 'b'], [1 2].
+_NUMPY_SYNTAX = re.compile(
+    rf"""(?P<kept>{_STRING}|\d)(?P<gap>\s+(?=['"\d-]))?|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*"""
+)
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+
+
+def read_answers(answers: Any, starts: Any, context: str) -> list[GoldAnswer]:
+    """`answers` is one answer, a list of them, or parallel lists; any of these may be in a cell."""
+    if isinstance(answers, str) and _is_structure(answers, context):
+        answers = _parse_cell(answers)
+    if isinstance(starts, str) and _is_structure(starts, ""):
+        starts = _parse_cell(starts)
+    return [answer for answer in _listed(answers, starts) if answer.text.strip()]
+
+
+def with_mrqa_spans(
+    answers: list[GoldAnswer], detected: Any, context: str
+) -> tuple[list[GoldAnswer], bool]:
+    """Put MRQA's spans before its answers, and tell whether any had to be left out.
+
+    MRQA scores by the `answers` texts alone, and a span may differ from them ("Broncos" for "The
+    Broncos"). It is kept where its scorer cannot tell the two apart, so scores stay official.
+    """
+    spans = _mrqa_spans(detected, context)
+    accepted = {_as_scored(answer.text) for answer in answers}
+    kept = [span for span in spans if not answers or _as_scored(span.text) in accepted]
+    located = {span.text for span in kept}
+    return kept + [answer for answer in answers if answer.text not in located], kept != spans
+
+
+def _listed(answers: Any, starts: Any) -> list[GoldAnswer]:
+    if isinstance(answers, dict):
+        answers, starts = _text_and_start(answers, starts)
+    if not isinstance(answers, list):
+        answers = [answers]
+    if starts is None or starts == []:
+        return [_answer(entry, None) for entry in answers]
+    if not isinstance(starts, list):
+        starts = [starts] + [None] * (len(answers) - 1)
+    if answers and len(starts) != len(answers):
+        raise BadRecord(f"has {len(answers)} answer texts but {len(starts)} in 'answer_start'")
+    return [_answer(entry, start) for entry, start in zip(answers, starts)]
+
+
+def _answer(entry: Any, start: Any) -> GoldAnswer:
+    if isinstance(entry, dict):
+        entry, start = _text_and_start(entry, start)
+    return GoldAnswer(as_spelling(entry, "answer"), as_offset(start))
+
+
+def _text_and_start(answer: dict[str, Any], outer_start: Any) -> tuple[Any, Any]:
+    if "text" not in answer:
+        raise BadRecord(f"an answer {missing('text', answer)}")
+    return answer["text"], answer.get("answer_start", outer_start)
+
+
+def _is_structure(cell: str, context: str) -> bool:
+    """What looks like a list, as "[1]" does, is still plain text if the passage holds it."""
+    return cell.lstrip().startswith(("[", "{")) and (cell == "[]" or cell not in context)
+
+
+def _parse_cell(cell: str) -> Any:
+    """The list or object that a cell holds as JSON, or as Python and numpy print it."""
+    for parse in (_parse_json, _parse_printed):
+        try:
+            return parse(cell.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    if _SURELY_A_STRUCTURE.match(cell.lstrip()):
+        raise wrong_type("a cell that opens a list or an object", "valid JSON or Python", cell)
+    return cell
+
+
+def _parse_json(cell: str) -> Any:
+    return json.loads(cell, parse_float=SpelledNumber)
+
+
+def _parse_printed(cell: str) -> Any:
+    plain = _NUMPY_SYNTAX.sub(lambda found: (found["kept"] or "") + "," * bool(found["gap"]), cell)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python's remarks on odd escapes are for programmers
+        return ast.literal_eval(plain)
+
+
+def _mrqa_spans(detected: Any, context: str) -> list[GoldAnswer]:
+    spans = []
+    for answer in as_list(detected, "detected_answers"):
+        if not isinstance(answer, dict) or "char_spans" not in answer:
+            raise wrong_type("a detected answer", "an object with 'char_spans'", answer)
+        for span in as_list(answer["char_spans"], "char_spans"):
+            if not isinstance(span, list) or [type(edge) for edge in span] != [int, int]:
+                raise wrong_type("each of 'char_spans'", "[first, last]", span)
+            first, last = span
+            spans.append(GoldAnswer(context[first : last + 1], as_offset(first)))
+    return [span for span in spans if span.text.strip()]
+
+
+def _as_scored(text: str) -> tuple[str, ...]:
+    return tuple(_ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split())

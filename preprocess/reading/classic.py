@@ -1,0 +1,92 @@
+"""`json2features` for classic scripts: the feature store, spelled out as two JSON lists."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Iterable, Iterator, Sequence
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike, atomic_path
+from mrc_base.log import log
+from preprocess.reading.dumps import window_records
+from preprocess.reading.examples import Question
+from preprocess.reading.questions import read_questions
+from preprocess.reading.store import WindowStore, build_store
+from preprocess.reading.windows import WindowShape
+from preprocess.windows.findings import KINDS
+from tokenizations.wordpiece import Tokenizer
+
+_FIRST_UNIQUE_ID = 1_000_000_000  # as in Google's scripts
+
+
+def write_features(
+    input_file: PathLike,
+    output_files: Sequence[PathLike],
+    tokenizer: Tokenizer,
+    is_training: bool = False,
+    max_query_length: int = 64,
+    max_seq_length: int = 512,
+    doc_stride: int = 128,
+    *,
+    to_simplified: bool = False,
+    allow_unanswerable: bool = False,
+) -> None:
+    """Write the examples to `output_files[0]` and their windows to `output_files[1]`."""
+    if not isinstance(output_files, (list, tuple)) or len(output_files) != 2:
+        raise UserError(
+            f"output_files must be [examples_path, features_path], not {output_files!r}"
+        )
+    shape = WindowShape(max_seq_length, doc_stride, max_query_length)
+    if to_simplified:
+        tokenizer = Tokenizer(tokenizer.vocab_file, tokenizer.do_lower_case, to_simplified=True)
+    questions = read_questions([input_file])
+    unanswerable = allow_unanswerable and any(question.answers == () for question in questions)
+    store = build_store(
+        questions, tokenizer, shape, training=is_training, unanswerable=unanswerable
+    )
+    for kind in KINDS:
+        if store.report[kind]:
+            first = store.report[f"{kind}_ids"][0]
+            log.warning("%s: %s: %d (first id: %s)", input_file, kind, store.report[kind], first)
+    _write_list(output_files[0], (_example(question, unanswerable) for question in questions))
+    _write_list(output_files[1], _features(store, tokenizer.vocabulary))
+
+
+def _example(question: Question, unanswerable: bool) -> dict[str, Any]:
+    answers = question.answers
+    return {
+        "id": question.id,
+        "question": question.text,
+        "context": question.context,
+        "answers": None if answers is None else [answer._asdict() for answer in answers],
+        "unanswerable": unanswerable,
+    }
+
+
+def _features(store: WindowStore, vocabulary: list[str]) -> Iterator[dict[str, Any]]:
+    for window, record in enumerate(window_records(store)):
+        ids = record["input_ids"]
+        padding = [0] * (store.shape.max_seq_length - len(ids))
+        yield {
+            "unique_id": _FIRST_UNIQUE_ID + window,
+            "example_index": int(store.question_index[window]),
+            "input_ids": ids + padding,
+            "input_mask": [1] * len(ids) + padding,
+            "segment_ids": record["segment_ids"] + padding,
+            "start_position": record["start_position"],
+            "end_position": record["end_position"],
+            "tokens": [vocabulary[index] for index in ids] + ["[PAD]"] * len(padding),
+            "offsets": record["offsets"] + [[0, 0]] * len(padding),
+            "passage_begin": int(store.passage_begin[window]),
+            "owned_begin": int(store.owned_begin[window]),
+            "owned_end": int(store.owned_end[window]),
+        }
+
+
+def _write_list(path: PathLike, items: Iterable[dict[str, Any]]) -> None:
+    # All ASCII, because old scripts open these files in the locale's encoding.
+    with atomic_path(path) as draft, draft.open("w", encoding="ascii") as file:
+        file.write("[")
+        for index, item in enumerate(items):
+            file.write((",\n" if index else "") + json.dumps(item, separators=(",", ":")))
+        file.write("]\n")

@@ -1,0 +1,198 @@
+"""Find the questions in parsed records, nested (SQuAD, CMRC, MRQA) or flat."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import Any, Iterable, Iterator, NamedTuple
+
+from mrc_base.errors import UserError
+from preprocess.files import limits
+from preprocess.files.fields import (
+    BadRecord,
+    Fields,
+    Keys,
+    as_flag,
+    as_list,
+    as_spelling,
+    as_text,
+    keys_among,
+    missing,
+    wrong_type,
+)
+from preprocess.files.notices import warn_of
+from preprocess.reading.answers import read_answers, with_mrqa_spans
+from preprocess.reading.examples import GoldAnswer, Question
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+_UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
+_EMPTY = "questions whose text or passage is empty"
+_STRAY_SPAN = "questions with a span, ignored, that is none of their answers"
+_IMPOSSIBLE_BUT_ANSWERED = "questions marked impossible, whose answers are ignored"
+_POSSIBLE_BUT_UNANSWERED = "questions marked possible but taken as unanswerable, having no answer"
+_HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
+
+
+class Record(NamedTuple):
+    """A parsed value, and the file and line or row that it came from."""
+
+    place: str
+    value: Any
+
+
+def flattened(records: Iterable[Record]) -> Iterator[Record]:
+    """Each item of a list becomes a record of its own."""
+    for place, value in records:
+        if isinstance(value, list):
+            yield from (Record(f"{place}, [{n}]", item) for n, item in enumerate(value))
+        else:
+            yield Record(place, value)
+
+
+def questions_in(records: Iterable[Record], name: str, passages: dict[str, str]) -> list[Question]:
+    """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
+    finder = _Finder(passages)
+    questions = [question for place, value in records for question in finder.find(value, place, "")]
+    if not questions:
+        raise UserError(f"{name}: holds no questions")
+    unlabelled = [question.source for question in questions if question.answers is None]
+    if len(unlabelled) < len(questions):
+        warn_of(_UNLABELLED, unlabelled)
+    for oddity, sources in finder.oddities.items():
+        warn_of(oddity, list(dict.fromkeys(sources)))
+    return questions
+
+
+class _Finder:
+    """Walks records, and notes what is odd in them so that each oddity is told once."""
+
+    def __init__(self, passages: dict[str, str]) -> None:
+        self.passages = passages
+        self.oddities: dict[str, list[str]] = defaultdict(list)
+
+    def find(
+        self, node: Any, place: str, path: str, context: str | None = None
+    ) -> Iterator[Question]:
+        """`path` leads to `node`, as in data[0].paragraphs[2]. Within `qas`, `context` is known."""
+        source = f"{place}, {path}" if path else place
+        try:
+            if context is not None:
+                yield self._question(_as_object(node), context, source)
+            elif isinstance(node, list) and not path:
+                yield from self._find_in_each(node, place, "")
+            else:
+                yield from self._find_in_object(_as_object(node), place, path, source)
+        except BadRecord as error:
+            raise UserError(f"{source}{_id_note(node)}: {error}") from None
+
+    def _find_in_object(
+        self, node: Fields, place: str, path: str, source: str
+    ) -> Iterator[Question]:
+        keys = keys_among(tuple(node))
+        if keys.question in node and "qas" not in node:
+            yield self._question(node, self._passage(node, keys, source), source)
+            return
+        for key in ("qas", "paragraphs", "data"):
+            if key in node:
+                context = self._passage(node, keys, source) if key == "qas" else None
+                inner_path = f"{path}.{key}" if path else key
+                yield from self._find_in_each(as_list(node[key], key), place, inner_path, context)
+                return
+        if list(node) != ["header"]:  # MRQA's first line
+            raise BadRecord(missing(_expected_key(keys, path), node))
+
+    def _find_in_each(
+        self, nodes: list[Any], place: str, path: str, context: str | None = None
+    ) -> Iterator[Question]:
+        for index, node in enumerate(nodes):
+            yield from self.find(node, place, f"{path}[{index}]", context)
+
+    def _passage(self, node: Fields, keys: Keys, source: str) -> str:
+        context = _required_text(node, keys.context, "context")
+        if len(context) > limits.MAX_PASSAGE_CHARACTERS:
+            raise BadRecord(
+                f"the passage has {len(context):,} characters, and the limit is "
+                f"{limits.MAX_PASSAGE_CHARACTERS:,}. Split it."
+            )
+        if context not in self.passages:
+            self.passages[context] = context
+            if _has_surrogate(context):
+                self.oddities[_HALF_A_PAIR].append(source)
+                self.passages[context] = _mended(context)
+        return self.passages[context]
+
+    def _question(self, node: Fields, context: str, source: str) -> Question:
+        keys = keys_among(tuple(node))
+        text = _required_text(node, keys.question, "question")
+        if not text.strip() or not context or context.isspace():
+            self.oddities[_EMPTY].append(source)
+        given_id = as_spelling(node.get(keys.id), "id")
+        answers = self._answers(node, keys, context, source)
+        written = given_id + text
+        for answer in answers or ():
+            written += answer.text
+        if _has_surrogate(written):
+            self.oddities[_HALF_A_PAIR].append(source)
+            given_id, text = _mended(given_id), _mended(text)
+            answers = answers and tuple(GoldAnswer(_mended(old.text), old.start) for old in answers)
+        return Question(given_id, text, context, answers, source)
+
+    def _answers(
+        self, node: Fields, keys: Keys, context: str, source: str
+    ) -> tuple[GoldAnswer, ...] | None:
+        stated = node.get(keys.answers)
+        answers = read_answers(stated, node.get(keys.answer_start), context)
+        if "detected_answers" in node:
+            answers, some_left_out = with_mrqa_spans(answers, node["detected_answers"], context)
+            if some_left_out:
+                self.oddities[_STRAY_SPAN].append(source)
+        impossible = as_flag(node.get(keys.is_impossible), "is_impossible")
+        if impossible:
+            if answers:
+                self.oddities[_IMPOSSIBLE_BUT_ANSWERED].append(source)
+            return ()
+        if not answers and stated is None:
+            return None
+        if not answers and impossible is False:
+            self.oddities[_POSSIBLE_BUT_UNANSWERED].append(source)
+        return tuple(answers)
+
+
+def _has_surrogate(text: str) -> bool:
+    try:
+        text.encode("utf-8")
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def _mended(text: str) -> str:
+    """No tokenizer or file takes half a surrogate pair. Its stand-in keeps offsets true."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _as_object(node: Any) -> Fields:
+    if not isinstance(node, dict):
+        raise wrong_type("the record", "an object", node)
+    return node
+
+
+def _required_text(node: Fields, key: str | None, field: str) -> str:
+    if key not in node:
+        raise BadRecord(missing(field, node))
+    return as_text(node[key], field)
+
+
+def _expected_key(keys: Keys, path: str) -> str:
+    """The key whose absence best explains a record that leads to no question."""
+    if "paragraphs" in path:
+        return "qas"
+    if path.startswith("data") and not (keys.context or keys.answers):
+        return "paragraphs"
+    return "question" if path or any(keys) else "data"
+
+
+def _id_note(node: Any) -> str:
+    given = node.get(keys_among(tuple(node)).id) if isinstance(node, dict) else None
+    return f" (id {given!r:.80})" if isinstance(given, (str, int)) else ""

@@ -1,0 +1,112 @@
+"""Which windows make up each step and each micro-batch: a pure function of (seed, step)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from preprocess.windows.features import Features
+
+ALIGNMENT = 8  # tensor cores want sizes that are multiples of this
+# XLA compiles each shape anew, so `few_shapes` rounds sizes up further.
+COARSE_LENGTH, COARSE_ROW_COUNTS = 64, 4
+
+
+@dataclass(frozen=True)
+class BatchSizes:
+    """The global batch climbs from `first` to `full` over the share `ramp` of training."""
+
+    full: int
+    first: int | None = None
+    ramp: float = 0.0
+
+    def at(self, share_done: float) -> int:
+        if self.first is None or share_done >= self.ramp:
+            return self.full
+        return round(self.first + (self.full - self.first) * share_done / self.ramp)
+
+
+class BatchPlan:
+    """Epochs are shuffled afresh, and each ends with a short batch if it must.
+
+    Training lasts `max_steps` if that is given, else `epochs`. Batches go on past that end.
+    """
+
+    def __init__(
+        self, features: Features, seed: int, sizes: BatchSizes, epochs: float, max_steps: int | None
+    ) -> None:
+        self._features, self.seed, self._sizes = features, seed, sizes
+        self._windows = windows = len(features)
+        self._goal, self._max_steps = epochs * windows, max_steps
+        self._seen = [0]
+        self._epoch, self._order = -1, np.empty(0, int)
+        self.steps = max_steps or 0
+        while max_steps is None and self._seen_after(self.steps) < self._goal:
+            self.steps += 1
+
+    def batch(self, index: int) -> np.ndarray:
+        """The windows of batch `index`, counted from 0."""
+        epoch, start = divmod(self._seen_after(index), self._windows)
+        if epoch != self._epoch:
+            self._epoch, self._order = epoch, self._features.order(self.seed, epoch)
+        return self._order[start : start + self._seen_after(index + 1) - self._seen_after(index)]
+
+    def epochs_after(self, steps: int) -> float:
+        return self._seen_after(steps) / self._windows
+
+    def _seen_after(self, steps: int) -> int:
+        while len(self._seen) <= steps:
+            step, seen = len(self._seen) - 1, self._seen[-1]
+            share_done = step / self._max_steps if self._max_steps else seen / self._goal
+            left_in_epoch = self._windows - seen % self._windows
+            self._seen.append(seen + min(self._sizes.at(share_done), left_in_epoch))
+        return self._seen[steps]
+
+
+def micro_batches(
+    batch: np.ndarray, lengths: np.ndarray, size: int, few_shapes: bool = False
+) -> list[np.ndarray]:
+    """Cut `batch` into runs of like length, which hold `size` windows on average.
+
+    The runs have about equal tokens, so that ranks finish together, unless the attention of one
+    would then take more memory than that of `size` of the longest windows. With `few_shapes`
+    they have equal windows.
+    """
+    ordered = _longest_first(batch, lengths)
+    tokens = lengths[ordered].astype(np.int64)
+    count = math.ceil(len(batch) / size)
+    run_of_window = (2 * np.cumsum(tokens) - tokens) * count // (2 * tokens.sum())
+    runs = np.split(ordered, np.flatnonzero(np.diff(run_of_window)) + 1)
+    if few_shapes or any(len(r) * int(lengths[r[0]]) ** 2 > size * tokens[0] ** 2 for r in runs):
+        return np.array_split(ordered, count)
+    return runs
+
+
+def prediction_batches(lengths: np.ndarray, size: int) -> list[np.ndarray]:
+    """All windows in runs of like length, none larger than `size` of the longest windows."""
+    ordered = _longest_first(np.arange(len(lengths)), lengths)
+    runs, start = [], 0
+    while start < len(ordered):
+        count = size * int(lengths[ordered[0]]) // int(lengths[ordered[start]])
+        runs.append(ordered[start : start + count])
+        start += count
+    return runs
+
+
+def padded_lengths(lengths: np.ndarray, limit: int, few_shapes: bool = False) -> np.ndarray:
+    """The positions that each window needs in a batch."""
+    step = COARSE_LENGTH if few_shapes else ALIGNMENT
+    return np.minimum(lengths + -lengths % step, limit)
+
+
+def rows_to_compute(mask: np.ndarray, few_shapes: bool = False) -> np.ndarray:
+    """The flat positions of a batch's real tokens, and of enough padding to align their count."""
+    real, padding = np.flatnonzero(mask), np.flatnonzero(mask == 0)
+    step = math.ceil(mask.size / COARSE_ROW_COUNTS) if few_shapes else ALIGNMENT
+    return np.concatenate([real, padding[: -len(real) % step]]).astype(np.int32)
+
+
+def _longest_first(windows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return windows[np.argsort(-lengths[windows].astype(np.int64), kind="stable")]

@@ -1,0 +1,215 @@
+"""TensorFlow's two formats, and the folder that an export goes in."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from models.config import BertConfig
+from mrc.inference.export import folder as export_folder
+from mrc.inference.export import tensorflow_files as export_tensorflow
+from mrc_base.files import read_json
+from tests import cli
+from tests.inference.export import exports
+from tests.inference.export.exports import (
+    assert_same_logits,
+    export,
+    network_of,
+    random_batch,
+    write_random_model,
+)
+from tests.inference.word_spotter import write_spotter
+from tests.models import tiny_weights as tiny
+
+# A server that knows nothing of this project: one batch a line in, its logits out.
+SERVER = """
+import json, sys
+import numpy as np, tensorflow as tf
+if tf.executing_eagerly():
+    loaded = tf.saved_model.load(sys.argv[1])
+    signature = loaded.signatures["serving_default"]
+    serve = lambda batch: signature(**{name: tf.constant(x) for name, x in batch.items()})
+else:
+    serve = tf.contrib.predictor.from_saved_model(sys.argv[1])
+for line in sys.stdin:
+    logits = serve(json.loads(line))
+    print(json.dumps(np.stack([logits["start_logits"], logits["end_logits"]], 2).tolist()))
+"""
+
+
+def served(folder, batches):
+    lines = "\n".join(map(exports.as_json, batches))
+    words = [sys.executable, "-I", "-c", SERVER, str(folder)]
+    done = subprocess.run(words, input=lines, capture_output=True, encoding="utf-8", timeout=600)
+    assert done.returncode == 0, done.stderr
+    logits = [line for line in done.stdout.splitlines() if line.startswith("[[[")]
+    return [np.array(json.loads(line), np.float32) for line in logits]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return write_random_model(tmp_path_factory.mktemp("source") / "model")
+
+
+def test_a_saved_model_in_a_fresh_process_gives_the_sources_answers(
+    sample_run, tmp_path, monkeypatch
+):
+    best, batches = sample_run / "seed_123/best", []
+    folder, network = export(best, "saved_model", tmp_path / "export"), network_of(best)
+
+    def answers_by(stand_in):
+        monkeypatch.setattr("mrc.inference.loaded._open_network", lambda *_: stand_in)
+        return [answer.text for answer in exports.dev_answers(best, sample_run)]
+
+    expected = answers_by(lambda batch: batches.append(batch) or network(batch))
+    fed = [{name: batch[name] for name in random_batch(1)} for batch in batches]
+    logits = iter(served(folder, fed))
+    assert len({batch["input_ids"].shape for batch in batches}) > 1
+    assert answers_by(lambda _: next(logits)) == expected and len(set(expected)) > 20
+    # No weight is in the graph, whose 2 GB would otherwise limit the model.
+    weights = folder / "variables/variables.data-00000-of-00001"
+    assert (folder / "saved_model.pb").stat().st_size < weights.stat().st_size / 2
+
+
+@pytest.mark.other_stack
+def test_the_main_stacks_saved_model_is_served_by_this_one(model, tmp_path):
+    words = cli.command("export", "--model", model, "--format", "saved_model")[1:]
+    subprocess.run([os.environ["MRC_MAIN_PYTHON"], *words, "--output_dir", tmp_path], check=True)
+    batch = random_batch(9, 4)
+    assert_same_logits(served(tmp_path, [batch])[0], network_of(model)(batch), batch)
+
+
+def test_a_checkpoint_has_googles_names_and_answers_as_its_source(sample_run, tmp_path, capsys):
+    best = sample_run / "seed_123/best"
+    folder = tmp_path / "moved"
+    export(best, "tf1_checkpoint", tmp_path / "export").rename(folder)
+    assert json.loads(capsys.readouterr().out)["check"]["largest_error"] < 1e-4
+    stored = tf.train.list_variables(tf.train.latest_checkpoint(str(folder)))
+    config = BertConfig.from_json_file(folder / "bert_config.json")
+    assert {name: tuple(shape) for name, shape in stored} == tiny.shapes_of(config)
+    kept, given = (read_json(each / "mrc_settings.json") for each in (folder, best))
+    assert kept.items() >= given.items() and "temperature" in kept
+    assert read_json(folder / "mrc_export.json")["format"] == 1
+    assert exports.dev_answers(folder, sample_run) == exports.dev_answers(best, sample_run)
+
+
+def test_distilbert_exports_and_its_checkpoint_is_a_plain_bert(tmp_path):
+    source, batch = write_random_model(tmp_path / "model", type_vocab_size=0), random_batch(7, 16)
+    expected = network_of(source)(batch)
+    saved = export(source, "saved_model", tmp_path / "saved")
+    [logits] = export_tensorflow.run_saved_model(saved, [batch])
+    assert_same_logits(logits, expected, batch)
+    checkpoint = export(source, "tf1_checkpoint", tmp_path / "checkpoint")
+    assert read_json(checkpoint / "bert_config.json")["type_vocab_size"] == 2
+    assert_same_logits(logits, network_of(checkpoint)(batch), batch)
+
+
+def test_an_earlier_export_is_replaced_whole_and_through_a_link(model, tmp_path):
+    folder = export(model, "saved_model", tmp_path / "export")
+    (tmp_path / "link").symlink_to(folder)
+    export(model, "tf1_checkpoint", tmp_path / "link")
+    listed = {*read_json(folder / "mrc_export.json")["files"], "mrc_export.json"}
+    assert {path.name for path in folder.iterdir()} == listed and "bert_config.json" in listed
+    assert sorted(os.listdir(tmp_path)) == ["export", "link"] and (tmp_path / "link").is_symlink()
+
+
+def test_users_files_are_never_lost(model, tmp_path, capsys):
+    def assert_refused(source, output_dir, words):
+        before = contents(tmp_path)
+        export(source, "saved_model", output_dir, expect=2)
+        assert words in capsys.readouterr().err and contents(tmp_path) == before
+
+    folder = export(model, "tf1_checkpoint", tmp_path / "export")
+    assert_refused(folder, folder, "holds the model itself")
+    assert_refused(folder / "bert_model.ckpt", folder, "holds the model itself")
+    assert_refused(model, folder / "vocab.txt", "is a file")
+    assert_refused(model, folder / "vocab.txt/inner", "vocab.txt: is a file")
+    assert_refused(model, tmp_path, "which no export wrote")
+    (folder / "vocab.txt").write_text("mine")
+    assert_refused(model, folder, "vocab.txt, which has changed")
+    (folder / "notes.txt").write_text("mine")
+    assert_refused(model, folder, "notes.txt, which no export wrote")
+
+
+def test_a_file_that_appears_during_the_export_is_kept(model, tmp_path, monkeypatch):
+    save = export_tensorflow._save_tensors
+
+    def save_while_the_user_works(prefix, weights):
+        (tmp_path / "notes.txt").write_text("mine")
+        save(prefix, weights)
+
+    monkeypatch.setattr(export_tensorflow, "_save_tensors", save_while_the_user_works)
+    export(model, "tf1_checkpoint", tmp_path, expect=2)
+    assert os.listdir(tmp_path) == ["notes.txt"]
+
+
+def test_a_killed_exports_draft_is_cleared_and_no_other(model, tmp_path):
+    killed, anothers = (tmp_path / f".{name}.0123abcd.mrc-draft" for name in ("[q]", "[q].int8"))
+    for draft in (killed, anothers):
+        draft.mkdir()
+        (draft / "weights").write_text("half")
+    with export_folder.draft_for(tmp_path / "[q]") as running:
+        (running / "weights").write_text("half")
+        export(model, "tf1_checkpoint", tmp_path / "[q]")
+        assert set(tmp_path.iterdir()) == {tmp_path / "[q]", anothers, running}
+
+
+def test_a_private_folders_draft_is_private_and_a_read_only_one_refused(model, tmp_path, capsys):
+    (tmp_path / "out").mkdir(0o700)
+    with export_folder.draft_for(tmp_path / "out") as draft:
+        assert draft.stat().st_mode & 0o777 == 0o700
+    (tmp_path / "out").chmod(0o555)
+    export(model, "tf1_checkpoint", tmp_path / "out", expect=2)
+    assert "is read-only" in capsys.readouterr().err
+
+
+def test_a_wrong_export_is_caught_and_the_earlier_one_kept(model, tmp_path, monkeypatch, capsys):
+    folder = export(model, "tf1_checkpoint", tmp_path / "export")
+    before, save = contents(tmp_path), export_tensorflow._save_tensors
+    name = "bert/encoder/layer_0/attention/self/value/kernel"
+    monkeypatch.setattr(
+        export_tensorflow,
+        "_save_tensors",
+        lambda prefix, weights: save(prefix, {**weights, name: weights[name].T}),
+    )
+    export(model, "tf1_checkpoint", folder, expect=2)
+    assert "differ from the source's" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("kind", ["saved_model", "tf1_checkpoint"])
+def test_a_write_that_finds_no_room_is_told_in_a_line(model, tmp_path, capsys, kind):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        export(model, kind, tmp_path / "export", expect=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"{tmp_path}: File too large." in capsys.readouterr().err
+    assert not os.listdir(tmp_path)
+
+
+def test_bad_requests_are_refused(model, tmp_path, monkeypatch, capsys):
+    folder = tmp_path / "export"
+    export(model, "saved_model", folder, "--quantize", "int8", expect=2)
+    assert "--quantize needs --format onnx" in capsys.readouterr().err
+    export(write_spotter(tmp_path / "headless", head=False), "saved_model", folder, expect=2)
+    assert "no trained head" in capsys.readouterr().err
+    export(model, "saved_model", tmp_path / "lr[1]", expect=2)
+    assert "square brackets" in capsys.readouterr().err
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    export(model, "onnx", folder, expect=2)
+    assert 'pip install ".[onnx]"' in capsys.readouterr().err
+    monkeypatch.chdir(tmp_path)
+    export(model, "saved_model", ".", expect=2)
+    assert "working folder" in capsys.readouterr().err
+    assert not folder.exists()
