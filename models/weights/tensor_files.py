@@ -14,16 +14,14 @@ import numpy as np
 import safetensors
 
 from mrc_base.errors import UserError
+from mrc_base.optional import how_to_install, require
 from mrc_base.weight_files import is_checkpoint, parts_of
 
 # Each tensor is read only when called for: two thirds of a checkpoint may be Adam's slots.
 Tensors = Dict[str, Callable[[], np.ndarray]]
 
 _SAFE_TORCH = (2, 6)  # before it, a crafted file could run code in spite of weights_only
-_TORCH_MEND = (
-    "Run: pip install 'torch>=2.6' (the extra `torch`; it needs Python 3.9 or later), "
-    "or convert the model to safetensors."
-)
+_WITHOUT_TORCH = ", or convert the model to safetensors."
 
 
 def open_tensors(weights: Path) -> Tensors:
@@ -128,12 +126,10 @@ def _open_pytorch(path: Path) -> Tensors:
 
 
 def _safe_torch(path: Path) -> Any:
-    try:
-        import torch
-    except ImportError:
-        raise UserError(f"{path}: reading it needs PyTorch. {_TORCH_MEND}") from None
+    torch = require("torch", f"{path}: reading a PyTorch file", _WITHOUT_TORCH)
     if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _SAFE_TORCH:
-        raise UserError(f"{path}: PyTorch {torch.__version__} cannot read it safely. {_TORCH_MEND}")
+        mend = how_to_install("torch") + _WITHOUT_TORCH
+        raise UserError(f"{path}: PyTorch {torch.__version__} cannot read it safely. {mend}")
     return torch
 
 

@@ -5,13 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
-from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence
-
-from filelock import FileLock, Timeout
+from typing import Any, Mapping, Sequence
 
 from models.precision import fastest_precision
 from mrc import __version__
@@ -21,6 +18,7 @@ from mrc.settings import Settings
 from mrc.training.job import Job
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, remove, remove_drafts, write_json
+from mrc_base.lock import Lock
 from mrc_base.log import log
 
 _DEFAULTS = Settings().as_json()
@@ -49,23 +47,17 @@ class RunFolder:
     def seeds(self) -> list[int]:
         return seeds_in(self.path)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the folder against other runs. The system frees the lock of a killed one."""
-        lock = FileLock(str(self.path / ".lock"), timeout=0)
+    def locked(self) -> Lock:
+        """Hold the folder against other runs."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
+            return Lock(self.path / ".lock", wait=False)
+        except BlockingIOError:
             raise UserError(
                 f"{self.path}: another run is using this folder. Wait, or choose --checkpoint_dir."
             ) from None
         except OSError as error:
             raise UserError(f"{self.path}: cannot be a run folder: {error.strerror}") from None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def adopt(self, job: Job) -> Settings:
         """Check that `job` may go on here, and store its settings, with the precision chosen."""

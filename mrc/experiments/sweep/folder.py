@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import json
 import re
 from pathlib import Path
-from typing import IO, Any, Mapping
+from typing import Any, Mapping
 
 from mrc.runs.names import FORMAT, METRICS, SETTINGS, seed_path, seeds_in
 from mrc.runs.seed_folder import SeedFolder
 from mrc.runs.stored_run import read_run
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, write_json
+from mrc_base.lock import Lock
 
 STUDY, BEST_SETTINGS, PAGE = "study.db", "best_settings.json", "sweep.html"
 _MARK = "sweep.json"
@@ -41,16 +41,13 @@ class TrialFolder:
         self.path = sweep / f"trial_{number}"
         self.config, self.output = self.path / "trial.json", self.path / "output.txt"
 
-    def claim(self) -> IO[bytes] | None:
-        """A lock that lasts while any process has this file open, or None if another holds it."""
+    def claim(self) -> Lock | None:
+        """None if another process holds the trial."""
         self.path.mkdir(parents=True, exist_ok=True)
-        file = (self.path / ".claim").open("wb")
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return Lock(self.path / ".claim", wait=False)
         except BlockingIOError:
-            file.close()
             return None
-        return file
 
     def metrics_size(self) -> int:
         try:

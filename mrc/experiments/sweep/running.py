@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import subprocess
-from typing import IO
 
 from mrc.experiments.sweep.folder import TrialFolder
 from mrc.experiments.sweep.outcome import FAILED, FINISHED, STOPPED
@@ -14,6 +13,7 @@ from mrc.experiments.sweep.study import Trial
 from mrc.experiments.sweep.summary import describe
 from mrc.runs.names import FORMAT
 from mrc_base.files import write_json
+from mrc_base.lock import Lock
 from mrc_base.log import log
 
 
@@ -23,7 +23,7 @@ class RunningTrial:
         plan: Plan,
         trial: Trial,
         folder: TrialFolder,
-        claim: IO[bytes],
+        claim: Lock,
         slot: Slot,
         launcher: Launcher,
     ) -> None:

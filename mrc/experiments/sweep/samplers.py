@@ -7,7 +7,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from mrc.experiments.sweep.space import Space, grid_of
-from mrc.experiments.sweep.storage import require
+from mrc_base.optional import require
 
 DEFAULT_TRIALS = 20
 RANDOM_TRIALS_BEFORE_TPE = 5
@@ -27,7 +27,7 @@ class Search(NamedTuple):
 
     def sampler_for(self, space: Space, number: int) -> Any:
         """Each trial has a seed of its own: one stream would start over in every process."""
-        samplers = require("optuna").samplers
+        samplers = require("optuna", "this sweep").samplers
         seed = zlib.crc32(f"{self.seed} {number}".encode())
         if self.sampler == "random":
             return samplers.RandomSampler(seed)

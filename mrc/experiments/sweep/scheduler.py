@@ -5,7 +5,7 @@ from __future__ import annotations
 import socket
 import time
 from pathlib import Path
-from typing import IO, Sequence
+from typing import Sequence
 
 from mrc.experiments.sweep.folder import TrialFolder
 from mrc.experiments.sweep.outcome import UNFINISHED
@@ -17,6 +17,7 @@ from mrc.experiments.sweep.study import Study, Trial
 from mrc.experiments.sweep.summary import describe
 from mrc.training.interrupts import Interrupts
 from mrc_base.errors import UserError
+from mrc_base.lock import Lock
 from mrc_base.log import log
 
 SECONDS_BETWEEN_LOOKS = 0.1
@@ -50,7 +51,7 @@ class Scheduler:
                 while self._running:
                     self._running.popitem()[1].release()
 
-    def take(self) -> tuple[Trial, TrialFolder, IO[bytes]] | None:
+    def take(self) -> tuple[Trial, TrialFolder, Lock] | None:
         """Claim a trial that a kill left here, or else a new one if the study has room for it."""
         with self._study.storage.alone():
             for number in self._unfinished_here():

@@ -4,34 +4,24 @@ from __future__ import annotations
 
 import os
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Iterator
 from urllib.parse import quote
 
-from filelock import FileLock
-
 from mrc_base.errors import UserError
+from mrc_base.lock import Lock
 from mrc_base.log import log
+from mrc_base.optional import require
 
 _LOCK_KEY = int.from_bytes(b"run-mrc", "big")  # PostgreSQL names its advisory locks by number
-
-
-def require(package: str, extra: str = "sweep") -> Any:
-    try:
-        return import_module(package)
-    except ImportError as error:
-        raise UserError(
-            f"this sweep needs {package} ({error}). "
-            f'In run-mrc\'s folder, run: pip install ".[{extra}]"'
-        ) from None
 
 
 class Storage:
     """`address` is the user's. Without one, the study is the SQLite file `default`."""
 
     def __init__(self, address: str | None, default: Path) -> None:
-        self._optuna, self._sql = require("optuna"), require("sqlalchemy")
+        self._optuna = require("optuna", "this sweep")
+        self._sql = require("sqlalchemy", "this sweep")
         sqlite = self._sql.engine.URL.create("sqlite", database=str(default))
         self._url = url = self._parse(address) if address else sqlite
         self._is_file = url.drivername == "sqlite"
@@ -60,7 +50,7 @@ class Storage:
         """Keep every other sweep on this database waiting. A killed sweep's lock is freed."""
         if self._is_file:
             Path(self._url.database).parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{self._url.database}.lock"):
+            with Lock(Path(f"{self._url.database}.lock")):
                 yield
             return
         with self._sql.create_engine(
@@ -109,7 +99,7 @@ class Storage:
         before_at = address.partition("@")[0] if "@" in address else ""
         clear = address.count("@") <= 1 and "password=" not in before_at
         if url and clear and url.get_backend_name() in ("postgresql", "postgres"):
-            require("psycopg", "postgres")
+            require("psycopg", "this sweep")
             return url.set(drivername="postgresql+psycopg")
         raise UserError(
             "--storage: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE or sqlite:///FILE. "

@@ -10,9 +10,10 @@ from typing import Any, Mapping
 from mrc.experiments.sweep.outcome import FAILED, FINISHED, STOPPED, UNFINISHED, Outcome, Record
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.samplers import Search
-from mrc.experiments.sweep.storage import Storage, require
+from mrc.experiments.sweep.storage import Storage
 from mrc.settings import Settings
 from mrc_base.errors import NewerFormat, UserError
+from mrc_base.optional import require
 
 FORMAT = 1
 
@@ -40,7 +41,7 @@ class Trial:
         self.save()
         name = next(name for name, ours in _STATES.items() if ours == state)
         score = self.record.score if state == FINISHED else None
-        self._study.tell(self._trial, score, require("optuna").trial.TrialState[name])
+        self._study.tell(self._trial, score, require("optuna", "this sweep").trial.TrialState[name])
 
 
 class Study:
@@ -48,7 +49,7 @@ class Study:
         self, storage: Storage, name: str, plan: Plan, search: Search, identity: Mapping[str, Any]
     ) -> None:
         self.storage, self._name, self._plan, self._search = storage, name, plan, search
-        self._optuna = optuna = require("optuna")
+        self._optuna = optuna = require("optuna", "this sweep")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         pruner = optuna.pruners.NopPruner()
         if plan.halving:

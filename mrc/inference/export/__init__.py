@@ -11,10 +11,10 @@ from mrc.inference.export import check as export_check
 from mrc.inference.export import folder as export_folder
 from mrc.inference.export import tensorflow_files as export_tensorflow
 from mrc.inference.export.source import Source
-from mrc.inference.onnx_packages import require
 from mrc.inference.trained import open_trained
 from mrc_base.files import PathLike
 from mrc_base.log import log
+from mrc_base.optional import require
 
 
 def export(
@@ -44,7 +44,7 @@ def _writer_and_reader(kind: str, quantize: str | None) -> tuple[Any, Any]:
     if kind == "tf1_checkpoint":
         return export_tensorflow.write_checkpoint, export_tensorflow.run_checkpoint
     for package in ("onnxruntime", "onnx", "tf2onnx"):
-        require(package)
+        require(package, "ONNX")
     from mrc.inference.export import onnx as export_onnx
 
     return partial(export_onnx.write_onnx, int8=bool(quantize)), export_onnx.run_onnx

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import stat
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,6 +19,7 @@ from mrc_base.files import (
     sha256_of,
     write_json,
 )
+from mrc_base.lock import Lock
 from mrc_base.weight_files import weights_at
 
 MANIFEST = "mrc_export.json"
@@ -48,13 +48,13 @@ def draft_for(folder: Path) -> Iterator[Path]:
     for left in drafts_of(folder):
         with suppress(OSError):
             if any(left.iterdir()):  # a running export locks its own before it writes there
-                with _locked(left):
+                with Lock(left, wait=False):
                     remove(left)
     with ExitStack() as until_in_place, atomic_path(folder) as draft:
         draft.mkdir()
         inherit_mode(draft, folder)  # private weights must not be readable meanwhile
         with suppress(OSError):  # on a disk without locks, no draft is ever cleared
-            until_in_place.enter_context(_locked(draft))
+            until_in_place.enter_context(Lock(draft, wait=False))
         yield draft
 
 
@@ -82,16 +82,6 @@ def refuse_to_lose_files(folder: Path) -> None:
 def write_manifest(folder: Path, about: Mapping[str, Any]) -> None:
     files = {name: sha256_of(path) for name, path in _files_in(folder).items()}
     write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, **about, "files": files})
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _resolved(path: PathLike) -> Path:

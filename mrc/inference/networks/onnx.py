@@ -8,9 +8,9 @@ from typing import Mapping, Sequence
 import numpy as np
 
 from mrc import machine
-from mrc.inference.onnx_packages import require
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
+from mrc_base.optional import require
 from preprocess.windows.features import INPUTS
 
 PRODUCER = "run-mrc"
@@ -23,7 +23,7 @@ class OnnxNetwork:
     """From a batch's fields to the task's served tensor. Any thread may call it."""
 
     def __init__(self, path: PathLike, threads: int | None = None) -> None:
-        runtime = require("onnxruntime")
+        runtime = require("onnxruntime", "ONNX")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = threads or machine.threads_per_rank(1)
         options.log_severity_level = _ERRORS_ONLY

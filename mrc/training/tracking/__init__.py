@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, Mapping, Sequence
 
@@ -12,19 +11,15 @@ from mrc.settings import Settings
 from mrc.training.tracking.link import tracker_process
 from mrc.training.tracking.protocol import EVENTS, Point, Send, TrackedSeed, cause_of
 from mrc.training.tracking.tensorboard import event_file
-from mrc_base.errors import UserError
 from mrc_base.log import log
+from mrc_base.optional import require_installed
 
 _PACKAGES = {"mlflow": "mlflow", "comet": "comet_ml"}
 
 
 def require_trackers(names: Sequence[str]) -> None:
     for name in names:
-        if not find_spec(_PACKAGES[name]):
-            raise UserError(
-                f"--tracker {name} needs {_PACKAGES[name]}. "
-                f'In run-mrc\'s folder, run: pip install ".[{name}]"'
-            )
+        require_installed(_PACKAGES[name], f"--tracker {name}")
 
 
 @contextmanager

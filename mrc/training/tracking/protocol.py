@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import re
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
 from mrc.runs.names import FORMAT, TRACKING
 from mrc_base.files import read_versioned, write_json
+from mrc_base.lock import Lock
 
 # How a seed ends, in MLflow's words.
 FINISHED, FAILED, KILLED = "FINISHED", "FAILED", "KILLED"
@@ -56,13 +56,10 @@ class TrackedSeed(NamedTuple):
 
     def remember(self, tracker: str, **facts: Any) -> None:
         os.makedirs(self.folder, exist_ok=True)
-        lock = os.open(self.folder, os.O_RDONLY)
-        try:
+        with ExitStack() as held:
             with suppress(OSError):  # two trackers share the file, but NFS cannot lock a folder
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                held.enter_context(Lock(Path(self.folder)))
             write_json(Path(self.folder, _MEMORY), {**self._memory(), tracker: facts})
-        finally:
-            os.close(lock)
 
     def _memory(self) -> dict[str, Any]:
         path = Path(self.folder, _MEMORY)

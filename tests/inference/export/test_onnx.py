@@ -8,9 +8,9 @@ import pytest
 
 from mrc import Reader
 from mrc.inference.networks.onnx import OnnxNetwork
-from mrc.inference.onnx_packages import require
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
+from mrc_base.optional import require
 from tests import cli
 from tests.inference.export import exports
 from tests.inference.export.exports import (
@@ -86,7 +86,7 @@ def test_int8_products_neither_saturate_nor_divide_by_zero():
     from mrc.inference.export.onnx.layers import OPSET, Layers
     from tests.models.tiny_weights import tiny_config
 
-    onnx, layers = require("onnx"), Layers(tiny_config(), int8=True)
+    onnx, layers = require("onnx", "ONNX"), Layers(tiny_config(), int8=True)
     kernel = np.tile(np.float32([1, -1, 0]), (64, 1))
     x = np.tile(np.float32([[1], [-1e4], [1e-3], [0]]), 64)
     layers.dense("x", "y", kernel, np.zeros(3, np.float32))
@@ -100,12 +100,16 @@ def test_int8_products_neither_saturate_nor_divide_by_zero():
             onnx.helper.make_opsetid(*each) for each in [("", OPSET), ("com.microsoft", 1)]
         ],
     )
-    [y] = require("onnxruntime").InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    [y] = (
+        require("onnxruntime", "ONNX")
+        .InferenceSession(model.SerializeToString())
+        .run(None, {"x": x})
+    )
     np.testing.assert_allclose(y, x @ kernel, rtol=1e-5)
 
 
 def test_the_graph_is_standard_and_onnxruntime_fuses_it(float32, int8, tmp_path):
-    onnx, runtime = require("onnx"), require("onnxruntime")
+    onnx, runtime = require("onnx", "ONNX"), require("onnxruntime", "ONNX")
     onnx.checker.check_model(str(float32 / "model.onnx"), full_check=True)
     assert {node.domain for node in onnx.load(float32 / "model.onnx").graph.node} == {""}
     options = runtime.SessionOptions()

@@ -189,7 +189,7 @@ def test_files_that_are_not_weights_are_explained(file):
 
 @pytest.mark.parametrize(
     ("torch", "message"),
-    [(None, "needs PyTorch"), (types.SimpleNamespace(__version__="2.5.1+cpu"), "2.5.1.* safely")],
+    [(None, "needs torch"), (types.SimpleNamespace(__version__="2.5.1+cpu"), "2.5.1.* safely")],
 )
 def test_pytorch_files_need_a_safe_torch(tmp_path, monkeypatch, torch, message):
     (tmp_path / "pytorch_model.bin").write_bytes(b"PK")

@@ -1,0 +1,50 @@
+"""The packages of the extras, imported when they are first needed."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from mrc_base.errors import UserError
+
+_EXTRA_OF = {
+    "comet_ml": "comet",
+    "h5py": "hdf5",
+    "mlflow": "mlflow",
+    "onnx": "onnx",
+    "onnxruntime": "onnx",
+    "optuna": "sweep",
+    "psycopg": "postgres",
+    "pyarrow": "parquet",
+    "sqlalchemy": "sweep",
+    "tf2onnx": "onnx",
+    "torch": "torch",
+}
+_OLDEST_PYTHON = {"onnx": "3.10", "torch": "3.9"}  # by extra
+
+
+def require(module: str, needed_by: str, advice: str = "") -> Any:
+    """The module, or an error that begins "`needed_by` needs", and says how to install it."""
+    # Otherwise onnxruntime reports on its use to its makers, from the moment that it loads.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    package = module.partition(".")[0]
+    try:
+        import_module(package)
+        return import_module(module)
+    except ImportError as error:
+        message = f"{needed_by} needs {package} ({error}). {how_to_install(package)}{advice}"
+        raise UserError(message) from None
+
+
+def require_installed(package: str, needed_by: str) -> None:
+    """As `require`, for a package that only another process may import."""
+    if not find_spec(package):
+        raise UserError(f"{needed_by} needs {package}. {how_to_install(package)}")
+
+
+def how_to_install(package: str) -> str:
+    extra = _EXTRA_OF[package]
+    python = f"on Python {_OLDEST_PYTHON[extra]} or later, " if extra in _OLDEST_PYTHON else ""
+    return f'In run-mrc\'s folder, {python}run: pip install ".[{extra}]"'
