@@ -1,11 +1,11 @@
 # docs/install.md and docs/testing.md describe these targets.
-.PHONY: setup run test test-drills test-slow test-tf1 test-newest lint bench
+.PHONY: setup run test test-drills test-slow test-installation test-tf215 test-tf1 test-newest lint bench
 
 # As if .venv were activated: horovodrun starts its ranks with the `python` on the PATH.
 IN_VENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 BESIDE_MAIN = MRC_MAIN_PYTHON="$(CURDIR)/.venv/bin/python"
 PYTEST = -m pytest -n 2 --dist loadfile $(ARGS)
-CORE = not slow and not drill and not peer and not main_stack
+CORE = not slow and not drill and not installation and not peer and not main_stack
 
 setup:
 	@scripts/install.sh main
@@ -19,11 +19,19 @@ test:
 
 test-drills:
 	@scripts/install.sh main test peers extras
-	.venv/bin/python $(PYTEST) -m "drill and not slow"
+	.venv/bin/python $(PYTEST) -m "drill and not slow and not installation"
 
 test-slow:
 	@scripts/install.sh main test peers extras
 	.venv/bin/python -m pytest -m slow $(ARGS)
+
+test-installation:
+	@scripts/install.sh main test
+	.venv/bin/python -m pytest -m installation $(ARGS)
+
+test-tf215: setup
+	@scripts/install.sh tf215 test
+	$(BESIDE_MAIN) .venv-tf215/bin/python $(PYTEST) -m "$(CORE)"
 
 ifeq ($(shell uname -m),x86_64)
 test-tf1: setup

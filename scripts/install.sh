@@ -1,19 +1,24 @@
 #!/usr/bin/env bash
 # Make a stack's environment, or bring it up to date. Each GROUP is a file in requirements/.
-# Usage: install.sh main|tf1|newest [GROUP...]
+# Usage: install.sh main|tf215|tf1|newest [GROUP...]
 cd "${BASH_SOURCE%/*}/.." || exit
 source scripts/common.sh
 
 stack=${1:-}
 case $stack in
-    main) venv=.venv pythons=(3.11 3.10) groups=(main horovod) ;;
+    main) venv=.venv pythons=(3.13 3.12 3.11 3.10 3.14) groups=(main horovod) ;;
+    tf215) venv=.venv-tf215 pythons=(3.11 3.10) groups=(tf215 horovod) ;;
     tf1) venv=.venv-tf1 pythons=(3.7) groups=(tf1 horovod) ;;
     newest) venv=.venv-newest pythons=(3.13 3.12 3.11) groups=(newest) ;;
-    *) fail "usage: install.sh main|tf1|newest [GROUP...]" ;;
+    *) fail "usage: install.sh main|tf215|tf1|newest [GROUP...]" ;;
 esac
 groups+=("${@:2}")
 pins=requirements/pins/$stack.txt
 state=$venv/setup-state
+
+project=.
+gpus=$(nvidia-smi -L 2>/dev/null | grep -c '^GPU ' || true)
+if [[ $stack == main && ($gpus != 0 || ${MRC_GPU_MODE:-} == nccl) ]]; then project='.[cuda]'; fi
 
 # An environment is of no use once it has been moved, has lost its Python, or was interrupted
 # while pip was writing to it.
@@ -22,8 +27,15 @@ is_sound() {
         "$venv/bin/python" -c '' 2>/dev/null
 }
 
+prefer_own_python() {
+    local own
+    own=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null) || return 0
+    if [[ " ${pythons[*]} " == *" $own "* ]]; then pythons=("$own" ${pythons[@]/$own}); fi
+}
+
 create() {
     local python
+    if [[ $stack == main ]]; then prefer_own_python; fi
     python=$(scripts/find_python.sh "${pythons[@]}")
     python=$("$python" -c 'import os, sys; print(os.path.realpath(sys.executable))')
     say "making $venv with $python"
@@ -42,28 +54,44 @@ pip_install() {
     ((status == 0)) || fail "pip could not install into $venv; its reason is above"
 }
 
-# Changes with what is asked for and with what is installed.
+# The file that marks a step as done. $1 prints what the step is asked for, and what it left.
 stamp() {
     local sum
-    sum=$({
-        echo "${groups[*]}"
-        cat setup.cfg requirements/*.txt requirements/pins/*.txt
-        printf '%s\n' "$venv"/lib/python*/site-packages/*.dist-info | grep -v /horovod-
-    } | cksum)
+    sum=$("$1" | cksum)
     echo "$state/done-${sum// /-}"
 }
 
+installed() { printf '%s\n' "$venv"/lib/python*/site-packages/*.dist-info; }
+
+packages_state() {
+    echo "$project ${groups[*]}"
+    cat setup.cfg requirements/*.txt requirements/pins/*.txt
+    installed | grep -v /horovod-
+}
+
+horovod_state() {
+    echo "$gpus ${MRC_GPU_MODE:-} ${HOROVOD_CUDA_HOME:-} ${HOROVOD_NCCL_HOME:-}"
+    cat mrc/horovod_build/*.py
+    cat "$venv"/lib/python*/site-packages/horovod-*/direct_url.json 2>/dev/null || true
+    installed | grep -E '/(horovod|nvidia|tensorflow)[-_]'
+}
+
 install_packages() {
-    local arguments=(--editable .) group
+    local arguments=(--editable "$project") group
     for group in "${groups[@]}"; do arguments+=(--requirement "requirements/$group.txt"); done
     if [[ -f $pins ]]; then arguments+=(--constraint "$pins"); fi
-    say "installing into $venv: ${groups[*]}"
+    say "installing into $venv: $project ${groups[*]}"
     pip_install "${arguments[@]}"
-    touch "$(stamp)"
+    touch "$(stamp packages_state)"
+}
+
+install_horovod() {
+    "$venv/bin/python" run_mrc.py setup
+    touch "$(stamp horovod_state)"
 }
 
 trap 'exit 130' INT TERM
 lock "$venv.lock"
 is_sound || create
-[[ -e $(stamp) ]] || install_packages
-if [[ $stack != newest ]]; then scripts/install_horovod.sh "$venv"; fi
+[[ -e $(stamp packages_state) ]] || install_packages
+[[ $stack == newest || -e $(stamp horovod_state) ]] || install_horovod

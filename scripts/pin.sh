@@ -10,12 +10,13 @@ compile() {
     local pins=requirements/pins/$1.txt
     uv pip compile --quiet --no-header --no-annotate --output-file "$pins" \
         --only-binary tokenizers,safetensors,opencc,pyarrow,grpcio,onnxruntime setup.cfg "${@:2}"
-    # PyTorch pins its own CUDA libraries, and its CPU builds have none.
-    { echo "# Written by scripts/pin.sh."; grep -Ev '^(nvidia-|cuda-|triton=)' "$pins"; } >"$pins.new"
+    # PyTorch pins its own CUDA libraries, and its CPU builds have none. TensorFlow's end in cu12.
+    { echo "# Written by scripts/pin.sh."; awk '/-cu12=/ || !/^(nvidia-|cuda-|triton=)/' "$pins"; } >"$pins.new"
     mv "$pins.new" "$pins"
 }
 
-compile main --universal --python-version 3.10 \
+compile main --universal --python-version 3.10 --extra cuda \
     requirements/{main,horovod,test,peers,extras,lint}.txt "$@"
+compile tf215 --universal --python-version 3.10 requirements/{tf215,horovod,test}.txt "$@"
 compile tf1 --python-platform x86_64-manylinux_2_28 --python-version 3.7 \
     requirements/{tf1,horovod,test}.txt "$@"

@@ -22,6 +22,7 @@ VERBS = (
     "sweep",
     "compare",
     "download",
+    "setup",
     "doctor",
 )
 

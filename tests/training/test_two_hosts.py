@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from tests import ranks
+from tests import cli, ranks
+from tests.horovod_build.stand_ins import program
 from tests.toy import assert_same_losses, saved_steps, value_of
 
 pytestmark = [pytest.mark.horovod, pytest.mark.drill]
 
-Host = namedtuple("Host", ["name", "enter", "folder", "variables"])
+Host = namedtuple("Host", ["name", "address", "enter", "folder", "variables"])
 
 
 def ip(words):
@@ -50,8 +51,8 @@ def hosts(toy, tmp_path):
             "MRC_CACHE": "cache",
         }
         yield [
-            Host(name, entering(name, f"{subnet}.{number + 2}"), tmp_path / name, variables)
-            for number, name in enumerate(names)
+            Host(name, address, entering(name, address), tmp_path / name, variables)
+            for name, address in zip(names, (f"{subnet}.2", f"{subnet}.3"))
         ]
     finally:
         for words in [
@@ -88,3 +89,42 @@ def test_hosts_whose_data_differ_are_caught_before_training(hosts, flags):
     stale.write_text(stale.read_text().replace("train-1", "train-x", 1))
     assert "rank 1 and rank 0 differ in train_file" in ranks.run(flags, 2, expect=2, hosts=hosts)
     assert not (hosts[0].folder / "run").exists()
+
+
+@pytest.fixture
+def ssh_key(hosts, tmp_path, monkeypatch):
+    """Opens an sshd on port 2222 of the second host. The user's own ssh files are left alone."""
+    sshd = shutil.which("sshd", path="/usr/sbin")
+    if not sshd:
+        pytest.skip("needs openssh-server")
+    for name in ("host_key", "key"):
+        subprocess.run(
+            ["ssh-keygen", "-qN", "", "-t", "ed25519", "-f", tmp_path / name], check=True
+        )
+    client = f'{shutil.which("ssh")} -F /dev/null -o UserKnownHostsFile="{tmp_path}/known"'
+    program(tmp_path / "bin/ssh", f'exec {client} "$@"')
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    Path("/run/sshd").mkdir(exist_ok=True)
+    options = [
+        f"-oListenAddress={hosts[1].address}:2222",
+        f"-oAuthorizedKeysFile={tmp_path}/key.pub",
+        *("-oPasswordAuthentication=no", "-oStrictModes=no", "-oPidFile=none"),
+    ]
+    words = [*hosts[1].enter, sshd, "-De", "-f", "/dev/null", "-h", tmp_path / "host_key", *options]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, encoding="utf-8") as server:
+        try:
+            assert "Server listening" in server.stderr.readline()
+            yield tmp_path / "key"
+        finally:
+            server.terminate()
+
+
+@pytest.mark.installation
+def test_horovodrun_reaches_the_other_host_by_ssh(hosts, ssh_key, toy, toy_run, tmp_path):
+    places = ",".join(f"{host.address}:1" for host in hosts)
+    launcher = [cli.HOROVODRUN, "-np", "2", "-H", places, "-p", "2222", "-i", ssh_key]
+    training = cli.command(*toy, "--output_dir", tmp_path / "run")
+    patient = ["--disable-cache", "--start-timeout", "300"]
+    subprocess.run([*hosts[0].enter, *launcher, *patient, *training], check=True, timeout=600)
+    assert_same_losses(tmp_path / "run", toy_run)
+    assert hosts[1].address in (tmp_path / "known").read_text()

@@ -1,0 +1,1 @@
+"""Build Horovod for the TensorFlow that is installed. Nothing here imports either of them."""

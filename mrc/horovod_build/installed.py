@@ -1,0 +1,44 @@
+"""What pip has recorded about this environment."""
+
+from __future__ import annotations
+
+import csv
+import json
+import sys
+from pathlib import Path, PurePosixPath
+
+from mrc_base.errors import UserError
+
+if sys.version_info >= (3, 8):
+    from importlib import metadata
+else:
+    import importlib_metadata as metadata
+
+
+def package(name: str) -> metadata.Distribution | None:
+    try:
+        return metadata.distribution(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def tensorflow() -> metadata.Distribution:
+    for name in ("tensorflow", "tensorflow-gpu", "tensorflow-cpu"):
+        found = package(name)
+        if found:
+            return found
+    raise UserError("there is no TensorFlow to build Horovod for: pip install tensorflow")
+
+
+def horovod_key() -> str:
+    """The name of the folder that Horovod's wheel was installed from, if any."""
+    horovod = package("horovod")
+    origin = json.loads((horovod and horovod.read_text("direct_url.json")) or "{}")
+    return PurePosixPath(origin.get("url", "")).parent.name
+
+
+def is_whole(found: metadata.Distribution) -> bool:
+    """Whether each file has its recorded size. Hashing gigabytes would take too long."""
+    records = csv.reader((found.read_text("RECORD") or "").splitlines())
+    sizes = {Path(str(found.locate_file(name))): size for name, _, size in records if size}
+    return all(path.is_file() and path.stat().st_size == int(size) for path, size in sizes.items())
