@@ -47,6 +47,12 @@ EDITS = (
         "from shutil import which as find_executable",
     ),
     Edit(
+        "horovodrun mutes only Python's part of TensorFlow's start-up messages",
+        "horovod/common/util.py",
+        "sys.stderr = open(os.devnull, 'w')",
+        "sys.stderr = open(os.devnull, 'w'); os.dup2(sys.stderr.fileno(), 2)",
+    ),
+    Edit(
         "since GCC 13, other standard headers do not bring these along",
         "CMakeLists.txt",
         "-pthread -fPIC",

@@ -56,7 +56,7 @@ def build_wheel(recipe: Recipe, kept: Path, steps: Steps) -> None:
             steps.run(
                 "compile Horovod",
                 *(*PIP, "wheel", "--verbose", "--no-build-isolation", "--no-deps"),
-                *("--wheel-dir", draft, source),
+                *("--no-cache-dir", "--wheel-dir", draft, source),
                 variables=variables,
             )
 
