@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mrc import machine
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 
 SMALL = "google/bert_uncased_L-2_H-128_A-2"
 BASE = "google-bert/bert-base-uncased"

@@ -21,7 +21,7 @@ from mrc.training.prediction import weights_for
 from mrc.training.session import open_session
 from mrc.training.step import Stepper
 from mrc_base.files import write_json
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from preprocess.windows.batches import BatchPlan, BatchSizes
 
 Work = Iterator[Dict[str, float]]

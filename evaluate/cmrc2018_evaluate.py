@@ -5,7 +5,7 @@ from __future__ import annotations
 from evaluate.predictions import read_predictions
 from evaluate.reading.scorers import CMRC, score
 from mrc_base.files import PathLike
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 
 
 def get_eval(dev_file: PathLike, prediction_file: PathLike) -> dict[str, str | int]:

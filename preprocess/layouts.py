@@ -1,5 +1,5 @@
-"""The public reader of questions. Layout and encoding are told from the content, not the name."""
+"""The public way to read questions. Layout and encoding are told from the content, not the name."""
 
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 
 __all__ = ["read_questions"]

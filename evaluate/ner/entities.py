@@ -10,7 +10,7 @@ import numpy as np
 from evaluate.predictions import refuse_repeated_ids
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_json
-from preprocess.ner.sentences import Entity, Sentence
+from preprocess.ner.examples import Entity, Sentence
 
 Found = Dict[str, Sequence[Entity]]  # by the sentence's id
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from preprocess.ner.sentences import Entity, Sentence
+from preprocess.ner.examples import Entity, Sentence
 from preprocess.ner.store import TaggedStore
 from preprocess.ner.tags import chunks_of
 

@@ -7,7 +7,7 @@ from typing import Any, Iterable, Mapping, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
-from preprocess.classify.texts import Text
+from preprocess.classify.examples import Text
 from preprocess.files.tfrecords import check_fit
 from preprocess.windows.cache import Built
 from preprocess.windows.entries import pack_json, unpack_json

@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from typing import IO, Any, Iterator
+from typing import Any, Iterator
 
 from mrc_base.errors import UserError
 from preprocess.files import limits
-from preprocess.files.fields import BadRecord, SpelledNumber
-from preprocess.files.streams import BYTE_ORDER_MARK
-from preprocess.reading.records import Record
+from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
+from preprocess.files.records import BadRecord, Record, SpelledNumber
 
 # A bracket before a word is a table's title, such as "[Draft] questions".
 _OPENING = re.compile(r"\{|\[(?!(?!null)[^\W\d])")
@@ -20,23 +19,22 @@ _ID = re.compile(r'"(?:qid|id|query_id)"\s*:\s*("[^"\n]{1,80}"|\d+)')
 _ID_SEARCH_CHARACTERS = 1 << 20
 
 
-def is_json(head: str) -> bool:
-    return bool(_OPENING.match(head))
+def is_json(file: DataFile) -> bool:
+    return bool(_OPENING.match(file.head()))
 
 
-def json_records(text: IO[str], name: str) -> Iterator[Record]:
+def json_records(file: DataFile) -> Iterator[Record]:
     """Each top-level value. JSON Lines are parsed one by one, and never held in memory whole."""
-    lines = ((number, line) for number, line in enumerate(text, 1) if not _GAP.fullmatch(line))
+    lines = ((n, line) for n, line in enumerate(file.text(), 1) if not _GAP.fullmatch(line))
     number, line = next(lines)
     try:
-        first = list(_values(line, number, name))
+        first = list(_values(line, number, file.name))
     except _InvalidJson:  # the value goes on in later lines, or is broken
-        text.seek(0)
-        yield from _values(text.read(), 1, name)
+        yield from _values(file.text().read(), 1, file.name)
         return
     yield from first
     for number, line in lines:
-        yield from _values(line, number, name)
+        yield from _values(line, number, file.name)
 
 
 class _InvalidJson(UserError):

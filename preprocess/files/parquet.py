@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from typing import IO, Any, Iterator
+from typing import Any, Iterator
 
 from mrc_base.errors import UserError
-from preprocess.files.streams import check_size, first_bytes
-from preprocess.reading.records import Record
+from mrc_base.optional import require
+from preprocess.files.opening import DataFile, check_size
+from preprocess.files.records import Record
 
-_MAGIC = b"PAR1"
 _BATCH_ROWS = 128
 
 
-def is_parquet(stream: IO[bytes]) -> bool:
-    return first_bytes(stream, len(_MAGIC)) == _MAGIC
-
-
-def parquet_records(stream: IO[bytes], name: str) -> Iterator[Record]:
+def parquet_records(file: DataFile) -> Iterator[Record]:
+    name = file.name
+    pyarrow, parquet = (
+        require(module, f"{name}: reading Parquet") for module in ("pyarrow", "pyarrow.parquet")
+    )
     try:
-        import pyarrow.parquet
-    except ImportError as error:
-        raise UserError(
-            f"{name}: is Parquet, which needs pyarrow ({error}). Run: pip install 'pyarrow<26'"
-        ) from None
-    try:
-        for number, row in enumerate(_rows(pyarrow.parquet.ParquetFile(stream), name), 1):
+        for number, row in enumerate(_rows(parquet.ParquetFile(file.stream), name), 1):
             yield Record(f"{name}, row {number}", row)
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise UserError(f"{name}: the Parquet data is cut short or damaged: {error}") from None

@@ -11,14 +11,13 @@ import numpy as np
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
-from preprocess.files.fields import BadRecord, missing
-from preprocess.files.ids import renamed_apart
-from preprocess.files.notices import warn_of
-from preprocess.files.streams import GZIP_MAGIC, printable_name
+from preprocess.files.examples import one_from_each, with_unique_ids
+from preprocess.files.opening import GZIP_MAGIC, printable_name
+from preprocess.files.records import BadRecord, Record, missing, warn_of
 
 
-class ReadyRecord(NamedTuple):
-    """The arrays are int32, without padding."""
+class ReadyWindow(NamedTuple):
+    """A window that another program has tokenised. Its arrays are int32, without padding."""
 
     id: str  # the record's own `id`, or else its number from 0, counted through the files
     input_ids: np.ndarray
@@ -38,35 +37,35 @@ def are_tfrecords(paths: Sequence[PathLike]) -> bool:
     return any(found)
 
 
-def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyRecord]:
+def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyWindow]:
     """`per_position` tells whether `label_ids` has a number for each position, or just one."""
-    records: list[ReadyRecord] = []
     fillers = []
-    for path in paths:
-        for source, features in _examples(path):
-            try:
-                if _is_filler(features):
-                    fillers.append(source)
-                else:
-                    records.append(_record(features, str(len(records)), per_position, source))
-            except BadRecord as error:
-                raise UserError(f"{source}: {error}") from None
+
+    def window_of(features: Any, source: str) -> ReadyWindow | None:
+        # Google's script adds these to fill a TPU's last batch.
+        if "is_real_example" in features and not _numbers(features, "is_real_example").any():
+            fillers.append(source)
+            return None
+        return _window(features, per_position, source)
+
+    records = (record for path in paths for record in _records(path))
+    windows = list(filter(None, one_from_each(records, window_of)))
     warn_of("records left out because their is_real_example is 0", fillers)
-    if not records:
+    if not windows:
         raise UserError(f"{', '.join(map(printable_name, paths))}: holds no real examples")
-    return renamed_apart(records, "records")
+    return with_unique_ids(windows, "records")
 
 
-def check_fit(records: Sequence[ReadyRecord], vocabulary_size: int, max_seq_length: int) -> None:
-    for record in records:
-        if record.input_ids.max() >= vocabulary_size:
+def check_fit(windows: Sequence[ReadyWindow], vocabulary_size: int, max_seq_length: int) -> None:
+    for window in windows:
+        if window.input_ids.max() >= vocabulary_size:
             raise UserError(
-                f"{record.source}: has the token id {record.input_ids.max()}, and the vocabulary "
+                f"{window.source}: has the token id {window.input_ids.max()}, and the vocabulary "
                 f"only {vocabulary_size} entries. Use the model that the features were made for."
             )
-        if len(record.input_ids) > max_seq_length:
+        if len(window.input_ids) > max_seq_length:
             raise UserError(
-                f"{record.source}: has {len(record.input_ids)} tokens, and --max_seq_length is "
+                f"{window.source}: has {len(window.input_ids)} tokens, and --max_seq_length is "
                 f"{max_seq_length}. Raise it: ready features are not cut."
             )
 
@@ -88,7 +87,7 @@ def _is_gzipped(path: PathLike) -> bool:
         return file.read(3) == GZIP_MAGIC + b"\x08"  # two bytes alone could be a record's length
 
 
-def _examples(path: PathLike) -> Iterator[tuple[str, Any]]:
+def _records(path: PathLike) -> Iterator[Record]:
     import tensorflow.compat.v1 as tf
     from google.protobuf.message import DecodeError
 
@@ -97,7 +96,7 @@ def _examples(path: PathLike) -> Iterator[tuple[str, Any]]:
     try:
         for serialised in tf.io.tf_record_iterator(os.path.abspath(path), options):
             example = tf.train.Example.FromString(serialised)
-            yield f"{name}, record {number}", example.features.feature
+            yield Record(f"{name}, record {number}", example.features.feature)
             number += 1
     except (tf.errors.OpError, DecodeError):
         raise UserError(
@@ -106,12 +105,7 @@ def _examples(path: PathLike) -> Iterator[tuple[str, Any]]:
         ) from None
 
 
-def _is_filler(features: Any) -> bool:
-    """Google's script adds these to fill a TPU's last batch."""
-    return "is_real_example" in features and not _numbers(features, "is_real_example").any()
-
-
-def _record(features: Any, number: str, per_position: bool, source: str) -> ReadyRecord:
+def _window(features: Any, per_position: bool, source: str) -> ReadyWindow:
     ids = _numbers(features, "input_ids")
     mask, segments = (_numbers(features, name, len(ids)) for name in ("input_mask", "segment_ids"))
     length = np.count_nonzero(mask)
@@ -124,8 +118,8 @@ def _record(features: Any, number: str, per_position: bool, source: str) -> Read
     if "label_ids" in features:
         labels = _numbers(features, "label_ids", len(mask) if per_position else 1)[:length]
     own_id = features["id"].bytes_list.value if "id" in features else None
-    name = own_id[0].decode("utf-8", "backslashreplace") if own_id else number
-    return ReadyRecord(name, ids, segments, labels, source)
+    name = own_id[0].decode("utf-8", "backslashreplace") if own_id else ""
+    return ReadyWindow(name, ids, segments, labels, source)
 
 
 def _numbers(features: Any, name: str, count: int | None = None) -> np.ndarray:

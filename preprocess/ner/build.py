@@ -8,7 +8,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
-from preprocess.ner.sentences import Sentence
+from preprocess.ner.examples import Sentence
 from preprocess.ner.store import UNTAGGED, Tables, TaggedStore
 from preprocess.ner.tags import labels_for, scheme_of, tags_of, types_among
 from preprocess.ner.words import Words, align, words_of

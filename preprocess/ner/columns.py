@@ -8,7 +8,7 @@ from statistics import median
 from typing import Iterator, Sequence
 
 from mrc_base.errors import UserError
-from preprocess.ner.sentences import Sentence, from_words
+from preprocess.ner.examples import Sentence, from_words
 from preprocess.ner.tags import OUTSIDE, is_tag
 
 _DOCUMENT_MARK = "-DOCSTART-"

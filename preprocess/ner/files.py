@@ -4,48 +4,30 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from mrc_base.errors import UserError
 from mrc_base.files import PathLike
-from preprocess.files.ids import renamed_apart
+from preprocess.files.examples import one_from_each, read_examples, with_unique_ids
 from preprocess.files.json_text import is_json, json_records
-from preprocess.files.streams import (
-    BYTE_ORDER_MARK,
-    check_encoding_name,
-    open_text,
-    open_unpacked,
-    printable_name,
-    text_head,
-)
+from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
 from preprocess.ner.columns import has_tags, tagged_sentences, untagged_sentences
-from preprocess.ner.records import json_sentences
-from preprocess.ner.sentences import Sentence
+from preprocess.ner.examples import Sentence
+from preprocess.ner.objects import sentence_of
 from preprocess.ner.tags import BIO, chunks_of, parse, scheme_of, tags_of
 
 
 def read_sentences(paths: Sequence[PathLike], encoding: str | None = None) -> list[Sentence]:
-    """A sentence with no id of its own gets its number, counted from 0 through the files."""
-    if encoding:
-        check_encoding_name(encoding)
-    sentences = [each for path in paths for each in _with_repairs(_read(path, encoding))]
-    named = [each._replace(id=each.id or str(number)) for number, each in enumerate(sentences)]
-    return renamed_apart(named, "sentences")
+    return with_unique_ids(read_examples(paths, encoding, _in_file, "sentences"), "sentences")
 
 
-def _read(path: PathLike, encoding: str | None) -> list[Sentence]:
-    name = printable_name(path)
-    with open_unpacked(path, name) as stream, open_text(stream, name, encoding) as text:
-        head = text_head(text)
-        # Columns go first, since their first word may be a bracket.
-        tagged = has_tags(head.splitlines())
-        if is_json(head) and not tagged:
-            sentences = list(json_sentences(json_records(text, name)))
-        else:
-            lines = [line.rstrip("\r\n") for line in text] or [""]
-            lines[0] = lines[0].lstrip(BYTE_ORDER_MARK)
-            sentences = list((tagged_sentences if tagged else untagged_sentences)(lines, name))
-    if not sentences:
-        raise UserError(f"{name}: holds no sentences")
-    return sentences
+def _in_file(file: DataFile) -> list[Sentence]:
+    # Columns go first, since their first word may be a bracket.
+    tagged = has_tags(file.head().splitlines())
+    if is_json(file) and not tagged:
+        sentences = one_from_each(json_records(file), sentence_of)
+    else:
+        lines = [line.rstrip("\r\n") for line in file.text()]
+        lines[0] = lines[0].lstrip(BYTE_ORDER_MARK)
+        sentences = (tagged_sentences if tagged else untagged_sentences)(lines, file.name)
+    return _with_repairs(list(sentences))
 
 
 def _with_repairs(sentences: list[Sentence]) -> list[Sentence]:

@@ -10,10 +10,10 @@ import numpy as np
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.log import log
-from preprocess.files.streams import open_text, open_unpacked, printable_name
-from preprocess.files.tfrecords import ReadyRecord, check_fit, read_tfrecords
+from preprocess.files.opening import open_data
+from preprocess.files.tfrecords import ReadyWindow, check_fit, read_tfrecords
 from preprocess.ner.build import summary
-from preprocess.ner.sentences import Sentence, entities_of
+from preprocess.ner.examples import Sentence, entities_of
 from preprocess.ner.store import UNTAGGED, Tables, TaggedStore
 from preprocess.ner.tags import FILLERS, OUTSIDE
 from preprocess.ner.words import continuation_ids
@@ -63,7 +63,7 @@ def ready_store(
     return TaggedStore(tables, labels, summary(sentences, tables, tokenizer), lambda: sentences)
 
 
-def _label_names(path: Path, records: Sequence[ReadyRecord], known: Sequence[str]) -> Sequence[str]:
+def _label_names(path: Path, records: Sequence[ReadyWindow], known: Sequence[str]) -> Sequence[str]:
     tops = [(int(r.label_ids.max()), r.source) for r in records if r.label_ids is not None]
     highest, source = max(tops, default=(-1, ""), key=lambda top: top[0])
     if path.exists():
@@ -86,17 +86,15 @@ def _label_names(path: Path, records: Sequence[ReadyRecord], known: Sequence[str
 
 
 def _read_names(path: Path) -> list[str]:
-    name = printable_name(path)
-    with open_unpacked(path, name) as stream, open_text(stream, name, None) as text:
-        text.seek(0)
-        names = [line.strip() for line in text.read().rstrip().split("\n")]
+    with open_data(path) as file:
+        names = [line.strip() for line in file.text().read().rstrip().split("\n")]
     for number, label in enumerate(names):
         if not label or label in names[:number]:
-            raise UserError(f"{name}, line {number + 1}: each label needs a name of its own")
+            raise UserError(f"{file.name}, line {number + 1}: each label needs a name of its own")
     return names
 
 
-def _sentence(record: ReadyRecord, names: Sequence[str]) -> Sentence:
+def _sentence(record: ReadyWindow, names: Sequence[str]) -> Sentence:
     if record.label_ids is None:
         return Sentence(record.id, "", None, record.source, ready=record)
     inner = enumerate(record.label_ids[1:-1].tolist(), 1)  # between [CLS] and [SEP]

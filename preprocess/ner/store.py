@@ -7,7 +7,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from preprocess.ner.sentences import Sentence
+from preprocess.ner.examples import Sentence
 from preprocess.windows.features import Draw, Features
 from tokenizations.runs import run_bounds
 

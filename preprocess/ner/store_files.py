@@ -6,8 +6,8 @@ from typing import Sequence
 
 from mrc_base.files import PathLike
 from preprocess.ner.build import build_store
+from preprocess.ner.examples import Entity, Sentence
 from preprocess.ner.files import read_sentences
-from preprocess.ner.sentences import Entity, Sentence
 from preprocess.ner.store import Tables, TaggedStore
 from preprocess.windows.cache import Built, cached
 from preprocess.windows.entries import Entry, pack_json, unpack_json

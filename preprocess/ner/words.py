@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from preprocess.ner.sentences import Entity, Sentence
+from preprocess.ner.examples import Entity, Sentence
 from preprocess.ner.tags import Chunk
 from tokenizations.runs import run_bounds
 from tokenizations.wordpiece import Tokenizer

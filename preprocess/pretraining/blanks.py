@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import IO, Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.files.fields import BadRecord, as_spelling, as_text
-from preprocess.files.ids import renamed_apart
+from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
+from preprocess.files.opening import DataFile
+from preprocess.files.records import BadRecord, Record, as_spelling, as_text
 from preprocess.pretraining.text_windows import mask_id
-from preprocess.reading.questions import open_records
-from preprocess.reading.records import Record, flattened
 from preprocess.windows.features import Draw, Features
 from tokenizations.wordpiece import Tokenizer
 
@@ -33,17 +32,13 @@ class _Window(NamedTuple):
 
 def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blanked]:
     """Lines of text, or objects with a `text`. One that has no `id` is numbered, from 0."""
-    examples: list[Blanked] = []
-    for path in paths:
-        with open_records(path, encoding, _lines) as records:
-            for place, value in flattened(records):
-                examples.append(_example(value, place, len(examples)))
+    examples = read_examples(paths, encoding, _in_file, "texts")
     if not any(MASK in example.text for example in examples):
         raise UserError(
             f"{', '.join(paths)}: has no {MASK} to fill in. To score a model on whole text, run: "
             "run-mrc train --task pretrain --max_steps 0, with --model, --train_file and --dev_file"
         )
-    return renamed_apart(examples, "texts")
+    return with_unique_ids(examples, "texts")
 
 
 class BlankWindows(Features):
@@ -84,17 +79,17 @@ class BlankWindows(Features):
         return {**inputs, "masked_lm_positions": positions}
 
 
-def _lines(text: IO[str], name: str) -> Iterator[Record]:
-    for number, line in enumerate(text, 1):
+def _in_file(file: DataFile) -> Iterator[Blanked]:
+    return one_from_each(records_in(file, _lines), _example)
+
+
+def _lines(file: DataFile) -> Iterator[Record]:
+    for number, line in enumerate(file.text(), 1):
         if line.strip():
-            yield Record(f"{name}, line {number}", {"text": line.rstrip("\r\n")})
+            yield Record(f"{file.name}, line {number}", {"text": line.rstrip("\r\n")})
 
 
-def _example(value: Any, place: str, number: int) -> Blanked:
+def _example(value: Any, place: str) -> Blanked:
     if not isinstance(value, dict) or "text" not in value:
-        raise UserError(f"{place}: has no 'text'. Give lines of text, or objects with a 'text'.")
-    try:
-        name = as_spelling(value.get("id"), "id") or str(number)
-        return Blanked(name, as_text(value["text"], "text"), place)
-    except BadRecord as error:
-        raise UserError(f"{place}: {error}") from None
+        raise BadRecord("has no 'text'. Give lines of text, or objects with a 'text'.")
+    return Blanked(as_spelling(value.get("id"), "id"), as_text(value["text"], "text"), place)

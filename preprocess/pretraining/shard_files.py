@@ -9,6 +9,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from mrc_base.errors import UserError
+from mrc_base.optional import require
 from preprocess.windows.features import INPUTS
 
 MASKS = ("masked_lm_positions", "masked_lm_ids")
@@ -88,13 +89,7 @@ def _faults(
 
 @contextmanager
 def _opened(path: Path) -> Iterator[dict[str, Any]]:
-    try:
-        import h5py
-    except ImportError as error:
-        raise UserError(
-            f"{path}: is HDF5, which needs h5py ({error}). "
-            'In run-mrc\'s folder, run: pip install ".[hdf5]"'
-        ) from None
+    h5py = require("h5py", f"{path}: reading HDF5")
     try:
         with h5py.File(path, "r") as file:
             datasets = {name: file.get(name) for name in FIELDS}

@@ -9,16 +9,17 @@ import string
 import warnings
 from typing import Any
 
-from preprocess.files.fields import (
+from preprocess.files.records import (
     BadRecord,
     SpelledNumber,
     as_list,
-    as_offset,
+    as_range,
     as_spelling,
     missing,
     wrong_type,
 )
 from preprocess.reading.examples import GoldAnswer
+from preprocess.reading.fields import as_offset
 
 _SURELY_A_STRUCTURE = re.compile(r"""\{\s*['"]|\[\s*['"{]""")
 _STRING = r"""'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?"""
@@ -114,10 +115,8 @@ def _mrqa_spans(detected: Any, context: str) -> list[GoldAnswer]:
         if not isinstance(answer, dict) or "char_spans" not in answer:
             raise wrong_type("a detected answer", "an object with 'char_spans'", answer)
         for span in as_list(answer["char_spans"], "char_spans"):
-            if not isinstance(span, list) or [type(edge) for edge in span] != [int, int]:
-                raise wrong_type("each of 'char_spans'", "[first, last]", span)
-            first, last = span
-            spans.append(GoldAnswer(context[first : last + 1], as_offset(first)))
+            start, end = as_range(span, "each of 'char_spans'")
+            spans.append(GoldAnswer(context[start:end], as_offset(start)))
     return [span for span in spans if span.text.strip()]
 
 

@@ -10,7 +10,7 @@ from mrc_base.files import PathLike, atomic_path
 from mrc_base.log import log
 from preprocess.reading.dumps import window_records
 from preprocess.reading.examples import Question
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from preprocess.reading.store import WindowStore, build_store
 from preprocess.reading.windows import WindowShape
 from preprocess.windows.findings import KINDS

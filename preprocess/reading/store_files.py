@@ -10,7 +10,7 @@ import numpy as np
 from mrc_base.files import PathLike
 from preprocess.reading.arrays import Tables
 from preprocess.reading.examples import GoldAnswer, Question
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from preprocess.reading.store import WindowStore, build_store
 from preprocess.reading.windows import WindowShape
 from preprocess.windows.cache import Built, cached

@@ -14,6 +14,7 @@ import numpy as np
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, remove_drafts, sha256_of
+from mrc_base.lock import Lock
 from mrc_base.log import log
 from preprocess.windows.entries import FORMAT, Entry, is_intact, open_entry, save_entry
 from tokenizations.wordpiece import Tokenizer
@@ -66,11 +67,9 @@ def default_cache_dir() -> Path:
 @contextmanager
 def _sole_writer(entry: Path) -> Iterator[None]:
     """Lock a cache entry. The system frees the lock of a killed process; we clear its drafts."""
-    from filelock import FileLock  # slow to import, and a cache hit does not need it
-
     try:
         entry.mkdir(parents=True, exist_ok=True)
-        with FileLock(str(entry / "lock")):
+        with Lock(entry / "lock"):
             remove_drafts(entry)
             yield
     except OSError as error:

@@ -9,7 +9,7 @@ from evaluate.cmrc2018_evaluate import get_eval
 from evaluate.reading.spans import decode, nbest_json
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from preprocess.reading.store import build_store
 from preprocess.reading.windows import WindowShape
 from preprocess.squad_preprocess import json2features

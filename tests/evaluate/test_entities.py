@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evaluate.ner.entities import read_entities, score, scores_by_type
 from evaluate.ner.tagging import Tagged, vote
 from mrc_base.errors import UserError
-from preprocess.ner.sentences import Entity, Sentence, from_words
+from preprocess.ner.examples import Entity, Sentence, from_words
 
 TAGS = st.sampled_from(["O", "O", *(f"{p}-{t}" for p in "BIMES" for t in ("PER", "work-of-art"))])
 

@@ -19,7 +19,7 @@ from mrc.experiments.report.task_sections import best_on_dev, lacking, whose_ans
 from mrc.runs.stored_run import StoredRun
 from mrc.tasks.reading.task import ReadingTask
 from mrc_base.log import log
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from preprocess.windows.features import at_most
 
 _CHINESE = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # rare ones too

@@ -9,9 +9,10 @@ from mrc.settings import Settings
 from mrc.tasks.task import warn_of_unknown_tokens
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from preprocess.classify.examples import Text
+from preprocess.classify.files import Columns, read_texts
 from preprocess.classify.store import TextStore, build_texts, label_names
-from preprocess.classify.texts import Columns, Text, read_texts
-from preprocess.files.notices import warn_of
+from preprocess.files.records import warn_of
 from preprocess.windows.cache import Built, cached
 from preprocess.windows.features import at_most
 from tokenizations.wordpiece import Tokenizer

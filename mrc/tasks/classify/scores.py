@@ -15,7 +15,7 @@ from mrc.tasks.task import Tally
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from mrc_base.log import log
-from preprocess.classify.texts import Text
+from preprocess.classify.examples import Text
 
 _CONFUSIONS_SHOWN = 20
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
     from models.layers import Mode
     from mrc.settings import Settings
+    from preprocess.classify.examples import Text
     from preprocess.classify.store import TextStore
-    from preprocess.classify.texts import Text
     from tokenizations.wordpiece import Tokenizer
 
 
@@ -145,7 +145,7 @@ class ClassifyTask(Task["TextStore"]):
         return {"predictions.json": predictions, "nbest.json": nbest}
 
     def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
-        from preprocess.classify.texts import Text
+        from preprocess.classify.examples import Text
 
         parts = tuple(typed["text"])
         if len(parts) > 2 or not all(part.strip() for part in parts):

@@ -10,7 +10,7 @@ from evaluate.ner.entities import from_json, labelled, read_entities, scores_by_
 from mrc.tasks.serving import Review, Table
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
-from preprocess.ner.sentences import Entity, Sentence
+from preprocess.ner.examples import Entity, Sentence
 
 _KINDS = ("wrong type", "wrong edges", "wrong type and edges", "spurious", "missed")
 _CONTEXT_CHARACTERS = 60

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from evaluate.ner.tagging import Tagged
     from models.layers import Mode
     from mrc.settings import Settings
-    from preprocess.ner.sentences import Sentence
+    from preprocess.ner.examples import Sentence
     from preprocess.ner.store import TaggedStore
     from tokenizations.wordpiece import Tokenizer
 
@@ -173,7 +173,7 @@ class NerTask(Task["TaggedStore"]):
 
     def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
         from evaluate.ner.tagging import vote
-        from preprocess.ner.sentences import Sentence
+        from preprocess.ner.examples import Sentence
 
         text, *more = typed["text"]
         if more:

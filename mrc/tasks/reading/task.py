@@ -132,7 +132,7 @@ class ReadingTask(Task["WindowStore"]):
         return Evaluation(scores, tuned, files)
 
     def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Question]:
-        from preprocess.reading.questions import read_questions
+        from preprocess.reading.files import read_questions
 
         return read_questions(files, settings.encoding)
 
@@ -210,7 +210,7 @@ class ReadingTask(Task["WindowStore"]):
         import numpy as np
 
         from evaluate.predictions import read_predictions
-        from preprocess.reading.questions import read_questions
+        from preprocess.reading.files import read_questions
 
         answers = read_predictions(predictions)
         questions = labelled(read_questions(gold_files, settings.encoding))

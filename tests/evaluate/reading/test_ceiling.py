@@ -8,7 +8,7 @@ from evaluate.reading.scorers import CMRC, SQUAD, score
 from evaluate.reading.spans import decode
 from mrc_base.model_files import find_model
 from preprocess.reading.examples import GoldAnswer, Question
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from preprocess.reading.store import build_store
 from preprocess.reading.windows import WindowShape
 from tokenizations.wordpiece import Tokenizer

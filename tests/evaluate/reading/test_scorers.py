@@ -8,7 +8,7 @@ from evaluate.predictions import read_predictions
 from evaluate.reading.scorers import CMRC, SQUAD, is_chinese, score
 from mrc_base.errors import UserError
 from preprocess.reading.examples import GoldAnswer, Question
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from tests.cli import ROOT
 
 SCORERS = {"squad1": SQUAD, "squad2": SQUAD, "cmrc2018": CMRC, "drcd": CMRC}

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from evaluate.ner.tagging import decode
 from mrc_base.errors import UserError
 from preprocess.ner.build import build_store
+from preprocess.ner.examples import from_words
 from preprocess.ner.files import read_sentences
-from preprocess.ner.sentences import from_words
 from preprocess.ner.tags import BIO, BIOES, BMES, chunks_of, labels_for, may_follow, tags_of
 from tokenizations.wordpiece import Tokenizer
 
@@ -132,7 +132,8 @@ def test_cluener_and_all_that_cannot_be_learned_from_it(read, tokenizer):
 @pytest.mark.parametrize(
     "content, cause",
     [
-        (" \n", "holds no sentences"),
+        (" \n", "the file is empty"),
+        ("-DOCSTART- O\n", "holds no sentences"),
         ("a O\nb O\nc PER\n", "line 3: 'PER' is not a tag"),
         ("a O\nb\n", "line 2: 'b' needs a word and a tag"),
         ('{"text": "a"}\n{"sentence": "a"}', "line 2: has no 'text'"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 from preprocess.reading.store_files import load_store
 from tests.cli import ROOT
 from tests.preprocess.toy import SHAPE, ask, store_of, write_squad

@@ -15,7 +15,7 @@ from models.weights.pretrained import load_weights
 from models.weights.tensor_files import open_tensors
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.trained import open_trained
-from preprocess.classify.texts import Text
+from preprocess.classify.examples import Text
 from tests.inference.export.exports import export, random_batch
 from tests.models import tiny_weights as tiny
 

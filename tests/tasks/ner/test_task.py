@@ -195,7 +195,7 @@ def logits_of_both(name, words):
 
     from mrc.inference.loaded import LoadedModel
     from mrc.inference.trained import open_trained
-    from preprocess.ner.sentences import from_words
+    from preprocess.ner.examples import from_words
 
     loaded = LoadedModel(open_trained(name, {"crf": False, "max_seq_length": 64, "threads": 1}))
     store, (ours,) = loaded.read([from_words("", words, None, "")])

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from typing import Any, Iterable, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator
 
 from mrc_base.errors import UserError
 from preprocess.files import limits
-from preprocess.files.fields import (
+from preprocess.files.records import (
     BadRecord,
     Fields,
-    Keys,
-    as_flag,
+    Record,
     as_list,
+    as_object,
     as_spelling,
     as_text,
-    keys_among,
+    mended,
     missing,
-    wrong_type,
+    warn_of,
 )
-from preprocess.files.notices import warn_of
 from preprocess.reading.answers import read_answers, with_mrqa_spans
 from preprocess.reading.examples import GoldAnswer, Question
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
+from preprocess.reading.fields import Keys, as_flag, keys_among
 
 _UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
 _EMPTY = "questions whose text or passage is empty"
@@ -34,28 +31,10 @@ _POSSIBLE_BUT_UNANSWERED = "questions marked possible but taken as unanswerable,
 _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
 
 
-class Record(NamedTuple):
-    """A parsed value, and the file and line or row that it came from."""
-
-    place: str
-    value: Any
-
-
-def flattened(records: Iterable[Record]) -> Iterator[Record]:
-    """Each item of a list becomes a record of its own."""
-    for place, value in records:
-        if isinstance(value, list):
-            yield from (Record(f"{place}, [{n}]", item) for n, item in enumerate(value))
-        else:
-            yield Record(place, value)
-
-
-def questions_in(records: Iterable[Record], name: str, passages: dict[str, str]) -> list[Question]:
+def questions_in(records: Iterable[Record], passages: dict[str, str]) -> list[Question]:
     """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
     finder = _Finder(passages)
     questions = [question for place, value in records for question in finder.find(value, place, "")]
-    if not questions:
-        raise UserError(f"{name}: holds no questions")
     unlabelled = [question.source for question in questions if question.answers is None]
     if len(unlabelled) < len(questions):
         warn_of(_UNLABELLED, unlabelled)
@@ -78,11 +57,11 @@ class _Finder:
         source = f"{place}, {path}" if path else place
         try:
             if context is not None:
-                yield self._question(_as_object(node), context, source)
+                yield self._question(as_object(node, "the record"), context, source)
             elif isinstance(node, list) and not path:
                 yield from self._find_in_each(node, place, "")
             else:
-                yield from self._find_in_object(_as_object(node), place, path, source)
+                yield from self._find_in_object(as_object(node, "the record"), place, path, source)
         except BadRecord as error:
             raise UserError(f"{source}{_id_note(node)}: {error}") from None
 
@@ -119,7 +98,7 @@ class _Finder:
             self.passages[context] = context
             if _has_surrogate(context):
                 self.oddities[_HALF_A_PAIR].append(source)
-                self.passages[context] = _mended(context)
+                self.passages[context] = mended(context)
         return self.passages[context]
 
     def _question(self, node: Fields, context: str, source: str) -> Question:
@@ -134,8 +113,8 @@ class _Finder:
             written += answer.text
         if _has_surrogate(written):
             self.oddities[_HALF_A_PAIR].append(source)
-            given_id, text = _mended(given_id), _mended(text)
-            answers = answers and tuple(GoldAnswer(_mended(old.text), old.start) for old in answers)
+            given_id, text = mended(given_id), mended(text)
+            answers = answers and tuple(GoldAnswer(mended(old.text), old.start) for old in answers)
         return Question(given_id, text, context, answers, source)
 
     def _answers(
@@ -165,17 +144,6 @@ def _has_surrogate(text: str) -> bool:
     except UnicodeEncodeError:
         return True
     return False
-
-
-def _mended(text: str) -> str:
-    """No tokenizer or file takes half a surrogate pair. Its stand-in keeps offsets true."""
-    return _SURROGATE.sub("\ufffd", text)
-
-
-def _as_object(node: Any) -> Fields:
-    if not isinstance(node, dict):
-        raise wrong_type("the record", "an object", node)
-    return node
 
 
 def _required_text(node: Fields, key: str | None, field: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 from evaluate.reading.scorers import SQUAD, score
 from preprocess.reading.examples import GoldAnswer
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 
 pytestmark = pytest.mark.main_stack
 

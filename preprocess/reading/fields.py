@@ -1,23 +1,13 @@
-"""The names that a record's fields go by, and the values that they may hold."""
+"""The names that a question's fields go by, and how files spell its offsets and flags."""
 
 from __future__ import annotations
 
-import math
 import re
-import reprlib
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Dict, Iterable, NamedTuple
+from typing import Any, NamedTuple
 
-Fields = Dict[Any, Any]  # one record, by its own keys
-
-
-class BadRecord(ValueError):
-    """What is wrong with a record. Whoever knows the file and the place adds them."""
-
-
-class SpelledNumber(str):
-    """A JSON number with a point or an exponent, as the file spells it: 1.50 is not 1.5."""
+from preprocess.files.records import as_spelling, folded, wrong_type
 
 
 class Keys(NamedTuple):
@@ -31,7 +21,7 @@ class Keys(NamedTuple):
     is_impossible: str | None
 
 
-# Compared without case, spaces or punctuation. Where a record has several, the earliest counts.
+# Where a record has several of a field's names, the earliest counts.
 _SYNONYMS = {
     "id": "qid id question_id query_id qas_id 编号 編號",  # MRQA has both, and is scored by qid
     "context": "context context_text passage passage_text paragraph document story text 文章 段落",
@@ -64,41 +54,6 @@ def keys_among(names: tuple[str, ...]) -> Keys:
     return keys
 
 
-def missing(field: str, present: Iterable[str]) -> str:
-    return f"has no {field!r} (it has {reprlib.repr(list(present))})"
-
-
-def wrong_type(field: str, wanted: str, value: Any) -> BadRecord:
-    if value is None:
-        shown = "null"
-    else:
-        shown = value if isinstance(value, SpelledNumber) else reprlib.repr(value)
-    return BadRecord(f"{field} must be {wanted}, not {shown}")
-
-
-def as_list(value: Any, field: str) -> list[Any]:
-    if not isinstance(value, list):
-        raise wrong_type(repr(field), "a list", value)
-    return value
-
-
-def as_text(value: Any, field: str) -> str:
-    if type(value) is not str:
-        raise wrong_type(repr(field), "text", value)
-    return value
-
-
-def as_spelling(value: Any, field: str) -> str:
-    """Text as it is, a number as the file spells it, and a missing value as empty text."""
-    if type(value) is str:
-        return value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if type(value) not in (int, float, SpelledNumber):
-        raise wrong_type(repr(field), "text or a number", value)
-    return str(value)
-
-
 def as_offset(value: Any) -> int | None:
     offset = value if type(value) is int else _whole_number(value)
     return offset if offset is not None and offset >= 0 else None
@@ -122,7 +77,3 @@ def _whole_number(value: Any) -> int | None:
         if number.is_integer() and not _THOUSANDS.search(spelling):
             return int(number)
     raise wrong_type("'answer_start'", "a whole number in plain digits", value)
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from preprocess.reading.examples import GoldAnswer
-from preprocess.reading.questions import read_questions
+from preprocess.reading.files import read_questions
 
 MILL = 'The mill, built in 1820,\nstands by the "Old Bridge"; it is red.'
 RIVER = "長江全長6300公里，是亞洲最長的河。"
@@ -119,6 +119,13 @@ def test_layouts_read_alike_without_warnings(tmp_path, caplog, layout):
 )
 def test_encodings_read_alike(tmp_path, layout, saved_as, flag):
     assert read(tmp_path, LAYOUTS[layout].encode(saved_as), flag) == EXPECTED
+
+
+@pytest.mark.parametrize("saved_as", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("title", ["", "一些問題\n"])
+def test_unmarked_utf_16_may_open_with_chinese(tmp_path, saved_as, title):
+    table = title + as_table([["編號", "文章", "問題", "答案", "start"], *CELLS])
+    assert read(tmp_path, table.encode(saved_as)) == EXPECTED
 
 
 def test_big5_covers_what_windows_adds(tmp_path):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from mrc_base.errors import UserError
 from preprocess.files import limits
-from preprocess.reading.questions import read_questions
-from tests.preprocess.files.test_layouts import LAYOUTS, ROWS, read, save
+from preprocess.reading.files import read_questions
+from tests.preprocess.reading.test_files import LAYOUTS, ROWS, read, save
 
 
 def refusal(folder, content, encoding=None):
@@ -77,6 +77,12 @@ def test_faults_are_named(tmp_path, content, cause):
     assert cause in refusal(tmp_path, content)
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_bad_byte_far_into_a_file_is_named_by_its_line(tmp_path, pack):
+    content = row().encode() * 5000 + b"\xff" + row().encode() * 500
+    assert "line 5001: not valid utf-8" in refusal(tmp_path, pack(content))
+
+
 def test_a_missing_file_and_an_unknown_encoding(tmp_path):
     with pytest.raises(UserError, match="absent: cannot be read: No such file"):
         read_questions([tmp_path / "absent"])
@@ -86,7 +92,7 @@ def test_a_missing_file_and_an_unknown_encoding(tmp_path):
 
 def test_parquet_without_pyarrow(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    assert "pip install 'pyarrow" in refusal(tmp_path, b"PAR1")
+    assert 'pip install ".[parquet]"' in refusal(tmp_path, b"PAR1")
 
 
 def test_passage_limit(tmp_path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, Sequence, Tuple
 
-from preprocess.files.tfrecords import ReadyRecord
+from preprocess.files.tfrecords import ReadyWindow
 from preprocess.ner.tags import chunks_of
 
 Range = Tuple[int, int]  # of characters, half open
@@ -29,7 +29,7 @@ class Sentence(NamedTuple):
     words: Sequence[Range] | None = None  # where the file itself cuts the text into words
     tags: Sequence[str] = ()  # as the file spells them
     repair: str = ""  # what was wrong with the labels
-    ready: ReadyRecord | None = None  # in place of the text
+    ready: ReadyWindow | None = None  # in place of the text
 
 
 def from_words(id_: str, words: Sequence[str], tags: Sequence[str] | None, source: str) -> Sentence:

@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterator
 
-from mrc_base.errors import UserError
-from preprocess.files.fields import (
+from preprocess.files.records import (
     BadRecord,
     Fields,
     as_list,
+    as_object,
+    as_range,
     as_spelling,
     as_text,
     missing,
     wrong_type,
 )
-from preprocess.ner.sentences import Entity, Sentence, from_words
+from preprocess.ner.examples import Entity, Sentence, from_words
 from preprocess.ner.tags import is_tag
-from preprocess.reading.records import Record, flattened
 
 _LABEL = "like {type: {mention: [[first, last]]}}"
 
 
-def json_sentences(records: Iterable[Record]) -> Iterator[Sentence]:
-    for place, value in flattened(records):
-        try:
-            yield _sentence(_as_object(value, "a record", "an object"), place)
-        except BadRecord as error:
-            raise UserError(f"{place}: {error}") from None
-
-
-def _sentence(fields: Fields, place: str) -> Sentence:
+def sentence_of(value: Any, place: str) -> Sentence:
+    fields = as_object(value, "a record")
     id_ = as_spelling(fields.get("id"), "id")
     if "tokens" in fields and "label" not in fields:
         words = [as_text(word, "tokens") for word in as_list(fields["tokens"], "tokens")]
@@ -65,14 +58,12 @@ def _tags(fields: Fields, words: int) -> list[str] | None:
 
 
 def _mentions(label: Any) -> Iterator[tuple[Entity, str]]:
-    for type_, mentions in _as_object(label, "'label'", _LABEL).items():
-        for mention, places in _as_object(mentions, "'label'", _LABEL).items():
+    for type_, mentions in as_object(label, "'label'", _LABEL).items():
+        for mention, places in as_object(mentions, "'label'", _LABEL).items():
             if not (mention.strip() and is_tag(f"B-{type_}")):
                 raise BadRecord("'label' has an empty mention, or a type that is not a name")
             for place in as_list(places, mention):
-                if not isinstance(place, list) or [type(edge) for edge in place] != [int, int]:
-                    raise wrong_type(f"each place of {mention!r}", "[first, last]", place)
-                yield Entity(place[0], place[1] + 1, type_), mention
+                yield Entity(*as_range(place, f"each place of {mention!r}"), type_), mention
 
 
 def _placed(given: Entity, mention: str, text: str) -> Entity:
@@ -84,9 +75,3 @@ def _placed(given: Entity, mention: str, text: str) -> Entity:
             raise BadRecord(f"the {given.type} {mention!r} is not in the text")
         start = min(starts, key=lambda each: abs(each - given.start))
     return Entity(start, start + len(mention), given.type)
-
-
-def _as_object(value: Any, field: str, wanted: str) -> Fields:
-    if not isinstance(value, dict):
-        raise wrong_type(field, wanted, value)
-    return value

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.classify.texts import Columns, read_texts
+from preprocess.classify.files import Columns, read_texts
 from preprocess.files.tfrecords import are_tfrecords, check_fit, read_tfrecords
 
 MRPC = "\ufeffQuality\t#1 ID\t#2 ID\t#1 String\t#2 String\n"

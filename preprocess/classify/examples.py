@@ -1,0 +1,15 @@
+"""What every file layout is read into."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from preprocess.files.tfrecords import ReadyWindow
+
+
+class Text(NamedTuple):
+    id: str  # its own, or else its number from 0, counted through the files
+    parts: tuple[str, ...]  # one text or two; none where it came as `ready` features
+    label: str | None = None
+    source: str = ""
+    ready: ReadyWindow | None = None

@@ -1,0 +1,121 @@
+"""Texts or pairs of texts, each with a label: CLUE's JSON Lines, GLUE's TSV, and any table."""
+
+from __future__ import annotations
+
+import csv
+from functools import lru_cache, partial
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike
+from preprocess.classify.examples import Text
+from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
+from preprocess.files.opening import DataFile
+from preprocess.files.records import BadRecord, Record, as_object, as_spelling, folded, mended
+from preprocess.files.tables import Table, find_table
+from preprocess.files.tfrecords import ReadyWindow, are_tfrecords, read_tfrecords
+
+# Where a record has several of a field's names, the earliest counts.
+_TEXTS = (
+    *("sentence1 sentence2", "question1 question2", "1_string 2_string", "text1 text2"),
+    *("text_a text_b", "premise hypothesis", "question sentence", "sentence", "text"),
+)
+_LABELS = "label gold_label is_duplicate quality category class"
+_IDS = "id idx index guid"
+
+
+class Columns(NamedTuple):
+    """What a record calls its fields. Those that the user leaves out are looked for."""
+
+    texts: tuple[str, ...] = ()
+    label: str | None = None
+    id: str | None = None
+
+
+def read_texts(
+    paths: Sequence[PathLike], asked: Columns, encoding: str | None = None
+) -> list[Text]:
+    if len(asked.texts) > 2:
+        raise UserError(f"--text_columns takes one column or a pair, not {len(asked.texts)}")
+    if are_tfrecords(paths):
+        return [_from_features(window) for window in read_tfrecords(paths, per_position=False)]
+
+    def in_file(file: DataFile) -> Iterator[Text]:
+        records = records_in(file, partial(_table_records, asked))
+        return one_from_each(records, partial(_text, asked))
+
+    texts = read_examples(paths, encoding, in_file, "examples")
+    odd = next((text for text in texts if len(text.parts) != len(texts[0].parts)), None)
+    if odd:
+        raise UserError(
+            f"{odd.source}: has {len(odd.parts)} text(s), and {texts[0].source} has "
+            f"{len(texts[0].parts)}. Single texts and pairs cannot be mixed."
+        )
+    return with_unique_ids(texts, "examples")
+
+
+def _from_features(window: ReadyWindow) -> Text:
+    number = -1 if window.label_ids is None else window.label_ids[0]
+    return Text(window.id, (), str(number) if number >= 0 else None, window.source, window)
+
+
+def _text(asked: Columns, value: Any, source: str) -> Text:
+    fields = as_object(value, "an example")
+    columns = _columns_among(tuple(fields), asked)
+    if not columns.texts:
+        raise BadRecord(_no_text(fields, asked))
+
+    def spelling(column: str | None) -> str:
+        value = fields.get(column)
+        spelled = str(value).lower() if type(value) is bool else as_spelling(value, str(column))
+        return mended(spelled)
+
+    label = spelling(columns.label).strip() or None
+    return Text(spelling(columns.id).strip(), tuple(map(spelling, columns.texts)), label, source)
+
+
+@lru_cache(maxsize=256)
+def _columns_among(names: tuple[str, ...], asked: Columns) -> Columns:
+    known = {**{folded(name): name for name in names}, **{name: name for name in names}}
+
+    def found(words: Sequence[str]) -> list[str | None]:
+        return [known.get(word) or known.get(folded(word) or word) for word in words]
+
+    choices = map(found, [asked.texts] if asked.texts else map(str.split, _TEXTS))
+    texts = next((tuple(filter(None, choice)) for choice in choices if all(choice)), ())
+    label, id_ = (
+        next((name for name in found(words) if name and name not in texts), None)
+        for words in ([asked.label] if asked.label else _LABELS.split(), _IDS.split())
+    )
+    return Columns(texts, label, id_ if id_ != label else None)
+
+
+def _no_text(names: Iterable[str], asked: Columns) -> str:
+    wanted = " and ".join(map(repr, asked.texts)) or "'text', 'sentence' or a known pair"
+    has = ", ".join(repr(name[:30]) for name in list(names)[:20])
+    return f"lacks {wanted} (it has {has}). Name the text with --text_columns."
+
+
+def _table_records(asked: Columns, file: DataFile) -> Iterator[Record]:
+    table = find_table(file, lambda names: _columns_among(names, asked).texts)
+    if not table:
+        first = find_table(file, bool)
+        names = first.names if first else [file.head()]
+        raise UserError(f"{file.name}: the header row {_no_text(names, asked)}")
+    columns = _columns_among(table.names, asked)
+    table.refuse_twins_of([*columns.texts, columns.label, columns.id])
+    return table.records(_quoting(table))
+
+
+def _quoting(table: Table) -> int:
+    """In GLUE's TSV a quote is text. Writers that quote also double quotes, or quote the header."""
+    if table.separator != "\t":
+        return csv.QUOTE_MINIMAL
+    full, quoted = {len(table.names)}, table.widths(csv.QUOTE_MINIMAL)
+    if quoted is not None and table.widths(csv.QUOTE_NONE) != full:
+        return csv.QUOTE_MINIMAL
+    if quoted != full:
+        return csv.QUOTE_NONE
+    lines = enumerate(table.file.text(), 1)
+    quotes = ('""' in line or (n == table.header_line and '"' in line) for n, line in lines)
+    return csv.QUOTE_MINIMAL if any(quotes) else csv.QUOTE_NONE

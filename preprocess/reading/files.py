@@ -1,0 +1,44 @@
+"""Read questions from files, each in the layout that its content shows."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import lru_cache
+from typing import Sequence
+
+from mrc_base.files import PathLike
+from mrc_base.log import log
+from preprocess.files.examples import read_examples, records_in, with_unique_ids
+from preprocess.files.opening import DataFile
+from preprocess.reading.examples import Question
+from preprocess.reading.nesting import questions_in
+from preprocess.reading.tables import table_records
+
+
+def read_questions(paths: Sequence[PathLike], encoding: str | None = None) -> list[Question]:
+    """Read the files in order. Ids come back unique, and equal passages share one string.
+
+    `encoding` is for those of the files that are not in UTF-8 or UTF-16.
+    """
+    passages: dict[str, str] = {}
+
+    def in_file(file: DataFile) -> list[Question]:
+        return questions_in(records_in(file, table_records), passages)
+
+    questions = read_examples(paths, encoding, in_file, "questions")
+    _make_up_ids(questions)
+    return with_unique_ids(questions, "questions")
+
+
+def _make_up_ids(questions: list[Question]) -> None:
+    """A made-up id depends on the passage and question alone, so it survives moving and sorting."""
+    nameless = {index: each for index, each in enumerate(questions) if not each.id.strip()}
+    if nameless:
+        log.info(f"questions without an id, given one made from their text: {len(nameless):,}")
+    of_passage = lru_cache(maxsize=None)(_digest)
+    for index, each in nameless.items():
+        questions[index] = each._replace(id="q-" + _digest(of_passage(each.context) + each.text))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8")).hexdigest()[:16]

@@ -1,0 +1,71 @@
+"""Questions in CSV and TSV, one a row."""
+
+from __future__ import annotations
+
+import csv
+from typing import Iterator
+
+from mrc_base.errors import UserError
+from mrc_base.log import log
+from preprocess.files.opening import DataFile
+from preprocess.files.records import Record, missing
+from preprocess.files.tables import Table, find_table
+from preprocess.reading.fields import Keys, keys_among
+
+
+def is_header(names: tuple[str, ...]) -> bool:
+    keys = keys_among(names)
+    return bool(keys.context and keys.question)
+
+
+def table_records(file: DataFile) -> Iterator[Record]:
+    table = find_table(file, is_header)
+    if not table:
+        raise _no_header(file)
+    keys = keys_among(table.names)
+    table.refuse_twins_of(keys)
+    unused = ", ".join(repr(column) for column in table.names if column and column not in keys)
+    if unused and keys.answers:
+        log.info(f"{table.place}: columns not used: {unused}")
+    elif unused:
+        log.warning(
+            f"{table.place}: no column is named 'answer', so there are no labels. "
+            f"Not used: {unused}"
+        )
+    for place, row in table.records(_quoting(table)):
+        yield Record(place, _fields(row, keys))
+
+
+def _fields(row: dict[str, str], keys: Keys) -> dict[str, str]:
+    """A blank cell is a missing value, except that a blank answer means "no answer"."""
+    cells = {
+        field: row[key] for field, key in zip(keys._fields, keys) if key and row[key] is not None
+    }
+    return {field: cell for field, cell in cells.items() if field == "answers" or cell.strip()}
+
+
+def _no_header(file: DataFile) -> UserError:
+    def is_near_miss(names: tuple[str, ...]) -> bool:
+        keys = keys_among(names)
+        return len(names) > 1 and bool(keys.context or keys.question)
+
+    table = find_table(file, is_near_miss)
+    if table:
+        absent = "question" if keys_among(table.names).context else "context"
+        return UserError(f"{table.place}: the header {missing(absent, table.names)}")
+    return UserError(
+        f"{file.name}, line 1: {file.head()[:30]!r} opens neither JSON (which starts with {{ or [) "
+        "nor a table with a header row such as: context,question,answer"
+    )
+
+
+def _quoting(table: Table) -> int:
+    """Much TSV is joined with no quoting at all, and a cell may still begin with a quotation."""
+    if table.separator != "\t" or table.widths(csv.QUOTE_MINIMAL) is not None:
+        return csv.QUOTE_MINIMAL
+    if table.widths(csv.QUOTE_NONE) != {len(table.names)}:
+        return csv.QUOTE_MINIMAL  # broken either way; this way the message names the quote
+    log.warning(
+        f"{table.file.name}: its double quotes do not enclose cells, so they are read as text"
+    )
+    return csv.QUOTE_NONE
