@@ -8,7 +8,7 @@ from pathlib import Path
 from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.settings import values
+from mrc.settings import Setting, values
 from mrc_base.log import log
 
 
@@ -17,22 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s RUN_A RUN_B [RUN ...] [flags]"
     parser.add_argument("baseline", type=path, metavar="RUN_A", help="the baseline's run folder")
     parser.add_argument("others", nargs="+", type=path, metavar="RUN_B", help="other run folders")
-    parser.add_argument(
-        "--format",
-        default="text",
-        type=flags.argument_type(values.one_of("text", "markdown", "csv", "json")),
-        metavar="X",
-        help="text, markdown, csv or json (default: text)",
-    )
+    formats = values.one_of("text", "markdown", "csv", "json")
+    flags.add_flag(parser, "format", Setting("text", formats, "text, markdown, csv or json"))
     for split in ("dev", "test"):
-        parser.add_argument(
-            f"--{split}_file",
-            nargs="+",
-            default=(),
-            type=path,
-            metavar="PATH",
-            help=f"the {split} data, if it has moved since training",
-        )
+        moved = Setting((), values.path, f"the {split} data, if it has moved since training")
+        flags.add_flag(parser, f"{split}_file", moved)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any, Mapping
 
-from mrc.commands.flags import task_name
 from mrc.runs.names import FORMAT
-from mrc.settings.parsing import metadata_of, parse_setting
+from mrc.settings import DECLARED
+from mrc.settings.parsing import parse_settings
+from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import read_json, read_versioned
 from mrc_base.log import log
@@ -27,11 +28,7 @@ _REPLACED_BY = {  # a flag wins over the file's other way to say the same thing,
 def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The file's settings and `flags` together. Either may hold "task"."""
     stored = _read_object(path)
-    try:
-        settings = _settings_in(stored)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-
+    settings = _settings_in(stored, path)
     dropped = [name for flag in flags for name in _REPLACED_BY.get(flag, ())]
     if "format" in stored and "inputs" in stored:
         dropped += _OF_ONE_RUN
@@ -49,24 +46,12 @@ def _read_object(path: str) -> dict[str, Any]:
     return read_versioned(path, FORMAT) if "format" in stored else stored
 
 
-def _settings_in(stored: Mapping[str, Any]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for key, value in stored.items():
-        name = key.replace("-", "_")
-        if name in _NOTES and "format" in stored:
-            continue
-        if name == "task":
-            try:
-                settings[name] = task_name(str(value))
-            except ValueError as error:
-                raise UserError(f"task: {error}, not {value!r}") from None
-        elif name == "sample" and isinstance(value, bool):
-            settings.update({name: True} if value else {})
-        elif value is None or value == []:  # the default
-            metadata_of(name)
-        else:
-            settings[name] = parse_setting(name, value)
-    return settings
+def _settings_in(stored: Mapping[str, Any], path: str) -> dict[str, Any]:
+    notes = _NOTES if "format" in stored else ()
+    given = {key.replace("-", "_"): value for key, value in stored.items() if key not in notes}
+    sample = isinstance(given.get("sample"), bool) and given.pop("sample")  # it has no flag
+    settings = parse_settings(given, {"task": TASK, **DECLARED}, path)
+    return {**settings, "sample": True} if sample else settings
 
 
 def _stays_on_sample(path: str, settings: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:

@@ -3,46 +3,46 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import Field, fields
 from typing import Any, Container
 
-from mrc.settings import Settings, values
-from mrc.tasks import ALIASES, TASKS
+from mrc.settings import DECLARED, Setting, values
+from mrc.settings.declaration import declared_in
+from mrc.tasks.task_setting import TASK
 
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
 
 
-def task_name(text: str) -> str:
-    return values.one_of(*TASKS)(ALIASES.get(text.lower(), text.lower()))
-
-
 def add_task_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--task",
-        type=argument_type(task_name),
-        default=Settings.task,
-        help=f"{', '.join(TASKS)} (default: {Settings.task})",
-    )
+    add_flag(parser, "task", TASK)
 
 
 def add_settings(
-    parser: argparse.ArgumentParser, component: Any, only: Container[str] | None = None
+    parser: argparse.ArgumentParser, group: Any, only: Container[str] | None = None
 ) -> None:
-    """Add a component's flags. Those that the user leaves out stay out of the namespace."""
-    group = parser.add_argument_group(component.__doc__)
-    for setting in fields(component):
-        if only is None or setting.name in only:
-            names = [f"--{setting.name}", *_OTHER_NAMES.get(setting.name, [])]
-            group.add_argument(*names, default=argparse.SUPPRESS, **_options(setting))
+    """Add a group's flags. Those that the user leaves out stay out of the namespace."""
+    section = parser.add_argument_group(group.__doc__)
+    for name, setting in declared_in(group).items():
+        if only is None or name in only:
+            add_flag(section, name, setting, default=argparse.SUPPRESS)
+
+
+def add_flag(section: Any, name: str, setting: Setting, **options: Any) -> None:
+    """`section` is a parser or one of its groups, and `options` are argparse's."""
+    usual: dict[str, Any] = {
+        "default": setting.default,
+        "type": argument_type(setting.parse),
+        "help": _help(setting),
+        "metavar": "PATH" if setting.parse is values.path else "X",
+    }
+    if setting.parse is values.boolean:
+        usual.update(nargs="?", const=True, metavar="BOOL")
+    if setting.many:
+        usual.update(nargs="+", type=argument_type(_each_of(setting.parse)), action=_Joined)
+    section.add_argument(f"--{name}", *_OTHER_NAMES.get(name, []), **{**usual, **options})
 
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = {setting.name for setting in fields(Settings) if setting.metadata}
-    return {
-        name: tuple(item for word in value for item in word) if isinstance(value, list) else value
-        for name, value in vars(arguments).items()
-        if name in names
-    }
+    return {name: value for name, value in vars(arguments).items() if name in DECLARED}
 
 
 def argument_type(parse: values.Parser) -> values.Parser:
@@ -55,17 +55,10 @@ def argument_type(parse: values.Parser) -> values.Parser:
     return checked
 
 
-def _options(setting: Field[Any]) -> dict[str, Any]:
-    parse, default = setting.metadata["parse"], setting.default
-    options = {"help": setting.metadata["help"], "metavar": "PATH" if parse is values.path else "X"}
-    if default not in (None, ()):
-        shown = " ".join(map(str, default)) if isinstance(default, tuple) else str(default).lower()
-        options["help"] += f" (default: {shown})"
-    if parse is values.boolean:
-        options.update(nargs="?", const=True, metavar="BOOL")
-    if setting.metadata["many"]:
-        return {**options, "nargs": "+", "type": argument_type(_each_of(parse))}
-    return {**options, "type": argument_type(parse)}
+def _help(setting: Setting) -> str:
+    defaults = setting.default if setting.many else [setting.default]
+    shown = setting.usually or " ".join(str(each).lower() for each in defaults if each is not None)
+    return f"{setting.help} (default: {shown})" if shown else setting.help
 
 
 def _each_of(parse: values.Parser) -> values.Parser:
@@ -73,3 +66,10 @@ def _each_of(parse: values.Parser) -> values.Parser:
     if parse is values.path:
         return lambda text: [parse(text)]
     return lambda text: [parse(item) for item in text.rstrip(",").split(",")]
+
+
+class _Joined(argparse.Action):
+    """Store the items of all the words as one tuple."""
+
+    def __call__(self, parser: Any, namespace: Any, words: Any, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, tuple(item for word in words for item in word))

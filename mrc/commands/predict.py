@@ -14,8 +14,9 @@ from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.runs.names import METRICS, PREDICTION_FILES, SETTINGS
-from mrc.settings import DataSettings, RunSettings, Settings, values
+from mrc.settings import SAVED, DataSettings, RunSettings, Settings, values
 from mrc.tasks import TASKS
+from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import remove, write_json
 from mrc_base.log import log
@@ -24,22 +25,11 @@ if TYPE_CHECKING:
     from mrc.cluster import Cluster
     from mrc.inference.trained import TrainedModel
 
-_OVERRIDES = {  # not train's flags, whose help gives defaults that do not hold here
-    "task": ", ".join(TASKS),
-    "max_seq_length": "tokens in a window",
-    "doc_stride": "tokens from one window's start to the next",
-    "max_query_length": "tokens kept of a question",
-    "max_ans_length": "tokens in the longest answer",
-    "n_best": "answers or labels listed for an example",
-    "do_lower_case": "true or false",
-    "to_simplified": "read Chinese as simplified: true or false",
-    "no_answer_threshold": "for squad2; a higher one answers more questions",
-    "temperature": "divides the scores before they become probabilities",
-    "precision": "float32, float16, bfloat16, or auto for the device's fastest",
-    "micro_batch": "full-length windows in memory at once",
+_OVERRIDES = {  # without train's defaults, which do not hold here
+    name: setting._replace(default=() if setting.many else None, usually="")
+    for name, setting in {"task": TASK, **SAVED}.items()
+    if not setting.fixed_by_training
 }
-_BOOLEANS = ("do_lower_case", "to_simplified")
-_COLUMNS = ("text_columns", "label_column")
 _FOR_FILES = ("input", "output_dir")
 
 
@@ -62,10 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     single.add_argument("--context", nargs="+", metavar="TEXT", help="one passage or several")
     single.add_argument("--text", nargs="+", metavar="TEXT", help="for other tasks; or a pair")
     overrides = parser.add_argument_group("in place of the model's own settings")
-    for name, help in _OVERRIDES.items():
-        alone: dict[str, Any] = {"nargs": "?", "const": True} if name in _BOOLEANS else {}
-        overrides.add_argument(f"--{name}", metavar="BOOL" if alone else "X", help=help, **alone)
-    flags.add_settings(parser, DataSettings, only={"encoding", *_COLUMNS})
+    for name, setting in _OVERRIDES.items():
+        flags.add_flag(overrides, name, setting)
+    flags.add_settings(parser, DataSettings, only={"encoding"})
     flags.add_settings(parser, RunSettings, only={"gpu_ids", "threads"})
 
 
@@ -80,7 +69,6 @@ def run(arguments: argparse.Namespace) -> int:
 
     overrides = {name: vars(arguments).pop(name) for name in _OVERRIDES}
     here = Settings(**flags.given_settings(arguments))
-    overrides.update({name: getattr(here, name) or None for name in _COLUMNS})
     # Ranks join before any slow work, while the others wait. Alone, ONNX needs no TensorFlow.
     cluster = _cluster(here) if machine.launch().copies > 1 else None
     models = open_models(arguments.models, {**overrides, "threads": here.threads})

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
-from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Mapping
@@ -14,8 +12,10 @@ from typing import Any, Mapping
 from evaluate.reading.scorers.cmrc import HAN
 from models.config import SPAN_HEAD, BertConfig, Head
 from mrc import inputs
-from mrc.settings import Settings, values
-from mrc.tasks import ALIASES, TASKS, Task
+from mrc.settings import DECLARED, FITTED, SAVED, Settings
+from mrc.settings.parsing import parse_settings
+from mrc.tasks import TASKS, Task
+from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.log import log
@@ -25,24 +25,8 @@ from preprocess.windows.features import INPUTS
 from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer
 
-MODEL_SETTINGS = (  # what a model folder needs, to answer as it did in training
-    "task",
-    "do_lower_case",
-    "to_simplified",
-    "max_seq_length",
-    "doc_stride",
-    "max_query_length",
-    "max_ans_length",
-    "n_best",
-    "precision",
-    "micro_batch",
-    "text_columns",
-    "label_column",
-    "max_predictions_per_seq",
-    "crf",
-)
-_TUNED = ("no_answer_threshold", "temperature")
-_SAVED = (*MODEL_SETTINGS, *_TUNED)
+_IN_FOLDER = {"task": TASK, **SAVED}
+_OVERRIDABLE = {**_IN_FOLDER, "threads": DECLARED["threads"]}
 
 
 @dataclass(frozen=True)
@@ -67,7 +51,7 @@ class TrainedModel:
 
     def saved_settings(self) -> dict[str, Any]:
         """What a copy of this model must store, to answer alike."""
-        return {**{name: getattr(self.settings, name) for name in MODEL_SETTINGS}, **self.tuned}
+        return {**self.settings.saved_with_model(), **self.tuned}
 
 
 def open_trained(
@@ -77,11 +61,11 @@ def open_trained(
     name = os.fspath(name_or_folder)
     files = find_model(name, weights=False)
     config, head = BertConfig.from_json_file(files.config), Head.from_json_file(files.config)
-    saved = {key: value for key, value in files.saved_settings().items() if key in _SAVED}
-    saved = _checked(saved, f"{files.own_settings}: ")
+    saved = {key: value for key, value in files.saved_settings().items() if key in _IN_FOLDER}
+    saved = parse_settings(saved, _IN_FOLDER, files.own_settings)
     saved.pop("do_lower_case", None)  # the tokenizer weighs this one, and says where it came from
-    chosen = {**saved, **_checked(overrides, "")}
-    tuned = {key: chosen.pop(key) for key in _TUNED if key in chosen}
+    chosen = {**saved, **parse_settings(overrides, _OVERRIDABLE)}
+    tuned = {key: chosen.pop(key) for key in FITTED if key in chosen}
     if "task" not in chosen:
         chosen["task"] = _likely_task(files, head)
 
@@ -95,26 +79,6 @@ def open_trained(
         files = replace(files, weights=find_weights(name))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
     return TrainedModel(files, config, task, settings, tokenizer, tuned)
-
-
-def _checked(given: Mapping[str, Any], source: str) -> dict[str, Any]:
-    """Hold values from a file or a program to the rules of their flags. None means not given."""
-    checked = {}
-    for name, value in given.items():
-        if name not in _PARSERS:
-            raise UserError(f"there is no setting {name!r}. The settings: {', '.join(_PARSERS)}.")
-        if value is not None:
-            try:
-                checked[name] = _parsed(name, value)
-            except ValueError as error:
-                raise UserError(f"{source}{name}: {error}, not {value!r}") from None
-    return checked
-
-
-def _parsed(name: str, value: Any) -> Any:
-    if name == "text_columns":
-        return tuple(map(str, value if isinstance(value, (list, tuple)) else [value]))
-    return _PARSERS[name](str(value))
 
 
 def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
@@ -159,26 +123,3 @@ def _likely_task(files: ModelFiles, head: Head) -> str:
     task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad"
     log.info(f"{files.name} names no task; by its vocabulary, it is read as --task {task}")
     return task
-
-
-def _task(text: str) -> str:
-    return str(values.one_of(*TASKS)(ALIASES.get(text.lower(), text.lower())))
-
-
-def _finite(text: str) -> float:
-    with suppress(ValueError):
-        if math.isfinite(float(text)):
-            return float(text)
-    raise ValueError("expected a number")
-
-
-_PARSERS: dict[str, values.Parser] = {
-    "task": _task,
-    **{
-        setting.name: setting.metadata["parse"]
-        for setting in fields(Settings)
-        if setting.metadata and setting.name in (*MODEL_SETTINGS, "threads")
-    },
-    "no_answer_threshold": _finite,
-    "temperature": values.positive,
-}

@@ -1,168 +1,21 @@
-"""Every setting, with its default, its parser and its help. The flags are made from these."""
+"""The settings of a run. Each is declared once, in groups.py; parsing.py checks their values."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Mapping
 
-from mrc.settings import values
+from mrc.settings.declaration import Setting, declared_in
+from mrc.settings.groups import (
+    FITTED,
+    DataSettings,
+    ModelSettings,
+    OptimizerSettings,
+    PrecisionSettings,
+    RunSettings,
+)
 from mrc_base.errors import UserError
-
-
-def setting(
-    default: Any, parse: values.Parser, help: str, *, many: bool = False, free: bool = False
-) -> Any:
-    """A `free` setting may change when a run resumes. Files are free: their content is compared."""
-    return field(
-        default=default, metadata={"parse": parse, "help": help, "many": many, "free": free}
-    )
-
-
-def _files(help: str) -> Any:
-    return setting((), values.path, help, many=True, free=True)
-
-
-def _path(help: str, default: str | None = None) -> Any:
-    return setting(default, values.path, help, free=True)
-
-
-@dataclass(frozen=True)
-class DataSettings:
-    """data"""
-
-    train_file: Sequence[str] = _files("examples to train on, in any layout")
-    dev_file: Sequence[str] = _files("examples that choose the best step")
-    test_file: Sequence[str] = _files("examples that the best step answers, labelled or not")
-    data_dir: str = _path("where `download` put the published files", "data")
-    cache_dir: str | None = _path("where features are kept (default: under ~/.cache/run-mrc)")
-    encoding: str | None = setting(
-        None, str, "of files that are not Unicode: gb18030, big5", free=True
-    )
-    strict: bool = setting(False, values.boolean, "stop at a label that needs repair", free=True)
-    max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
-    max_dev_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
-    max_seq_length: int = setting(512, values.count, "tokens in a window; 384 for SQuAD")
-    doc_stride: int = setting(128, values.count, "tokens from one window's start to the next")
-    max_query_length: int = setting(
-        64, values.count, "tokens kept of a question; half a window that is too short for 64"
-    )
-    max_ans_length: int = setting(50, values.count, "tokens in the longest answer predicted")
-    do_lower_case: bool | None = setting(None, values.boolean, "(default: as the model needs)")
-    to_simplified: bool = setting(False, values.boolean, "read Chinese as simplified; on for drcd")
-    text_columns: Sequence[str] = setting((), str, "classify: one column, or a pair", many=True)
-    label_column: str | None = setting(None, str, "classify: the column of labels")
-    max_predictions_per_seq: int = setting(20, values.count, "pretrain: most masks in a window")
-
-
-@dataclass(frozen=True)
-class ModelSettings:
-    """model"""
-
-    model: str | None = _path("a hub name or a folder (default: BERT-base in the task's language)")
-    bert_config_file: str | None = _path("in place of --model: Google's config")
-    vocab_file: str | None = _path("in place of --model: Google's vocabulary")
-    init_restore_dir: str | None = _path("in place of --model: Google's checkpoint")
-    vocab_size: int | None = setting(None, values.count, "check the vocabulary's size", free=True)
-    num_layers: int | None = setting(None, values.count, "keep only the first layers")
-    dropout: float = setting(0.1, values.rate, "on hidden states and on attention")
-    crf: bool = setting(False, values.boolean, "ner: a CRF in place of the softmax")
-
-
-@dataclass(frozen=True)
-class OptimizerSettings:
-    """optimiser"""
-
-    train_epochs: float = setting(2.0, values.positive, "passes over the training windows")
-    max_steps: int | None = setting(None, values.whole, "train this many steps instead")
-    n_batch: int = setting(32, values.count, "windows in a step, over all ranks")
-    n_batch_start: int | None = setting(None, values.count, "ramp the batch up from this size")
-    n_batch_ramp: float = setting(0.25, values.share, "the share of training that the ramp takes")
-    micro_batch: int | None = setting(
-        None,
-        values.count,
-        "windows in memory at once (default: n_batch / max(4, ranks), at most 8)",
-        free=True,
-    )
-    optimizer: str = setting(
-        "adamw", values.one_of("adamw", "lamb", "momentum"), "adamw, lamb or momentum"
-    )
-    lr: float = setting(3e-5, values.amount, "the peak learning rate")
-    warmup_rate: float = setting(0.1, values.share, "the share of steps in which the rate climbs")
-    decay_power: float = setting(1.0, values.amount, "of the polynomial that the rate falls by")
-    end_lr: float = setting(0.0, values.amount, "the rate that it falls to")
-    clip_norm: float = setting(1.0, values.amount, "the largest gradient norm; 0 for no limit")
-    weight_decay: float = setting(0.01, values.amount, "not on biases and LayerNorm")
-    bias_correction: bool = setting(False, values.boolean, "Adam's, which BERT's recipe leaves out")
-    beta1: float = setting(0.9, values.rate, "adamw and lamb: for the gradient's average")
-    beta2: float = setting(0.999, values.rate, "adamw and lamb: for its square's")
-    epsilon: float = setting(1e-6, values.positive, "adamw and lamb: added to the denominator")
-    momentum: float = setting(0.9, values.rate, "of --optimizer momentum")
-    patience: int | None = setting(
-        None, values.count, "stop after so many evaluations with no gain"
-    )
-
-
-@dataclass(frozen=True)
-class PrecisionSettings:
-    """precision, memory and speed"""
-
-    precision: str = setting(
-        "auto",
-        values.one_of("auto", "float32", "float16", "bfloat16"),
-        "float32, float16, bfloat16, or the device's fastest",
-    )
-    loss_scale: float = setting(32768.0, values.amount, "float16's first scale; 0 means dynamic")
-    loss_scale_mode: str = setting("dynamic", values.one_of("dynamic", "static"), "or static")
-    loss_count: int = setting(1000, values.count, "clean steps before the scale doubles")
-    recompute: bool = setting(False, values.boolean, "run layers twice to save memory", free=True)
-    reduce_in_float16: bool = setting(False, values.boolean, "halve the gradients' traffic")
-    xla: bool = setting(False, values.boolean, "compile the graph; for GPUs")
-    deterministic: bool = setting(
-        False, values.boolean, "the same bits on a GPU too, at some cost in speed", free=True
-    )
-
-
-@dataclass(frozen=True)
-class RunSettings:
-    """run"""
-
-    seed: Sequence[int] = setting(
-        (123, 456, 789, 556, 977), values.seed, "one training each", many=True, free=True
-    )
-    checkpoint_dir: str | None = _path("the run folder (default: runs/<task>/<model>_<hash>)")
-    eval_epochs: float = setting(0.5, values.amount, "epochs between evaluations; 0: at the end")
-    n_best: int = setting(20, values.count, "answers listed for a question")
-    log_interval: int = setting(30, values.count, "steps between lines of metrics", free=True)
-    tracker: Sequence[str] = setting(
-        (),
-        values.one_of("mlflow", "comet"),
-        "mlflow or comet, beside TensorBoard",
-        many=True,
-        free=True,
-    )
-    save_steps: int | None = setting(
-        None,
-        values.count,
-        "steps between checkpoints (default: at each evaluation, and every 15 minutes)",
-        free=True,
-    )
-    keep_checkpoints: int = setting(3, values.count, "how many stay", free=True)
-    resume_step: int | None = setting(None, values.whole, "go on from this checkpoint", free=True)
-    overwrite: bool = setting(False, values.boolean, "start the run folder afresh", free=True)
-    save_best: bool = setting(True, values.boolean, "keep each seed's best model", free=True)
-    device: str = setting(
-        "auto",
-        values.one_of("auto", "gpu", "cpu"),
-        "gpu, cpu, or auto for a GPU where there is one",
-        free=True,
-    )
-    gpu_ids: Sequence[int] = setting(
-        (), values.whole, "local rank i takes the i-th", many=True, free=True
-    )
-    threads: int | None = setting(None, values.count, "a rank's (default: its share)", free=True)
-    setting_file: str | None = _path("a second copy of settings.json, in the run folder")
-    log_file: str | None = _path("a second copy of log.txt, in the run folder")
 
 
 @dataclass(frozen=True)
@@ -186,17 +39,31 @@ class Settings(RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings,
                 "give either --model, or --bert_config_file, --vocab_file and --init_restore_dir"
             )
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Settings:
+        """What a run stored. A setting that is newer than the run had its default there."""
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+
     @property
     def dynamic_loss_scale(self) -> bool:
         return self.loss_scale_mode == "dynamic" or self.loss_scale == 0
 
     def binding(self) -> dict[str, Any]:
         """The settings that make a run what it is: a resumed run must have the same."""
-        free = {each.name for each in fields(self) if each.metadata.get("free")}
+        free = {name for name, each in DECLARED.items() if each.free}
         return {name: value for name, value in self.as_json().items() if name not in free}
+
+    def saved_with_model(self) -> dict[str, Any]:
+        """What a model folder needs, to answer as it did in training."""
+        return {name: value for name, value in asdict(self).items() if name in ("task", *SAVED)}
 
     def as_json(self) -> dict[str, Any]:
         return dict(json.loads(json.dumps(asdict(self))))
 
     def most_examples(self, split: str) -> int | None:
         return {"train": self.max_train_examples, "dev": self.max_dev_examples}.get(split)
+
+
+DECLARED: dict[str, Setting] = declared_in(Settings)
+# All that a model folder may store, but for the task.
+SAVED = {**{name: each for name, each in DECLARED.items() if each.saved}, **FITTED}

@@ -1,40 +1,51 @@
-"""Settings that come from a file or a search space, checked by the parsers of their flags."""
+"""Hold values from files, search spaces and programs to the rules of their flags."""
 
 from __future__ import annotations
 
 import difflib
-import json
-from dataclasses import fields
 from typing import Any, Mapping
 
-from mrc.settings import Settings
+from mrc.settings import DECLARED, Setting
 from mrc_base.errors import UserError
 
-_METADATA = {each.name: each.metadata for each in fields(Settings) if each.metadata}
 _LONG_NAMES = {"learning_rate": "lr", "batch_size": "n_batch", "output_dir": "checkpoint_dir"}
+_MOST_NAMES_LISTED = 30
 
 
-def metadata_of(name: str) -> Mapping[str, Any]:
-    if name not in _METADATA:
-        guesses = difflib.get_close_matches(name.lower(), [*_METADATA, *_LONG_NAMES, "task"], n=1)
-        hint = f" Did you mean {_LONG_NAMES.get(guesses[0], guesses[0])}?" if guesses else ""
-        raise UserError(f"there is no setting {name!r}.{hint}")
-    return _METADATA[name]
-
-
-def parse_item(name: str, value: Any) -> Any:
-    """One value of the setting, from a flag's text or from JSON."""
-    parse = metadata_of(name)["parse"]
+def parse_settings(
+    given: Mapping[str, Any], known: Mapping[str, Setting] = DECLARED, source: object = None
+) -> dict[str, Any]:
+    """As `Settings` holds them. None and [] mean "not given". Errors begin with `source`."""
+    parsed = {}
     try:
-        if not isinstance(value, (str, int, float)):
+        for name, value in given.items():
+            many, listed = setting_named(name, known).many, isinstance(value, (list, tuple))
+            if value is not None and not (listed and not value):
+                items = value if many and listed else [value]
+                checked = tuple(parse_item(name, item, known) for item in items)
+                parsed[name] = checked if many else checked[0]
+    except UserError as error:
+        raise UserError(f"{source}: {error}" if source else error.args[0]) from None
+    return parsed
+
+
+def parse_item(name: str, value: Any, known: Mapping[str, Setting] = DECLARED) -> Any:
+    """One value of the setting, read as if it were typed after the flag."""
+    parse = setting_named(name, known).parse
+    try:
+        if value is None or isinstance(value, (list, tuple, dict)):
             raise ValueError("expected a single value")
-        return parse(value if isinstance(value, str) else json.dumps(value))
+        return parse(str(value).lower() if isinstance(value, bool) else str(value))
     except ValueError as error:
-        raise UserError(f"{name}: {error}, not {json.dumps(value, ensure_ascii=False)}") from None
+        raise UserError(f"{name}: {error}, not {value!r}") from None
 
 
-def parse_setting(name: str, value: Any) -> Any:
-    """As `Settings` holds it: a tuple, where the setting takes several values."""
-    if not metadata_of(name)["many"]:
-        return parse_item(name, value)
-    return tuple(parse_item(name, item) for item in (value if isinstance(value, list) else [value]))
+def setting_named(name: str, known: Mapping[str, Setting] = DECLARED) -> Setting:
+    if name in known:
+        return known[name]
+    meant = {long: short for long, short in _LONG_NAMES.items() if short in known}
+    guesses = difflib.get_close_matches(name.lower(), [*known, *meant], n=1)
+    hint = f" Did you mean {meant.get(guesses[0], guesses[0])}?" if guesses else ""
+    if len(known) <= _MOST_NAMES_LISTED:
+        hint += f" The settings: {', '.join(known)}."
+    raise UserError(f"there is no setting {name!r}.{hint}")

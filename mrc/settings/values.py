@@ -25,6 +25,7 @@ def _number(kind: type, accepts: Callable[[Any], bool], expected: str) -> Parser
 count = _number(int, lambda n: n > 0, "a whole number above 0")
 whole = _number(int, lambda n: n >= 0, "a whole number, 0 or more")
 seed = _number(int, lambda n: 0 <= n < 2**32, f"a whole number from 0 to {2**32 - 1}")
+number = _number(float, lambda x: True, "a number")
 positive = _number(float, lambda x: x > 0, "a number above 0")
 amount = _number(float, lambda x: x >= 0, "a number, 0 or more")
 share = _number(float, lambda x: 0 <= x <= 1, "a number from 0 to 1")

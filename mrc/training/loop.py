@@ -10,7 +10,6 @@ from typing import Any, Callable, ContextManager, Mapping
 import numpy as np
 
 from models.weights.folder import write_model_folder
-from mrc.inference.trained import MODEL_SETTINGS
 from mrc.runs.progress import Progress
 from mrc.runs.seed_folder import SeedFolder
 from mrc.training.graph import TrainingGraph
@@ -129,14 +128,13 @@ class Loop:
             else ({}, {}, {})
         )
         if self.progress.is_best(scores, job.task.metrics):
-            described = {name: getattr(self.settings, name) for name in MODEL_SETTINGS}
             weights = self.session.values(self.graph.weights)
             write_model_folder(
                 self.folder.best,
                 job.config,
                 weights,
                 job.model.vocab,
-                {**described, **tuned},
+                {**self.settings.saved_with_model(), **tuned},
                 job.task.head,
             )
             self.folder.write_predictions(files)

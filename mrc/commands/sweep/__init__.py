@@ -74,7 +74,9 @@ def _plan(arguments: argparse.Namespace) -> Plan:
     launcher, _, copies = machine.launch()
     if copies > 1:
         raise UserError(f"start a sweep once, not under {launcher}; --np gives each trial ranks")
-    space = read_space([entry for flag in arguments.space for entry in flag], arguments.space_file)
+    space = read_space(
+        [entry for flag in arguments.space or () for entry in flag], arguments.space_file
+    )
     halving = Halving(arguments.grace_period, arguments.reduction_factor)
     return make_plan(
         *train.task_and_given(arguments),

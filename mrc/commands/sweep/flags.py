@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from mrc.commands.flags import argument_type
-from mrc.settings import values
+from mrc.commands.flags import add_flag
+from mrc.settings import Setting, values
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -15,19 +15,13 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("sweep")
 
     def flag(name: str, parse: values.Parser, default: Any, help: str, **options: Any) -> None:
-        group.add_argument(
-            f"--{name}",
-            type=argument_type(parse),
-            default=default,
-            help=f"{help} (default: {default})" if default else help,
-            **{"metavar": "PATH" if parse is values.path else "X", **options},
-        )
+        add_flag(group, name, Setting(default, parse, help), **options)
 
     forms = "loguniform(LOW,HIGH), uniform(LOW,HIGH), int(LOW,HIGH[,STEP]) or choice(A,B,...)"
-    flag("space", str, [], forms, nargs="+", action="append", metavar="NAME=FORM")
+    flag("space", str, None, forms, nargs="+", action="append", metavar="NAME=FORM")
     flag("space_file", values.path, None, "a JSON object of names and forms; a list is a choice")
     flag("sampler", values.one_of("tpe", "random", "grid"), "tpe", "tpe, random or grid")
-    flag("search_seed", values.seed, 0, "of the sampler (default: 0)")
+    flag("search_seed", values.seed, 0, "of the sampler")
     flag("metric", str, None, "the dev score to maximise (default: the sum of the task's)")
     flag("trials", values.count, None, "in the whole study (default: 20, or all of a grid)")
     flag("time_budget", _seconds, None, "stop after so long: 90s, 30m, 8h, 2d")
@@ -38,8 +32,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     flag("np", values.count, 1, "ranks of each trial, under horovodrun")
     flag("storage", str, None, "postgresql://... (default: SQLite, in the folder)", metavar="URL")
     flag("study_name", str, "sweep", "which of the database's studies")
-    retrain = "then train the best settings over all seeds"
-    flag("retrain_best", values.boolean, False, retrain, nargs="?", const=True, metavar="BOOL")
+    flag("retrain_best", values.boolean, False, "then train the best settings over all seeds")
 
 
 def _seconds(text: str) -> float:

@@ -8,7 +8,7 @@ from typing import Any, Mapping, NamedTuple
 from mrc import inputs
 from mrc.experiments.sweep.space import Space
 from mrc.settings import Settings
-from mrc.settings.parsing import parse_setting
+from mrc.settings.parsing import parse_settings
 from mrc.tasks import TASKS
 from mrc.training.tracking import require_trackers
 from mrc_base.errors import UserError
@@ -99,7 +99,7 @@ def _at_a_corner(task: str, given: Mapping[str, Any], space: Space) -> Settings:
     """Some points may break a rule between two settings; such a trial fails, and no more."""
 
     def resolved(end: int) -> Settings:
-        point = {name: parse_setting(name, each.values[end]) for name, each in space.items()}
+        point = parse_settings({name: each.values[end] for name, each in space.items()})
         return inputs.resolve(task, {**given, **point})
 
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Dict, NamedTuple, Sequence
 
-from mrc.settings.parsing import metadata_of, parse_item
+from mrc.settings.parsing import parse_item, setting_named
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 
@@ -77,7 +77,7 @@ def _add(space: Space, name: str, form: Any, source: str) -> None:
             raise UserError(f"{name} cannot be searched: the sweep sets it for each trial")
         if name in space:
             raise UserError(f"{name} is there twice")
-        metadata_of(name)
+        setting_named(name)
         space[name] = _choice(name, form) if isinstance(form, list) else _parse(name, str(form))
     except UserError as error:
         raise UserError(f"{source}: {error}") from None

@@ -1,0 +1,194 @@
+"""Every setting, with its default, its parser and its help. A group's docstring heads its flags."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+from mrc.settings import values
+from mrc.settings.declaration import Setting, setting
+
+
+def _files(help: str) -> Any:
+    """Files may move when a run resumes, since their content is compared."""
+    return setting((), values.path, help, free=True)
+
+
+def _path(help: str, default: str | None = None, usually: str = "") -> Any:
+    return setting(default, values.path, help, usually=usually, free=True)
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """data"""
+
+    train_file: Sequence[str] = _files("examples to train on, in any layout")
+    dev_file: Sequence[str] = _files("examples that choose the best step")
+    test_file: Sequence[str] = _files("examples that the best step answers, labelled or not")
+    data_dir: str = _path("where `download` put the published files", "data")
+    cache_dir: str | None = _path("where features are kept", usually="under ~/.cache/run-mrc")
+    encoding: str | None = setting(
+        None, str, "of files that are not Unicode: gb18030, big5", free=True
+    )
+    strict: bool = setting(False, values.boolean, "stop at a label that needs repair", free=True)
+    max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
+    max_dev_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
+    max_seq_length: int = setting(
+        512, values.count, "tokens in a window", usually="512; 384 for SQuAD", saved=True
+    )
+    doc_stride: int = setting(
+        128, values.count, "tokens from one window's start to the next", saved=True
+    )
+    max_query_length: int = setting(
+        64,
+        values.count,
+        "tokens kept of a question",
+        usually="64, or half a window that is too short for 64",
+        saved=True,
+    )
+    max_ans_length: int = setting(
+        50, values.count, "tokens in the longest answer predicted", saved=True
+    )
+    do_lower_case: bool | None = setting(
+        None, values.boolean, "lower-case the text", usually="as the model needs", saved=True
+    )
+    to_simplified: bool = setting(
+        False,
+        values.boolean,
+        "read Chinese as simplified",
+        usually="false; true for drcd",
+        saved=True,
+    )
+    text_columns: Sequence[str] = setting((), str, "classify: one column, or a pair", saved=True)
+    label_column: str | None = setting(None, str, "classify: the column of labels", saved=True)
+    max_predictions_per_seq: int = setting(
+        20, values.count, "pretrain: most masks in a window", saved=True, fixed_by_training=True
+    )
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """model"""
+
+    model: str | None = _path("a hub name or a folder", usually="BERT-base in the task's language")
+    bert_config_file: str | None = _path("in place of --model: Google's config")
+    vocab_file: str | None = _path("in place of --model: Google's vocabulary")
+    init_restore_dir: str | None = _path("in place of --model: Google's checkpoint")
+    vocab_size: int | None = setting(None, values.count, "check the vocabulary's size", free=True)
+    num_layers: int | None = setting(None, values.count, "keep only the first layers")
+    dropout: float = setting(0.1, values.rate, "on hidden states and on attention")
+    crf: bool = setting(
+        False,
+        values.boolean,
+        "ner: a CRF in place of the softmax",
+        saved=True,
+        fixed_by_training=True,
+    )
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    """optimiser"""
+
+    train_epochs: float = setting(2.0, values.positive, "passes over the training windows")
+    max_steps: int | None = setting(None, values.whole, "train this many steps instead")
+    n_batch: int = setting(32, values.count, "windows in a step, over all ranks")
+    n_batch_start: int | None = setting(None, values.count, "ramp the batch up from this size")
+    n_batch_ramp: float = setting(0.25, values.share, "the share of training that the ramp takes")
+    micro_batch: int | None = setting(
+        None,
+        values.count,
+        "windows in memory at once",
+        usually="n_batch / max(4, ranks), at most 8",
+        saved=True,
+        free=True,
+    )
+    optimizer: str = setting(
+        "adamw", values.one_of("adamw", "lamb", "momentum"), "adamw, lamb or momentum"
+    )
+    lr: float = setting(3e-5, values.amount, "the peak learning rate")
+    warmup_rate: float = setting(0.1, values.share, "the share of steps in which the rate climbs")
+    decay_power: float = setting(1.0, values.amount, "of the polynomial that the rate falls by")
+    end_lr: float = setting(0.0, values.amount, "the rate that it falls to")
+    clip_norm: float = setting(1.0, values.amount, "the largest gradient norm; 0 for no limit")
+    weight_decay: float = setting(0.01, values.amount, "not on biases and LayerNorm")
+    bias_correction: bool = setting(False, values.boolean, "Adam's, which BERT's recipe leaves out")
+    beta1: float = setting(0.9, values.rate, "adamw and lamb: for the gradient's average")
+    beta2: float = setting(0.999, values.rate, "adamw and lamb: for its square's")
+    epsilon: float = setting(1e-6, values.positive, "adamw and lamb: added to the denominator")
+    momentum: float = setting(0.9, values.rate, "of --optimizer momentum")
+    patience: int | None = setting(
+        None, values.count, "stop after so many evaluations with no gain"
+    )
+
+
+@dataclass(frozen=True)
+class PrecisionSettings:
+    """precision, memory and speed"""
+
+    precision: str = setting(
+        "auto",
+        values.one_of("auto", "float32", "float16", "bfloat16"),
+        "float32, float16, bfloat16, or auto for the device's fastest",
+        saved=True,
+    )
+    loss_scale: float = setting(32768.0, values.amount, "float16's first scale; 0 means dynamic")
+    loss_scale_mode: str = setting("dynamic", values.one_of("dynamic", "static"), "or static")
+    loss_count: int = setting(1000, values.count, "clean steps before the scale doubles")
+    recompute: bool = setting(False, values.boolean, "run layers twice to save memory", free=True)
+    reduce_in_float16: bool = setting(False, values.boolean, "halve the gradients' traffic")
+    xla: bool = setting(False, values.boolean, "compile the graph; for GPUs")
+    deterministic: bool = setting(
+        False, values.boolean, "the same bits on a GPU too, at some cost in speed", free=True
+    )
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """run"""
+
+    seed: Sequence[int] = setting(
+        (123, 456, 789, 556, 977), values.seed, "one training each", free=True
+    )
+    checkpoint_dir: str | None = _path("the run folder", usually="runs/<task>/<model>_<hash>")
+    eval_epochs: float = setting(0.5, values.amount, "epochs between evaluations; 0: at the end")
+    n_best: int = setting(20, values.count, "answers or labels listed for an example", saved=True)
+    log_interval: int = setting(30, values.count, "steps between lines of metrics", free=True)
+    tracker: Sequence[str] = setting(
+        (),
+        values.one_of("mlflow", "comet"),
+        "mlflow or comet, beside TensorBoard",
+        free=True,
+    )
+    save_steps: int | None = setting(
+        None,
+        values.count,
+        "steps between checkpoints",
+        usually="at each evaluation, and every 15 minutes",
+        free=True,
+    )
+    keep_checkpoints: int = setting(3, values.count, "how many stay", free=True)
+    resume_step: int | None = setting(None, values.whole, "go on from this checkpoint", free=True)
+    overwrite: bool = setting(False, values.boolean, "start the run folder afresh", free=True)
+    save_best: bool = setting(True, values.boolean, "keep each seed's best model", free=True)
+    device: str = setting(
+        "auto",
+        values.one_of("auto", "gpu", "cpu"),
+        "gpu, cpu, or auto for a GPU where there is one",
+        free=True,
+    )
+    gpu_ids: Sequence[int] = setting((), values.whole, "local rank i takes the i-th", free=True)
+    threads: int | None = setting(None, values.count, "a rank's", usually="its share", free=True)
+    setting_file: str | None = _path("a second copy of settings.json, in the run folder")
+    log_file: str | None = _path("a second copy of log.txt, in the run folder")
+
+
+# Training fits these on the dev data. They are stored with the model, and are no flags of `train`.
+FITTED = {
+    "no_answer_threshold": Setting(
+        None, values.number, "for squad2; a higher one answers more questions"
+    ),
+    "temperature": Setting(
+        None, values.positive, "divides the scores before they become probabilities"
+    ),
+}
