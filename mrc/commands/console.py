@@ -10,6 +10,7 @@ import time
 from typing import Callable, Sequence
 
 from mrc import machine
+from mrc.runs.failure import note_failure
 from mrc_base.errors import Diverged, Interrupted, RankLost, UserError
 from mrc_base.log import Backlog, Wording, log
 
@@ -50,14 +51,17 @@ def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> i
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}. What was saved before is whole.", 1)
     except RankLost:
-        log.error(
-            f"rank {machine.launch().rank} stops because another rank did. {_how_to_go_on(words)}"
-        )
+        cause = f"rank {machine.launch().rank} stops because another rank did."
+        note_failure(cause)
+        log.error(f"{cause} {_how_to_go_on(words)}")
         return 1
     except (Interrupted, KeyboardInterrupt) as error:
         number = error.signal_number if isinstance(error, Interrupted) else signal.SIGINT
         log.info(f"Stopped by {signal.Signals(number).name}. {_how_to_go_on(words)}")
         return 128 + number
+    except Exception as error:
+        note_failure(f"{type(error).__name__}: {error}")
+        raise
 
 
 def _how_to_go_on(words: Sequence[str]) -> str:
@@ -67,6 +71,7 @@ def _how_to_go_on(words: Sequence[str]) -> str:
 
 
 def _fail(message: str, code: int) -> int:
+    note_failure(message)
     rank = machine.launch().rank
     if rank > 0:
         # If all ranks fail alike, the launcher ends this one before it repeats rank 0's words.

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from mrc.inference.trained import TrainedModel, open_trained
-from mrc.runs.names import BEST, FORMAT, METRICS, RESULT, RESULTS, SETTINGS, seed_path, seeds_in
+from mrc.runs.run_folder import RunFolder
+from mrc.runs.seed_folder import SeedFolder
 from mrc.tasks import Task
 from mrc.tasks.reading.task import ReadingTask
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_versioned
+from mrc_base.files import PathLike
 from mrc_base.log import log
 
 
@@ -47,37 +48,27 @@ def _why_not_together(first: TrainedModel, other: TrainedModel) -> str:
     )
 
 
-def _models_in(name: PathLike) -> list[PathLike]:
-    folder = Path(os.path.expanduser(name))
-    if (folder / RESULT).is_file() and (folder / BEST).is_dir():  # a finished seed
-        return [folder / BEST]
-    if not (any((folder / file).is_file() for file in (SETTINGS, RESULTS)) and seeds_in(folder)):
-        return [name]
-    bests = [seed_path(folder, seed) / BEST for seed in _finished_seeds(folder)]
+def _models_in(name: PathLike) -> Sequence[PathLike]:
+    path = Path(os.path.expanduser(name))
+    as_seed, as_run = SeedFolder(path), RunFolder(path)
+    if as_seed.best.is_dir() and as_seed.result():
+        return [as_seed.best]
+    return _best_models(as_run) if as_run.holds_a_run() else [name]
+
+
+def _best_models(run: RunFolder) -> list[Path]:
+    finished = run.results()
+    if not finished:
+        so_far = [seed.best for seed in run.seeds().values() if seed.best.exists()]
+        instead = f", or name its best model so far: {so_far[0]}" if so_far else "."
+        raise UserError(f"{run.path}: no seed has finished. Let the training end{instead}")
+    unfinished = ", ".join(map(str, sorted(run.asked_or_begun() - finished.keys())))
+    if unfinished:
+        log.warning(f"{run.path}: unfinished seed(s) are left out: {unfinished}")
+    bests = [run.seed(seed).best for seed in finished]
     for best in bests:
         if not best.is_dir():
             raise UserError(
                 f"{best}: is missing, as it is after --save_best false. Name the models to use."
             )
-    return list(bests)
-
-
-def _finished_seeds(run: Path) -> list[int]:
-    """A seed's own folder has the last word, since a stopped run's results.json may lag."""
-
-    def stored(file: str, key: str) -> list[Any]:
-        return read_versioned(run / file, FORMAT).get(key, []) if (run / file).is_file() else []
-
-    def having(file: str) -> set[int]:
-        return {seed for seed in seeds_in(run) if (seed_path(run, seed) / file).exists()}
-
-    listed, begun = {result["seed"] for result in stored(RESULTS, "seeds")}, having(METRICS)
-    finished = having(RESULT) | (listed - begun)
-    if not finished:
-        so_far = [seed_path(run, seed) / BEST for seed in sorted(having(BEST))]
-        instead = f", or name its best model so far: {so_far[0]}" if so_far else "."
-        raise UserError(f"{run}: no seed has finished. Let the training end{instead}")
-    unfinished = sorted({*stored(SETTINGS, "seed"), *begun} - finished)
-    if unfinished:
-        log.warning(f"{run}: unfinished seed(s) are left out: {', '.join(map(str, unfinished))}")
-    return sorted(finished)
+    return bests

@@ -1,9 +1,4 @@
-"""The names in a run folder, for those who read one without TensorFlow."""
-
-from __future__ import annotations
-
-import re
-from pathlib import Path
+"""The names in a run folder."""
 
 FORMAT = 1
 
@@ -14,17 +9,10 @@ PAGE = "report.html"
 LOG = "log.txt"
 
 # In each seed's folder.
+PLANNED = "planned.json"
 RESULT = "result.json"
 METRICS = "metrics.jsonl"
 BEST = "best"
 PREDICTION_FILES = ("predictions.json", "nbest.json", "null_odds.json")
-TRACKING = ("tensorboard", "trackers.json")
-
-
-def seed_path(run: Path, seed: int) -> Path:
-    return run / f"seed_{seed}"
-
-
-def seeds_in(run: Path) -> list[int]:
-    matches = (re.fullmatch(r"seed_(\d+)", path.name) for path in run.glob("seed_*"))
-    return sorted(int(match[1]) for match in matches if match)
+EVENTS = "tensorboard"
+TRACKERS = "trackers.json"

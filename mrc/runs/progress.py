@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Mapping, Sequence
 
+from mrc.runs.results import highest_scoring
+
 
 @dataclass
 class Progress:
@@ -18,15 +20,15 @@ class Progress:
     records: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
     evaluated_step: int | None = None
     evaluations_since_best: int = 0
-    best: dict[str, Any] = field(default_factory=dict)  # its step and scores
-    highest: dict[str, float] = field(default_factory=dict)  # each metric's, at any step
+    best: dict[str, Any] = field(default_factory=dict)  # the best evaluation's step and scores
+    highest: dict[str, float] = field(default_factory=dict)  # each metric's peak, at any step
     tuned: dict[str, float] = field(default_factory=dict)  # what the best evaluation fitted
 
     def is_best(self, scores: Mapping[str, float], metrics: Sequence[str]) -> bool:
         """Of equal steps the first wins; with nothing to score, the latest does."""
         if not scores or not self.best:
             return True
-        return sum(scores[name] for name in metrics) > sum(self.best[name] for name in metrics)
+        return highest_scoring([self.best, scores], metrics) is scores
 
     def note_evaluation(
         self, scores: Mapping[str, float], tuned: Mapping[str, float], metrics: Sequence[str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from mrc.runs.names import FORMAT
 from mrc.settings import Settings
@@ -23,8 +23,8 @@ def summarise(
         **_spread(seeds, metrics),
         "best": {},
     }
-    if summary["mean"]:
-        best = max(seeds, key=lambda seed: sum(seed[name] for name in metrics))
+    best = highest_scoring(seeds, metrics)
+    if best:
         summary["best"] = {name: best[name] for name in ("seed", *metrics)}
     tested = [seed for seed in seeds if "test" in seed]
     if any(seed.get("test_sha256") != tested[0].get("test_sha256") for seed in tested):
@@ -35,6 +35,16 @@ def summarise(
     elif tested:
         summary["test"] = _spread([seed["test"] for seed in tested], metrics)
     return summary
+
+
+def with_scores(records: Iterable[Mapping[str, Any]], metrics: Sequence[str]) -> list[Any]:
+    return [record for record in records if all(name in record for name in metrics)]
+
+
+def highest_scoring(records: Iterable[Mapping[str, Any]], metrics: Sequence[str]) -> Any:
+    """The best is the first with the highest sum of the metrics. None if none has scores."""
+    scored = with_scores(records, metrics)
+    return max(scored, key=lambda record: sum(record[name] for name in metrics), default=None)
 
 
 def _spread(scores: Sequence[Mapping[str, Any]], metrics: Sequence[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""One seed's part of a run folder. Only rank 0 touches it."""
+"""One seed's part of a run folder. In training, only rank 0 touches it."""
 
 from __future__ import annotations
 
@@ -10,11 +10,20 @@ from typing import Any, Mapping
 import numpy as np
 
 from mrc.runs.checkpoints import Checkpoint, Checkpoints, copy
-from mrc.runs.names import BEST, FORMAT, METRICS, PREDICTION_FILES, RESULT, TRACKING
+from mrc.runs.names import (
+    BEST,
+    EVENTS,
+    FORMAT,
+    METRICS,
+    PLANNED,
+    PREDICTION_FILES,
+    RESULT,
+    TRACKERS,
+)
 from mrc.runs.progress import Progress
+from mrc.runs.shapes import read_stored
 from mrc_base.files import (
     atomic_path,
-    read_versioned,
     remove,
     remove_drafts,
     write_json,
@@ -32,12 +41,26 @@ class SeedFolder:
         self._metrics = path / METRICS
         self._result = path / RESULT
 
-    def result(self) -> dict[str, Any] | None:
-        """The seed's result, which exists once it is finished."""
-        if not self._result.exists():
-            return None
-        stored = read_versioned(self._result, FORMAT)
+    def result(self) -> dict[str, Any]:
+        """A seed is finished once it has a result. Until then this is empty."""
+        stored = read_stored(self._result, {"seed": int})
         return {key: value for key, value in stored.items() if key != "format"}
+
+    def read_metrics(self) -> tuple[list[dict[str, Any]], int]:
+        """The whole lines, and the count of the others: a kill can leave half of one."""
+        try:
+            lines = self._metrics.read_bytes().splitlines()
+        except FileNotFoundError:
+            lines = []
+        records = list(filter(None, map(_record, lines)))
+        return records, len(lines) - len(records)
+
+    def note_planned_steps(self, steps: int) -> None:
+        write_json(self.path / PLANNED, {"format": FORMAT, "steps": steps})
+
+    def planned_steps(self) -> int:
+        """0 until the seed has begun."""
+        return int(read_stored(self.path / PLANNED, {"steps": int}).get("steps", 0))
 
     def rewind(self, step: int | None) -> Checkpoint | None:
         """Put the folder back as it was at a checkpoint, or at the start if there is none."""
@@ -81,7 +104,7 @@ class SeedFolder:
     def own_paths(self) -> list[Path]:
         """The files and folders that we write here, whether they exist or not."""
         test_files = (f"test_{name}" for name in PREDICTION_FILES)
-        names = (RESULT, METRICS, *_BEST_SO_FAR, *test_files, *TRACKING)
+        names = (PLANNED, RESULT, METRICS, *_BEST_SO_FAR, *test_files, EVENTS, TRACKERS)
         return [self.checkpoints.folder, *(self.path / name for name in names)]
 
     def erase(self) -> None:
@@ -102,3 +125,11 @@ class SeedFolder:
 
 def _line(record: Mapping[str, Any]) -> str:
     return json.dumps(record) + "\n"
+
+
+def _record(line: bytes) -> dict[str, Any] | None:
+    try:
+        record = json.loads(line)
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) and isinstance(record.get("step"), int) else None

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import json
-import reprlib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mrc.runs.names import FORMAT, METRICS, REPORT, RESULT, RESULTS, SETTINGS, seed_path, seeds_in
-from mrc.runs.results import summarise
+from mrc.runs.names import REPORT, RESULT, RESULTS, SETTINGS
+from mrc.runs.results import highest_scoring, summarise
+from mrc.runs.run_folder import RunFolder
+from mrc.runs.shapes import read_stored, require_shape
 from mrc.settings import Settings
 from mrc.tasks import TASKS, Task
 from mrc_base.errors import UserError
-from mrc_base.files import read_versioned
 
-# A shape is a type, a list of its items' one shape, or a dict of the shapes of required keys.
 _NUMBER = (int, float)
 _SETTINGS = {"task": str, "seed": [int], "dev_file": [str], "inputs": dict}
 _RESULT = {"seed": int, "step": int}
@@ -43,107 +41,64 @@ class StoredRun:
         return {result["seed"]: result for result in self.results.get("seeds", ())}
 
     def as_settings(self) -> Settings:
-        """A setting that is newer than the run had its default there."""
-        known = {each.name for each in fields(Settings)} & self.settings.keys()
-        return Settings(**{name: self.settings[name] for name in known})
+        return Settings.from_json(self.settings)
 
     def seed_folder(self, seed: int) -> Path:
-        return seed_path(self.folder, seed)
+        return RunFolder(self.folder).seed(seed).path
 
     def best_so_far(self) -> dict[str, Any] | None:
         """The `seed`, `step` and dev scores of the best finished seed, or else of any seed."""
         if self.results.get("best"):
             return self.finished[self.results["best"]["seed"]]
-        metrics = self.task.metrics
-        evaluations = [
-            {"seed": seed, **record}
-            for seed, records in self.records.items()
-            for record in records
-            if all(name in record for name in metrics)
-        ]
-        return max(evaluations, key=lambda each: sum(each[name] for name in metrics), default=None)
+        logged = ({"seed": seed, **each} for seed in self.records for each in self.records[seed])
+        return highest_scoring(logged, self.task.metrics)
 
 
 def read_run(folder: Path) -> StoredRun:
     if not (folder / SETTINGS).is_file():
         cause = f"it has no {SETTINGS}" if folder.is_dir() else "there is no such folder"
         raise UserError(f"{folder}: not a run folder: {cause}.{_hint(folder)}")
-    settings = _stored(folder / SETTINGS, _SETTINGS)
+    settings = read_stored(folder / SETTINGS, _SETTINGS)
     if settings["task"] not in TASKS:
         raise UserError(f"{folder / SETTINGS}: this release has no task {settings['task']!r}")
 
-    run = StoredRun(folder, settings, {}, _stored(folder / REPORT, {}), {}, 0)
-    results = _stored(folder / RESULTS, _RESULTS) or _summed_up(run)
-
-    # A folder alone makes no seed: --overwrite leaves one that holds a file of the user's.
-    begun = [seed for seed in seeds_in(folder) if (run.seed_folder(seed) / METRICS).exists()]
-    finished = [result["seed"] for result in results.get("seeds", ())]
-    seeds = dict.fromkeys([*settings["seed"], *sorted([*begun, *finished])])
-    lines = {seed: _lines(run.seed_folder(seed) / METRICS) for seed in seeds}
+    run = StoredRun(folder, settings, {}, read_stored(folder / REPORT), {}, 0)
+    run = replace(run, results=_current_results(run))
+    seeds = dict.fromkeys([*RunFolder(folder).asked_or_begun(), *run.finished])
+    logged = {seed: RunFolder(folder).seed(seed).read_metrics() for seed in seeds}
     return replace(
         run,
-        results=results,
-        records={seed: [record for record in found if record] for seed, found in lines.items()},
-        damaged_lines=sum(found.count(None) for found in lines.values()),
+        records={seed: records for seed, (records, _) in logged.items()},
+        damaged_lines=sum(damaged for _, damaged in logged.values()),
     )
 
 
 def refuse_damage(run: StoredRun) -> None:
     """Check what a page needs of the files. Sweeps and comparisons need less."""
     if run.settings["dev_file"]:
-        _require(run.folder / SETTINGS, run.settings, {"inputs": {"dev_file": [str]}})
+        require_shape(run.folder / SETTINGS, run.settings, {"inputs": {"dev_file": [str]}})
     if not run.results:
         return
-    path, best = run.folder / RESULTS, run.results["best"]
+    path = run.folder / RESULTS
     scores = dict.fromkeys(run.task.metrics if run.results["mean"] else (), _NUMBER)
     seed = {**scores, **_COSTS, "tuned": dict}
-    _require(path, run.results, {"seeds": [seed], "mean": scores, "std": scores})
-    if best and best.get("seed") not in run.finished:
+    require_shape(path, run.results, {"seeds": [seed], "mean": scores, "std": scores})
+
+
+def _current_results(run: StoredRun) -> dict[str, Any]:
+    """results.json, or what it should hold if it is missing or behind its seeds."""
+    folder, path = RunFolder(run.folder), run.folder / RESULTS
+    stored, results = read_stored(path, _RESULTS), folder.results()
+    listed = {result["seed"] for result in stored.get("seeds", ())}
+    if stored.get("best") and stored["best"].get("seed") not in listed:
         raise UserError(f"{path}: is damaged: its best seed is not among its seeds")
-
-
-def _summed_up(run: StoredRun) -> dict[str, Any]:
-    """What results.json would hold, from the result that each finished seed keeps."""
-    paths = (run.seed_folder(seed) / RESULT for seed in seeds_in(run.folder))
-    seeds = [_stored(path, _RESULT) for path in paths if path.exists()]
-    return summarise(run.as_settings(), run.task.metrics, seeds) if seeds else {}
+    if listed == results.keys():
+        return stored
+    for seed, result in results.items():
+        require_shape(folder.seed(seed).path / RESULT, result, _RESULT)
+    return summarise(run.as_settings(), run.task.metrics, [*results.values()]) if results else {}
 
 
 def _hint(folder: Path) -> str:
     near = [*folder.parent.glob(SETTINGS), *sorted(folder.glob(f"*/{SETTINGS}"))]
     return f" Did you mean {near[0].parent}?" if near else ""
-
-
-def _stored(path: Path, shape: dict[str, Any]) -> dict[str, Any]:
-    if not path.exists():
-        return {}
-    stored = read_versioned(path, FORMAT)
-    _require(path, stored, shape)
-    return stored
-
-
-def _require(path: Path, value: Any, shape: Any, name: str = "") -> None:
-    if not isinstance(value, type(shape) if isinstance(shape, (dict, list)) else shape):
-        raise UserError(f'{path}: is damaged: "{name}" holds {reprlib.repr(value)}')
-    if isinstance(shape, list):
-        for item in value:
-            _require(path, item, shape[0], name)
-    elif isinstance(shape, dict):
-        for key, inner in shape.items():
-            full_name = f"{name}.{key}" if name else key
-            if key not in value:
-                raise UserError(f'{path}: is damaged: it has no "{full_name}"')
-            _require(path, value[key], inner, full_name)
-
-
-def _lines(path: Path) -> list[dict[str, Any] | None]:
-    return [_record(line) for line in path.read_bytes().splitlines()] if path.exists() else []
-
-
-def _record(line: bytes) -> dict[str, Any] | None:
-    """None for a damaged line: a kill, or a run under way, can leave half of one."""
-    try:
-        record = json.loads(line)
-    except ValueError:
-        return None
-    return record if isinstance(record, dict) and isinstance(record.get("step"), int) else None

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import gc
+import platform
 from contextlib import ExitStack
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from mrc import inputs
+from models.precision import fastest_precision
+from mrc import __version__, inputs
+from mrc.runs.adoption import RunIdentity, adopt, folder_for
 from mrc.runs.names import LOG, REPORT, RESULTS
 from mrc.runs.progress import Progress
 from mrc.runs.results import summarise
@@ -29,7 +33,7 @@ from preprocess.windows.batches import BatchPlan, BatchSizes
 
 def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
     """Return what results.json holds: every finished seed of the folder, asked for or not."""
-    cluster, folder = job.cluster, RunFolder.of(job)
+    cluster, folder = job.cluster, folder_for(_identity(job))
     with ExitStack() as held:
         job = replace(job, settings=cluster.from_chief(lambda: _take(folder, job, held)))
         results = cluster.from_chief(lambda: _finished_seeds(folder))
@@ -53,7 +57,8 @@ def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
 def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
     report = inputs.report_on(job.task, job.splits, job.settings)
     held.enter_context(folder.locked())
-    settings = folder.adopt(job)
+    notes = {"ranks": job.cluster.size, "versions": _versions(job)}
+    settings = adopt(folder, _identity(job), fastest_precision, notes)
     write_json(folder.path / REPORT, report)
     held.enter_context(
         also_logging_to({folder.path / (settings.log_file or LOG), folder.path / LOG})
@@ -68,13 +73,20 @@ def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
     return settings
 
 
+def _identity(job: Job) -> RunIdentity:
+    return RunIdentity(job.settings, job.model, job.hashes)
+
+
+def _versions(job: Job) -> dict[str, str]:
+    packages = ["tensorflow", "numpy", "tokenizers", *(["horovod"] if job.cluster.hvd else [])]
+    versions = {name: import_module(name).__version__ for name in packages}
+    return {"run-mrc": __version__, "python": platform.python_version(), **versions}
+
+
 def _finished_seeds(folder: RunFolder) -> dict[int, dict[str, Any]]:
-    finished = {}
-    for seed in folder.seeds():
-        result = folder.seed(seed).result()
-        if result:
-            folder.seed(seed).tidy()  # a kill may have come between the result and this
-            finished[seed] = result
+    finished = folder.finished()
+    for seed in finished:
+        folder.seed(seed).tidy()  # a kill may have come between the result and this
     return finished
 
 
@@ -90,6 +102,7 @@ def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None
 
     def starting_point() -> Progress:
         checkpoint = folder.rewind(resume_step)
+        folder.note_planned_steps(plan.steps)
         if checkpoint:
             log.info(f"Resuming seed {seed} at step {checkpoint.progress.step} of {plan.steps}")
             values.update(checkpoint.state)

@@ -35,6 +35,7 @@ def write_answers(folder, dev, predictions, task):
     scores = {"step": 2, "em": 10.0, "f1": 20.0}
     result = {"seed": 1, **scores, "tuned": {}, "train_seconds": 1.0, "tokens_per_second": 1.0}
     write_json(folder / "results.json", summarise(settings, ("em", "f1"), [result]))
+    write_json(folder / "seed_1/result.json", {"format": 1, **result})
     write_text(folder / "seed_1/metrics.jsonl", json.dumps(scores) + "\n")
     write_json(folder / "seed_1/predictions.json", predictions, indent=None)
 

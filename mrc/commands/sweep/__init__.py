@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mrc.experiments.sweep.folder import STUDY, bind_to_study, default_folder
+    from mrc.experiments.sweep.folder import STUDY, bind_to_study
     from mrc.experiments.sweep.outcome import UNFINISHED, best_of
     from mrc.experiments.sweep.processes import Launcher
     from mrc.experiments.sweep.samplers import Search
@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc.experiments.sweep.slots import slots_here
     from mrc.experiments.sweep.storage import Storage
     from mrc.experiments.sweep.study import Study
+    from mrc.runs.adoption import default_path
     from mrc.runs.names import LOG
 
     plan, name = _plan(arguments), arguments.study_name
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     trials = search.trials(plan.space, arguments.trials)
     slots = slots_here(plan.settings, arguments.parallel, arguments.np)
     identity = plan.identity()
-    unnamed = default_folder(plan.settings.task, identity, search, name)
+    unnamed = default_path(plan.settings.task, "sweep", [identity, (search, name)])
     folder = Path(plan.settings.checkpoint_dir or unnamed)
     storage = Storage(arguments.storage, folder / STUDY)
     launcher = Launcher(arguments.np, storage.environment_for_trials())

@@ -52,10 +52,17 @@ class Launcher:
         self._environment = environment
         self._prefix = [_horovodrun(), "-np", str(ranks)] if ranks > 1 else []
 
-    def train(self, flags: Sequence[object], cores: Sequence[int] = (), **options: Any) -> Kept:
+    def train(
+        self,
+        flags: Sequence[object],
+        cores: Sequence[int] = (),
+        variables: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Kept:
         root = Path(mrc.__file__).resolve().parent.parent
         command = [*self._prefix, sys.executable, "-c", _MAIN, root, "train", *flags]
-        return Kept([str(word) for word in command], cores, env=self._environment, **options)
+        environment = {**self._environment, **(variables or {})}
+        return Kept([str(word) for word in command], cores, env=environment, **options)
 
 
 def _horovodrun() -> str:

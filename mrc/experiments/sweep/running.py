@@ -11,8 +11,10 @@ from mrc.experiments.sweep.processes import Launcher
 from mrc.experiments.sweep.slots import Slot
 from mrc.experiments.sweep.study import Trial
 from mrc.experiments.sweep.summary import describe
+from mrc.runs.failure import FAILURE_VARIABLE
 from mrc.runs.names import FORMAT
-from mrc_base.files import write_json
+from mrc.runs.results import highest_scoring, with_scores
+from mrc_base.files import remove, write_json
 from mrc_base.lock import Lock
 from mrc_base.log import log
 
@@ -31,10 +33,12 @@ class RunningTrial:
         self._claim, self._size_read = claim, 0
         devices = {"gpu_ids": slot.gpu_ids, "threads": slot.threads}
         write_json(folder.config, {"format": FORMAT, **plan.trial_settings(trial.point), **devices})
+        remove(folder.failure)
         with folder.output.open("wb") as output:  # log.txt keeps the earlier attempts
             self.process = launcher.train(
                 [f"--config={folder.config}", f"--output_dir={folder.path}"],
                 slot.cores,
+                {FAILURE_VARIABLE: str(folder.failure)},
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 pass_fds=[claim.fileno()],  # after a kill, nobody resumes it until it has ended
@@ -64,7 +68,8 @@ class RunningTrial:
             state, detail = FAILED, f": {record.error} (see {self.folder.output})"
         self.trial.end(state)
         if state == STOPPED:
-            self.folder.drop_checkpoints()
+            for seed in self.folder.seeds().values():
+                seed.tidy()
         score = "" if state == FAILED else f" with {self.plan.metric} {record.score:.2f}"
         log.info(f"trial {self.trial.number} ({describe(self.trial.point)}) {state}{detail}{score}")
 
@@ -77,7 +82,7 @@ class RunningTrial:
 def hear_metrics(plan: Plan, trial: Trial, folder: TrialFolder) -> None:
     """Bring the trial's record up to date with its metrics.jsonl."""
     lines, record = folder.records(), trial.record
-    evaluations = [line for line in lines if all(name in line for name in plan.metrics)]
+    evaluations = with_scores(lines, plan.metrics)
     record.steps = max([record.steps, *(line["step"] for line in lines)])
     record.planned_steps = record.planned_steps or folder.planned_steps()
     news = evaluations[len(record.curve) :]
@@ -87,6 +92,6 @@ def hear_metrics(plan: Plan, trial: Trial, folder: TrialFolder) -> None:
         too_weak = trial.report(line["step"], plan.score(line))
         if too_weak and record.steps != record.planned_steps:  # else there is nothing left to save
             record.too_weak = True
-    kept = max(evaluations, key=lambda line: sum(line[name] for name in plan.metrics))
+    kept = highest_scoring(evaluations, plan.metrics)
     record.scores, record.score = {name: kept[name] for name in plan.metrics}, plan.score(kept)
     trial.save()

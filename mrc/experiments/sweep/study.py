@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import uuid
 from dataclasses import asdict
 from typing import Any, Mapping
@@ -11,7 +10,7 @@ from mrc.experiments.sweep.outcome import FAILED, FINISHED, STOPPED, UNFINISHED,
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.samplers import Search
 from mrc.experiments.sweep.storage import Storage
-from mrc.settings import Settings
+from mrc.runs.adoption import differences
 from mrc_base.errors import NewerFormat, UserError
 from mrc_base.optional import require
 
@@ -109,23 +108,10 @@ class Study:
                 f"{where} has format {stored['format']}, and this release reads up to {FORMAT}. "
                 "Upgrade run-mrc."
             )
-        differences = _differences(stored, identity)
-        if differences:
+        before = {**stored["settings"], **stored["search"], "inputs": stored["inputs"]}
+        now = {**identity["search"], **identity["settings"]}
+        lines = differences(before, now, identity["inputs"])
+        if lines:
             heading = f"{where} holds a sweep with another space, other settings or other data:"
-            raise UserError("\n".join([heading, *differences, advice]))
+            raise UserError("\n".join([heading, *lines, advice]))
         return stored["id"]
-
-
-def _differences(stored: Mapping[str, Any], identity: Mapping[str, Any]) -> list[str]:
-    # A setting that is newer than the study had its default there.
-    before = {**Settings().as_json(), **stored["settings"], **stored["search"]}
-    now = {**identity["search"], **identity["settings"]}
-    return [
-        f"  {name}: was {json.dumps(before.get(name))}, now {json.dumps(value)}"
-        for name, value in now.items()
-        if before.get(name) != value
-    ] + [
-        f"  {name}: the content differs"
-        for name, hashes in identity["inputs"].items()
-        if stored["inputs"].get(name) != hashes
-    ]

@@ -7,9 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, Mapping, Sequence
 
+from mrc.runs.names import EVENTS
 from mrc.settings import Settings
 from mrc.training.tracking.link import tracker_process
-from mrc.training.tracking.protocol import EVENTS, Point, Send, TrackedSeed, cause_of
+from mrc.training.tracking.protocol import Point, Send, TrackedSeed, cause_of
 from mrc.training.tracking.tensorboard import event_file
 from mrc_base.log import log
 from mrc_base.optional import require_installed

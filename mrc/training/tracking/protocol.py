@@ -8,16 +8,15 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
-from mrc.runs.names import FORMAT, TRACKING
-from mrc_base.files import read_versioned, write_json
+from mrc.runs.names import FORMAT, TRACKERS
+from mrc.runs.shapes import read_stored
+from mrc_base.files import write_json
 from mrc_base.lock import Lock
 
 # How a seed ends, in MLflow's words.
 FINISHED, FAILED, KILLED = "FINISHED", "FAILED", "KILLED"
 
 PROJECT = "run-mrc"  # the experiment or project, unless the user names one
-
-EVENTS, _MEMORY = TRACKING
 
 
 class Point(NamedTuple):
@@ -59,11 +58,10 @@ class TrackedSeed(NamedTuple):
         with ExitStack() as held:
             with suppress(OSError):  # two trackers share the file, but NFS cannot lock a folder
                 held.enter_context(Lock(Path(self.folder)))
-            write_json(Path(self.folder, _MEMORY), {**self._memory(), tracker: facts})
+            write_json(Path(self.folder, TRACKERS), {**self._memory(), tracker: facts})
 
     def _memory(self) -> dict[str, Any]:
-        path = Path(self.folder, _MEMORY)
-        return read_versioned(path, FORMAT) if path.exists() else {"format": FORMAT}
+        return {"format": FORMAT, **read_stored(Path(self.folder, TRACKERS))}
 
 
 def cause_of(error: BaseException) -> str:

@@ -34,6 +34,7 @@ def write_run(name, right, gold="dev.json", test=False, prefix="q", **changes):
             seeds[-1].update(
                 test={"em": count - 10, "f1": count - 10}, test_sha256=inputs["test_file"]
             )
+        write_json(f"{name}/seed_{seed}/result.json", {"format": 1, **seeds[-1]})
         for file, kept in [("predictions", count), ("test_predictions", count - 10)][: 1 + test]:
             answers = {f"{prefix}{n}": "fox" if n < kept else "red" for n in range(QUESTIONS)}
             write_json(f"{name}/seed_{seed}/{file}.json", answers, indent=None)
@@ -140,7 +141,8 @@ def test_one_seed_proves_nothing(here, capsys):
 
 
 def test_refusals(here, capsys):
-    (here / "b/results.json").unlink()
+    for path in here.glob("b/**/result*.json"):
+        path.unlink()
     for words, message in [
         (["a"], "RUN_B"),
         (["a", "./a"], "a: is named twice"),

@@ -135,8 +135,6 @@ def test_a_run_that_has_only_begun(run):
 
 def test_finished_seeds_stay_finished_without_results_json(run):
     before = said(run)
-    (seed,) = json.loads((run / "results.json").read_bytes())["seeds"]
-    write_json(run / "seed_1/result.json", {"format": 1, **seed})
     (run / "results.json").unlink()
     assert said(run) == before
 
@@ -187,7 +185,8 @@ def test_dev_files_named_in_another_order_keep_their_examples_numbers(tmp_path):
     for file in files:
         write_json(file, [{"text": f"It was {file.stem}.", "label": file.stem}])
     write_answers(run, files[0], {"0": "good", "1": "bad"}, "classify")
-    (run / "results.json").unlink()
+    for name in ("results.json", "seed_1/result.json"):
+        (run / name).unlink()
     scores = {"step": 2, "accuracy": 100, "f1": 100, "mcc": 100}
     write_json(run / "seed_1/metrics.jsonl", scores, indent=None)
     hashes = {"dev_file": list(map(sha256_of, files))}

@@ -1,0 +1,166 @@
+"""Which folder a run takes, and whether it may go on with what is there."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
+
+from mrc.runs.names import FORMAT, PAGE, REPORT, RESULTS, SETTINGS
+from mrc.runs.run_folder import RunFolder
+from mrc.runs.shapes import read_stored
+from mrc.settings import Settings
+from mrc_base.errors import UserError
+from mrc_base.files import remove, remove_drafts, write_json
+from mrc_base.log import log
+from mrc_base.model_files import ModelFiles
+
+_DEFAULTS = Settings().as_json()
+
+
+class RunIdentity(NamedTuple):
+    """All that makes a run what it is."""
+
+    settings: Settings
+    model: ModelFiles
+    hashes: Mapping[str, Any]  # of the inputs, by name
+
+    @property
+    def binding_hashes(self) -> dict[str, Any]:
+        return {name: value for name, value in self.hashes.items() if name != "test_file"}
+
+
+def folder_for(run: RunIdentity) -> RunFolder:
+    """The folder that the user named, or one named after the run."""
+    settings = run.settings
+    if settings.checkpoint_dir:
+        return RunFolder(Path(settings.checkpoint_dir))
+    # Defaults are left out, so that a release with a new setting finds the same folder.
+    chosen = dict(item for item in settings.binding().items() if item not in _DEFAULTS.items())
+    model = "sample" if settings.sample else Path(run.model.name).resolve().name
+    return RunFolder(default_path(settings.task, model, [chosen, run.binding_hashes]))
+
+
+def default_path(task: str, name: str, identity: object) -> Path:
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    return Path("runs", task, f"{name}_{digest[:8]}")
+
+
+def adopt(
+    folder: RunFolder,
+    run: RunIdentity,
+    fastest_precision: Callable[[], str],
+    notes: Mapping[str, Any],
+) -> Settings:
+    """Check that `run` may go on here. Store its settings, the precision chosen, and `notes`."""
+    settings = replace(run.settings, checkpoint_dir=str(folder.path))
+    stored = read_stored(folder.path / SETTINGS)
+    if not stored:
+        _refuse_anothers_files(folder)
+    _refuse_to_erase_inputs(folder, run, stored)
+    if stored and settings.overwrite:
+        for seed in folder.seeds().values():
+            seed.erase()
+        for path in _own_files(folder.path, stored):
+            remove(path)
+    # A run that failed before its first step binds the folder to nothing.
+    resuming = any(seed.has_work() for seed in folder.seeds().values())
+    if settings.precision == "auto":
+        chosen = stored["precision"] if resuming else fastest_precision()
+        settings = replace(settings, precision=chosen)
+    if resuming:
+        _refuse_differences(folder.path, stored, run._replace(settings=settings))
+
+    remove_drafts(folder.path)
+    record = {"format": FORMAT, **settings.as_json(), **notes, "inputs": run.hashes}
+    for name in filter(None, [SETTINGS, settings.setting_file]):
+        write_json(folder.path / name, record)
+    return settings
+
+
+def differences(
+    stored: Mapping[str, Any], settings: Mapping[str, Any], hashes: Mapping[str, Any]
+) -> list[str]:
+    """A line for each setting or input that is not as it was stored."""
+    before = {**_DEFAULTS, **stored}  # a setting that is newer than `stored` had its default there
+    return [
+        f"  {name}: was {json.dumps(before.get(name))}, now {json.dumps(value)}"
+        for name, value in settings.items()
+        if before.get(name) != value
+    ] + [
+        f"  {name}: the content differs"
+        for name, value in hashes.items()
+        if stored.get("inputs", {}).get(name) != value
+    ]
+
+
+def _refuse_differences(path: Path, stored: Mapping[str, Any], run: RunIdentity) -> None:
+    lines = differences(stored, run.settings.binding(), run.binding_hashes)
+    if lines:
+        heading = f"{path} holds a run with other settings or data:"
+        advice = "Choose another --checkpoint_dir, or add --overwrite to replace that run."
+        raise UserError("\n".join([heading, *lines, advice]))
+    before, now = stored.get("micro_batch"), run.settings.micro_batch
+    if before != now:
+        log.warning(
+            f"--micro_batch was {before} and is now {now}. "
+            "The batches stay the same, but dropout falls differently from here on."
+        )
+
+
+def _refuse_anothers_files(folder: RunFolder) -> None:
+    in_the_way = [
+        *(path for name in (RESULTS, PAGE) for path in folder.path.glob(name)),
+        *(path for path in folder.path.glob(REPORT) if not _is_our_report(path)),
+        *(seed.path for seed in folder.seeds().values()),
+    ]
+    if in_the_way:
+        raise UserError(
+            f"{folder.path}: has {in_the_way[0].name} but no {SETTINGS}, so it is not a run "
+            "folder of ours. Choose another --checkpoint_dir."
+        )
+
+
+def _refuse_to_erase_inputs(folder: RunFolder, run: RunIdentity, stored: Mapping[str, Any]) -> None:
+    settings = run.settings
+    if settings.overwrite:
+        cause = "--overwrite"
+        doomed = [path for seed in folder.seeds().values() for path in seed.own_paths()]
+        doomed += _own_files(folder.path, stored)
+    else:  # a seed that trains replaces its best/ and clears its checkpoints
+        cause = "training an unfinished seed"
+        waiting = [seed for seed in map(folder.seed, settings.seed) if not seed.result()]
+        doomed = [path for seed in waiting for path in seed.own_paths()]
+    model = filter(None, [run.model.weights, run.model.config, run.model.vocab])
+    data = map(Path, [*settings.train_file, *settings.dev_file, *settings.test_file])
+    for paths, use in [(model, "starts from"), (data, "reads")]:
+        for path in paths:
+            if _goes_with(path, doomed):
+                raise UserError(
+                    f"{cause} would remove {path}, which this run {use}. "
+                    "Move it, or choose another --checkpoint_dir."
+                )
+
+
+def _own_files(folder: Path, stored: Mapping[str, Any]) -> list[Path]:
+    # The log goes on: it may be a file that the user began.
+    names = filter(None, [RESULTS, REPORT, PAGE, stored.get("setting_file")])
+    paths = (folder / name for name in names)
+    return [path for path in paths if path.is_file() and folder.resolve() in path.resolve().parents]
+
+
+def _goes_with(path: Path, removed: Sequence[Path]) -> bool:
+    """Whether the file, or a folder or link on the way to it, is among `removed`."""
+    places = {each.parent.resolve() / each.name for each in removed}
+    steps = (step for way in (path.absolute(), path.resolve()) for step in (way, *way.parents))
+    return any(step.parent.resolve() / step.name in places for step in steps)
+
+
+def _is_our_report(path: Path) -> bool:
+    """`preprocess` may have written to the same folder."""
+    try:
+        return "task" in read_stored(path)
+    except UserError:
+        return False
