@@ -88,14 +88,24 @@ def read_json(path: PathLike) -> Any:
         raise UserError(f"{path}: not valid JSON: {error}") from None
 
 
+def read_object(path: PathLike, example: str = "") -> dict[str, Any]:
+    value = read_json(path)
+    if not isinstance(value, dict):
+        raise UserError(f"{path}: expected a JSON object{example and f', such as {example}'}")
+    return value
+
+
 def read_versioned(path: PathLike, newest_format: int) -> dict[str, Any]:
     """Read a JSON object that we stored, refusing a format that this release does not know."""
-    stored = read_json(path)
+    return of_known_format(read_json(path), newest_format, path)
+
+
+def of_known_format(stored: Any, newest_format: int, source: object) -> dict[str, Any]:
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
-        raise UserError(f'{path}: has no "format" number, so run-mrc did not write it')
+        raise UserError(f'{source}: has no "format" number, so run-mrc did not write it')
     if stored["format"] > newest_format:
         raise NewerFormat(
-            f"{path}: has format {stored['format']}, and this release reads up to "
+            f"{source}: has format {stored['format']}, and this release reads up to "
             f"{newest_format}. Upgrade run-mrc."
         )
     return stored

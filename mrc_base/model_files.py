@@ -10,7 +10,7 @@ from typing import Any, Mapping
 
 from mrc_base import hub
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_json, read_versioned, sha256_of
+from mrc_base.files import PathLike, read_object, read_versioned, sha256_of
 from mrc_base.weight_files import PYTORCH_NAMES, SAFETENSORS, first_file, parts_of, weights_at
 
 CONFIG = "config.json"
@@ -35,7 +35,7 @@ class ModelFiles:
         """What the model's publisher says about casing, if anything."""
         if self.tokenizer_config is None:
             return None
-        declared = _read_object(self.tokenizer_config).get("do_lower_case")
+        declared = read_object(self.tokenizer_config).get("do_lower_case")
         if declared is None or isinstance(declared, bool):
             return declared
         raise UserError(
@@ -135,7 +135,7 @@ def _without_weights(name: str, files: Mapping[str, Path]) -> ModelFiles:
     if config is None:
         raise UserError(f"{name}: has no {CONFIG} or {GOOGLE_CONFIG}.{_suggestion_inside(name)}")
     if VOCAB not in files:
-        model_type = _read_object(config).get("model_type", "bert")
+        model_type = read_object(config).get("model_type", "bert")
         if model_type not in ("bert", "distilbert"):
             raise UserError(
                 f"{name}: is a {model_type!r} model. Only BERT and DistilBERT are supported."
@@ -150,10 +150,3 @@ def _suggestion_inside(name: str) -> str:
     """A run folder, or an unpacked archive, holds its model a level or two down."""
     inside = sorted([*_expanded(name).glob(f"*/{VOCAB}"), *_expanded(name).glob(f"*/*/{VOCAB}")])
     return f" Did you mean {inside[0].parent}?" if inside else ""
-
-
-def _read_object(path: Path) -> dict[str, Any]:
-    value = read_json(path)
-    if not isinstance(value, dict):
-        raise UserError(f"{path}: is not a JSON object")
-    return value

@@ -6,16 +6,13 @@ import os
 from typing import Any, Mapping
 
 from mrc.runs.names import FORMAT
-from mrc.settings import DECLARED
+from mrc.settings import DECLARED, OF_ONE_RUN
 from mrc.settings.parsing import parse_settings
 from mrc.tasks.task_setting import TASK
-from mrc_base.errors import UserError
-from mrc_base.files import read_json, read_versioned
+from mrc_base.files import of_known_format, read_object
 from mrc_base.log import log
 
 _NOTES = ("format", "ranks", "versions", "inputs", "sweep")  # what we store beside the settings
-# With these, a run made from another's settings would write over that run.
-_OF_ONE_RUN = ("checkpoint_dir", "overwrite", "resume_step", "setting_file", "log_file")
 _SAMPLE_FILES = ("train_file", "dev_file", "bert_config_file", "vocab_file")
 _GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
 _REPLACED_BY = {  # a flag wins over the file's other way to say the same thing, too
@@ -27,23 +24,18 @@ _REPLACED_BY = {  # a flag wins over the file's other way to say the same thing,
 
 def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The file's settings and `flags` together. Either may hold "task"."""
-    stored = _read_object(path)
+    stored = read_object(path, example='{"lr": 5e-5}')
+    if "format" in stored:
+        of_known_format(stored, FORMAT, path)
     settings = _settings_in(stored, path)
     dropped = [name for flag in flags for name in _REPLACED_BY.get(flag, ())]
     if "format" in stored and "inputs" in stored:
-        dropped += _OF_ONE_RUN
+        dropped += OF_ONE_RUN  # or the new run would write over that one
         if flags.keys() & {"model", "vocab_file"}:
             dropped += ["do_lower_case", "vocab_size"]  # they describe the run's own model
     if settings.get("sample") and not _stays_on_sample(path, settings, flags):
         dropped += ["sample", "data_dir", *_SAMPLE_FILES]
     return {**{name: settings[name] for name in settings if name not in dropped}, **flags}
-
-
-def _read_object(path: str) -> dict[str, Any]:
-    stored = read_json(path)
-    if not isinstance(stored, dict):
-        raise UserError(f'{path}: expected a JSON object of settings, such as {{"lr": 5e-5}}')
-    return read_versioned(path, FORMAT) if "format" in stored else stored
 
 
 def _settings_in(stored: Mapping[str, Any], path: str) -> dict[str, Any]:

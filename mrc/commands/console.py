@@ -19,7 +19,7 @@ _SECONDS_FOR_RANK_0_TO_SPEAK = 3
 
 class _BesideBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
+        from tqdm import tqdm  # slow to import, and --help logs nothing
 
         tqdm.write(self.format(record), file=sys.stderr)
 

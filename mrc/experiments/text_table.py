@@ -5,14 +5,14 @@ from __future__ import annotations
 import unicodedata
 from typing import Container, Sequence
 
-Table = Sequence[Sequence[str]]
+Cells = Sequence[Sequence[str]]
 
 
-def as_lines(table: Table, on_right: Container[str]) -> str:
+def as_lines(table: Cells, on_right: Container[str]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in aligned(table, on_right))
 
 
-def aligned(table: Table, on_right: Container[str]) -> list[list[str]]:
+def aligned(table: Cells, on_right: Container[str]) -> list[list[str]]:
     """The first row is the header. Columns whose name is in `on_right` are flush right."""
     columns = []
     for column in zip(*table):

@@ -67,3 +67,5 @@ class Settings(RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings,
 DECLARED: dict[str, Setting] = declared_in(Settings)
 # All that a model folder may store, but for the task.
 SAVED = {**{name: each for name, each in DECLARED.items() if each.saved}, **FITTED}
+OF_ONE_RUN = [name for name, each in DECLARED.items() if each.of_one_run]
+OF_MACHINE = [name for name, each in DECLARED.items() if each.of_machine]

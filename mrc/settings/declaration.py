@@ -16,6 +16,8 @@ class Setting(NamedTuple):
     free: bool = False  # it may change when a run resumes
     saved: bool = False  # a model folder needs it, to answer as it did in training
     fixed_by_training: bool = False  # it is saved, but `predict` has no flag to replace it
+    of_one_run: bool = False  # a run made from another's settings must not take it over
+    of_machine: bool = False  # a sweep sets it for each trial, and leaves it out of its best
 
     @property
     def many(self) -> bool:

@@ -14,8 +14,8 @@ def _files(help: str) -> Any:
     return setting((), values.path, help, free=True)
 
 
-def _path(help: str, default: str | None = None, usually: str = "") -> Any:
-    return setting(default, values.path, help, usually=usually, free=True)
+def _path(help: str, default: str | None = None, **marks: Any) -> Any:
+    return setting(default, values.path, help, free=True, **marks)
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,9 @@ class RunSettings:
     seed: Sequence[int] = setting(
         (123, 456, 789, 556, 977), values.seed, "one training each", free=True
     )
-    checkpoint_dir: str | None = _path("the run folder", usually="runs/<task>/<model>_<hash>")
+    checkpoint_dir: str | None = _path(
+        "the run folder", usually="runs/<task>/<model>_<hash>", of_one_run=True
+    )
     eval_epochs: float = setting(0.5, values.amount, "epochs between evaluations; 0: at the end")
     n_best: int = setting(20, values.count, "answers or labels listed for an example", saved=True)
     log_interval: int = setting(30, values.count, "steps between lines of metrics", free=True)
@@ -168,19 +170,30 @@ class RunSettings:
         free=True,
     )
     keep_checkpoints: int = setting(3, values.count, "how many stay", free=True)
-    resume_step: int | None = setting(None, values.whole, "go on from this checkpoint", free=True)
-    overwrite: bool = setting(False, values.boolean, "start the run folder afresh", free=True)
+    resume_step: int | None = setting(
+        None, values.whole, "go on from this checkpoint", free=True, of_one_run=True
+    )
+    overwrite: bool = setting(
+        False, values.boolean, "start the run folder afresh", free=True, of_one_run=True
+    )
     save_best: bool = setting(True, values.boolean, "keep each seed's best model", free=True)
     device: str = setting(
         "auto",
         values.one_of("auto", "gpu", "cpu"),
         "gpu, cpu, or auto for a GPU where there is one",
         free=True,
+        of_machine=True,
     )
-    gpu_ids: Sequence[int] = setting((), values.whole, "local rank i takes the i-th", free=True)
-    threads: int | None = setting(None, values.count, "a rank's", usually="its share", free=True)
-    setting_file: str | None = _path("a second copy of settings.json, in the run folder")
-    log_file: str | None = _path("a second copy of log.txt, in the run folder")
+    gpu_ids: Sequence[int] = setting(
+        (), values.whole, "local rank i takes the i-th", free=True, of_machine=True
+    )
+    threads: int | None = setting(
+        None, values.count, "a rank's", usually="its share", free=True, of_machine=True
+    )
+    setting_file: str | None = _path(
+        "a second copy of settings.json, in the run folder", of_one_run=True
+    )
+    log_file: str | None = _path("a second copy of log.txt, in the run folder", of_one_run=True)
 
 
 # Training fits these on the dev data. They are stored with the model, and are no flags of `train`.

@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -46,8 +45,8 @@ def test_a_deleted_seed_keeps_its_scores_until_it_is_trained_again(run):
 
 
 def test_reading_a_run_needs_neither_tensorflow_nor_training():
-    script = "import json, sys, mrc.runs.adoption, mrc.runs.stored_run; print(json.dumps([*sys.modules]))"
-    loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    script = "import sys, mrc.runs.adoption, mrc.runs.stored_run; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"tensorflow", "mrc.training"} & set(loaded)
 
 

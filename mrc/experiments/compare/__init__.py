@@ -7,24 +7,18 @@ from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
 from evaluate.intervals import Difference, Scores, difference
-from mrc.experiments.compare.scores import Scored, gold_files, scored_on
+from mrc.experiments.compare.scores import ScoredSplit, gold_files, scored_on
 from mrc.experiments.dev_files import Missing
 from mrc.runs.stored_run import StoredRun, read_run
+from mrc.settings import OF_ONE_RUN
 from mrc_base.errors import UserError
 
 SPLITS = ("dev", "test")
-_HOUSEKEEPING = {
-    "cache_dir",
-    "checkpoint_dir",
-    "log_file",
-    "overwrite",
-    "resume_step",
-    "setting_file",
-}
+_HOUSEKEEPING = {"cache_dir", *OF_ONE_RUN}
 
 
 @dataclass(frozen=True)
-class Row:
+class MetricRow:
     """One run on one metric. From `difference` on, it is measured against the first run."""
 
     split: str
@@ -44,7 +38,7 @@ class Row:
 class Comparison:
     runs: list[str]
     settings: dict[str, list[Any]]  # those that differ, with a value for each run
-    scores: list[Row] = field(default_factory=list)
+    scores: list[MetricRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -75,7 +69,9 @@ def compare(folders: Sequence[Path], given_files: Mapping[str, Sequence[str]]) -
     return comparison
 
 
-def _rows(runs: Sequence[Scored | None], given: Sequence[str], notes: list[str]) -> list[Row]:
+def _rows(
+    runs: Sequence[ScoredSplit | None], given: Sequence[str], notes: list[str]
+) -> list[MetricRow]:
     baseline, present = runs[0], [each for each in runs if each]
     alike = [each for each in present if baseline and each.data == baseline.data]
     resampled = _resampled(alike, given, notes) if len(alike) > 1 else {}
@@ -96,7 +92,7 @@ def _rows(runs: Sequence[Scored | None], given: Sequence[str], notes: list[str])
         for name, scores in each.recorded().items():
             seeds = scores.seeds
             std = float(seeds.std(ddof=1)) if len(seeds) > 1 else None
-            row = Row(each.split, name, str(folder), len(seeds), float(seeds.mean()), std)
+            row = MetricRow(each.split, name, str(folder), len(seeds), float(seeds.mean()), std)
             if each is baseline:
                 row = replace(row, verdict="baseline")
             elif baseline and each in alike:
@@ -108,7 +104,7 @@ def _rows(runs: Sequence[Scored | None], given: Sequence[str], notes: list[str])
 
 
 def _resampled(
-    alike: Sequence[Scored], given: Sequence[str], notes: list[str]
+    alike: Sequence[ScoredSplit], given: Sequence[str], notes: list[str]
 ) -> dict[Path, dict[str, Scores]]:
     """As many of the runs as can be scored again. The first of `alike` is the baseline."""
     found: dict[Path, dict[str, Scores]] = {}
@@ -130,7 +126,7 @@ def _resampled(
     return found
 
 
-def _judged(row: Row, found: Difference) -> Row:
+def _judged(row: MetricRow, found: Difference) -> MetricRow:
     low, high = found.interval or (None, None)
     if found.interval and found.interval[0] <= 0 <= found.interval[1]:
         verdict = "no clear difference"

@@ -10,7 +10,7 @@ from dataclasses import asdict, fields
 from typing import Any, Callable
 
 from evaluate.intervals import LEVEL
-from mrc.experiments.compare import Comparison, Row
+from mrc.experiments.compare import Comparison, MetricRow
 from mrc.experiments.text_table import aligned, as_lines, width
 
 FORMAT = 1
@@ -41,7 +41,7 @@ def as_markdown(comparison: Comparison) -> str:
 
 def as_csv(comparison: Comparison) -> str:
     """One table, with a column for each setting that differs. It has no place for the notes."""
-    rows: list[list[Any]] = [[*(each.name for each in fields(Row)), *comparison.settings]]
+    rows: list[list[Any]] = [[*(each.name for each in fields(MetricRow)), *comparison.settings]]
     for row in comparison.scores:
         own = {**asdict(row), "allows_for": " and ".join(row.allows_for)}
         index = comparison.runs.index(row.run)
@@ -73,7 +73,7 @@ def _tables(comparison: Comparison) -> list[list[list[str]]]:
     return [scores, settings] if comparison.settings else [scores]
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: MetricRow) -> list[str]:
     partial = f" ({row.allows_for[0]} only)" if len(row.allows_for) == 1 else ""
     return [
         f"{row.split} {row.metric.upper()}",

@@ -17,7 +17,7 @@ _ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredSplit:
     run: StoredRun
     split: str
     seeds: dict[int, dict[str, Any]]  # the scores of each seed that has them
@@ -66,7 +66,7 @@ class Scored:
         raise Missing(f"{path} no longer gives the scores that the run recorded.")
 
 
-def scored_on(run: StoredRun, split: str) -> Scored | None:
+def scored_on(run: StoredRun, split: str) -> ScoredSplit | None:
     results, hashes = run.finished, run.settings["inputs"].get("dev_file", [])
     if split == "test":
         # Seeds answer test files one by one, so a stopped run can hold answers to two sets.
@@ -78,10 +78,10 @@ def scored_on(run: StoredRun, split: str) -> Scored | None:
         }
     metrics = set(run.task.metrics)
     seeds = {seed: scores for seed, scores in results.items() if metrics <= scores.keys()}
-    return Scored(run, split, seeds, hashes) if seeds else None
+    return ScoredSplit(run, split, seeds, hashes) if seeds else None
 
 
-def gold_files(alike: Sequence[Scored], given: Sequence[str]) -> list[str]:
+def gold_files(alike: Sequence[ScoredSplit], given: Sequence[str]) -> list[str]:
     """The files that all of `alike` were scored on, from the user or from any of the runs."""
     first, flag = alike[0], f"--{alike[0].split}_file"
     if given:

@@ -9,31 +9,31 @@ FINISHED, STOPPED, UNFINISHED, FAILED = "finished", "stopped early", "unfinished
 
 
 @dataclass
-class Record:
+class TrialRecord:
     """What the study keeps of a trial, so that any machine can rank and draw it."""
 
-    place: str = ""  # host:folder
+    place: str = ""  # where it trains, as host:folder
     curve: list[list[float]] = field(default_factory=list)  # [step, score] at each evaluation
-    scores: dict[str, float] = field(default_factory=dict)  # at the step that the run keeps
-    score: float | None = None
+    scores: dict[str, float] = field(default_factory=dict)  # of the run's best step
+    score: float | None = None  # the sweep's metric at that step
     steps: int = 0
     planned_steps: int = 0
-    too_weak: bool = False
+    too_weak: bool = False  # the pruner has said to stop it
     error: str | None = None
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     number: int
     state: str
     point: dict[str, Any]
-    record: Record
+    record: TrialRecord
 
 
-def ranked(outcomes: Sequence[Outcome]) -> list[Outcome]:
+def ranked(outcomes: Sequence[TrialOutcome]) -> list[TrialOutcome]:
     """Finished trials first, since only their scores are final. Of equals, the earlier wins."""
 
-    def order(outcome: Outcome) -> tuple[int, bool, float, int]:
+    def order(outcome: TrialOutcome) -> tuple[int, bool, float, int]:
         group = (FINISHED, STOPPED, UNFINISHED, FAILED).index(outcome.state)
         score = outcome.record.score
         return group, score is None, -(score or 0.0), outcome.number
@@ -41,11 +41,11 @@ def ranked(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return sorted(outcomes, key=order)
 
 
-def best_of(outcomes: Sequence[Outcome]) -> Outcome | None:
+def best_of(outcomes: Sequence[TrialOutcome]) -> TrialOutcome | None:
     return next((each for each in ranked(outcomes) if each.state == FINISHED), None)
 
 
-def steps_saved(outcomes: Sequence[Outcome]) -> tuple[int, int]:
+def steps_saved(outcomes: Sequence[TrialOutcome]) -> tuple[int, int]:
     """The steps that early stopping saved, and all that there would have been without it."""
     stopped = [each.record for each in outcomes if each.state == STOPPED]
     saved = sum(max(0, record.planned_steps - record.steps) for record in stopped)

@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple
 
 from mrc import inputs
 from mrc.experiments.sweep.space import Space
-from mrc.settings import Settings
+from mrc.settings import OF_MACHINE, Settings
 from mrc.settings.parsing import parse_settings
 from mrc.tasks import TASKS
 from mrc.training.tracking import require_trackers
@@ -16,7 +16,7 @@ from mrc_base.files import sha256_of
 from mrc_base.log import log
 from preprocess.published import no_files
 
-_OF_THIS_MACHINE = ("checkpoint_dir", "gpu_ids", "threads")
+_NOT_PASSED_ON = ("checkpoint_dir", *OF_MACHINE)
 
 
 class Halving(NamedTuple):
@@ -41,7 +41,7 @@ class Plan:
 
     def settings_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """What `train --config` needs to train `point` over all seeds."""
-        fixed = {name: value for name, value in self.given.items() if name not in _OF_THIS_MACHINE}
+        fixed = {name: value for name, value in self.given.items() if name not in _NOT_PASSED_ON}
         return {"task": self.settings.task, **fixed, "seed": self.settings.seed, **point}
 
     def trial_settings(self, point: Mapping[str, Any]) -> dict[str, Any]:

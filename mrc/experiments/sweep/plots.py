@@ -10,7 +10,7 @@ from mrc.experiments.html.axes import Axis, linear_axis
 from mrc.experiments.html.charts import Line, bar, legend, line_chart
 from mrc.experiments.html.markup import Html, join, table
 from mrc.experiments.html.page import Section, card, columns, headlines, notice, page, remark
-from mrc.experiments.sweep.outcome import FINISHED, STOPPED, UNFINISHED, Outcome, best_of
+from mrc.experiments.sweep.outcome import FINISHED, STOPPED, UNFINISHED, TrialOutcome, best_of
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.summary import describe, savings, shown, trial_rows
 
@@ -18,7 +18,7 @@ _COLOURS = {"best": 2, FINISHED: 0, STOPPED: 1, UNFINISHED: 4}
 _SIZE = (480, 260)
 
 
-def sweep_page(title: str, plan: Plan, outcomes: Sequence[Outcome]) -> str:
+def sweep_page(title: str, plan: Plan, outcomes: Sequence[TrialOutcome]) -> str:
     header, *rows = trial_rows(plan, outcomes)
     sections = [Section("Trials", card(None, table(header, rows)))]
     scored = [each for each in outcomes if each.state in _COLOURS and each.record.curve]
@@ -38,7 +38,7 @@ def sweep_page(title: str, plan: Plan, outcomes: Sequence[Outcome]) -> str:
     return page(title, _lead(plan, outcomes), sections)
 
 
-def _lead(plan: Plan, outcomes: Sequence[Outcome]) -> Html:
+def _lead(plan: Plan, outcomes: Sequence[TrialOutcome]) -> Html:
     best = best_of(outcomes)
     figures = {"Trials": str(len(outcomes))}
     if best:
@@ -54,7 +54,7 @@ def _lead(plan: Plan, outcomes: Sequence[Outcome]) -> Html:
 
 
 class _Plots:
-    def __init__(self, plan: Plan, scored: Sequence[Outcome]) -> None:
+    def __init__(self, plan: Plan, scored: Sequence[TrialOutcome]) -> None:
         self._plan, self._scored, self._best = plan, scored, best_of(scored)
         self._metric = f"Dev {plan.metric.upper()}"
 
@@ -99,15 +99,15 @@ class _Plots:
     def _chart(self, title: str, lines: Sequence[Line], x_name: str, axis: Axis) -> Html:
         return card(title, line_chart(title, lines, x_name, x_axis=axis, size=_SIZE))
 
-    def _line(self, outcome: Outcome, points: Sequence[Sequence[float]]) -> Line:
+    def _line(self, outcome: TrialOutcome, points: Sequence[Sequence[float]]) -> Line:
         name = f"trial {outcome.number} ({describe(outcome.point)})"
         return Line(name, [(x, y) for x, y in points], _COLOURS[self._kind(outcome)])
 
-    def _kind(self, outcome: Outcome) -> str:
+    def _kind(self, outcome: TrialOutcome) -> str:
         return "best" if outcome is self._best else outcome.state
 
 
-def _score(outcome: Outcome) -> float:
+def _score(outcome: TrialOutcome) -> float:
     return outcome.record.score or 0.0
 
 

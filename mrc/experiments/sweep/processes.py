@@ -19,8 +19,8 @@ from mrc_base.errors import UserError
 _MAIN = "import sys; sys.path[0] = sys.argv.pop(1); from mrc.commands import main; sys.exit(main())"
 
 
-class Kept:
-    """A command under a keeper. `options` go to Popen."""
+class TetheredProcess:
+    """A command that keeper.py ends when this process ends. `options` go to Popen."""
 
     def __init__(self, command: Sequence[str], cores: Sequence[int] = (), **options: Any) -> None:
         self._process = subprocess.Popen(
@@ -58,11 +58,11 @@ class Launcher:
         cores: Sequence[int] = (),
         variables: Mapping[str, str] | None = None,
         **options: Any,
-    ) -> Kept:
+    ) -> TetheredProcess:
         root = Path(mrc.__file__).resolve().parent.parent
         command = [*self._prefix, sys.executable, "-c", _MAIN, root, "train", *flags]
         environment = {**self._environment, **(variables or {})}
-        return Kept([str(word) for word in command], cores, env=environment, **options)
+        return TetheredProcess([str(word) for word in command], cores, env=environment, **options)
 
 
 def _horovodrun() -> str:

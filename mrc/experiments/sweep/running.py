@@ -31,7 +31,7 @@ class RunningTrial:
     ) -> None:
         self.plan, self.trial, self.folder, self.slot = plan, trial, folder, slot
         self._claim, self._size_read = claim, 0
-        devices = {"gpu_ids": slot.gpu_ids, "threads": slot.threads}
+        devices = {"device": plan.settings.device, "gpu_ids": slot.gpu_ids, "threads": slot.threads}
         write_json(folder.config, {"format": FORMAT, **plan.trial_settings(trial.point), **devices})
         remove(folder.failure)
         with folder.output.open("wb") as output:  # log.txt keeps the earlier attempts
@@ -92,6 +92,6 @@ def hear_metrics(plan: Plan, trial: Trial, folder: TrialFolder) -> None:
         too_weak = trial.report(line["step"], plan.score(line))
         if too_weak and record.steps != record.planned_steps:  # else there is nothing left to save
             record.too_weak = True
-    kept = highest_scoring(evaluations, plan.metrics)
-    record.scores, record.score = {name: kept[name] for name in plan.metrics}, plan.score(kept)
+    best = highest_scoring(evaluations, plan.metrics)
+    record.scores, record.score = {name: best[name] for name in plan.metrics}, plan.score(best)
     trial.save()

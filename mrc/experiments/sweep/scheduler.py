@@ -30,7 +30,7 @@ class Scheduler:
     ) -> None:
         self._plan, self._study, self._folder = plan, study, folder
         self._launcher, self._trials = launcher, trials
-        self._running: dict[int, RunningTrial] = {}  # by slot
+        self._running: dict[int, RunningTrial] = {}  # by the index of its slot
 
     def run(self, slots: Sequence[Slot], seconds: float | None = None) -> None:
         """Trials that are cut short stay unfinished in the study, and resume the next time."""

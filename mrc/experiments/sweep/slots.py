@@ -17,7 +17,7 @@ class Slot(NamedTuple):
 
     cores: Sequence[int]
     gpu_ids: Sequence[int]
-    threads: int  # of each rank
+    threads: int  # that each rank of the trial may use
 
 
 def slots_here(settings: Settings, parallel: int, ranks: int) -> list[Slot]:

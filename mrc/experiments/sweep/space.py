@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any, Dict, NamedTuple, Sequence
 
+from mrc.settings import OF_MACHINE
 from mrc.settings.parsing import parse_item, setting_named
 from mrc_base.errors import UserError
-from mrc_base.files import read_json
+from mrc_base.files import read_object
 
 _FORMS = "loguniform(LOW,HIGH), uniform(LOW,HIGH), int(LOW,HIGH[,STEP]) or choice(A,B,...)"
-_NOT_SEARCHED = ("task", "checkpoint_dir", "gpu_ids", "threads", "overwrite", "resume_step")
+_NOT_SEARCHED = ("task", "checkpoint_dir", "overwrite", "resume_step", *OF_MACHINE)
 
 
 class Dimension(NamedTuple):
@@ -61,11 +62,8 @@ def grid_of(space: Space) -> dict[str, Sequence[Any]]:
 
 
 def _read_file(file: str) -> Space:
-    stored = read_json(file)
-    if not isinstance(stored, dict):
-        raise UserError(f'{file}: expected a JSON object, such as {{"n_batch": [16, 32]}}')
     space: Space = {}
-    for name, form in stored.items():
+    for name, form in read_object(file, example='{"n_batch": [16, 32]}').items():
         _add(space, name, form, file)
     return space
 

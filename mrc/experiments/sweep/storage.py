@@ -78,10 +78,10 @@ class Storage:
                 for each in self._passwords
             )
 
-        kept = {name: value for name, value in os.environ.items() if not reveals(value)}
-        for name in sorted(os.environ.keys() - kept.keys() - {"PGPASSWORD"}):
+        safe = {name: value for name, value in os.environ.items() if not reveals(value)}
+        for name in sorted(os.environ.keys() - safe.keys() - {"PGPASSWORD"}):
             log.warning(f"{name} holds the database's password, so trials run without it")
-        return kept
+        return safe
 
     def _hidden(self, text: str) -> str:
         for password in sorted(self._passwords, key=len, reverse=True):

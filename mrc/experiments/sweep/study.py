@@ -6,12 +6,20 @@ import uuid
 from dataclasses import asdict
 from typing import Any, Mapping
 
-from mrc.experiments.sweep.outcome import FAILED, FINISHED, STOPPED, UNFINISHED, Outcome, Record
+from mrc.experiments.sweep.outcome import (
+    FAILED,
+    FINISHED,
+    STOPPED,
+    UNFINISHED,
+    TrialOutcome,
+    TrialRecord,
+)
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.samplers import Search
 from mrc.experiments.sweep.storage import Storage
 from mrc.runs.adoption import differences
-from mrc_base.errors import NewerFormat, UserError
+from mrc_base.errors import UserError
+from mrc_base.files import of_known_format
 from mrc_base.optional import require
 
 FORMAT = 1
@@ -25,7 +33,7 @@ class Trial:
         self._study, self._trial = study, trial
         self.number: int = trial.number
         self.point = {name: each.suggest(trial, name) for name, each in plan.space.items()}
-        self.record = Record(**trial.user_attrs.get(_OURS, {}))
+        self.record = TrialRecord(**trial.user_attrs.get(_OURS, {}))
 
     def report(self, step: int, score: float) -> bool:
         """Note the next evaluation, and return whether the trial is too weak to go on."""
@@ -71,13 +79,13 @@ class Study:
             )
             self.id = self._adopt({**identity, "search": how})
 
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[TrialOutcome]:
         return [
-            Outcome(
+            TrialOutcome(
                 trial.number,
                 _STATES.get(trial.state.name, UNFINISHED),
                 trial.params,
-                Record(**trial.user_attrs.get(_OURS, {})),
+                TrialRecord(**trial.user_attrs.get(_OURS, {})),
             )
             for trial in self._study.get_trials()
         ]
@@ -103,11 +111,7 @@ class Study:
                 raise UserError(f"{where} was not made by run-mrc. {advice}")
             stored = {"format": FORMAT, "id": uuid.uuid4().hex, **identity}
             self._study.set_user_attr(_OURS, stored)
-        if stored["format"] > FORMAT:
-            raise NewerFormat(
-                f"{where} has format {stored['format']}, and this release reads up to {FORMAT}. "
-                "Upgrade run-mrc."
-            )
+        of_known_format(stored, FORMAT, where)
         before = {**stored["settings"], **stored["search"], "inputs": stored["inputs"]}
         now = {**identity["search"], **identity["settings"]}
         lines = differences(before, now, identity["inputs"])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from mrc.experiments.html.axes import short_number
-from mrc.experiments.sweep.outcome import Outcome, ranked, steps_saved
+from mrc.experiments.sweep.outcome import TrialOutcome, ranked, steps_saved
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.text_table import as_lines
 from mrc.runs.names import FORMAT
@@ -23,7 +23,7 @@ def describe(point: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={shown(value)}" for name, value in point.items())
 
 
-def trial_rows(plan: Plan, outcomes: Sequence[Outcome]) -> list[list[str]]:
+def trial_rows(plan: Plan, outcomes: Sequence[TrialOutcome]) -> list[list[str]]:
     """A header, then the trials from best to worst."""
     names = [plan.metric, *(name for name in plan.metrics if name != plan.metric)]
     rows = [["rank", "trial", *plan.space, *map(str.upper, names), "steps", "state"]]
@@ -43,16 +43,16 @@ def trial_rows(plan: Plan, outcomes: Sequence[Outcome]) -> list[list[str]]:
     return rows
 
 
-def trial_table(plan: Plan, outcomes: Sequence[Outcome]) -> str:
+def trial_table(plan: Plan, outcomes: Sequence[TrialOutcome]) -> str:
     rows = trial_rows(plan, outcomes)
     return as_lines(rows, on_right=rows[0][:-1])
 
 
-def savings(outcomes: Sequence[Outcome]) -> str:
+def savings(outcomes: Sequence[TrialOutcome]) -> str:
     saved, total = steps_saved(outcomes)
     return f"Early stopping saved {saved:,} of {total:,} steps ({saved / max(total, 1):.1%})."
 
 
-def write_best_settings(path: Path, plan: Plan, best: Outcome) -> None:
+def write_best_settings(path: Path, plan: Plan, best: TrialOutcome) -> None:
     origin = {"trial": best.number, "metric": plan.metric, "score": best.record.score}
     write_json(path, {"format": FORMAT, **plan.settings_at(best.point), "sweep": origin})

@@ -10,7 +10,7 @@ from typing import Any, Callable, ContextManager, Iterator, Mapping, Sequence
 from mrc.runs.names import EVENTS
 from mrc.settings import Settings
 from mrc.training.tracking.link import tracker_process
-from mrc.training.tracking.protocol import Point, Send, TrackedSeed, cause_of
+from mrc.training.tracking.protocol import MetricValue, Send, TrackedSeed, cause_of
 from mrc.training.tracking.tensorboard import event_file
 from mrc_base.log import log
 from mrc_base.optional import require_installed
@@ -46,13 +46,13 @@ def tracking(
         yield track
 
 
-def _new_points(record: Mapping[str, Any], last_steps: dict[str, int]) -> Iterator[Point]:
+def _new_points(record: Mapping[str, Any], last_steps: dict[str, int]) -> Iterator[MetricValue]:
     """A step's loss and its scores are two records, and both give the epoch."""
     step = int(record["step"])
     for name, value in record.items():
         if name != "step" and isinstance(value, (int, float)) and last_steps.get(name) != step:
             last_steps[name] = step
-            yield Point(name, step, float(value))
+            yield MetricValue(name, step, float(value))
 
 
 @contextmanager

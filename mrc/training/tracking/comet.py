@@ -6,7 +6,7 @@ import os
 import uuid
 from typing import Sequence
 
-from mrc.training.tracking.protocol import PROJECT, Point, TrackedSeed, TrackerFailed
+from mrc.training.tracking.protocol import PROJECT, MetricValue, TrackedSeed, TrackerFailed
 
 _NOT_WANTED = (
     "auto_log_co2",
@@ -52,7 +52,7 @@ class Tracker:
             raise TrackerFailed("Comet could not start an experiment. `comet check` may say why.")
         self._experiment.log_parameters(seed.parameters)
 
-    def send(self, points: Sequence[Point]) -> None:
+    def send(self, points: Sequence[MetricValue]) -> None:
         for name, step, value in points:
             if step > self._delivered.get(name, -1):
                 self._experiment.log_metric(name, value, step=step)

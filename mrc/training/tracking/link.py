@@ -1,6 +1,9 @@
 """Run a tracker in a process of its own, which can crash or hang without holding training up.
 
 Its input is JSON lines: the seed, any number of lists of points, and how the seed ended.
+
+`multiprocessing` does not serve: to fork would copy TensorFlow's threads and locks, and its other
+ways to start a process run the user's main script again.
 """
 
 from __future__ import annotations

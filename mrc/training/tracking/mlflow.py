@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any, Sequence
 
-from mrc.training.tracking.protocol import PROJECT, Point, TrackedSeed
+from mrc.training.tracking.protocol import PROJECT, MetricValue, TrackedSeed
 
 _BATCH = 100  # MLflow takes no more parameters at once
 _LONGEST_PARAMETER = 500  # some stores take no more
@@ -34,12 +34,12 @@ class Tracker:
         ]
         self._log("params", parameters)
         self._known = {
-            Point(name, metric.step, metric.value)
+            MetricValue(name, metric.step, metric.value)
             for name in run.data.metrics
             for metric in self._client.get_metric_history(self._id, name)
         }
 
-    def send(self, points: Sequence[Point]) -> None:
+    def send(self, points: Sequence[MetricValue]) -> None:
         now, metric = int(time.time() * 1000), self._mlflow.entities.Metric
         new = [point for point in points if point not in self._known]
         self._log("metrics", [metric(name, value, now, step) for name, step, value in new])

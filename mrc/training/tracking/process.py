@@ -13,7 +13,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from mrc.training.tracking.link import SECONDS_TO_FINISH
-from mrc.training.tracking.protocol import KILLED, Point, TrackedSeed, cause_of
+from mrc.training.tracking.protocol import KILLED, MetricValue, TrackedSeed, cause_of
 
 
 def main() -> None:
@@ -44,12 +44,12 @@ def _listen(inbox: SimpleQueue[Any]) -> None:
 def _serve(name: str, inbox: SimpleQueue[Any]) -> None:
     seed = TrackedSeed(*inbox.get())
     tracker = import_module(f"mrc.training.tracking.{name}").Tracker(seed)
-    points: list[Point] = []
+    points: list[MetricValue] = []
     while True:
         message = inbox.get()
         if isinstance(message, str):
             break
-        points += [Point(*point) for point in message]
+        points += [MetricValue(*point) for point in message]
         if inbox.empty():  # a slow store gets larger batches
             tracker.send(points)
             points = []

@@ -19,13 +19,13 @@ FINISHED, FAILED, KILLED = "FINISHED", "FAILED", "KILLED"
 PROJECT = "run-mrc"  # the experiment or project, unless the user names one
 
 
-class Point(NamedTuple):
+class MetricValue(NamedTuple):
     name: str
     step: int
     value: float
 
 
-Send = Callable[[Sequence[Point]], None]
+Send = Callable[[Sequence[MetricValue]], None]
 
 
 class TrackerFailed(Exception):

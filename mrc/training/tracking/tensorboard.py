@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-from mrc.training.tracking.protocol import Point, Send
+from mrc.training.tracking.protocol import MetricValue, Send
 
 
 @contextmanager
 def event_file(folder: Path) -> Iterator[Send]:
     """A new file replaces the older ones, which may go past the checkpoint that is resumed."""
-    import tensorflow.compat.v1 as tf
+    import tensorflow.compat.v1 as tf  # sweeps and the trackers' processes load this package too
 
     folder.mkdir(parents=True, exist_ok=True)
     for older in folder.glob("events.out.tfevents.*.mrc"):
@@ -24,7 +24,7 @@ def event_file(folder: Path) -> Iterator[Send]:
         def write(**fields: Any) -> None:
             writer.write(tf.Event(wall_time=time.time(), **fields).SerializeToString())
 
-        def send(points: Sequence[Point]) -> None:
+        def send(points: Sequence[MetricValue]) -> None:
             for name, step, value in points:
                 scalar = tf.Summary.Value(tag=name, simple_value=value)
                 write(step=step, summary=tf.Summary(value=[scalar]))

@@ -217,6 +217,8 @@ def test_pretraining_is_compared_only_on_the_same_masks(here, capsys, settings, 
     hashes = {"dev_file": ["one", "two"], "vocabulary": "same"}
     write_json("a/settings.json", {**stored, "inputs": hashes})
     write_json("b/settings.json", {**stored, **settings, "inputs": {**hashes, **inputs}})
+    for folder in list(here.glob("[ab]/seed_*")):
+        shutil.rmtree(folder)
     for name in "ab":
         write_json(f"{name}/results.json", summarise(usual, ("mlm_accuracy",), seeds))
     found = json.loads(run_here(capsys, "compare", "a", "b", "--format", "json").out)

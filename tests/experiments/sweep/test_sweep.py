@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from mrc.experiments.sweep.processes import Kept
+from mrc.experiments.sweep.processes import TetheredProcess
 from mrc.tasks import TASKS
 from tests import ranks
 from tests.toy import assert_same_bits, assert_same_losses, metrics, results, run_here, value_of
@@ -155,13 +155,13 @@ def test_parallel_trials_have_their_own_cores_and_one_cache(toy, tmp_path, capsy
 def test_a_command_keeps_to_its_cores():
     core = max(os.sched_getaffinity(0))
     script = f"import os; assert os.sched_getaffinity(0) == {{{core}}}"
-    assert Kept([sys.executable, "-c", script], [core]).wait() == 0
+    assert TetheredProcess([sys.executable, "-c", script], [core]).wait() == 0
 
 
 def test_a_command_ends_even_if_its_keeper_is_killed():
     script = "import os, time; print(os.getppid(), flush=True); time.sleep(600)"
     reader, writer = os.pipe()
-    kept = Kept([sys.executable, "-c", script], stdout=writer, stderr=subprocess.DEVNULL)
+    kept = TetheredProcess([sys.executable, "-c", script], stdout=writer, stderr=subprocess.DEVNULL)
     os.close(writer)
     with os.fdopen(reader) as output:
         os.kill(int(output.readline()), signal.SIGKILL)

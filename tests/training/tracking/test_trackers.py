@@ -17,7 +17,7 @@ from mrc.settings import Settings
 from mrc.training.tracking import link as tracker_link
 from mrc.training.tracking import mlflow as tracker_mlflow
 from mrc.training.tracking import tracking
-from mrc.training.tracking.protocol import Point, TrackedSeed
+from mrc.training.tracking.protocol import MetricValue, TrackedSeed
 from mrc_base.errors import Interrupted
 from tests import ranks
 from tests.toy import metrics, run_here, saved_steps
@@ -153,7 +153,7 @@ def test_after_a_kill_tensorboard_and_mlflow_equal_the_metrics(
 def send_to_mlflow(folder, seeds=(1,)):
     seed = TrackedSeed(1, str(folder), asdict(Settings(seed=seeds)))
     tracker = tracker_mlflow.Tracker(seed)
-    tracker.send([Point("loss", 1, 2.5)])
+    tracker.send([MetricValue("loss", 1, 2.5)])
     tracker.close("FINISHED")
     return seed.recall("mlflow")["run_id"]
 

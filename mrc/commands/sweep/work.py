@@ -1,0 +1,112 @@
+"""A sweep from its flags to its best settings: plan it, run its trials and sum them up."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Sequence
+
+from mrc import machine
+from mrc.commands import train
+from mrc.commands.console import show
+from mrc.experiments.sweep import summary
+from mrc.experiments.sweep.folder import BEST_SETTINGS, PAGE, STUDY, bind_to_study
+from mrc.experiments.sweep.outcome import UNFINISHED, TrialOutcome, best_of
+from mrc.experiments.sweep.plan import Halving, Plan, make_plan
+from mrc.experiments.sweep.plots import sweep_page
+from mrc.experiments.sweep.processes import Launcher
+from mrc.experiments.sweep.samplers import Search
+from mrc.experiments.sweep.scheduler import Scheduler
+from mrc.experiments.sweep.slots import slots_here
+from mrc.experiments.sweep.space import read_space
+from mrc.experiments.sweep.storage import Storage
+from mrc.experiments.sweep.study import Study
+from mrc.runs.adoption import default_path
+from mrc.runs.names import LOG
+from mrc_base.errors import UserError
+from mrc_base.files import write_text
+from mrc_base.log import also_logging_to, log
+from preprocess.published import sample_notice
+
+
+def sweep(arguments: argparse.Namespace) -> int:
+    plan, name = _plan(arguments), arguments.study_name
+    search = Search(arguments.sampler, arguments.search_seed)
+    trials = search.trials(plan.space, arguments.trials)
+    slots = slots_here(plan.settings, arguments.parallel, arguments.np)
+    identity = plan.identity()
+    unnamed = default_path(plan.settings.task, "sweep", [identity, (search, name)])
+    folder = Path(plan.settings.checkpoint_dir or unnamed)
+    storage = Storage(arguments.storage, folder / STUDY)
+    launcher = Launcher(arguments.np, storage.environment_for_trials())
+
+    with storage.explaining_errors():
+        study = Study(storage, name, plan, search, identity)
+        bind_to_study(folder, study.id, f"{name} in {storage}")
+    with also_logging_to([folder / LOG]), storage.explaining_errors():
+        log.info(f"{trials} trial(s), {len(slots)} at a time, for study {name!r} in {storage}")
+        Scheduler(plan, study, folder, launcher, trials).run(slots, arguments.time_budget)
+        outcomes = study.outcomes()
+
+    _sum_up(plan, outcomes, folder)
+    best = best_of(outcomes)
+    if best is None:
+        log.error("no trial has finished, so there are no best settings")
+        return 1
+    if not arguments.retrain_best:
+        return 0
+    if arguments.time_budget is None and any(each.state == UNFINISHED for each in outcomes):
+        log.info("Other sweeps have trials under way, so --retrain_best is left to the last one.")
+        return 0
+    return _retrain(plan, best, folder, launcher)
+
+
+def _plan(arguments: argparse.Namespace) -> Plan:
+    launcher, _, copies = machine.launch()
+    if copies > 1:
+        raise UserError(f"start a sweep once, not under {launcher}; --np gives each trial ranks")
+    space = read_space(
+        [entry for flag in arguments.space or () for entry in flag], arguments.space_file
+    )
+    halving = Halving(arguments.grace_period, arguments.reduction_factor)
+    return make_plan(
+        *train.task_and_given(arguments),
+        space,
+        arguments.metric,
+        halving if arguments.pruner == "asha" else None,
+    )
+
+
+def _sum_up(plan: Plan, outcomes: Sequence[TrialOutcome], folder: Path) -> None:
+    show(summary.trial_table(plan, outcomes))
+    for each in outcomes:
+        if each.record.error:
+            show(f"Trial {each.number} failed: {each.record.error}")
+    if plan.halving:
+        show(summary.savings(outcomes))
+    title = f"{plan.settings.task} sweep · {folder.resolve().name}"
+    write_text(folder / PAGE, sweep_page(title, plan, outcomes))
+    show(f"Plots: {folder / PAGE}")
+    best = best_of(outcomes)
+    if best:
+        summary.write_best_settings(folder / BEST_SETTINGS, plan, best)
+        show(f"Best settings ({summary.describe(best.point)}): {folder / BEST_SETTINGS}")
+    if plan.settings.sample:
+        show(sample_notice(plan.settings.task))
+
+
+def _retrain(plan: Plan, best: TrialOutcome, folder: Path, launcher: Launcher) -> int:
+    settings = plan.settings
+    words = [
+        f"--config={folder / BEST_SETTINGS}",
+        f"--output_dir={folder / f'retrained_trial_{best.number}'}",
+        f"--device={settings.device}",
+        *(["--gpu_ids", *settings.gpu_ids] if settings.gpu_ids else []),
+        *(["--threads", settings.threads] if settings.threads else []),
+    ]
+    process = launcher.train(words)
+    try:
+        return process.wait()
+    finally:
+        process.stop()
+        process.wait()
