@@ -14,6 +14,7 @@ from mrc.cluster import Cluster
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.trained import open_trained
 from mrc.runs.progress import Progress
+from mrc.settings import Settings
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import prepare
@@ -40,7 +41,7 @@ def train(
 ) -> Work:
     given = {"model": model, "train_file": [file], "max_seq_length": length, "precision": precision}
     settings = inputs.resolve(task, {**given, "n_batch": batch, "micro_batch": micro_batch})
-    job = prepare(settings, Cluster(threads=threads))
+    job = prepare(settings, Cluster(Settings(threads=threads)))
     lengths, config = job.splits["train"].lengths.astype(float), job.config
     plan, progress = BatchPlan(job.splits["train"], 1, BatchSizes(batch), 2, None), Progress()
 
@@ -66,7 +67,7 @@ def multiply(threads: int, precision: str) -> Work:
     with tf.Graph().as_default():
         left, right = (tf.Variable(tf.random.normal([3072, 3072])) for _ in range(2))
         product = Precision.named(precision).matmul(left, right)[0, 0]
-        session = tf.Session(config=Cluster(threads=threads).session_config)
+        session = tf.Session(config=Cluster(Settings(threads=threads)).session_config())
         session.run(tf.global_variables_initializer())
     while True:
         for _ in range(3):
@@ -76,7 +77,7 @@ def multiply(threads: int, precision: str) -> Work:
 
 def predict(model: str, file: str, output: str, threads: int, precision: str) -> Work:
     trained = open_trained(model, {"task": "squad", "precision": precision, "threads": threads})
-    loaded = LoadedModel(trained, Cluster(threads=threads))
+    loaded = LoadedModel(trained, Cluster(Settings(threads=threads)))
     while True:
         answers = loaded.decode(loaded.read(read_questions([file]))).answers()
         write_json(output, answers)
@@ -98,7 +99,7 @@ def logits(model: str, files: list[str], threads: int) -> Work:
     """A turn reads every hundredth question."""
     trained = open_trained(model, {"task": "drcd", "threads": threads, "precision": "float32"})
     store = trained.task.load(files, trained.tokenizer, trained.settings, "dev")
-    loaded = LoadedModel(trained, Cluster(threads=threads))
+    loaded = LoadedModel(trained, Cluster(Settings(threads=threads)))
     for first in count():
         loaded.read(store.questions[first::100])
         tokens = store.lengths[store.question_index % 100 == first].sum()

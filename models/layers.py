@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import secrets
 import zlib
 from functools import partial
 from typing import Callable, NamedTuple, Sequence
@@ -34,7 +35,8 @@ class Mode(NamedTuple):
 
 def weight(name: str, shape: Sequence[int], config: BertConfig) -> tf.Variable:
     # Seeded by name, a new weight does not depend on what else the graph holds.
-    seed = None if tf.get_default_graph().seed is None else _scoped_number(name)
+    # Op determinism refuses a random op with no seed, even one that never runs.
+    seed = secrets.randbits(31) if tf.get_default_graph().seed is None else _scoped_number(name)
     normal = tf.truncated_normal_initializer(stddev=config.initializer_range, seed=seed)
     return tf.get_variable(name, shape, initializer=normal)
 

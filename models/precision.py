@@ -50,7 +50,9 @@ def _has_bfloat16_kernels() -> bool:
 
 
 def _gpus() -> list[tf.config.PhysicalDevice]:
-    return list(tf.config.experimental.list_physical_devices("GPU"))
+    """Every GPU here, since ranks share one precision; but none if this process keeps off them."""
+    devices = tf.config.experimental
+    return list(devices.list_physical_devices("GPU")) if devices.get_visible_devices("GPU") else []
 
 
 def _gpu_capability() -> int:

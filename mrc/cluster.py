@@ -10,7 +10,12 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from mrc import machine
+from mrc.devices import sessions
+from mrc.devices.choice import choose
+from mrc.devices.view import look
+from mrc.settings import Settings
 from mrc_base.errors import RankLost, UserError
+from mrc_base.log import log
 
 T = TypeVar("T")
 
@@ -18,30 +23,39 @@ T = TypeVar("T")
 class Cluster:
     """This process among its ranks. Every rank must make the same calls in the same order."""
 
-    def __init__(self, gpu_ids: Sequence[int] = (), threads: int | None = None) -> None:
+    def __init__(self, settings: Settings | None = None) -> None:
+        """Join the other ranks, and take the device and the threads that `settings` ask for."""
+        settings = settings or Settings()
+        tf.logging.set_verbosity(tf.logging.ERROR)
         hvd = _join()
         self.hvd: Any = hvd
         self.rank: int = hvd.rank() if hvd else 0
         self.size: int = hvd.size() if hvd else 1
-        local_rank, local_size = (hvd.local_rank(), hvd.local_size()) if hvd else (0, 1)
         self.is_chief = self.rank == 0
-        self.threads = threads or machine.threads_per_rank(local_size)
-        self.gpu = _choose_gpu(gpu_ids, local_rank, local_size)
-        self.session_config = tf.ConfigProto(
-            intra_op_parallelism_threads=self.threads,
-            inter_op_parallelism_threads=min(2, self.threads),
-            allow_soft_placement=True,
-            gpu_options=tf.GPUOptions(
-                allow_growth=True, visible_device_list="" if self.gpu is None else str(self.gpu)
-            ),
-        )
+        self.threads = settings.threads or machine.threads_per_rank(hvd.local_size() if hvd else 1)
         if hvd:
             # A graph of its own, since the training graph is finalised.
             with tf.Graph().as_default(), tf.device("/cpu:0"):
                 self._message = tf.placeholder(tf.uint8, [None], name="message")
                 self._sizes = hvd.allgather(tf.shape(self._message), name="message_sizes")
                 self._messages = hvd.allgather(self._message, name="messages")
-                self._session = tf.Session(config=self.session_config)
+                self._session = tf.Session(config=sessions.session_config(self.threads))
+
+        choice = choose(self.gather(look()), settings, nccl=bool(hvd and hvd.nccl_built()))
+        self.gpu, self._fallbacks = choice.gpus[self.rank], choice.fallbacks
+        sessions.keep_to(self.gpu)
+        self.warn_of_fallbacks()
+        for notice in choice.notices:
+            log.warning(notice)
+        if settings.deterministic:
+            sessions.make_deterministic(on_gpu=self.gpu is not None)
+
+    def session_config(self, xla: bool = False) -> tf.ConfigProto:
+        return sessions.session_config(self.threads, self.gpu, xla)
+
+    def warn_of_fallbacks(self) -> None:
+        for fallback in self._fallbacks:
+            log.warning(fallback)
 
     def gather(self, value: T) -> list[T]:
         """Every rank's `value`, in rank order, on every rank."""
@@ -115,7 +129,7 @@ def _join() -> Any:
     except Exception as error:  # a mismatched build fails in many ways
         raise UserError(
             f"{started}, but they cannot join through Horovod: {error}\n"
-            "`run-mrc doctor` says how to mend it."
+            "`run-mrc setup` builds it, and `run-mrc doctor` says what else is amiss."
         ) from None
     if hvd.size() != copies:
         raise UserError(
@@ -123,20 +137,3 @@ def _join() -> Any:
             f"Start them with `horovodrun -np {copies}`, or build Horovod with MPI."
         )
     return hvd
-
-
-def _choose_gpu(gpu_ids: Sequence[int], local_rank: int, local_size: int) -> int | None:
-    present = len(tf.config.experimental.list_physical_devices("GPU"))
-    absent = [gpu for gpu in gpu_ids if gpu >= present]
-    if absent:
-        raise UserError(
-            f"--gpu_ids names GPU {absent[0]}, but TensorFlow sees {present} GPU(s) here. "
-            "Leave the flag out to use what there is, or see `run-mrc doctor`."
-        )
-    usable = gpu_ids or range(present)
-    if usable and len(usable) < local_size:
-        raise UserError(
-            f"{local_size} ranks on this host need a GPU each, and there are {len(usable)} to use. "
-            "Start fewer ranks, or set CUDA_VISIBLE_DEVICES=-1 to train on the CPU."
-        )
-    return usable[local_rank] if usable else None

@@ -8,6 +8,14 @@ import platform
 from pathlib import Path
 from typing import NamedTuple
 
+from mrc.quiet_import import quieten_import_of
+
+_XLA_FLAGS = (
+    "--tf_xla_cpu_global_jit",  # else --xla would do nothing on a CPU
+    # Else a shape's first run is not compiled, and its dropout differs from that of later runs.
+    "--tf_xla_enable_lazy_compilation=false",
+)
+
 
 class Launch(NamedTuple):
     launcher: str
@@ -50,12 +58,17 @@ def prepare_for_tensorflow() -> None:
         # Fusing whichever buckets happen to be ready would change the last bits of their sums.
         "HOROVOD_DISABLE_GROUP_FUSION": "1",
         "HOROVOD_CYCLE_TIME": "5",  # in ms; polling every 1 takes a share of each rank's core
-        "TF_XLA_FLAGS": "--tf_xla_cpu_global_jit",  # else --xla would do nothing on a CPU
     }
     if platform.machine() == "x86_64":
         defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"  # TensorFlow leaves it off on older processors
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+
+    own = os.environ.get("TF_XLA_FLAGS", "")
+    lacking = [flag for flag in _XLA_FLAGS if flag.partition("=")[0] not in own]
+    os.environ["TF_XLA_FLAGS"] = " ".join([*lacking, own]).strip()
+    if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
+        quieten_import_of("tensorflow")
 
 
 def _container_cores() -> int | None:

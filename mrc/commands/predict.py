@@ -14,7 +14,7 @@ from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.runs.names import METRICS, PREDICTION_FILES, SETTINGS
-from mrc.settings import SAVED, DataSettings, RunSettings, Settings, values
+from mrc.settings import SAVED, DataSettings, PrecisionSettings, RunSettings, Settings, values
 from mrc.tasks import TASKS
 from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
@@ -55,7 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, setting in _OVERRIDES.items():
         flags.add_flag(overrides, name, setting)
     flags.add_settings(parser, DataSettings, only={"encoding"})
-    flags.add_settings(parser, RunSettings, only={"gpu_ids", "threads"})
+    flags.add_settings(parser, RunSettings, only={"device", "gpu_ids", "threads"})
+    flags.add_settings(parser, PrecisionSettings, only={"deterministic"})
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -79,8 +80,9 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if not all(model.onnx_file for model in models):
         cluster = cluster or _cluster(here)
-    elif here.gpu_ids:
-        raise UserError("--gpu_ids: an ONNX export runs on the CPU")
+    elif here.gpu_ids or here.device == "gpu":
+        flag = "--gpu_ids" if here.gpu_ids else "--device gpu"
+        raise UserError(f"{flag}: an ONNX export runs on the CPU")
 
     if arguments.input:
         _answer_files(models, arguments.input, here.encoding, Path(arguments.output_dir), cluster)
@@ -94,12 +96,9 @@ def _spelled(names: Sequence[str]) -> str:
 
 
 def _cluster(settings: Settings) -> Cluster:
-    import tensorflow.compat.v1 as tf
-
     from mrc.cluster import Cluster
 
-    tf.logging.set_verbosity(tf.logging.ERROR)
-    return Cluster(settings.gpu_ids, settings.threads)
+    return Cluster(settings)
 
 
 def _answer_one(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,10 @@ _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_setting_flags(parser)
+
+
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_task_flag(parser)
     parser.set_defaults(task=None)  # so that --config can tell whether the flag was given
     parser.add_argument(
@@ -54,17 +57,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError("--patience needs a --dev_file, and --eval_epochs above 0")
     if settings.sample:
         show(sample_notice(settings.task))
-        if not settings.gpu_ids:  # so that it runs on any number of ranks, whatever the GPUs
-            os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
-
-    import tensorflow.compat.v1 as tf
 
     from mrc.cluster import Cluster
     from mrc.training.job import prepare
     from mrc.training.run import train
 
-    tf.logging.set_verbosity(tf.logging.ERROR)
-    cluster = Cluster(settings.gpu_ids, settings.threads)  # before slow work, while the others wait
+    cluster = Cluster(settings)  # before slow work, while the others wait
     job = prepare(settings, cluster)
     results, folder = train(job)
     show(results_table(results, job.task.metrics))
@@ -73,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     show(f"Results and models: {folder.path}")
     if settings.sample:
         show(sample_notice(settings.task))
+    cluster.warn_of_fallbacks()  # the first warning has long scrolled away
     return 0
 
 

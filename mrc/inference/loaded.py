@@ -60,4 +60,4 @@ def _open_network(model: TrainedModel, cluster: Cluster | None) -> Network:
         return OnnxNetwork(model.onnx_file, threads)
     from mrc.inference.networks.tensorflow import TensorFlowNetwork
 
-    return TensorFlowNetwork(model, cluster.session_config if cluster else None)
+    return TensorFlowNetwork(model, cluster.session_config() if cluster else None)

@@ -48,16 +48,12 @@ def open_session(job: Job, values: dict[str, np.ndarray]) -> Iterator[Session]:
         ready_op=tf.constant([], tf.string),
         ready_for_local_init_op=tf.constant([], tf.string),
     )
-    config = tf.ConfigProto()
-    config.CopyFrom(job.cluster.session_config)
-    if job.settings.xla:
-        config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_1
     try:
         with noticing_lost_ranks():
             monitored = tf.train.MonitoredTrainingSession(
                 scaffold=scaffold,
                 hooks=[_OnlyOnce(), *job.cluster.hooks()],
-                config=config,
+                config=job.cluster.session_config(job.settings.xla),
             )
         initial.clear()
         # Not `with monitored`, which would take an OutOfRangeError for the end of training.

@@ -10,7 +10,7 @@ from mrc.commands.sweep import flags
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_to(parser)
-    train.add_arguments(parser)
+    train.add_setting_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

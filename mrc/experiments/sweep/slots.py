@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 from typing import NamedTuple, Sequence
 
 from mrc import machine
+from mrc.devices.choice import gpus_for_trials
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.log import log
@@ -21,7 +21,7 @@ class Slot(NamedTuple):
 
 
 def slots_here(settings: Settings, parallel: int, ranks: int) -> list[Slot]:
-    gpus = settings.gpu_ids or (_all_gpus() if parallel > 1 and not settings.sample else ())
+    gpus = gpus_for_trials(settings, parallel, ranks)
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     threads = settings.threads or machine.threads_per_rank(parallel * ranks)
     return share_out(cores, gpus, parallel, ranks, threads)
@@ -44,11 +44,3 @@ def share_out(
         Slot(cores[i * each : (i + 1) * each], gpus[i * ranks : (i + 1) * ranks], threads)
         for i in range(parallel)
     ]
-
-
-def _all_gpus() -> Sequence[int]:
-    if not (shutil.which("nvidia-smi") or os.path.exists("/dev/nvidiactl")):
-        return ()  # which spares TensorFlow's import
-    import tensorflow.compat.v1 as tf
-
-    return tuple(range(len(tf.config.experimental.list_physical_devices("GPU"))))

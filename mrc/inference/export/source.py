@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.weights.folder import describe_model
+from mrc.devices.sessions import session_config
 from mrc.inference.networks.onnx import as_one
 from mrc.inference.networks.tensorflow import build_graph, initialise
 from mrc.inference.trained import TrainedModel
@@ -44,4 +45,4 @@ class Source:
 
 def cpu_session(graph: tf.Graph) -> tf.Session:
     """A GPU may round float32 products to 10 bits, which would fail the export's check."""
-    return tf.Session(graph=graph, config=tf.ConfigProto(device_count={"GPU": 0}))
+    return tf.Session(graph=graph, config=session_config(gpu=None))

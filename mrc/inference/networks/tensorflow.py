@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from models.layers import Mode
 from models.precision import Precision, fastest_precision
 from models.weights.pretrained import load_weights
+from mrc.devices import sessions
 from mrc.inference.trained import TrainedModel, no_head
 from mrc_base.errors import UserError
 from preprocess.windows.batches import rows_to_compute
@@ -75,8 +76,6 @@ def _trained_values(model: TrainedModel) -> dict[str, np.ndarray]:
 
 
 def _config(model: TrainedModel) -> tf.ConfigProto:
-    return tf.ConfigProto(
-        intra_op_parallelism_threads=model.settings.threads or 0,
-        allow_soft_placement=True,
-        gpu_options=tf.GPUOptions(allow_growth=True),
-    )
+    """In a user's own program there is no cluster. It takes the first GPU, if there is one."""
+    gpu = 0 if tf.config.experimental.get_visible_devices("GPU") else None
+    return sessions.session_config(model.settings.threads, gpu)

@@ -1,0 +1,96 @@
+"""From every rank's view to each rank's device. All ranks work it out alike, so they stop alike."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+from mrc import nvidia
+from mrc.devices import findings
+from mrc.devices.view import View, look
+from mrc.settings import Settings
+from mrc_base.errors import UserError
+from mrc_base.log import log
+
+
+class Choice(NamedTuple):
+    gpus: Sequence[int | None]  # each rank's, numbered as it sees them; None for the CPU
+    fallbacks: Sequence[str] = ()  # why the CPU does a GPU's work, which is worth saying twice
+    notices: Sequence[str] = ()
+
+
+def choose(views: Sequence[View], settings: Settings, nccl: bool) -> Choice:
+    on_the_cpu = [None] * len(views)
+    if _on_the_cpu_by_choice(settings):
+        return Choice(on_the_cpu)
+
+    fallbacks = _fallbacks(views, settings)
+    notices = [each for view in views for each in findings.too_new(view)]
+    for view in views:
+        gpus = len(set(settings.gpu_ids)) or view.offered
+        notices += findings.idle(view.host, gpus, sum(map(view.shares_gpus_with, views)))
+    if len(views) > 1 and not nccl and any(view.offered for view in views):
+        notices.append(findings.WITHOUT_NCCL)
+
+    if _is_sample_for_the_cpu(settings):
+        return Choice(on_the_cpu, fallbacks, _once(notices))
+    chosen = [_gpu_of(rank, views, settings.gpu_ids) for rank in range(len(views))]
+    return Choice(chosen, fallbacks, _once(notices))
+
+
+def gpus_for_trials(settings: Settings, parallel: int, ranks: int) -> Sequence[int]:
+    """What a sweep shares out. With none, each trial chooses as `train` does."""
+    if _on_the_cpu_by_choice(settings):
+        return ()
+    if settings.device == "auto" and not nvidia.listed_gpus():
+        return settings.gpu_ids  # which spares TensorFlow's import
+    view = look()
+    gpus = settings.gpu_ids or range(view.usable)
+    notices = [*_fallbacks([view], settings), *map(str, findings.too_new(view))]
+    if len(gpus) > parallel * ranks:
+        notices.append(f"{len(gpus) - parallel * ranks} GPU(s) stand idle. Raise --parallel.")
+    for notice in notices:
+        log.warning(notice)
+    return () if _is_sample_for_the_cpu(settings) else tuple(gpus)
+
+
+def _on_the_cpu_by_choice(settings: Settings) -> bool:
+    if settings.device == "cpu" and settings.gpu_ids:
+        raise UserError("--device cpu and --gpu_ids disagree")
+    return settings.device == "cpu"
+
+
+def _is_sample_for_the_cpu(settings: Settings) -> bool:
+    """The sample must run on any number of ranks, whatever the GPUs."""
+    return settings.sample and settings.device == "auto" and not settings.gpu_ids
+
+
+def _fallbacks(views: Sequence[View], settings: Settings) -> list[str]:
+    causes = _once([each for view in views for each in findings.unusable(view)])
+    lacking = [view.host for view in views if not view.usable]
+    if lacking and (settings.device == "gpu" or (causes and settings.gpu_ids)):
+        flag = "--device gpu" if settings.device == "gpu" else "--gpu_ids"
+        no_driver = f"TensorFlow sees no GPU on {lacking[0]}, and nvidia-smi lists none."
+        raise UserError(f"{flag}: {causes[0] if causes else no_driver}")
+    return [f"falling back to the CPU (--device cpu ends this warning). {each}" for each in causes]
+
+
+def _gpu_of(rank: int, views: Sequence[View], gpu_ids: Sequence[int]) -> int | None:
+    view = views[rank]
+    absent = [gpu for gpu in gpu_ids if gpu >= view.usable]
+    if absent:
+        raise UserError(
+            f"--gpu_ids names GPU {absent[0]}, but TensorFlow sees {view.usable} GPU(s) on "
+            f"{view.host}. Leave the flag out to use what there is, or see `run-mrc doctor`."
+        )
+    sharers = [each for each, other in enumerate(views) if view.shares_gpus_with(other)]
+    usable = gpu_ids or range(view.usable)
+    if usable and len(usable) < len(sharers):
+        raise UserError(
+            f"{len(sharers)} ranks on {view.host} need a GPU each, and there are {len(usable)} to "
+            "use. Start fewer ranks, or give --device cpu."
+        )
+    return usable[sharers.index(rank)] if usable else None
+
+
+def _once(found: Sequence[findings.Finding]) -> list[str]:
+    return list(dict.fromkeys(map(str, found)))

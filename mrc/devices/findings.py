@@ -1,0 +1,85 @@
+"""What can be amiss with GPUs, in the words that both training and `doctor` use."""
+
+from __future__ import annotations
+
+import sys
+from shlex import quote
+from typing import Iterator, NamedTuple
+
+from mrc.devices.view import View
+
+BUILD_HOROVOD = "run-mrc setup"
+
+
+class Finding(NamedTuple):
+    text: str
+    mend: str  # a shell command
+    fatal: bool  # to `doctor`
+
+    def __str__(self) -> str:
+        return f"{self.text}\n    {self.mend}"
+
+
+WITHOUT_NCCL = Finding(
+    "Horovod was built without NCCL, so gradients cross between GPUs through the CPU, slowly.",
+    BUILD_HOROVOD,
+    fatal=False,
+)
+
+
+def unusable(view: View) -> Iterator[Finding]:
+    if view.usable or not view.listed:
+        return
+    cause, mend = _cause_and_mend(view)
+    name = view.listed[0].partition(": ")[2].partition(" (UUID")[0]
+    text = (
+        f"The driver on {view.host} lists {len(view.listed)} GPU(s) ({name}) that TensorFlow "
+        f"cannot use: {cause}."
+    )
+    yield Finding(text, mend, fatal=not view.hidden)
+
+
+def too_new(view: View) -> Iterator[Finding]:
+    """Kernels serve every GPU of their major capability. For a later one, the driver compiles."""
+    newest = max(view.capabilities, default=0)
+    if view.offered and int(newest) > view.newest_kernels:
+        text = (
+            f"A GPU of compute capability {newest} is newer than the kernels of TensorFlow "
+            f"{view.tensorflow}, which end at {view.newest_kernels}.x. The first start may compile "
+            "for half an hour, or fail. With a larger cache, the driver compiles only once."
+        )
+        yield Finding(text, f"export CUDA_CACHE_MAXSIZE={2**32}", fatal=False)
+
+
+def idle(host: str, gpus: int, ranks: int) -> Iterator[Finding]:
+    if gpus > ranks:
+        text = (
+            f"{gpus - ranks} of {gpus} GPUs on {host} stand idle, since each rank takes one. "
+            "Start a rank for each, or name those to use in --gpu_ids."
+        )
+        yield Finding(text, f"horovodrun -np {gpus} run-mrc ...", fatal=False)
+
+
+def pip(*words: str, python: str = sys.executable) -> str:
+    return " ".join(map(quote, (python, "-m", "pip", *words)))
+
+
+def _cause_and_mend(view: View) -> tuple[str, str]:
+    if view.hidden:
+        return f"CUDA_VISIBLE_DEVICES={view.visible} hides them", "unset CUDA_VISIBLE_DEVICES"
+    first = view.tensorflow.startswith("1.")
+    wanted = f"tensorflow{'-gpu' if first else '[and-cuda]'}=={view.tensorflow}"
+    if not view.built_with_cuda:
+        return "it was built without CUDA", pip("install", "--force-reinstall", wanted)
+    if first:
+        cause = "it needs the libraries of CUDA 10.0 and cuDNN 7"
+        return cause, "conda install -c conda-forge cudatoolkit=10.0 cudnn=7"
+    if not view.has_cuda_libraries:
+        return "its CUDA libraries are not installed", pip("install", wanted)
+    cause = (
+        "the CUDA libraries here do not load. Another package may have replaced them, or the "
+        "driver may be too old. With TF_CPP_MIN_LOG_LEVEL=0, TensorFlow says which"
+    )
+    if view.visible:
+        cause += f". Check CUDA_VISIBLE_DEVICES={view.visible} too"
+    return cause, pip("install", wanted)

@@ -1,0 +1,51 @@
+"""Hide what a library writes to stderr as it loads, wherever it happens to be imported first.
+
+TensorFlow's C++ speaks before it has read its own log level, so no variable can stop it.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+_STDERR = 2
+
+
+def quieten_import_of(name: str) -> None:
+    waiting = any(isinstance(each, _Finder) and each.name == name for each in sys.meta_path)
+    if name not in sys.modules and not waiting:
+        sys.meta_path.insert(0, _Finder(name))
+
+
+class _Finder:
+    def __init__(self, name: str) -> None:
+        self.name, self._asking_the_others = name, False
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+        if name != self.name or self._asking_the_others:
+            return None
+        self._asking_the_others = True
+        try:
+            spec: Any = find_spec(name)
+        finally:
+            self._asking_the_others = False
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: _quietly(execute, module)
+        return spec
+
+
+def _quietly(execute: Any, module: ModuleType) -> None:
+    stderr = os.dup(_STDERR)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), _STDERR)
+        execute(module)
+    finally:
+        sys.stderr.flush()
+        os.dup2(stderr, _STDERR)
+        os.close(stderr)
