@@ -69,6 +69,25 @@ def predict(version, model, job, data, folder):
     return folder
 
 
+@functools.lru_cache(maxsize=None)
+def answers_of(version, job, data):
+    """A seed's folder has its dev answers, but for pretrain, where `predict` does another job."""
+    run = trained(version, job, data)
+    if job == "pretrain":
+        return predict(version, run, job, data, version.folder("filled_in"))
+    return run / "seed_1"
+
+
+@pytest.fixture
+def old_answers(release, job, data):
+    return answers_of(release, job, data)
+
+
+def assert_same_answers(new, old):
+    assert_keeps_files(new, old, "predictions.json")
+    assert_keeps_files(new, old, "n*.json")  # nbest.json, and any null_odds.json
+
+
 def assert_same_ending(new, old):
     for pattern in ("results.json", "report.json", "seed_1/*.json", "seed_1/best/*.json"):
         assert_keeps_files(new, old, pattern)
@@ -152,26 +171,23 @@ def test_a_run_opens_in_report_compare_and_evaluate(release, today, data, job, o
 
 
 @every_job
-def test_a_run_and_its_model_folder_give_their_answers(
-    release, today, data, job, old_run, tmp_path
-):
-    old = predict(release, old_run, job, data, tmp_path / "old")
-    for model in (old_run, old_run / "seed_1/best"):
-        assert_keeps_files(predict(today, model, job, data, tmp_path / model.name), old, "*.json")
+def test_a_run_gives_its_answers(today, data, job, old_run, old_answers, tmp_path):
+    assert_same_answers(predict(today, old_run, job, data, tmp_path), old_answers)
 
 
-@pytest.mark.parametrize(
-    ("job", "kind"),
-    [
-        *((job, "checkpoint") for job in HEADS),
-        *((job, "onnx") for job in HEADS),
-        ("squad2", "int8"),
-    ],
-)
-def test_an_export_gives_its_answers(release, today, data, job, kind, old_run, tmp_path):
-    export = exported(release, old_run / "seed_1/best", kind)
+@pytest.mark.parametrize("kind", ["model_folder", "checkpoint", "onnx"])
+@pytest.mark.parametrize("job", HEADS)
+def test_a_model_gives_its_answers(release, today, data, job, kind, old_run, old_answers, tmp_path):
+    best = old_run / "seed_1/best"
+    model = best if kind == "model_folder" else exported(release, best, kind)
+    assert_same_answers(predict(today, model, job, data, tmp_path), old_answers)
+
+
+@pytest.mark.parametrize("job", ["squad2"])
+def test_an_int8_export_gives_its_answers(release, today, data, job, old_run, tmp_path):
+    export = exported(release, old_run / "seed_1/best", "int8")
     old = predict(release, export, job, data, tmp_path / "old")
-    assert_keeps_files(predict(today, export, job, data, tmp_path / "new"), old, "*.json")
+    assert_same_answers(predict(today, export, job, data, tmp_path / "new"), old)
 
 
 @pytest.mark.parametrize("job", ["squad2"])

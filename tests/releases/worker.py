@@ -5,6 +5,7 @@
 """
 
 import contextlib
+import gc
 import glob
 import io
 import json
@@ -80,3 +81,5 @@ if __name__ == "__main__":
     os.dup2(2, 1)  # what C code and child processes print must not pass for a reply
     for line in sys.stdin:
         print(json.dumps(_serve(**json.loads(line))), file=replies, flush=True)
+        gc.collect()
+        gc.freeze()  # else every collection walks all of TensorFlow's modules again
