@@ -57,7 +57,10 @@ def argument_type(parse: values.Parser) -> values.Parser:
 
 def _help(setting: Setting) -> str:
     defaults = setting.default if setting.many else [setting.default]
-    shown = setting.usually or " ".join(str(each).lower() for each in defaults if each is not None)
+    shown = " ".join(str(each).lower() for each in defaults if each is not None)
+    if shown and setting.on_default:
+        return f"{setting.help}; {setting.on_default} (default: {shown})"
+    shown = shown or setting.on_default
     return f"{setting.help} (default: {shown})" if shown else setting.help
 
 

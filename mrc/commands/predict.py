@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mrc.inference.trained import TrainedModel
 
 _OVERRIDES = {  # without train's defaults, which do not hold here
-    name: setting._replace(default=() if setting.many else None, usually="")
+    name: setting._replace(default=() if setting.many else None, on_default="")
     for name, setting in {"task": TASK, **SAVED}.items()
     if not setting.fixed_by_training
 }

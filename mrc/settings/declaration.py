@@ -12,7 +12,7 @@ class Setting(NamedTuple):
     default: Any  # a tuple, if the setting takes several values
     parse: values.Parser
     help: str
-    usually: str = ""  # what --help gives as the default, where that is no single value
+    on_default: str = ""  # for --help: what None stands for, or when another default holds
     free: bool = False  # it may change when a run resumes
     saved: bool = False  # a model folder needs it, to answer as it did in training
     fixed_by_training: bool = False  # it is saved, but `predict` has no flag to replace it

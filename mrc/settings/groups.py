@@ -26,7 +26,7 @@ class DataSettings:
     dev_file: Sequence[str] = _files("examples that choose the best step")
     test_file: Sequence[str] = _files("examples that the best step answers, labelled or not")
     data_dir: str = _path("where `download` put the published files", "data")
-    cache_dir: str | None = _path("where features are kept", usually="under ~/.cache/run-mrc")
+    cache_dir: str | None = _path("where features are kept", on_default="under ~/.cache/run-mrc")
     encoding: str | None = setting(
         None, str, "of files that are not Unicode: gb18030, big5", free=True
     )
@@ -34,7 +34,7 @@ class DataSettings:
     max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
     max_dev_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
     max_seq_length: int = setting(
-        512, values.count, "tokens in a window", usually="512; 384 for SQuAD", saved=True
+        512, values.count, "tokens in a window", on_default="384 for SQuAD", saved=True
     )
     doc_stride: int = setting(
         128, values.count, "tokens from one window's start to the next", saved=True
@@ -43,20 +43,20 @@ class DataSettings:
         64,
         values.count,
         "tokens kept of a question",
-        usually="64, or half a window that is too short for 64",
+        on_default="half a window that is too short for 64",
         saved=True,
     )
     max_ans_length: int = setting(
         50, values.count, "tokens in the longest answer predicted", saved=True
     )
     do_lower_case: bool | None = setting(
-        None, values.boolean, "lower-case the text", usually="as the model needs", saved=True
+        None, values.boolean, "lower-case the text", on_default="as the model needs", saved=True
     )
     to_simplified: bool = setting(
         False,
         values.boolean,
         "read Chinese as simplified",
-        usually="false; true for drcd",
+        on_default="on for drcd",
         saved=True,
     )
     text_columns: Sequence[str] = setting((), str, "classify: one column, or a pair", saved=True)
@@ -70,7 +70,9 @@ class DataSettings:
 class ModelSettings:
     """model"""
 
-    model: str | None = _path("a hub name or a folder", usually="BERT-base in the task's language")
+    model: str | None = _path(
+        "a hub name or a folder", on_default="BERT-base in the task's language"
+    )
     bert_config_file: str | None = _path("in place of --model: Google's config")
     vocab_file: str | None = _path("in place of --model: Google's vocabulary")
     init_restore_dir: str | None = _path("in place of --model: Google's checkpoint")
@@ -99,7 +101,7 @@ class OptimizerSettings:
         None,
         values.count,
         "windows in memory at once",
-        usually="n_batch / max(4, ranks), at most 8",
+        on_default="n_batch / max(4, ranks), at most 8",
         saved=True,
         free=True,
     )
@@ -151,7 +153,7 @@ class RunSettings:
         (123, 456, 789, 556, 977), values.seed, "one training each", free=True
     )
     checkpoint_dir: str | None = _path(
-        "the run folder", usually="runs/<task>/<model>_<hash>", of_one_run=True
+        "the run folder", on_default="runs/<task>/<model>_<hash>", of_one_run=True
     )
     eval_epochs: float = setting(0.5, values.amount, "epochs between evaluations; 0: at the end")
     n_best: int = setting(20, values.count, "answers or labels listed for an example", saved=True)
@@ -166,7 +168,7 @@ class RunSettings:
         None,
         values.count,
         "steps between checkpoints",
-        usually="at each evaluation, and every 15 minutes",
+        on_default="at each evaluation, and every 15 minutes",
         free=True,
     )
     keep_checkpoints: int = setting(3, values.count, "how many stay", free=True)
@@ -188,7 +190,7 @@ class RunSettings:
         (), values.whole, "local rank i takes the i-th", free=True, of_machine=True
     )
     threads: int | None = setting(
-        None, values.count, "a rank's", usually="its share", free=True, of_machine=True
+        None, values.count, "a rank's", on_default="its share", free=True, of_machine=True
     )
     setting_file: str | None = _path(
         "a second copy of settings.json, in the run folder", of_one_run=True
