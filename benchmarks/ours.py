@@ -87,9 +87,12 @@ def predict(model: str, file: str, output: str, threads: int, precision: str) ->
 def decode(model: str, files: list[str], threads: int) -> Work:
     """Random logits give long, wrong answers, which are the slowest to score."""
     trained = open_trained(model, {"task": "drcd", "threads": threads})
-    store = trained.task.load(files, trained.tokenizer, trained.settings, "dev")
+    store = trained.task.data.load(files, trained.tokenizer, trained.settings, "dev")
     random = np.random.RandomState(0)
-    outputs = [random.normal(size=(length, 2)).astype(np.float32) for length in store.lengths]
+    outputs = {
+        name: [random.normal(size=length).astype(np.float32) for length in store.lengths]
+        for name in trained.task.signature.outputs
+    }
     while True:
         trained.task.evaluate(store, outputs, trained.settings)
         yield {"share": 1}
@@ -98,7 +101,7 @@ def decode(model: str, files: list[str], threads: int) -> Work:
 def logits(model: str, files: list[str], threads: int) -> Work:
     """A turn reads every hundredth question."""
     trained = open_trained(model, {"task": "drcd", "threads": threads, "precision": "float32"})
-    store = trained.task.load(files, trained.tokenizer, trained.settings, "dev")
+    store = trained.task.data.load(files, trained.tokenizer, trained.settings, "dev")
     loaded = LoadedModel(trained, Cluster(Settings(threads=threads)))
     for first in count():
         loaded.read(store.questions[first::100])

@@ -20,7 +20,7 @@ import torch
 from transformers import get_linear_schedule_with_warmup
 
 from mrc.runs.names import RESULTS
-from mrc.tasks import TASKS
+from mrc.tasks import TASKS, load_task
 from mrc_base.files import read_json
 
 MODEL = "google/bert_uncased_L-2_H-128_A-2"
@@ -109,7 +109,7 @@ def main() -> None:
     torch.set_num_threads(1)
     module, metrics = (
         import_module(f"benchmarks.peer_{arguments.task}"),
-        TASKS[arguments.task].metrics,
+        load_task(arguments.task).metrics,
     )
     files = [Path(arguments.data, name) for name in module.FILES]
     settings = {**RECIPE, **module.SETTINGS}

@@ -12,12 +12,12 @@ from evaluate.reading.spans import Reading, decode_readings, nbest_json
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, write_json
 
-Record = Mapping[str, Any]
+JsonObject = Mapping[str, Any]
 
 
 def write_predictions(
-    all_examples: Sequence[Record],
-    all_features: Iterable[Record],
+    all_examples: Sequence[JsonObject],
+    all_features: Iterable[JsonObject],
     all_results: Iterable[Any],
     n_best_size: int,
     max_answer_length: int,
@@ -42,7 +42,7 @@ def write_predictions(
 
 
 def _readings(
-    examples: Sequence[Record], features: Iterable[Record], results: Iterable[Any]
+    examples: Sequence[JsonObject], features: Iterable[JsonObject], results: Iterable[Any]
 ) -> Iterator[Reading]:
     results_by_id = {int(_field(result, "unique_id")): result for result in results}
     features_by_example = defaultdict(list)
@@ -56,7 +56,7 @@ def _readings(
         yield Reading(example["id"], example["context"], windows)
 
 
-def _logits(feature: Record, results_by_id: Mapping[int, Any], question_id: str) -> np.ndarray:
+def _logits(feature: JsonObject, results_by_id: Mapping[int, Any], question_id: str) -> np.ndarray:
     """The feature's logits as [length, 2], without padding."""
     unique_id, length = feature["unique_id"], int(sum(feature["input_mask"]))
     name = f"the feature with unique_id {unique_id} (question {question_id!r})"
@@ -75,7 +75,7 @@ def _logits(feature: Record, results_by_id: Mapping[int, Any], question_id: str)
     return np.column_stack([row[:length] for row in rows])
 
 
-def _window(feature: Record, logits: np.ndarray) -> Window:
+def _window(feature: JsonObject, logits: np.ndarray) -> Window:
     owned = range(feature["owned_begin"], feature["owned_end"])
     return Window(logits, owned, np.array(feature["offsets"][owned.start : len(logits) - 1]))
 

@@ -8,20 +8,19 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Callable, Mapping, NamedTuple, Sequence, Tuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
+
+from evaluate.tally import Tally
 
 LEVEL = 0.95
 RESAMPLES = 2000
 _DRAWS_AT_ONCE = 1 << 21
 
-# Additive counts [examples, K], and the function from their sums [..., K] to each metric [...].
-Counted = Tuple[np.ndarray, Callable[[np.ndarray], Mapping[str, np.ndarray]]]
-
 
 class Scores(NamedTuple):
-    """One run's scores on one metric."""
+    """What each seed of one run scored on one metric."""
 
     seeds: np.ndarray  # [seeds]
     resampled: np.ndarray | None = None  # [resamples, seeds], on the same draws in every run
@@ -34,9 +33,10 @@ class Difference(NamedTuple):
     allows_for: tuple[str, ...]  # of "seeds" and "examples"
 
 
-def resample(seeds: Sequence[Counted], resamples: int = RESAMPLES) -> dict[str, Scores]:
+def resample(seeds: Sequence[Tally], resamples: int = RESAMPLES) -> dict[str, Scores]:
     """Score each seed on examples drawn with replacement. Their number alone fixes the draws."""
-    counts = np.concatenate([each for each, _ in seeds], axis=1).astype(float)
+    by_seed = [tally.by_example() for tally in seeds]
+    counts = np.concatenate(by_seed, axis=1)
     examples, random = len(counts), np.random.RandomState(0)
     sums = [counts.sum(axis=0, keepdims=True)]
     at_once = max(1, _DRAWS_AT_ONCE // examples)
@@ -45,9 +45,9 @@ def resample(seeds: Sequence[Counted], resamples: int = RESAMPLES) -> dict[str, 
         draws += examples * np.arange(len(draws))[:, None]
         times_drawn = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
         sums.append(times_drawn.astype(float) @ counts)
-    ends = np.cumsum([each.shape[1] for each, _ in seeds])
+    ends = np.cumsum([each.shape[1] for each in by_seed])
     parts = np.split(np.concatenate(sums), ends[:-1], axis=1)
-    scored = [scores(part) for (_, scores), part in zip(seeds, parts)]
+    scored = [tally.rates(part) for tally, part in zip(seeds, parts)]
     columns = {name: np.stack([each[name] for each in scored], axis=1) for name in scored[0]}
     return {name: Scores(rows[0], rows[1:], examples) for name, rows in columns.items()}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
-from models.heads.span import span_logits, span_losses
+from models.heads.span import SpanNetwork
 from models.layers import Mode
 from models.precision import Precision
 
@@ -43,9 +43,10 @@ class BertModelMRC:
             Precision.named("float16" if use_float16 else "float32"),
             tf.random.uniform([2], maxval=2**32, dtype=tf.int64) if is_training else None,
         )
-        logits = span_logits(inputs, config, mode)
-        logits.set_shape(input_ids.shape.with_rank(2).concatenate([2]))
-        self.start_logits, self.end_logits = tf.unstack(logits, axis=2)
+        logits = SpanNetwork().outputs(inputs, config, mode)
+        for edge in logits.values():
+            edge.set_shape(input_ids.shape.with_rank(2))
+        self.start_logits, self.end_logits = logits["start_logits"], logits["end_logits"]
 
         self.train_loss = None
         if start_positions is not None and end_positions is not None:
@@ -53,4 +54,4 @@ class BertModelMRC:
                 "start_positions": tf.reshape(start_positions, [-1]),
                 "end_positions": tf.reshape(end_positions, [-1]),
             }
-            self.train_loss = tf.reduce_mean(span_losses(logits, labels))
+            self.train_loss = tf.reduce_mean(SpanNetwork().losses(logits, labels))

@@ -9,7 +9,8 @@ from typing import Any, Mapping
 from models.config import BertConfig
 from mrc import __version__
 from mrc.settings import Settings
-from mrc.tasks import TASKS, Task
+from mrc.tasks import TASKS, load_task
+from mrc.tasks.task import Task
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles, find_model, google_model
@@ -28,15 +29,15 @@ _DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
 
 def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = True) -> Settings:
     """Fill in the task's defaults, then the downloaded data or, failing all else, the sample."""
-    task = TASKS[task_name]
-    settings = Settings(**{**task.defaults, **given, "task": task_name})
+    preset = TASKS[task_name]
+    settings = Settings(**{**preset.defaults, **given, "task": task_name})
     room = settings.max_seq_length - settings.max_query_length - SPECIAL_POSITIONS
     if room <= 0 and "max_query_length" not in given:
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
     published = {} if settings.train_file else find_published(task_name, settings.data_dir)
     if sample_allowed and not published and not given.keys() & (_MODEL_SOURCES | _DATA_SOURCES):
         return _on_sample(
-            replace(settings, **{"precision": "float32", **task.sample_recipe, **given})
+            replace(settings, **{"precision": "float32", **preset.sample_recipe, **given})
         )
     found: dict[str, Any] = {
         f"{split}_file": (str(path),)
@@ -44,7 +45,7 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
         if split != "test" and f"{split}_file" not in given
     }
     if not given.keys() & _MODEL_SOURCES:
-        found["model"] = task.default_model
+        found["model"] = preset.default_model
     return replace(settings, **found)
 
 
@@ -93,31 +94,29 @@ def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> 
 
 def load_splits(settings: Settings, tokenizer: Tokenizer) -> tuple[Task, dict[str, Features]]:
     """The task, adapted to the training data, and the windows of each split that has files."""
-    task, splits = TASKS[settings.task], {}
+    task, splits = load_task(settings.task), {}
     for split in SPLITS:
         files = getattr(settings, f"{split}_file")
         if files:
-            splits[split] = task.load(files, tokenizer, settings, split)
+            splits[split] = task.data.load(files, tokenizer, settings, split)
             task = task.adapted_to(splits[split], settings) if split == "train" else task
     return task, splits
 
 
 def report_on(task: Task, splits: Mapping[str, Features], settings: Settings) -> dict[str, Any]:
     """What report.json holds."""
-    reports = {split: task.report(split, store, settings) for split, store in splits.items()}
+    reports = {split: task.data.report(split, store, settings) for split, store in splits.items()}
     return {"format": 1, "task": task.name, **reports}
 
 
 def _on_sample(settings: Settings) -> Settings:
     folder = Path(settings.cache_dir or default_cache_dir(), f"sample-{__version__}", settings.task)
-    task = TASKS[settings.task]
-    task.write_sample(folder)
-    train, dev = task.sample_files
+    train, dev = load_task(settings.task).write_sample(folder)
     return replace(
         settings,
         sample=True,
-        train_file=(str(folder / train),),
-        dev_file=(str(folder / dev),),
+        train_file=(str(train),),
+        dev_file=(str(dev),),
         bert_config_file=str(folder / "config.json"),
         vocab_file=str(folder / "vocab.txt"),
     )

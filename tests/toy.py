@@ -6,14 +6,14 @@ import numpy as np
 import safetensors.numpy
 
 from mrc.commands import main
-from mrc.tasks import TASKS
+from mrc.tasks import load_task
 
 WINDOWS = 100  # in batches of 12, each epoch ends with a batch of 4
 
 
 def write_toy(folder):
     """Write a part of DRCD's sample, and return the flags that train on it for 30 steps."""
-    TASKS["drcd"].write_sample(folder)
+    load_task("drcd").write_sample(folder)
     for name, kept in [("train.json", WINDOWS), ("dev.json", 20)]:
         rows = json.loads((folder / name).read_bytes())
         (folder / name).write_text(json.dumps(rows[:kept]))

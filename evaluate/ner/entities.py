@@ -8,11 +8,12 @@ from typing import Any, Dict, Iterable, Mapping, Sequence
 import numpy as np
 
 from evaluate.predictions import refuse_repeated_ids
+from evaluate.tally import Tally, ratio
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_json
 from preprocess.ner.examples import Entity, Sentence
 
-Found = Dict[str, Sequence[Entity]]  # by the sentence's id
+EntitiesById = Dict[str, Sequence[Entity]]
 
 _EXPECTED = 'Give {"id": [{"type": "PER", "start": 0, "end": 4}]}, as in predictions.json.'
 
@@ -27,47 +28,38 @@ def labelled(sentences: Sequence[Sentence]) -> list[Sentence]:
     return kept
 
 
-def counts(sentences: Sequence[Sentence], found: Found, type_: str | None = None) -> np.ndarray:
-    """[sentences, 3]: right, predicted and gold entities, of one type or of all."""
+def tally_entities(
+    sentences: Sequence[Sentence], found: EntitiesById, type_: str | None = None
+) -> Tally:
+    """Right, predicted and gold entities, of one type or of all.
+
+    An entity is right if its type and both edges are. A sentence not in `found` has none.
+    """
 
     def kept(entities: Iterable[Entity] | None) -> set[Entity]:
         return {entity for entity in entities or () if type_ in (None, entity.type)}
 
     pairs = ((kept(found.get(each.id)), kept(each.entities)) for each in sentences)
     rows = [(len(predicted & gold), len(predicted), len(gold)) for predicted, gold in pairs]
-    return np.array(rows, float).reshape(-1, 3)
+    facts = {"entities": sum(row[2] for row in rows), "predicted": sum(row[1] for row in rows)}
+    return Tally(np.array(rows, float).reshape(-1, 3), _rates, facts)
 
 
-def rates(sums: np.ndarray) -> dict[str, np.ndarray]:
-    """From sums of `counts`, [..., 3]. A share of nothing is 0."""
-    right, predicted, gold = np.moveaxis(sums, -1, 0)
-    return {
-        "f1": 200 * right / np.maximum(predicted + gold, 1),
-        "precision": 100 * right / np.maximum(predicted, 1),
-        "recall": 100 * right / np.maximum(gold, 1),
-    }
-
-
-def score(sentences: Sequence[Sentence], found: Found, type_: str | None = None) -> dict[str, Any]:
-    """An entity is right if its type and both edges are. A sentence not in `found` has none."""
-    sums = counts(sentences, found, type_).sum(axis=0)
-    scores = {name: float(value) for name, value in rates(sums).items()}
-    return {**scores, "entities": int(sums[2]), "predicted": int(sums[1])}
-
-
-def scores_by_type(sentences: Sequence[Sentence], found: Found) -> dict[str, dict[str, Any]]:
+def scores_by_type(sentences: Sequence[Sentence], found: EntitiesById) -> dict[str, dict[str, Any]]:
     lists = ((*(each.entities or ()), *found.get(each.id, ())) for each in sentences)
     types = sorted({entity.type for entities in lists for entity in entities})
-    return {type_: score(sentences, found, type_) for type_ in types}
+    return {type_: tally_entities(sentences, found, type_).scores() for type_ in types}
 
 
-def read_entities(path: PathLike) -> Found:
-    found = from_json(read_json(path), path)
+def read_entities(path: PathLike) -> dict[str, Any]:
+    """A file of predictions as it is, once `from_json` is sure to take it."""
+    predictions = read_json(path)
+    from_json(predictions, path)
     refuse_repeated_ids(path)
-    return found
+    return dict(predictions)
 
 
-def from_json(predictions: Any, path: PathLike = "predictions.json") -> Found:
+def from_json(predictions: Any, path: PathLike = "predictions.json") -> EntitiesById:
     if not isinstance(predictions, dict):
         raise UserError(f"{path}: holds {reprlib.repr(predictions)}. {_EXPECTED}")
     for id_, entries in predictions.items():
@@ -78,6 +70,15 @@ def from_json(predictions: Any, path: PathLike = "predictions.json") -> Found:
     return {
         id_: [Entity(each["start"], each["end"], each["type"]) for each in entries]
         for id_, entries in predictions.items()
+    }
+
+
+def _rates(sums: np.ndarray) -> dict[str, np.ndarray]:
+    right, predicted, gold = np.moveaxis(sums, -1, 0)
+    return {
+        "f1": ratio(200 * right, predicted + gold),
+        "precision": ratio(100 * right, predicted),
+        "recall": ratio(100 * right, gold),
     }
 
 

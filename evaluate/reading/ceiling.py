@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from evaluate.reading.scorers import Scorer, score
-
-if TYPE_CHECKING:
-    from preprocess.reading.store import WindowStore
+from preprocess.reading.store import WindowStore
 
 
 def ceiling(

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from evaluate.reading.search import Window, ranked_spans
 from mrc_base.errors import UserError
 from mrc_base.log import log
-
-if TYPE_CHECKING:
-    from preprocess.reading.store import WindowStore
+from preprocess.reading.store import WindowStore
 
 _HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
 _WINDOWS_AT_ONCE = 32  # in a passage that repeats itself, the search goes through most spans
@@ -80,6 +78,9 @@ class Decoded:
         return {
             key: _with_probabilities(self.ranked(key, threshold), temperature) for key in self.found
         }
+
+    def tuned_nbest(self, tuned: Mapping[str, float]) -> dict[str, list[Span]]:
+        return self.nbest(tuned.get("no_answer_threshold", 0.0), tuned.get("temperature", 1.0))
 
 
 def nbest_json(nbest: Mapping[str, Sequence[Span]]) -> dict[str, list[dict[str, Any]]]:

@@ -1,16 +1,27 @@
-"""The head that scores labels, and BERT with that head on whole windows."""
+"""The head that scores labels for a whole window."""
 
 from __future__ import annotations
 
-from typing import Mapping
+from dataclasses import dataclass
 
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
-from models.encoder import encode
+from models.heads.network import Fields, Network, Tensors, cross_entropy, encoded
 from models.heads.pooler import pooled
 from models.layers import Mode, bias, dropout, weight
-from models.packing import Packing
+
+
+@dataclass(frozen=True)
+class ClassifierNetwork(Network):
+    label_count: int
+
+    def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
+        summary = pooled(*encoded(inputs, config, mode), config, mode)
+        return {"logits": label_logits(summary, self.label_count, config, mode)}
+
+    def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
+        return cross_entropy(outputs["logits"], inputs["label_ids"])
 
 
 def label_logits(states: tf.Tensor, labels: int, config: BertConfig, mode: Mode) -> tf.Tensor:
@@ -22,12 +33,3 @@ def label_logits(states: tf.Tensor, labels: int, config: BertConfig, mode: Mode)
         kernel = weight("output_weights", [labels, config.hidden_size], config)
         logits = tf.matmul(states, kernel, transpose_b=True)
         return tf.nn.bias_add(logits, bias("output_bias", labels))
-
-
-def window_logits(
-    inputs: Mapping[str, tf.Tensor], labels: int, config: BertConfig, mode: Mode
-) -> tf.Tensor:
-    """Float32 [B, labels]."""
-    packing = Packing(inputs["input_mask"], inputs.get("rows"))
-    hidden = encode(inputs["input_ids"], inputs["segment_ids"], packing, config, mode)
-    return label_logits(pooled(hidden, packing, config, mode), labels, config, mode)

@@ -6,52 +6,49 @@ Shapes: B windows have P slots each for a mask; M slots are computed; the vocabu
 from __future__ import annotations
 
 from functools import partial
-from typing import Mapping
 
 import tensorflow.compat.v1 as tf
 
 from models import kernels
 from models.config import BertConfig
-from models.encoder import encode
+from models.heads.network import Fields, Network, Tensors, cross_entropy, encoded
 from models.heads.pooler import pooled
 from models.layers import Mode, activation, bias, dense, layer_norm, weight
 from models.packing import Packing
 
-Inputs = Mapping[str, tf.Tensor]
 
+class PretrainingNetwork(Network):
+    def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
+        """The likeliest class and the label's loss: [B, P] for masks, [B] for next sentences.
 
-def guesses_and_losses(inputs: Inputs, config: BertConfig, mode: Mode) -> tf.Tensor:
-    """Float32 [B, 1 + P, 2]: the likeliest class, and the label's cross-entropy.
+        Logits would not do as the output: those of a dev set take gigabytes.
+        """
+        hidden, packing = encoded(inputs, config, mode)
+        positions = inputs["masked_lm_positions"]
+        slots = Packing(positions, inputs.get("masked_rows"))
+        tokens = _token_logits(hidden, slots.pack(_rows_at(positions, packing)), config, mode)
+        losses = slots.unpack(cross_entropy(tokens, slots.pack(inputs["masked_lm_ids"])))
+        follows = _next_logits(hidden, packing, config, mode)
+        return {
+            "masked_guesses": slots.unpack(tf.argmax(tokens, axis=1, output_type=tf.int32)),
+            "masked_losses": losses * tf.cast(slots.real, tf.float32),
+            "next_guess": tf.argmax(follows, axis=1),
+            "next_loss": cross_entropy(follows, inputs["next_sentence_labels"]),
+        }
 
-    Slot 0 is the next sentence's, and the others are the masks'; those that pad hold zeros.
-    Logits would not do as the output: those of a dev set take gigabytes.
-    """
-    packing = Packing(inputs["input_mask"], inputs.get("rows"))
-    hidden = encode(inputs["input_ids"], inputs["segment_ids"], packing, config, mode)
-    positions = inputs["masked_lm_positions"]
-    slots = Packing(positions, inputs.get("masked_rows"))
-    rows = slots.pack(_rows_at(positions, packing))
-    tokens = _judged(_token_logits(hidden, rows, config, mode), slots.pack(inputs["masked_lm_ids"]))
-    tokens = slots.unpack(tokens) * tf.cast(slots.real, tf.float32)[:, :, None]
-    follows = _judged(_next_logits(hidden, packing, config, mode), inputs["next_sentence_labels"])
-    return tf.concat([follows[:, None], tokens], axis=1)
+    def served(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
+        """Float32 logits, [B, P, V], at every one of masked_lm_positions."""
+        hidden, packing = encoded(inputs, config, mode)
+        if not config.is_distilbert:
+            # Never run. It is here for its variables, which Google's code expects in a checkpoint.
+            _next_logits(hidden, packing, config, mode)
+        positions = inputs["masked_lm_positions"]
+        logits = _token_logits(hidden, tf.reshape(_rows_at(positions, packing), [-1]), config, mode)
+        shape = [packing.shape[0], tf.shape(positions)[1], config.vocab_size]
+        return {"logits": tf.reshape(logits, shape)}
 
-
-def pretraining_losses(outputs: tf.Tensor) -> tf.Tensor:
-    """[B, 2]: the sum of each window's masked losses, and its next-sentence loss."""
-    return tf.stack([tf.reduce_sum(outputs[:, 1:, 1], axis=1), outputs[:, 0, 1]], axis=1)
-
-
-def logits_at(inputs: Inputs, config: BertConfig, mode: Mode) -> tf.Tensor:
-    """Float32 [B, P, V]: the logits at every one of masked_lm_positions."""
-    packing = Packing(inputs["input_mask"], inputs.get("rows"))
-    hidden = encode(inputs["input_ids"], inputs["segment_ids"], packing, config, mode)
-    if not config.is_distilbert:
-        # Never run. It is here for its variables, which Google's code expects in a checkpoint.
-        _next_logits(hidden, packing, config, mode)
-    positions = inputs["masked_lm_positions"]
-    logits = _token_logits(hidden, tf.reshape(_rows_at(positions, packing), [-1]), config, mode)
-    return tf.reshape(logits, [packing.shape[0], tf.shape(positions)[1], config.vocab_size])
+    def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
+        return tf.stack([tf.reduce_sum(outputs["masked_losses"], 1), outputs["next_loss"]], 1)
 
 
 def _rows_at(positions: tf.Tensor, packing: Packing) -> tf.Tensor:
@@ -79,9 +76,3 @@ def _next_logits(hidden: tf.Tensor, packing: Packing, config: BertConfig, mode: 
     with tf.variable_scope("cls/seq_relationship", reuse=tf.AUTO_REUSE, use_resource=True):
         kernel = weight("output_weights", [2, config.hidden_size], config)
         return tf.nn.bias_add(tf.matmul(summary, kernel, transpose_b=True), bias("output_bias", 2))
-
-
-def _judged(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    guesses = tf.stop_gradient(tf.cast(tf.argmax(logits, axis=1), tf.float32))
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
-    return tf.stack([guesses, losses], axis=1)

@@ -10,7 +10,7 @@ from pathlib import Path
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.settings import DataSettings, Settings
-from mrc.tasks import TASKS
+from mrc.tasks import load_task
 from preprocess.published import find_published, no_files
 
 _DATA_FLAGS = {"dev_file", "data_dir", "encoding", "text_columns", "label_column"}
@@ -35,5 +35,5 @@ def run(arguments: argparse.Namespace) -> int:
         if "dev" not in published:
             raise no_files(settings.task, "dev", settings.data_dir)
         settings = replace(settings, dev_file=(str(published["dev"]),))
-    show(json.dumps(TASKS[settings.task].score_files(settings, arguments.predictions)))
+    show(json.dumps(load_task(settings.task).score_file(arguments.predictions, settings)))
     return 0

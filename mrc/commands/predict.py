@@ -15,7 +15,6 @@ from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.runs.names import METRICS, PREDICTION_FILES, SETTINGS
 from mrc.settings import SAVED, DataSettings, PrecisionSettings, RunSettings, Settings, values
-from mrc.tasks import TASKS
 from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import remove, write_json
@@ -31,6 +30,7 @@ _OVERRIDES = {  # without train's defaults, which do not hold here
     if not setting.fixed_by_training
 }
 _FOR_FILES = ("input", "output_dir")
+_WAYS = (_FOR_FILES, ("question", "context"), ("text",))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,11 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    ways = list(dict.fromkeys([_FOR_FILES, *(task.typed_flags for task in TASKS.values())]))
-    given = {name: getattr(arguments, name) for way in ways for name in way}
+    given = {name: getattr(arguments, name) for way in _WAYS for name in way}
     given = {name: value for name, value in given.items() if value is not None}
-    if set(given) not in map(set, ways):
-        raise UserError(f"give either {', or '.join(map(_spelled, ways))}")
+    if set(given) not in map(set, _WAYS):
+        raise UserError(f"give either {', or '.join(map(_spelled, _WAYS))}")
 
     from mrc.inference.ensemble import open_models
 
@@ -121,7 +120,7 @@ def _answer_files(
     from mrc.inference.bulk import predict_examples, require_alike
 
     task, settings = models[0].task, replace(models[0].settings, encoding=encoding)
-    examples = task.examples_in(paths, settings)
+    examples = task.data.examples_in(paths, settings)
     if machine.launch().rank == 0:
         _make_output_dir(folder, paths)
     if cluster and cluster.size > 1:
@@ -135,8 +134,9 @@ def _answer_files(
     for name, content in files.items():
         write_json(folder / name, content, indent=2 if name == "predictions.json" else None)
         show(str(folder / name))
-    scores = task.grade(examples, files)
+    scores = task.score(examples, files["predictions.json"])
     if scores:
+        task.warn_of_misfit("input", examples, files["predictions.json"])
         shown = ", ".join(f"{name.upper()} {scores[name]:.2f}" for name in task.metrics)
         log.info(f"{shown} by the scorer of {task.name}")
 

@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         folder = Path(arguments.output_dir)
         report = inputs.report_on(task, splits, settings)
         for split, store in splits.items():
-            show(str(task.dump(store, folder, split, arguments.dump_format)))
+            show(str(task.data.dump(store, folder, split, arguments.dump_format)))
         write_json(folder / "report.json", report)
         show(str(folder / "report.json"))
     return 0

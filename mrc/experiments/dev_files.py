@@ -32,7 +32,10 @@ def find_files(run: StoredRun, split: str, remedy: str) -> list[Path]:
 
 def as_in_training(run: StoredRun, files: Sequence[str]) -> list[str] | None:
     """The dev files in training's order, which made-up ids depend on, or None if they differ."""
-    digests, stored = list(map(run.task.fingerprint, files)), run.settings["inputs"]["dev_file"]
+    digests, stored = (
+        list(map(run.task.data.fingerprint, files)),
+        run.settings["inputs"]["dev_file"],
+    )
     if sorted(digests) != sorted(stored):
         return None
     return [files[digests.index(digest)] for digest in stored]
@@ -46,7 +49,7 @@ def _find(name: str, digest: str, run: StoredRun) -> Path:
         try:
             if not path.exists():
                 continue
-            if run.task.fingerprint(str(path)) == digest:
+            if run.task.data.fingerprint(str(path)) == digest:
                 return path
             fate = "has changed since training"
         except (OSError, UserError):

@@ -27,7 +27,9 @@ def predict_examples(
         gc.collect()  # a graph is full of cycles, so it would linger
     if not is_chief:
         return {}
-    return models[0].task.vote(decoded, [model.tuned for model in models], models[0].settings)
+    return models[0].task.vote(
+        decoded, [model.tuned for model in models], models[0].settings.n_best
+    )
 
 
 def require_alike(
@@ -35,7 +37,7 @@ def require_alike(
 ) -> None:
     cluster.require_alike(
         {
-            "input": [models[0].task.fingerprint(file) for file in files],
+            "input": [models[0].task.data.fingerprint(file) for file in files],
             "encoding": encoding,
             "settings": [(model.saved_settings(), model.tokenizer.fingerprint) for model in models],
             "weights": [model.weights_fingerprint() for model in models],

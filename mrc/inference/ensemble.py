@@ -9,11 +9,15 @@ from typing import Any, Mapping, Sequence
 from mrc.inference.trained import TrainedModel, open_trained
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.seed_folder import SeedFolder
-from mrc.tasks import Task
-from mrc.tasks.reading.task import ReadingTask
+from mrc.tasks.task import Task
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.log import log
+
+_IDLE_OVERRIDES = {
+    "temperature": "",
+    "no_answer_threshold": ". Give --task squad2 for a model that learnt to decline.",
+}
 
 
 def open_models(names: Sequence[PathLike], overrides: Mapping[str, Any]) -> list[TrainedModel]:
@@ -27,14 +31,9 @@ def open_models(names: Sequence[PathLike], overrides: Mapping[str, Any]) -> list
 
 
 def _warn_of_idle_overrides(task: Task, overrides: Mapping[str, Any]) -> None:
-    if overrides.get("temperature") is not None and not isinstance(task, ReadingTask):
-        log.warning(f"--temperature does nothing for --task {task.name}")
-    declines = isinstance(task, ReadingTask) and task.unanswerable
-    if overrides.get("no_answer_threshold") is not None and not declines:
-        log.warning(
-            f"--no_answer_threshold does nothing for --task {task.name}. "
-            "Give --task squad2 for a model that learnt to decline."
-        )
+    for name, mend in _IDLE_OVERRIDES.items():
+        if overrides.get(name) is not None and name not in task.tunable:
+            log.warning(f"--{name} does nothing for --task {task.name}{mend}")
 
 
 def _why_not_together(first: TrainedModel, other: TrainedModel) -> str:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, List, Mapping, Sequence, Tuple
+from typing import TYPE_CHECKING, Any, Sequence, Tuple
 
 import numpy as np
 
+from mrc.inference.networks import Runner
 from mrc.inference.outputs import window_outputs
 from mrc.inference.trained import TrainedModel
-from mrc.tasks.serving import Voter
+from mrc.tasks.signature import Outputs
+from mrc.tasks.task import Voter
 from preprocess.windows.batches import padded_lengths
 from preprocess.windows.features import Features
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
 
-Network = Callable[[Mapping[str, np.ndarray]], np.ndarray]
-Read = Tuple[Features, List[np.ndarray]]  # some examples' windows, and each window's output
+Read = Tuple[Features, Outputs]  # some examples' windows, and what the network made of them
 
 
 class LoadedModel:
@@ -32,7 +33,7 @@ class LoadedModel:
 
     def read(self, examples: Sequence[Any], label: str | None = None) -> Read:
         model = self.model
-        store = model.task.windows_of(examples, model.tokenizer, model.settings)
+        store = model.task.data.windows_of(examples, model.tokenizer, model.settings)
         assert model.settings.micro_batch is not None
         return store, window_outputs(
             store.lengths[np.arange(len(store))],
@@ -49,10 +50,10 @@ class LoadedModel:
         """Padded as in training, since another length could change the logits' last bits."""
         length = padded_lengths(store.lengths[windows], self.model.settings.max_seq_length).max()
         batch = store.batch(windows, int(length))
-        return {name: batch[name] for name in self.model.input_names}
+        return {name: batch[name] for name in self.model.task.signature.inputs}
 
 
-def _open_network(model: TrainedModel, cluster: Cluster | None) -> Network:
+def _open_network(model: TrainedModel, cluster: Cluster | None) -> Runner:
     if model.onnx_file:
         from mrc.inference.networks.onnx import OnnxNetwork
 

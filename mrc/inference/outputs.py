@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Callable
+from collections import defaultdict
+from itertools import chain
+from typing import TYPE_CHECKING, Callable, Mapping
 
 import numpy as np
 
+from mrc.tasks.signature import Outputs
 from mrc_base.progress_bar import progress_bar
 from preprocess.windows.batches import prediction_batches
 
@@ -16,22 +19,25 @@ if TYPE_CHECKING:
 def window_outputs(
     lengths: np.ndarray,
     micro_batch: int,
-    run: Callable[[np.ndarray], np.ndarray],
+    run: Callable[[np.ndarray], Mapping[str, np.ndarray]],
     cluster: Cluster | None = None,
     label: str | None = None,
-) -> list[np.ndarray]:
-    """Each window's output. Batches do not depend on the number of ranks, so outputs do not.
+) -> Outputs:
+    """Each window's outputs. Batches do not depend on the number of ranks, so outputs do not.
 
     `run` takes the numbers of a batch's windows. With a `label`, rank 0 shows a progress bar.
     """
     batches = prediction_batches(lengths, micro_batch)
     own_batches = cluster.share(batches) if cluster else batches
     shown = label is not None and (cluster is None or cluster.is_chief)
-    own: dict[int, np.ndarray] = {}
+    own = []
     with progress_bar(label or "", len(own_batches), "batch", shown=shown) as bar:
         for windows in own_batches:
-            own.update(zip(windows.tolist(), run(windows)))
+            own.append((windows.tolist(), run(windows)))
             bar.update()
-    shares = cluster.gather(own) if cluster else [own]
-    outputs = {window: row for share in shares for window, row in share.items()}
-    return [outputs[window] for window in range(len(lengths))]
+    outputs: Outputs = defaultdict(lambda: [np.empty(0)] * len(lengths))
+    for windows, computed in chain(*(cluster.gather(own) if cluster else [own])):
+        for name, rows in computed.items():
+            for window, row in zip(windows, rows):
+                outputs[name][window] = row
+    return outputs

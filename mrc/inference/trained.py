@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Mapping
 
-from evaluate.reading.scorers.cmrc import HAN
-from models.config import SPAN_HEAD, BertConfig, Head
+from models.config import BertConfig, Head
 from mrc import inputs
 from mrc.settings import DECLARED, FITTED, SAVED, Settings
 from mrc.settings.parsing import parse_settings
-from mrc.tasks import TASKS, Task
+from mrc.tasks import TASKS, load_task
+from mrc.tasks.guessing import likely_task
+from mrc.tasks.task import Task
 from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
-from mrc_base.log import log
 from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights
 from mrc_base.weight_files import weights_at
-from preprocess.windows.features import INPUTS
-from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer
 
 _IN_FOLDER = {"task": TASK, **SAVED}
@@ -37,10 +34,6 @@ class TrainedModel:
     settings: Settings
     tokenizer: Tokenizer
     tuned: dict[str, float]  # the no-answer threshold and the temperature, if it has them
-
-    @property
-    def input_names(self) -> tuple[str, ...]:
-        return (*INPUTS, *self.task.signature.more_inputs)
 
     @property
     def onnx_file(self) -> Path | None:
@@ -67,7 +60,7 @@ def open_trained(
     chosen = {**saved, **parse_settings(overrides, _OVERRIDABLE)}
     tuned = {key: chosen.pop(key) for key in FITTED if key in chosen}
     if "task" not in chosen:
-        chosen["task"] = _likely_task(files, head)
+        chosen["task"] = likely_task(files, head)
 
     settings = Settings(**{**_defaults(chosen, config), **chosen})
     folder = files.config.parent
@@ -95,10 +88,8 @@ def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
 
 
 def _task_for(files: ModelFiles, head: Head, settings: Settings, is_onnx: bool) -> Task:
-    task = TASKS[settings.task]
-    wanted = task.head.architecture
-    # Others' span heads come under many names, or none, so only their tensors can tell.
-    if head.architecture != wanted and (is_onnx or head.labels or task.head != SPAN_HEAD):
+    task = load_task(settings.task)
+    if not (head.architecture == task.architecture if is_onnx else task.may_be(head)):
         raise no_head(files, task)
     if len(set(head.labels)) < len(head.labels) or len(head.labels) == 1:
         raise UserError(f"{files.config}: id2label must name two labels or more, each once")
@@ -110,16 +101,3 @@ def no_head(files: ModelFiles, task: Task) -> UserError:
         f"{files.name}: has no trained head for --task {task.name}, so its answers would be "
         f"random. Fine-tune it first: run-mrc train --task {task.name} --model {files.name}"
     )
-
-
-def _likely_task(files: ModelFiles, head: Head) -> str:
-    for name, each in TASKS.items():
-        if each.head.architecture == head.architecture != SPAN_HEAD.architecture:
-            return name
-    if head.labels:
-        raise UserError(f"{files.name}: is a model {head.architecture}, which no task here serves")
-    vocabulary = read_vocabulary(files.vocab)
-    chinese = sum(re.search(f"[{HAN}]", token) is not None for token in vocabulary)
-    task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad"
-    log.info(f"{files.name} names no task; by its vocabulary, it is read as --task {task}")
-    return task

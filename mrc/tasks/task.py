@@ -1,144 +1,182 @@
-"""The seam between the one training loop and what it trains."""
+"""The seam between the loop and the verbs, and what they train, score and answer with."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from pathlib import Path
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Callable, Generic, Mapping, NamedTuple, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, ClassVar, Mapping, NamedTuple, Sequence
 
-from mrc.tasks.serving import Serving
-from mrc_base.files import sha256_of
-from mrc_base.log import log
+from evaluate.predictions import read_predictions, warn_of_unknown_ids
+from evaluate.tally import Tally
+from models.config import Head
+from mrc.settings import Settings
+from mrc.tasks.data import Data
+from mrc.tasks.review import Review
+from mrc.tasks.signature import Outputs, Signature
 
 if TYPE_CHECKING:
-    import numpy as np
-    import tensorflow.compat.v1 as tf
+    from models.heads.network import Network
 
-    from models.config import BertConfig, Head
-    from models.layers import Mode
-    from mrc.settings import Settings
-    from preprocess.windows.features import Features
-    from tokenizations.wordpiece import Tokenizer
-
-F = TypeVar("F", bound="Features")
+Tuned = Mapping[str, float]  # settings of decoding that were fitted on dev, such as a temperature
 
 
 class Evaluation(NamedTuple):
-    """`scores` is empty without labels. `tuned` holds the settings that were fitted to get them."""
-
-    scores: dict[str, float]
+    scores: dict[str, float]  # empty without labels
     tuned: dict[str, float]
-    files: dict[str, Any]  # JSON, by the names in mrc.runs.names.PREDICTION_FILES
+    files: dict[str, Any]  # JSON, by the names of the prediction files
 
 
-class Tally(NamedTuple):
-    """Scores in a form that can be resampled."""
+class Voter(NamedTuple):
+    """A model in memory. `read` takes examples, and gives their windows and its outputs."""
 
-    counts: np.ndarray  # [examples, K], additive
-    scores: Callable[[np.ndarray], dict[str, np.ndarray]]  # from sums [..., K] to each metric [...]
+    task: Any  # with this model's labels
+    settings: Settings
+    tuned: Tuned
+    read: Callable[[Sequence[Any]], tuple[Any, Outputs]]
+
+    def decode(self, examples: Sequence[Any]) -> Any:
+        return self.task.decode(*self.read(examples), self.settings)
 
 
-class Task(Serving, Generic[F]):
-    """A task's module must import fast, so methods import numpy and TensorFlow when called."""
-
+@dataclass(frozen=True)
+class Task(ABC):
     name: str
-    defaults: Mapping[str, Any]  # the settings that differ from the common ones
-    metrics: tuple[str, ...]  # from 0 to 100; the step with their highest sum is the best
-    also_logged: tuple[str, ...] = ()  # other scores for metrics.jsonl
+    labels: tuple[str, ...] = ()
+    language: str = "english"  # or "simplified" or "traditional"
+
+    architecture: ClassVar[str]  # how transformers' class for the head ends
+    metrics: ClassVar[tuple[str, ...]]  # from 0 to 100; the step with their highest sum is the best
+    also_logged: ClassVar[tuple[str, ...]] = ()  # other scores for metrics.jsonl
+    noun: ClassVar[str] = "example"
+    typed_flags: ClassVar[tuple[str, ...]] = ("text",)  # those of `predict` that give one example
     # Where dev examples are made from the files and not read: the settings and inputs that do it.
-    examples_depend_on: tuple[str, ...] = ()
-    sample_files = ("train.json", "dev.json")
-    sample_recipe: Mapping[str, Any] = MappingProxyType(
-        {"seed": (123, 456), "lr": 2e-3, "bias_correction": True}
-    )
+    examples_depend_on: ClassVar[tuple[str, ...]] = ()
+
+    # The parts
 
     @property
-    def default_model(self) -> str:
-        return "google-bert/bert-base-uncased"
+    @abstractmethod
+    def data(self) -> Data[Any]: ...
 
-    # Data
+    @property
+    @abstractmethod
+    def signature(self) -> Signature: ...
+
+    @property
+    @abstractmethod
+    def network(self) -> Network:
+        """Imported only here, so that `preprocess` and ONNX exports need no TensorFlow."""
+
+    @property
+    def head(self) -> Head:
+        """What a model folder's config.json says of the head."""
+        return Head(self.architecture, self.labels)
 
     @abstractmethod
-    def load(self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str) -> F:
-        """The windows of `files`. `split` is "train", "dev" or "test"."""
+    def write_sample(self, folder: Path) -> tuple[Path, Path]:
+        """Write a small model, and the training and dev files that it can learn from nothing."""
 
-    def adapted_to(self, train: F, settings: Settings) -> Task[F]:
+    def adapted_to(self, train: Any, settings: Settings) -> Task:
         """This task, with what its head and the other splits must know of the training data."""
         return self
 
-    def for_model(self, head: Head, settings: Settings) -> Task[F]:
+    def for_model(self, head: Head, settings: Settings) -> Task:
         """This task, with what a trained model's config.json and settings say of its head."""
-        return self
+        return replace(self, labels=head.labels)
 
-    @abstractmethod
-    def report(self, split: str, store: F, settings: Settings) -> dict[str, Any]:
-        """Log and return what the user should know about a split."""
+    def may_be(self, head: Head) -> bool:
+        """Whether weights that are stored under this head may hold ours."""
+        return head.architecture == self.architecture
 
-    @abstractmethod
-    def require_labels(self, store: F) -> None:
-        """Refuse dev data that cannot be scored."""
-
-    @abstractmethod
-    def dump(self, store: F, folder: Path, split: str, dump_format: str) -> Path:
-        """Write the features for `preprocess`."""
-
-    @abstractmethod
-    def write_sample(self, folder: Path) -> None:
-        """Write `sample_files`, config.json and vocab.txt, for a run that needs nothing."""
-
-    def fingerprint(self, path: str) -> str:
-        """What tells whether a data file is still the same."""
-        return sha256_of(path)
-
-    # The network
-
-    @abstractmethod
-    def outputs(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
-        """The network, from a batch's fields to a tensor with one entry a window."""
-
-    def served(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
-        """The float32 tensor that `predict` and `export` compute, as `signature` describes it."""
-        return self.outputs(inputs, config, mode)
-
-    @abstractmethod
-    def losses(self, outputs: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        """[B], or [B, terms]. Each term is summed, and divided by its `Features.loss_counts`."""
-
-    @property
-    @abstractmethod
-    def head(self) -> Head:
-        """What the model folder's config.json says of the head."""
+    # Predictions
 
     @property
     def choices(self) -> object:
         """What a model may predict. Only models that agree on it can vote together."""
-        return self.head.architecture, sorted(self.head.labels)
+        return self.architecture, sorted(self.labels)
+
+    @property
+    def tunable(self) -> tuple[str, ...]:
+        """The names that `tune` fits."""
+        return ()
+
+    @abstractmethod
+    def decode(self, store: Any, outputs: Outputs, settings: Settings) -> Any:
+        """What one model found in the windows, in a form that can `vote`."""
+
+    def tune(self, examples: Sequence[Any], decoded: Any) -> tuple[Tuned, dict[str, float]]:
+        """What suits these labelled examples, and the scores that only this search can give."""
+        return {}, {}
+
+    @abstractmethod
+    def vote(self, decoded: Sequence[Any], tuned: Sequence[Tuned], n_best: int) -> dict[str, Any]:
+        """The prediction files of one model or of several, as in `Evaluation.files`."""
+
+    @abstractmethod
+    def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
+        """The JSON object for the example that `typed_flags` gave."""
 
     # Scores
 
     @abstractmethod
+    def tally(self, labelled: Sequence[Any], predictions: Mapping[str, Any]) -> Tally:
+        """A row for each example, from predictions.json. One without a prediction is wrong."""
+
+    @abstractmethod
+    def review(
+        self, files: Sequence[str], seed_folder: Path, settings: Settings, limit: int | None
+    ) -> Review:
+        """`limit` is the --max_dev_examples that chose among these very files, if one did."""
+
+    def read_predictions(self, path: Path) -> Mapping[str, Any]:
+        return read_predictions(path)
+
+    def warn_of_misfit(
+        self, where: str, examples: Sequence[Any], predictions: Mapping[str, Any]
+    ) -> None:
+        """Warn if a user's own files would be scored in a way that does not suit them."""
+        return
+
+    def breakdown(self, labelled: Sequence[Any], predictions: Mapping[str, Any]) -> dict[str, Any]:
+        """What `evaluate` prints beside the scores."""
+        return {}
+
+    def score(self, examples: Sequence[Any], predictions: Mapping[str, Any]) -> dict[str, Any]:
+        """Empty if the examples have no labels."""
+        if not self.data.has_labels(examples):
+            return {}
+        return self.tally(self.data.labelled(examples), predictions).scores()
+
     def evaluate(
-        self,
-        store: F,
-        outputs: Sequence[np.ndarray],
-        settings: Settings,
-        tuned: Mapping[str, float] | None = None,
+        self, store: Any, outputs: Outputs, settings: Settings, tuned: Tuned | None = None
     ) -> Evaluation:
-        """Decode and score. What `tuned` does not fix is fitted on `store`: give it for tests."""
+        """Decode and score. Without `tuned`, that is fitted on `store`: so give it for tests."""
+        examples, decoded = self.data.examples_of(store), self.decode(store, outputs, settings)
+        searched: dict[str, float] = {}
+        if tuned is None and self.data.has_labels(examples):
+            tuned, searched = self.tune(examples, decoded)
+        tuned = dict(tuned or {})
+        files = self.vote([decoded], [tuned], settings.n_best)
+        scores = self.score(examples, files["predictions.json"])
+        return Evaluation({**scores, **searched}, tuned, files)
 
-    @abstractmethod
-    def score_files(self, settings: Settings, predictions: Path) -> dict[str, Any]:
+    def score_file(self, path: Path, settings: Settings) -> dict[str, Any]:
         """Score a file of predictions against the dev files."""
+        examples = self.data.examples_in(settings.dev_file, settings)
+        predictions = self.read_predictions(path)
+        warn_of_unknown_ids(path, predictions, (each.id for each in examples), settings.dev_file)
+        labelled = self.data.labelled(examples)
+        self.warn_of_misfit("dev", examples, predictions)
+        return {
+            **self.tally(labelled, predictions).scores(),
+            **self.breakdown(labelled, predictions),
+        }
 
-    @abstractmethod
-    def tally(self, gold_files: Sequence[str], predictions: Path, settings: Settings) -> Tally:
-        """A row for each labelled example that has a prediction, in the files' order."""
-
-
-def warn_of_unknown_tokens(split: str, share: float) -> None:
-    if share > 0.05:
-        log.warning(
-            f"{split}: {share:.1%} of tokens are not in the vocabulary. "
-            "Check the model's language and --do_lower_case."
-        )
+    def answered(
+        self, files: Sequence[str], path: Path, settings: Settings
+    ) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """The labelled examples that a file of predictions has, in order, and those predictions."""
+        predictions = self.read_predictions(path)
+        labelled = self.data.labelled(self.data.examples_in(files, settings))
+        return [each for each in labelled if each.id in predictions], predictions

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from models.heads.network import ROWS, placeholders
 from models.layers import Mode
 from models.precision import Precision
 from mrc.settings import Settings
@@ -24,26 +25,19 @@ class PredictionGraph:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._precision = Precision.named(job.settings.precision)
-        self._inputs = {
-            name: tf.placeholder(value.dtype, [None] * value.ndim, name)
-            for name, value in self._fields(job.splits["train"], np.array([0])).items()
-        }
-        self.outputs = job.task.outputs(self._inputs, job.config, Mode(self._precision))
+        signature, self._network = job.task.signature, job.task.network
+        self._inputs = placeholders({**signature.inputs, **signature.labels, **ROWS})
+        self.outputs = self._network.outputs(self._inputs, job.config, Mode(self._precision))
         self.weights = tf.trainable_variables()
 
     def feed(
         self, store: Features, windows: np.ndarray, draw: Draw | None = None
     ) -> dict[tf.Tensor, Any]:
-        fields = self._fields(store, windows, draw)
-        return {self._inputs[name]: value for name, value in fields.items()}
-
-    def _fields(
-        self, store: Features, windows: np.ndarray, draw: Draw | None = None
-    ) -> dict[str, np.ndarray]:
         settings = self._job.settings
         lengths = padded_lengths(store.lengths[windows], settings.max_seq_length, settings.xla)
         fields = store.batch(windows, int(lengths.max()), draw)
-        return {**fields, "rows": rows_to_compute(fields["input_mask"], settings.xla)}
+        fields["rows"] = rows_to_compute(fields["input_mask"], settings.xla)
+        return {tensor: fields[name] for name, tensor in self._inputs.items()}
 
 
 class TrainingGraph(PredictionGraph):
@@ -57,7 +51,8 @@ class TrainingGraph(PredictionGraph):
         self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
         self._loss_weights = tf.placeholder(tf.float32, [None], "loss_weights")
         mode = Mode(self._precision, self._dropout_seed, settings.recompute)
-        losses = job.task.losses(job.task.outputs(self._inputs, job.config, mode), self._inputs)
+        outputs = self._network.outputs(self._inputs, job.config, mode)
+        losses = self._network.losses(outputs, self._inputs)
         self.optimizer = Optimizer(
             tf.reduce_sum(losses * self._loss_weights),
             settings.lr,

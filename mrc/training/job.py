@@ -10,7 +10,7 @@ from models.config import BertConfig
 from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
-from mrc.tasks import Task
+from mrc.tasks.task import Task
 from mrc.training.tracking import require_trackers
 from mrc_base.files import sha256_of
 from mrc_base.log import log
@@ -46,7 +46,7 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
     config = inputs.open_config(settings, model, tokenizer)
     task, splits = inputs.load_splits(settings, tokenizer)
     if "dev" in splits:
-        task.require_labels(splits["dev"])
+        task.data.require_labels(splits["dev"])
 
     settings = replace(
         settings,
@@ -54,9 +54,9 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         micro_batch=_micro_batch(settings, cluster.size),
     )
     hashes = {
-        "train_file": [task.fingerprint(file) for file in settings.train_file],
-        "dev_file": [task.fingerprint(file) for file in settings.dev_file],
-        "test_file": [task.fingerprint(file) for file in settings.test_file],
+        "train_file": [task.data.fingerprint(file) for file in settings.train_file],
+        "dev_file": [task.data.fingerprint(file) for file in settings.dev_file],
+        "test_file": [task.data.fingerprint(file) for file in settings.test_file],
         "vocabulary": sha256_of(model.vocab),
         "config": sha256_of(model.config),
     }

@@ -12,6 +12,7 @@ import numpy as np
 from models.weights.folder import write_model_folder
 from mrc.runs.progress import Progress
 from mrc.runs.seed_folder import SeedFolder
+from mrc.tasks.signature import Outputs
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
@@ -118,9 +119,7 @@ class Loop:
         if verdict and not self.is_chief:
             self._note_evaluation(*verdict)
 
-    def _score_and_keep(
-        self, outputs: list[np.ndarray] | None
-    ) -> tuple[dict[str, float], dict[str, float]]:
+    def _score_and_keep(self, outputs: Outputs | None) -> tuple[dict[str, float], dict[str, float]]:
         job = self.job
         scores, tuned, files = (
             job.task.evaluate(job.splits["dev"], outputs, self.settings)

@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from models.weights.pretrained import LoadedWeights, load_weights
 from mrc.inference.outputs import window_outputs
 from mrc.runs.seed_folder import SeedFolder
+from mrc.tasks.signature import Outputs
 from mrc.training.graph import PredictionGraph
 from mrc.training.job import Job
 from mrc.training.session import Session, open_session
@@ -23,10 +24,10 @@ def predict(
     graph: PredictionGraph,
     session: Session,
     between_batches: Callable[[], None] = lambda: None,
-) -> list[np.ndarray]:
+) -> Outputs:
     store = job.splits[split]
 
-    def run(windows: np.ndarray) -> np.ndarray:
+    def run(windows: np.ndarray) -> dict[str, np.ndarray]:
         between_batches()
         return session.run(graph.outputs, graph.feed(store, windows))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from evaluate.intervals import Scores, difference, resample, t_quantile
+from evaluate.tally import Tally
 
 TRIALS, EXAMPLES, RESAMPLES = 1000, 100, 100
 GAIN = 0.05
@@ -18,12 +19,12 @@ def f1(sums):
 
 
 def right_or_wrong(right, positive):
-    return np.stack([right, np.ones_like(right)], axis=1), accuracy
+    return Tally(np.stack([right, np.ones_like(right)], axis=1), accuracy)
 
 
 def confusion(right, positive):
     """F1 is no mean over examples. With half of them positive, its true value is the accuracy."""
-    return np.stack([right & positive, right == positive, positive], axis=1), f1
+    return Tally(np.stack([right & positive, right == positive, positive], axis=1), f1)
 
 
 def simulated_run(random, examples, skill, seeds, spread, luck, count):

@@ -44,6 +44,7 @@ def assert_same_logits(folder):
     theirs = torch.stack([output.start_logits, output.end_logits], 2).detach().numpy()
     network = TensorFlowNetwork(open_trained(folder))
     ours = network({"input_ids": IDS, "input_mask": MASK, "segment_ids": MASK})
+    ours = np.stack([ours["start_logits"], ours["end_logits"]], 2)
     np.testing.assert_allclose(ours[IDS > 0], theirs[IDS > 0], atol=1e-5)
     return ours
 

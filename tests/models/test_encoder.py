@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
-from models.heads.span import span_logits, span_losses
+from models.heads.span import SpanNetwork
 from models.layers import Mode, dropout
 from models.tf_modeling import BertModelMRC
 
@@ -38,7 +38,7 @@ def fed(batch):
 
 
 def gradients_of(inputs, config, mode):
-    loss = tf.reduce_sum(span_losses(span_logits(inputs, config, mode), inputs))
+    loss = tf.reduce_sum(SpanNetwork().losses(SpanNetwork().outputs(inputs, config, mode), inputs))
     return [tf.convert_to_tensor(each) for each in tf.gradients(loss, tf.trainable_variables())]
 
 
@@ -59,7 +59,8 @@ def assert_all_close(ours, theirs):
 
 def test_padding_changes_nothing_and_never_wins():
     tight, loose = (
-        span_logits(fed_in, CONFIG, Mode()) for fed_in in (batch_of([9], 9), batch_of([9, 20], 32))
+        tf.stack(list(SpanNetwork().outputs(fed_in, CONFIG, Mode()).values()), 2)
+        for fed_in in (batch_of([9], 9), batch_of([9, 20], 32))
     )
     tight, loose = evaluate([tight, loose])
     np.testing.assert_allclose(loose[0, :9], tight[0], atol=1e-5)

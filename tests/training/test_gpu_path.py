@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from models.config import BertConfig
-from models.heads.span import span_logits, span_losses
+from models.heads.span import SpanNetwork
 from models.layers import Mode
 from models.precision import Precision
 from optimizations.tf_optimization import Optimizer
@@ -38,7 +38,9 @@ def test_every_op_of_a_step_has_a_kernel(device, dtype):
         ranks = {**NAMES, "start_positions": 1, "end_positions": 1}
         inputs = {name: tf.placeholder(tf.int32, [None] * rank) for name, rank in ranks.items()}
         mode = Mode(Precision(dtype, dtype), tf.placeholder(tf.int64, [2]))
-        losses = span_losses(span_logits(inputs, BertConfig(64, 16, 1, 2, 32), mode), inputs)
+        losses = SpanNetwork().losses(
+            SpanNetwork().outputs(inputs, BertConfig(64, 16, 1, 2, 32), mode), inputs
+        )
         optimizer = Optimizer(tf.reduce_sum(losses), 1e-3, 10, 1, use_fp16=True, accumulate=True)
 
     step, waiting = set(), [optimizer.train_op]

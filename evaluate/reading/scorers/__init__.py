@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import re
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
+import numpy as np
+
 from evaluate.reading.scorers import cmrc, squad
+from evaluate.tally import Tally, ratio
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 
@@ -45,17 +47,34 @@ def score(
 
     Where some have an answer and some have none, each kind also gets figures of its own.
     """
-    has_answer: list[Grade] = []
-    no_answer: list[Grade] = []
-    unanswered = 0
-    for question in labelled(questions):
-        kind = has_answer if question.answers else no_answer
-        kind.append(scorer.grade(question, predictions.get(question.id)))
-        unanswered += question.id not in predictions
-    scores = {**_summary(has_answer + no_answer), "unanswered": unanswered}
-    if has_answer and no_answer:
-        scores.update(_summary(has_answer, "has_answer_"), **_summary(no_answer, "no_answer_"))
-    return scores
+    return tally_answers(labelled(questions), predictions, scorer).scores()
+
+
+def tally_answers(
+    questions: Sequence[Question], predictions: Mapping[str, str], scorer: Scorer
+) -> Tally:
+    """The questions must be labelled. They are grouped by the kind of their answer."""
+    grades = [(*scorer.grade(each, predictions.get(each.id)), 1) for each in questions]
+    kinds = ["has_answer" if each.answers else "no_answer" for each in questions]
+    present = sorted(set(kinds))
+    apart = present if len(present) > 1 else []
+
+    def rates(sums: np.ndarray) -> dict[str, np.ndarray]:
+        *of_grades, counts = np.split(sums, 3, axis=-1)
+        found = {}
+        for name, points in zip(Grade._fields, of_grades):
+            found[name] = ratio(100 * points.sum(-1), counts.sum(-1))
+            by_kind = np.moveaxis(ratio(100 * points, counts), -1, 0)
+            found.update(zip([f"{kind}_{name}" for kind in apart], by_kind))
+        return found
+
+    facts = {
+        "total": len(questions),
+        "unanswered": sum(each.id not in predictions for each in questions),
+        **{f"{kind}_total": kinds.count(kind) for kind in apart},
+    }
+    groups = np.array([[present.index(kind)] for kind in kinds])
+    return Tally(np.array(grades, float), rates, facts, groups, len(present))
 
 
 def labelled(questions: Sequence[Question]) -> list[Question]:
@@ -80,11 +99,3 @@ def is_chinese(questions: Sequence[Question]) -> bool | None:
         return None
     share = 1 - units.count("") / len(units)
     return None if 0.1 < share < 0.7 else share >= 0.7
-
-
-def _summary(grades: list[Grade], prefix: str = "") -> dict[str, float]:
-    return {
-        f"{prefix}em": 100 * math.fsum(grade.em for grade in grades) / len(grades),
-        f"{prefix}f1": 100 * math.fsum(grade.f1 for grade in grades) / len(grades),
-        f"{prefix}total": len(grades),
-    }

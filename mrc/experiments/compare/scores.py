@@ -8,9 +8,9 @@ from typing import Any, Sequence
 import numpy as np
 
 from evaluate.intervals import Scores, resample
+from evaluate.tally import Tally
 from mrc.experiments.dev_files import Missing, find_files
 from mrc.runs.stored_run import StoredRun
-from mrc.tasks.task import Tally
 from mrc_base.errors import UserError
 
 _ROUNDING = 1e-3
@@ -42,7 +42,7 @@ class ScoredSplit:
 
     def resampled(self, gold_files: Sequence[str]) -> dict[str, Scores]:
         tallies = [self._tally(seed, gold_files) for seed in self.seeds]
-        if len({len(tally.counts) for tally in tallies}) > 1:
+        if len({len(tally.amounts) for tally in tallies}) > 1:
             raise Missing(f"The seeds of {self.run.folder} answer different examples.")
         found = resample(tallies)
         return {
@@ -56,11 +56,12 @@ class ScoredSplit:
             raise Missing(f"{path} is missing.")
         task, recorded = self.run.task, self.seeds[seed]
         try:
-            tally = task.tally(gold_files, path, self.run.as_settings())
+            answered, predictions = task.answered(gold_files, path, self.run.as_settings())
         except UserError as error:
             raise Missing(f"{str(error).rstrip('.')}.") from None
-        if len(tally.counts):
-            found = tally.scores(tally.counts.sum(axis=0))
+        if answered:
+            tally = task.tally(answered, predictions)
+            found = tally.scores()
             if all(abs(found[name] - recorded[name]) < _ROUNDING for name in task.metrics):
                 return tally
         raise Missing(f"{path} no longer gives the scores that the run recorded.")
@@ -85,7 +86,7 @@ def gold_files(alike: Sequence[ScoredSplit], given: Sequence[str]) -> list[str]:
     """The files that all of `alike` were scored on, from the user or from any of the runs."""
     first, flag = alike[0], f"--{alike[0].split}_file"
     if given:
-        by_hash = {first.run.task.fingerprint(name): name for name in given}
+        by_hash = {first.run.task.data.fingerprint(name): name for name in given}
         if by_hash.keys() != set(first.hashes):
             raise UserError(
                 f"{flag} {' '.join(given)}: not the data that {first.run.folder} was scored on"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Sequence
 
 from mrc.experiments.html.page import page
-from mrc.experiments.report.reading_sections import reading_sections
+from mrc.experiments.report.review_sections import review_sections
 from mrc.experiments.report.run_sections import (
     curves_section,
     data_section,
@@ -14,27 +14,22 @@ from mrc.experiments.report.run_sections import (
     seeds_section,
     settings_section,
 )
-from mrc.experiments.report.task_sections import task_sections
 from mrc.runs.names import PAGE
 from mrc.runs.stored_run import read_run, refuse_damage
-from mrc.tasks.reading.task import ReadingTask
 from mrc_base.files import write_text
-
-task_sections.register(ReadingTask, reading_sections)
 
 
 def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
     """Write the page and return its path. `dev_files` stand in for those that the run names."""
     run = read_run(run_folder)
     refuse_damage(run)
-    task = run.task
     sections = [
         seeds_section(run),
         curves_section(run),
         data_section(run),
-        *task_sections(task, run, dev_files),
+        *review_sections(run, dev_files),
         settings_section(run),
     ]
-    title = f"{task.name} · {run_folder.resolve().name}"
+    title = f"{run.task.name} · {run_folder.resolve().name}"
     write_text(run_folder / PAGE, page(title, lead(run), sections))
     return run_folder / PAGE

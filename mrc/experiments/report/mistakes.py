@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Sequence
 
 from mrc.experiments.html.markup import json_block, tag
 from mrc.experiments.html.page import Section, notice, remark
-from mrc.experiments.report.reading_cases import KINDS, Case
+from mrc.tasks.review import MarkedMistakes
 
-_LANGUAGE_TAGS = {"english": "en", "simplified": "zh-Hans", "traditional": "zh-Hant"}
 _ORDERS = {"confidence": "Most confident first", "f1": "Lowest F1 first", "file": "In file order"}
 
 
-def mistakes_section(cases: Sequence[Case], language: str) -> Section:
-    mistakes = [case for case in cases if case.kind]
-    if not mistakes:
-        return Section("Mistakes", remark(f"None: all {len(cases):,} answers match exactly."))
-    kinds = {case.kind for case in mistakes}
+def mistakes_section(marked: MarkedMistakes, examples: int) -> Section:
+    if not marked.mistakes:
+        return Section("Mistakes", remark(f"None: all {examples:,} answers match exactly."))
     controls = [
         tag(
             "input",
@@ -29,7 +25,7 @@ def mistakes_section(cases: Sequence[Case], language: str) -> Section:
         tag(
             "select",
             tag("option", "Every kind", value=""),
-            [tag("option", kind) for kind in KINDS if kind in kinds],
+            [tag("option", kind) for kind in marked.kinds],
             id="kind",
             aria_label="Kind of error",
         ),
@@ -51,25 +47,7 @@ def mistakes_section(cases: Sequence[Case], language: str) -> Section:
         tag("noscript", notice("The list of mistakes needs JavaScript.")),
         tag("div", id="mistake-list"),
         tag("button", "Show more", id="more", hidden=""),
-        json_block("mistake-data", {"language": _LANGUAGE_TAGS[language], **_data(mistakes)}),
+        json_block("mistake-data", marked._asdict()),
     ]
     here = Path(__file__)
     return Section("Mistakes", content, [here.with_suffix(".css")], [here.with_suffix(".js")])
-
-
-def _data(mistakes: Sequence[Case]) -> dict[str, Any]:
-    passages: dict[str, int] = {}  # each is stored once, however many questions it has
-    rows = [
-        {
-            "id": case.question.id,
-            "question": case.question.text,
-            "passage": passages.setdefault(case.question.context, len(passages)),
-            "predicted": case.predicted._asdict(),
-            "golds": [gold._asdict() for gold in case.golds],
-            "kind": case.kind,
-            "f1": round(100 * case.grade.f1, 1),
-            "confidence": None if case.confidence is None else round(case.confidence, 5),
-        }
-        for case in mistakes
-    ]
-    return {"passages": list(passages), "mistakes": rows}

@@ -9,7 +9,7 @@ from mrc import inputs
 from mrc.experiments.sweep.space import Space
 from mrc.settings import OF_MACHINE, Settings
 from mrc.settings.parsing import parse_settings
-from mrc.tasks import TASKS
+from mrc.tasks import load_task
 from mrc.training.tracking import require_trackers
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
@@ -34,7 +34,7 @@ class Plan:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return TASKS[self.settings.task].metrics
+        return load_task(self.settings.task).metrics
 
     def score(self, scores: Mapping[str, float]) -> float:
         return sum(scores[name] for name in self.metric.split("+"))
@@ -66,7 +66,7 @@ class Plan:
         hashes: dict[str, Any] = {}
         for name in ("train_file", "dev_file"):
             files = self.space[name].values if name in self.space else getattr(self.settings, name)
-            hashes[name] = [TASKS[self.settings.task].fingerprint(file) for file in files]
+            hashes[name] = [load_task(self.settings.task).data.fingerprint(file) for file in files]
         model = inputs.find_model_files(self.settings, weights=True)
         parts = [sha256_of(model.config), sha256_of(model.vocab), model.weights_fingerprint()]
         return {**hashes, "model": parts}
@@ -109,7 +109,7 @@ def _at_a_corner(task: str, given: Mapping[str, Any], space: Space) -> Settings:
 
 
 def _checked_metric(task: str, metric: str | None) -> str:
-    known = TASKS[task].metrics
+    known = load_task(task).metrics
     asked = metric.lower().split("+") if metric else known
     if not set(asked) <= set(known):
         raise UserError(f"--metric: {task} has {', '.join(known)}, not {metric!r}")

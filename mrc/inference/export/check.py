@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Dict, Sequence
+from typing import Sequence
 
 import numpy as np
 
+from mrc.inference.networks import Arrays
 from mrc.inference.trained import TrainedModel
-from mrc.tasks.serving import Signature
+from mrc.tasks.signature import Signature
 from mrc_base.errors import UserError
-
-Batch = Dict[str, np.ndarray]
 
 # Root mean square errors, as shares of the standard deviation of the source's logits.
 FLOAT32_LIMIT, INT8_LIMIT = 0.001, 0.25
@@ -27,16 +26,16 @@ _CHINESE = (
     "小镇位于两条河流交汇的地方，离海约六十公里。镇上第一座桥由几位茶商出资修建，于1784年开通，"
     "使用了九十年。木桥被洪水冲走以后，当地政府请工程师林文华设计了一座铁桥。",
 )
+_TEXTS = {"english": _ENGLISH, "simplified": _CHINESE, "traditional": _CHINESE}
 
 
-def probes_for(model: TrainedModel) -> list[Batch]:
+def probes_for(model: TrainedModel) -> list[Arrays]:
     """Two batches that differ in both sizes. One has padding, and a window of full length."""
-    chinese = getattr(model.task, "chinese", False)
-    question, passage = map(model.tokenizer.ids_of, _CHINESE if chinese else _ENGLISH)
+    question, passage = map(model.tokenizer.ids_of, _TEXTS[model.task.language])
     first, separator = (model.tokenizer.token_ids[token] for token in ("[CLS]", "[SEP]"))
     longest = model.settings.max_seq_length
 
-    def batch(*lengths: int) -> Batch:
+    def batch(*lengths: int) -> Arrays:
         ids, mask, segments = np.zeros((3, len(lengths), max(lengths)), np.int32)
         for row, length in enumerate(lengths):
             head = [first, *question[: length // 4], separator]
@@ -52,17 +51,22 @@ def probes_for(model: TrainedModel) -> list[Batch]:
 
 
 def compare(
-    probes: Sequence[Batch],
-    expected: Sequence[np.ndarray],
-    actual: Sequence[np.ndarray],
+    probes: Sequence[Arrays],
+    expected: Sequence[Arrays],
+    actual: Sequence[Arrays],
     signature: Signature,
     quantized: bool,
 ) -> dict[str, float]:
     """How far the logits of real tokens are apart. Too far is an error."""
-    real = [probe["input_mask"] == 1 if "length" in signature.axes else ... for probe in probes]
     source, exported = (
-        np.concatenate([each[where] for where, each in zip(real, logits)])
-        for logits in (expected, actual)
+        np.concatenate(
+            [
+                np.ravel(logits[name][probe["input_mask"] == 1 if "length" in axes else ...])
+                for probe, logits in zip(probes, side)
+                for name, axes in signature.outputs.items()
+            ]
+        )
+        for side in (expected, actual)
     )
     errors = np.abs(exported - source)
     relative = float(np.sqrt(np.mean(errors**2)) / max(source.std(), 1e-3))

@@ -8,10 +8,12 @@ from typing import Mapping
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from models.heads.network import placeholders
+from models.layers import Mode
 from models.weights.folder import describe_model
 from mrc.devices.sessions import session_config
-from mrc.inference.networks.onnx import as_one
-from mrc.inference.networks.tensorflow import build_graph, initialise
+from mrc.inference.networks import Arrays
+from mrc.inference.networks.tensorflow import initialise, trained_values
 from mrc.inference.trained import TrainedModel
 
 
@@ -21,17 +23,17 @@ class Source:
     def __init__(self, model: TrainedModel) -> None:
         self.model = model
         with tf.Graph().as_default() as graph:
-            self.inputs, logits, values = build_graph(model)
-            names = model.task.signature.outputs
-            parts = tf.unstack(logits, axis=len(logits.shape) - 1) if len(names) > 1 else [logits]
-            self.outputs = {name: tf.identity(part, name) for name, part in zip(names, parts)}
+            self.inputs = placeholders(model.task.signature.inputs)
+            served = model.task.network.served(self.inputs, model.config, Mode())
+            self.outputs = {name: tf.identity(tensor, name) for name, tensor in served.items()}
+            values = trained_values(model)
             self.variables = {each.op.name: each for each in tf.trainable_variables()}
         self.session = cpu_session(graph)
         initialise(self.session, self.variables.values(), values)
 
-    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> Arrays:
         feed = {tensor: batch[name] for name, tensor in self.inputs.items()}
-        return as_one(self.session.run(list(self.outputs.values()), feed))
+        return self.session.run(self.outputs, feed)
 
     def describe(self, folder: Path) -> None:
         """Write the config, vocabulary and settings that go beside an exported graph."""

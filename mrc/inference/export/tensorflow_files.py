@@ -16,14 +16,12 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from models.config import SPAN_HEAD
 from models.weights.folder import describe_model
 from models.weights.names import POOLER_SCOPE
-from mrc.inference.export.check import Batch
 from mrc.inference.export.source import Source, cpu_session
-from mrc.inference.networks.onnx import as_one
+from mrc.inference.networks import Arrays
 from mrc.inference.trained import open_trained
-from mrc.tasks import TASKS
 from mrc_base.errors import UserError
-from mrc_base.files import read_json, write_json, write_text
-from mrc_base.model_files import CONFIG, GOOGLE_CONFIG, OWN_SETTINGS
+from mrc_base.files import write_json, write_text
+from mrc_base.model_files import CONFIG, GOOGLE_CONFIG
 
 _TAGS = [tf.saved_model.SERVING]
 _SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
@@ -51,16 +49,15 @@ def write_saved_model(source: Source, folder: Path) -> None:
     source.describe(folder)
 
 
-def run_saved_model(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
+def run_saved_model(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
     with cpu_session(tf.Graph()) as session:
         signature = tf.saved_model.load(session, _TAGS, str(folder)).signature_def[_SIGNATURE]
-        names = TASKS[read_json(folder / OWN_SETTINGS)["task"]].signature.outputs
-        fetches = [signature.outputs[name].name for name in names]
+        fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
         feeds = (
             {tensor.name: batch[name] for name, tensor in signature.inputs.items()}
             for batch in batches
         )
-        return [as_one(session.run(fetches, feed)) for feed in feeds]
+        return [session.run(fetches, feed) for feed in feeds]
 
 
 def write_checkpoint(source: Source, folder: Path) -> None:
@@ -79,7 +76,7 @@ def write_checkpoint(source: Source, folder: Path) -> None:
     write_json(folder / GOOGLE_CONFIG, dict(sorted({**config.to_dict(), **head}.items())))
 
 
-def run_checkpoint(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
+def run_checkpoint(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
     with closing(Source(open_trained(folder))) as network:
         return [network(batch) for batch in batches]
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import Mapping, Sequence
+from typing import Mapping
 
 import numpy as np
 
 from mrc import machine
+from mrc.inference.networks import Arrays
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.optional import require
@@ -20,7 +21,7 @@ _PADDING_LOGIT = -10000.0  # as in the graph
 
 
 class OnnxNetwork:
-    """From a batch's fields to the task's served tensor. Any thread may call it."""
+    """From a batch's fields to the task's served outputs. Any thread may call it."""
 
     def __init__(self, path: PathLike, threads: int | None = None) -> None:
         runtime = require("onnxruntime", "ONNX")
@@ -41,33 +42,28 @@ class OnnxNetwork:
                 "Copy or export it again."
             ) from None
         self._inputs = [each.name for each in self._session.get_inputs()]
-        self._by_position = "length" in self._session.get_outputs()[0].shape
+        self._outputs = {each.name: each.shape for each in self._session.get_outputs()}
         if self._session.get_modelmeta().producer_name != PRODUCER:
             raise UserError(
                 f"{path}: takes {', '.join(self._inputs)}, so `run-mrc export` did not write it. "
                 "Export the model that it was made from."
             )
 
-    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> Arrays:
         """Runs a few windows at a time, each few without the padding that they all end in."""
         mask = batch["input_mask"]
         step = max(1, _POSITIONS_AT_ONCE // mask.shape[1])
-        parts = []
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in self._outputs}
         for first in range(0, len(mask), step):
             few = {name: batch[name][first : first + step] for name in self._inputs}
             used = np.flatnonzero(few["input_mask"].any(axis=0)).max(initial=0) + 1
-            logits = self.run_whole({**few, **{name: few[name][:, :used] for name in INPUTS}})
-            if self._by_position:
-                margins = [(0, 0), (0, mask.shape[1] - used), *[(0, 0)] * (logits.ndim - 2)]
-                logits = np.pad(logits, margins, "constant", constant_values=_PADDING_LOGIT)
-            parts.append(logits)
-        return np.concatenate(parts)
+            few.update({name: few[name][:, :used] for name in INPUTS})
+            for name, logits in self.run_whole(few).items():
+                padding = mask.shape[1] - used
+                margins = [(0, padding * (axis == "length")) for axis in self._outputs[name]]
+                parts[name].append(np.pad(logits, margins, constant_values=_PADDING_LOGIT))
+        return {name: np.concatenate(pieces) for name, pieces in parts.items()}
 
-    def run_whole(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+    def run_whole(self, batch: Mapping[str, np.ndarray]) -> Arrays:
         feed = {name: np.ascontiguousarray(batch[name], np.int32) for name in self._inputs}
-        return as_one(self._session.run(None, feed))
-
-
-def as_one(outputs: Sequence[np.ndarray]) -> np.ndarray:
-    """An export's outputs, as the served tensor that they were taken from."""
-    return np.stack(outputs, axis=-1) if len(outputs) > 1 else outputs[0]
+        return dict(zip(self._outputs, self._session.run(None, feed)))

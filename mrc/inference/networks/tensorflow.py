@@ -7,48 +7,40 @@ from typing import Iterable, Mapping
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from models.heads.network import ROWS, placeholders
 from models.layers import Mode
 from models.precision import Precision, fastest_precision
 from models.weights.pretrained import load_weights
 from mrc.devices import sessions
+from mrc.inference.networks import Arrays
 from mrc.inference.trained import TrainedModel, no_head
 from mrc_base.errors import UserError
 from preprocess.windows.batches import rows_to_compute
 
 
 class TensorFlowNetwork:
-    """From a batch's fields to the task's served tensor. Any thread may call it."""
+    """From a batch's fields to the task's served outputs. Any thread may call it."""
 
     def __init__(self, model: TrainedModel, session_config: tf.ConfigProto | None = None) -> None:
         name = model.settings.precision
         mode = Mode(Precision.named(fastest_precision() if name == "auto" else name))
         with tf.Graph().as_default() as graph:
             # Rows are fed as in training, so that the products, and their last bits, are the same.
-            rows = tf.placeholder(tf.int32, [None], "rows")
-            self._inputs = {**_placeholders(model), "rows": rows}
-            self._logits = model.task.served(self._inputs, model.config, mode)
-            values = _trained_values(model)
+            self._inputs = placeholders({**model.task.signature.inputs, **ROWS})
+            self._outputs = model.task.network.served(self._inputs, model.config, mode)
+            values = trained_values(model)
             variables = tf.trainable_variables()
         graph.finalize()
         self._session = tf.Session(graph=graph, config=session_config or _config(model))
         initialise(self._session, variables, values)
 
-    def __call__(self, batch: Mapping[str, np.ndarray]) -> np.ndarray:
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> Arrays:
         fields = {**batch, "rows": rows_to_compute(batch["input_mask"])}
         feed = {tensor: fields[name] for name, tensor in self._inputs.items()}
         try:
-            return self._session.run(self._logits, feed)
+            return self._session.run(self._outputs, feed)
         except tf.errors.ResourceExhaustedError:
             raise UserError("out of memory. Lower --micro_batch or --max_seq_length.") from None
-
-
-def build_graph(
-    model: TrainedModel,
-) -> tuple[dict[str, tf.Tensor], tf.Tensor, dict[str, np.ndarray]]:
-    """The float32 network in the default graph: its inputs, its logits, its variables' values."""
-    inputs = _placeholders(model)
-    logits = model.task.served(inputs, model.config, Mode())
-    return inputs, logits, _trained_values(model)
 
 
 def initialise(
@@ -59,11 +51,8 @@ def initialise(
     session.run(list(by_initialiser), {op.inputs[1]: value for op, value in by_initialiser.items()})
 
 
-def _placeholders(model: TrainedModel) -> dict[str, tf.Tensor]:
-    return {name: tf.placeholder(tf.int32, [None, None], name) for name in model.input_names}
-
-
-def _trained_values(model: TrainedModel) -> dict[str, np.ndarray]:
+def trained_values(model: TrainedModel) -> Arrays:
+    """What the model stores for the variables of the default graph."""
     if model.files.weights is None:
         raise UserError(
             f"{model.files.name}: is an ONNX export. Give the model that it was made from."

@@ -24,7 +24,7 @@ _OPENINGS = ("", "Good morning. ", "I am writing again. ", "Sorry to trouble you
 _ENDINGS = ("", " Please send someone.", " Thank you.", " Who can help?")
 
 
-def write_sample(folder: Path) -> None:
+def write_sample(folder: Path) -> tuple[Path, Path]:
     """Write train.jsonl, dev.jsonl, vocab.txt and config.json: the same bytes on every machine."""
     rows = [
         {"sentence": f"{opening}The {thing} {place} {trouble}.{ending}", "label": label}
@@ -38,3 +38,4 @@ def write_sample(folder: Path) -> None:
         lines = [json.dumps({"id": f"{split}-{n}", **rows.pop()}) + "\n" for n in range(count)]
         write_text(folder / f"{split}.jsonl", "".join(lines))
     write_small_model(folder, (row["sentence"] for row in rows))
+    return folder / "train.jsonl", folder / "dev.jsonl"

@@ -29,7 +29,7 @@ _CLAUSES = (
 )
 
 
-def write_sample(folder: Path) -> None:
+def write_sample(folder: Path) -> tuple[Path, Path]:
     """Write train.conll, dev.conll, vocab.txt and config.json: the same bytes on every machine."""
     chance = random.Random(0)
     seen: dict[str, None] = {}  # no sentence comes twice, so those of dev are held out
@@ -39,6 +39,7 @@ def write_sample(folder: Path) -> None:
             seen.setdefault(_sentence(chance))
         write_text(folder / f"{split}.conll", "\n".join(list(seen)[before:]))
     write_small_model(folder, (line.split()[0] for each in seen for line in each.splitlines()))
+    return folder / "train.conll", folder / "dev.conll"
 
 
 def _sentence(chance: random.Random) -> str:

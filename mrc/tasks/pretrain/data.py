@@ -2,60 +2,84 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
 
 from mrc.settings import Settings
-from mrc.tasks.task import warn_of_unknown_tokens
+from mrc.tasks.data import Data, warn_of_unknown_tokens
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from preprocess.pretraining.blanks import Blanked, BlankWindows, read_blanked
 from preprocess.pretraining.masked import MaskedWindows
-from preprocess.pretraining.shard_paths import find_shards, origin_of
+from preprocess.pretraining.shard_paths import find_shards, fingerprint_of, origin_of
 from preprocess.pretraining.shards import Shards
 from preprocess.pretraining.text_windows import MASKED_SHARE, TextWindows, load_corpus
+from preprocess.windows.dumps import dump_features
 from tokenizations.wordpiece import Tokenizer
 
 
-def load(
-    files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
-) -> MaskedWindows:
-    store: MaskedWindows
-    shards, limit = find_shards(files), settings.most_examples(split)
-    if shards:
-        training = split == "train"
-        held_out = [shard for shard in shards if "_test_" in shard.name]  # as NVIDIA names them
-        if training and 0 < len(held_out) < len(shards):
-            log.warning(
-                f"{len(held_out)} of the training shards, such as {held_out[0]}, look like test "
-                "shards. To hold them out, name the others: --train_file FOLDER/*training*"
+class PretrainData(Data[MaskedWindows]):
+    """Its examples are texts with [MASK] in them, and only the user knows what those hide."""
+
+    def examples_in(self, files: Sequence[str], settings: Settings) -> list[Blanked]:
+        return read_blanked(files, settings.encoding)
+
+    def windows_of(
+        self, examples: Sequence[Blanked], tokenizer: Tokenizer, settings: Settings
+    ) -> BlankWindows:
+        store = BlankWindows(examples, tokenizer, settings.max_seq_length)
+        warn_of_unknown_tokens("input", store.unknown_token_share)
+        return store
+
+    def load(
+        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
+    ) -> MaskedWindows:
+        store: MaskedWindows
+        shards, limit = find_shards(files), settings.most_examples(split)
+        if shards:
+            training = split == "train"
+            held_out = [shard for shard in shards if "_test_" in shard.name]  # as NVIDIA names them
+            if training and 0 < len(held_out) < len(shards):
+                log.warning(
+                    f"{len(held_out)} of the training shards, such as {held_out[0]}, look like "
+                    "test shards. To hold them out, name the others: --train_file FOLDER/*training*"
+                )
+            store = Shards(shards, tokenizer.vocabulary, settings.max_seq_length, training, limit)
+        else:
+            corpus, report = load_corpus(
+                files, tokenizer, settings.max_seq_length, settings.encoding, settings.cache_dir
             )
-        store = Shards(shards, tokenizer.vocabulary, settings.max_seq_length, training, limit)
-    else:
-        corpus, report = load_corpus(
-            files, tokenizer, settings.max_seq_length, settings.encoding, settings.cache_dir
-        )
-        store = TextWindows(corpus, report, tokenizer, settings.max_predictions_per_seq, limit)
-    store.few_shapes, store.origin = settings.xla, origin_of(files)
-    return store
+            store = TextWindows(corpus, report, tokenizer, settings.max_predictions_per_seq, limit)
+        store.few_shapes, store.origin = settings.xla, origin_of(files)
+        return store
 
+    def report(self, split: str, store: MaskedWindows, settings: Settings) -> dict[str, Any]:
+        report = {"windows": len(store), **store.report}
+        if isinstance(store, TextWindows):
+            return _text_report(split, store, report)
+        log.info(f"{split}: {len(store):,} records of {report['shards']:,} shard(s), ready masked")
+        if store.most_masks > settings.max_predictions_per_seq:
+            log.warning(
+                f"{split}: the shards have up to {store.most_masks} masks a record, and all are "
+                f"used. --max_predictions_per_seq {settings.max_predictions_per_seq} is only "
+                "for text."
+            )
+        return report
 
-def require_masks(store: MaskedWindows) -> None:
-    if not store.mask_counts(np.arange(len(store))).any():
-        raise UserError("--dev_file: masked_lm_positions is 0 throughout, so nothing can be scored")
+    def dump(self, store: MaskedWindows, folder: Path, split: str, dump_format: str) -> Path:
+        path = folder / f"{split}.{dump_format}"
+        return dump_features(store, store.ids(), path, batch=store.fields)
 
+    def require_labels(self, store: MaskedWindows) -> None:
+        if not store.mask_counts(np.arange(len(store))).any():
+            raise UserError(
+                "--dev_file: masked_lm_positions is 0 throughout, so nothing can be scored"
+            )
 
-def data_report(split: str, store: MaskedWindows, settings: Settings) -> dict[str, Any]:
-    report = {"windows": len(store), **store.report}
-    if isinstance(store, TextWindows):
-        return _text_report(split, store, report)
-    log.info(f"{split}: {len(store):,} records of {report['shards']:,} shard(s), ready masked")
-    if store.most_masks > settings.max_predictions_per_seq:
-        log.warning(
-            f"{split}: the shards have up to {store.most_masks} masks a record, and all are used. "
-            f"--max_predictions_per_seq {settings.max_predictions_per_seq} is only for text."
-        )
-    return report
+    def fingerprint(self, path: str) -> str:
+        return fingerprint_of(path)
 
 
 def _text_report(split: str, store: TextWindows, report: dict[str, Any]) -> dict[str, Any]:

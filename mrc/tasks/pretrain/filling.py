@@ -6,8 +6,6 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from mrc.tasks.serving import Voter
-from mrc_base.errors import UserError
 from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows
 
 
@@ -36,14 +34,6 @@ def vote(decoded: Sequence[Sequence[Filling]], n_best: int) -> dict[str, Any]:
         nbest[key] = [_ranked(votes)[:n_best] for votes in zip(*(each.masks for each in fillings))]
         predictions[key] = filled(text, [listed[0]["token"] for listed in nbest[key]])
     return {"predictions.json": predictions, "nbest.json": nbest}
-
-
-def fill_typed(texts: Sequence[str], voters: Sequence[Voter]) -> dict[str, Any]:
-    if len(texts) > 1 or MASK not in texts[0]:
-        raise UserError(f'--text takes one text, in quotes, such as "Paris is in {MASK}."')
-    decoded = [voter.decode([Blanked("", texts[0])]) for voter in voters]
-    files = vote(decoded, voters[0].settings.n_best)
-    return {"text": files["predictions.json"][""], "nbest": files["nbest.json"][""]}
 
 
 def filled(text: str, tokens: Sequence[str]) -> str:

@@ -34,13 +34,14 @@ _CHINESE = (
 )
 
 
-def write_sample(folder: Path) -> None:
+def write_sample(folder: Path) -> tuple[Path, Path]:
     """Write train.txt, dev.txt, vocab.txt and config.json: the same bytes on every machine."""
     documents = [*_documents(*_ENGLISH), *_documents(*_CHINESE)]
     random.Random(0).shuffle(documents)
     write_small_model(folder, documents)
     for split, count in DOCUMENTS.items():  # none comes twice, so those of dev are held out
         write_text(folder / f"{split}.txt", "\n".join(documents.pop() for _ in range(count)))
+    return folder / "train.txt", folder / "dev.txt"
 
 
 def _documents(

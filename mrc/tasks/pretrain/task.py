@@ -1,32 +1,33 @@
-"""Pre-training: a masked language model, with next-sentence prediction."""
+"""The pre-training task. A run scores held-out masks, and `predict` fills in the user's own."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
-from models.config import BertConfig, Head
-from mrc.tasks.serving import Review, Signature, Voter
-from mrc.tasks.task import Evaluation, Tally, Task, warn_of_unknown_tokens
+from evaluate.tally import Tally
+from mrc.settings import Settings
+from mrc.tasks.pretrain import filling
+from mrc.tasks.pretrain.data import PretrainData
+from mrc.tasks.pretrain.guesses import Guesses, guesses_in, read_guesses, tally_guesses
+from mrc.tasks.pretrain.review import review
+from mrc.tasks.pretrain.sample import write_sample
+from mrc.tasks.review import Review
+from mrc.tasks.signature import BY_WINDOW, POSITIONS, Outputs, Signature
+from mrc.tasks.task import Evaluation, Task, Tuned, Voter
+from mrc_base.errors import UserError
+from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows
+from preprocess.pretraining.masked import MaskedWindows
 
 if TYPE_CHECKING:
-    import numpy as np
-    import tensorflow.compat.v1 as tf
-
-    from models.layers import Mode
-    from mrc.settings import Settings
-    from mrc.tasks.pretrain.filling import Filling
-    from preprocess.pretraining.blanks import Blanked, BlankWindows
-    from preprocess.pretraining.masked import MaskedWindows
-    from tokenizations.wordpiece import Tokenizer
+    from models.heads.network import Network
 
 
-class PretrainTask(Task["MaskedWindows"]):
-    name = "pretrain"
-    defaults = MappingProxyType({"seed": (123,), "max_seq_length": 128})
+class PretrainTask(Task):
+    architecture = "ForPreTraining"
     metrics = ("mlm_accuracy",)
     also_logged = ("masked_loss", "nsp_accuracy")
+    noun = "text"
     examples_depend_on = (
         "dev_file",  # in its order, since a window's number seeds its masks
         "vocabulary",
@@ -35,132 +36,64 @@ class PretrainTask(Task["MaskedWindows"]):
         "max_seq_length",
         "max_predictions_per_seq",
     )
-    sample_files = ("train.txt", "dev.txt")
-    sample_recipe = MappingProxyType({**Task.sample_recipe, "seed": (123,), "lr": 3e-3})
-    noun = "text"
-    signature = Signature(("logits",), ("batch", "n", "vocabulary"), ("masked_lm_positions",))
+    data = PretrainData()
+    signature = Signature(
+        outputs={"logits": (*POSITIONS, "vocabulary")},
+        labels={
+            "masked_lm_ids": POSITIONS,
+            "masked_rows": ("masks",),
+            "next_sentence_labels": BY_WINDOW,
+        },
+        more_inputs={"masked_lm_positions": POSITIONS},
+    )
+    write_sample = staticmethod(write_sample)
 
     @property
-    def head(self) -> Head:
-        return Head("ForPreTraining")
+    def network(self) -> Network:
+        from models.heads.pretraining import PretrainingNetwork
 
-    # Data
-
-    def load(
-        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
-    ) -> MaskedWindows:
-        from mrc.tasks.pretrain.data import load
-
-        return load(files, tokenizer, settings, split)
-
-    def report(self, split: str, store: MaskedWindows, settings: Settings) -> dict[str, Any]:
-        from mrc.tasks.pretrain.data import data_report
-
-        return data_report(split, store, settings)
-
-    def require_labels(self, store: MaskedWindows) -> None:
-        from mrc.tasks.pretrain.data import require_masks
-
-        require_masks(store)
-
-    def dump(self, store: MaskedWindows, folder: Path, split: str, dump_format: str) -> Path:
-        from preprocess.windows.dumps import dump_features
-
-        path = folder / f"{split}.{dump_format}"
-        return dump_features(store, store.ids(), path, batch=store.fields)
-
-    def write_sample(self, folder: Path) -> None:
-        from mrc.tasks.pretrain.sample import write_sample
-
-        write_sample(folder)
-
-    def fingerprint(self, path: str) -> str:
-        from preprocess.pretraining.shard_paths import fingerprint_of
-
-        return fingerprint_of(path)
-
-    # The network
-
-    def outputs(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
-        from models.heads.pretraining import guesses_and_losses
-
-        return guesses_and_losses(inputs, config, mode)
-
-    def served(self, inputs: Mapping[str, tf.Tensor], config: BertConfig, mode: Mode) -> tf.Tensor:
-        from models.heads.pretraining import logits_at
-
-        return logits_at(inputs, config, mode)
-
-    def losses(self, outputs: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        from models.heads.pretraining import pretraining_losses
-
-        return pretraining_losses(outputs)
-
-    # Filling in [MASK]
-
-    def examples_in(self, files: Sequence[str], settings: Settings) -> list[Blanked]:
-        from preprocess.pretraining.blanks import read_blanked
-
-        return read_blanked(files, settings.encoding)
-
-    def windows_of(
-        self, examples: Sequence[Blanked], tokenizer: Tokenizer, settings: Settings
-    ) -> BlankWindows:
-        from preprocess.pretraining.blanks import BlankWindows
-
-        store = BlankWindows(examples, tokenizer, settings.max_seq_length)
-        warn_of_unknown_tokens("input", store.unknown_token_share)
-        return store
+        return PretrainingNetwork()
 
     def decode(
-        self, store: BlankWindows, outputs: Sequence[np.ndarray], settings: Settings
-    ) -> list[Filling]:
-        from mrc.tasks.pretrain.filling import decode
+        self, store: BlankWindows, outputs: Outputs, settings: Settings
+    ) -> list[filling.Filling]:
+        return filling.decode(store, outputs["logits"], settings.n_best)
 
-        return decode(store, outputs, settings.n_best)
-
-    def vote(
-        self, decoded: Sequence[Any], tuned: Sequence[Mapping[str, float]], settings: Settings
-    ) -> dict[str, Any]:
-        from mrc.tasks.pretrain.filling import vote
-
-        return vote(decoded, settings.n_best)
-
-    def grade(self, examples: Sequence[Blanked], files: Mapping[str, Any]) -> dict[str, float]:
-        return {}  # only the user knows what their masks hide
+    def vote(self, decoded: Sequence[Any], tuned: Sequence[Tuned], n_best: int) -> dict[str, Any]:
+        return filling.vote(decoded, n_best)
 
     def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
-        from mrc.tasks.pretrain.filling import fill_typed
+        text, *more = typed["text"]
+        if more or MASK not in text:
+            raise UserError(f'--text takes one text, in quotes, such as "Paris is in {MASK}."')
+        decoded = [voter.decode([Blanked("", text)]) for voter in voters]
+        files = filling.vote(decoded, voters[0].settings.n_best)
+        return {"text": files["predictions.json"][""], "nbest": files["nbest.json"][""]}
 
-        return fill_typed(typed["text"], voters)
+    # Masks depend on the vocabulary, so a run's predictions are their own labelled examples.
 
-    # Scores
+    def answered(
+        self, files: Sequence[str], path: Path, settings: Settings
+    ) -> tuple[Sequence[Guesses], Mapping[str, Any]]:
+        return read_guesses(path, files), {}
+
+    def tally(self, labelled: Sequence[Guesses], predictions: Mapping[str, Any]) -> Tally:
+        return tally_guesses(labelled)
+
+    def review(
+        self, files: Sequence[str], seed_folder: Path, settings: Settings, limit: int | None
+    ) -> Review:
+        return review(read_guesses(seed_folder / "predictions.json", files))
 
     def evaluate(
-        self,
-        store: MaskedWindows,
-        outputs: Sequence[np.ndarray],
-        settings: Settings,
-        tuned: Mapping[str, float] | None = None,
+        self, store: MaskedWindows, outputs: Outputs, settings: Settings, tuned: Tuned | None = None
     ) -> Evaluation:
-        from mrc.tasks.pretrain.scores import evaluate
+        found = guesses_in(store, outputs)
+        predictions = {key: each._asdict() for key, each in zip(store.ids(), found)}
+        return Evaluation(tally_guesses(found).scores(), {}, {"predictions.json": predictions})
 
-        return evaluate(store, outputs)
-
-    def score_files(self, settings: Settings, predictions: Path) -> dict[str, Any]:
-        from mrc.tasks.pretrain.scores import read_guesses, score
-
-        return score(read_guesses(predictions, settings.dev_file))
-
-    def tally(self, gold_files: Sequence[str], predictions: Path, settings: Settings) -> Tally:
-        from mrc.tasks.pretrain.scores import read_guesses, tally
-
-        return tally(read_guesses(predictions, gold_files))
-
-    def review(self, gold_files: Sequence[str], seed_folder: Path, settings: Settings) -> Review:
-        from mrc.tasks.pretrain.scores import read_guesses, review
-
-        return review(read_guesses(seed_folder / "predictions.json", gold_files))
+    def score_file(self, path: Path, settings: Settings) -> dict[str, Any]:
+        return tally_guesses(read_guesses(path, settings.dev_file)).scores()
 
 
-PRETRAIN = PretrainTask()
+FAMILY = PretrainTask

@@ -1,16 +1,26 @@
-"""A split's entry in report.json, and the lines that draw attention to it."""
+"""Questions as windows, and what the user should know about them."""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence
 
 import numpy as np
 
 from evaluate.reading.ceiling import ceiling
-from evaluate.reading.scorers import Scorer
-from mrc.tasks.task import warn_of_unknown_tokens
+from evaluate.reading.scorers import CMRC, Scorer, is_chinese, labelled
+from mrc.settings import Settings
+from mrc.tasks.data import Data, warn_of_unknown_tokens
+from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.reading.store import WindowStore
+from preprocess.reading.dumps import write_dump
+from preprocess.reading.examples import Question
+from preprocess.reading.files import read_questions
+from preprocess.reading.store import WindowStore, build_store, refuse_repairs
+from preprocess.reading.store_files import load_store
+from preprocess.reading.windows import WindowShape
+from tokenizations.wordpiece import Tokenizer
 
 _COUNTS = {
     "repaired": "labels repaired",
@@ -22,7 +32,106 @@ _COUNTS = {
 }
 
 
-def data_report(
+@dataclass(frozen=True)
+class ReadingData(Data[WindowStore]):
+    task_name: str
+    scorer: Scorer
+    unanswerable: bool
+
+    def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Question]:
+        return read_questions(files, settings.encoding)
+
+    def windows_of(
+        self, examples: Sequence[Question], tokenizer: Tokenizer, settings: Settings
+    ) -> WindowStore:
+        questions = [question._replace(answers=None) for question in examples]
+        store = build_store(
+            questions,
+            tokenizer,
+            window_shape(settings),
+            training=False,
+            unanswerable=self.unanswerable,
+        )
+        cut = len(set(store.report["truncated_questions_ids"]))  # once, however many its passages
+        if cut:
+            log.warning(
+                f"{cut:,} question(s) are cut to "
+                f"--max_query_length {settings.max_query_length} tokens"
+            )
+        warn_of_unknown_tokens("input", store.report["unknown_token_share"])
+        return store
+
+    def load(
+        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
+    ) -> WindowStore:
+        store = load_store(
+            files,
+            tokenizer,
+            window_shape(settings),
+            training=split == "train",
+            limit=settings.most_examples(split),
+            unanswerable=self.unanswerable,
+            encoding=settings.encoding,
+            cache_dir=settings.cache_dir,
+        )
+        if split == "train" and not len(store):
+            raise UserError(f"{', '.join(files)}: no question has an answer to train on")
+        if settings.strict:
+            refuse_repairs(store)
+        return store
+
+    def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
+        self.warn_of_other_task(split, store.questions)
+        return _report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
+
+    def dump(self, store: WindowStore, folder: Path, split: str, dump_format: str) -> Path:
+        return write_dump(store, folder, split, dump_format)
+
+    def examples_of(self, store: WindowStore) -> Sequence[Question]:
+        return store.questions
+
+    def has_labels(self, examples: Sequence[Question]) -> bool:
+        """Test sets often hide their answers as empty ones, which only squad2 could get right."""
+        if self.unanswerable:
+            return any(question.answers is not None for question in examples)
+        return any(question.answers for question in examples)
+
+    def labelled(self, examples: Sequence[Question]) -> Sequence[Question]:
+        return labelled(examples)
+
+    def require_labels(self, store: WindowStore) -> None:
+        first, *_ = labelled(store.questions)
+        if not self.has_labels(store.questions):
+            raise UserError(
+                f"{first.source}: no question has an answer, and --task {self.task_name} always "
+                "gives one, so every step would score 0. Give a labelled file."
+            )
+
+    def warn_of_other_task(self, split: str, questions: Sequence[Question]) -> None:
+        found = is_chinese(questions)
+        if found is not None and found != (self.scorer is CMRC):
+            seen, mend = (
+                ("is Chinese", "--task cmrc2018 (simplified) or --task drcd (traditional)")
+                if found
+                else ("is not Chinese", "--task squad or --task squad2")
+            )
+            log.warning(
+                f"{split}: the text {seen}, so the scorer of --task {self.task_name} does not "
+                f"suit it. Use {mend}."
+            )
+        without_answer = sum(question.answers == () for question in questions)
+        if not self.unanswerable and without_answer > len(questions) / 100:
+            log.warning(
+                f"{split}: {without_answer} questions have no answer, and --task {self.task_name} "
+                "always gives one. Only --task squad2 learns to decline."
+            )
+
+
+def window_shape(settings: Settings) -> WindowShape:
+    return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
+
+
+def _report(
     split: str, store: WindowStore, scorer: Scorer, max_ans_length: int, unanswerable: bool
 ) -> dict[str, Any]:
     questions = store.questions

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
+import numpy as np
+
 from evaluate.reading.spans import Reading, Span, decode_readings, readings_of
 from evaluate.reading.voting import vote
-from mrc.tasks.reading.task import tuned_nbest
-from mrc.tasks.serving import Voter
+from mrc.tasks.signature import Outputs
+from mrc.tasks.task import Voter
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 
@@ -65,17 +67,23 @@ def answer_requests(
     ]
     votes = []
     for voter in voters:
+        store, outputs = voter.read(questions)
         decoded = decode_readings(
-            _joined(requests, readings_of(*voter.read(questions))),
+            _joined(requests, readings_of(store, side_by_side(outputs))),
             n_best=max(voter.settings.n_best, top_k),
             max_ans_length=voter.settings.max_ans_length,
             unanswerable=voter.task.unanswerable,
         )
-        votes.append(tuned_nbest(decoded, voter.tuned))
+        votes.append(decoded.tuned_nbest(voter.tuned))
     return [
         [_placed(span, request.starts()) for span in spans[:top_k]]
         for request, spans in zip(requests, vote(votes).values())
     ]
+
+
+def side_by_side(outputs: Outputs) -> list[np.ndarray]:
+    """Each window's start and end logits as [length, 2], which is what the search takes."""
+    return list(map(np.column_stack, zip(outputs["start_logits"], outputs["end_logits"])))
 
 
 def _joined(requests: Sequence[Request], readings: Iterator[Reading]) -> Iterator[Reading]:

@@ -66,7 +66,7 @@ _CHINESE = [
 ]
 
 
-def write_sample(folder: Path, language: str, unanswerable: bool) -> None:
+def write_sample(folder: Path, language: str, unanswerable: bool) -> tuple[Path, Path]:
     """Write train.json, dev.json, vocab.txt and config.json: the same bytes on every machine."""
     chance = random.Random(0)
     rows: dict[str, list[dict[str, Any]]] = {}
@@ -84,6 +84,7 @@ def write_sample(folder: Path, language: str, unanswerable: bool) -> None:
     write_small_model(
         folder, (row[key] for row in rows["train"] for key in ("context", "question"))
     )
+    return folder / "train.json", folder / "dev.json"
 
 
 def _questions_on_a_passage(

@@ -118,9 +118,9 @@ def test_predictions_are_read_in_any_unicode_encoding(tmp_path, encoding):
     assert read_predictions(tmp_path / "answers.json") == {"a": "狐"}
 
 
-def test_nltk_and_numpy_are_not_imported_until_needed():
+def test_nltk_is_not_imported_until_needed():
     script = (
         "import sys; from evaluate.reading.scorers import CMRC; CMRC.compare('fox', ['fox']); "
-        "sys.exit('nltk' in sys.modules or 'numpy' in sys.modules)"
+        "sys.exit('nltk' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0

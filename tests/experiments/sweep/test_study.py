@@ -19,7 +19,7 @@ from mrc.experiments.sweep.space import read_space
 from mrc.experiments.sweep.storage import Storage
 from mrc.experiments.sweep.study import Study
 from mrc.experiments.sweep.summary import trial_rows, write_best_settings
-from mrc.tasks import TASKS
+from mrc.tasks import TASKS, load_task
 from mrc_base.errors import UserError
 
 pytestmark = pytest.mark.main_stack
@@ -103,7 +103,7 @@ def test_halving_follows_its_flags(tmp_path, halving, steps):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_trials_score_is_that_of_the_step_that_its_run_keeps(tmp_path, task):
-    first, *others = TASKS[task].metrics
+    first, *others = load_task(task).metrics
     plan = plan_of(task=task, metric=first.upper(), halving=Halving(1, 2))
     trial, folder = study_in(tmp_path, plan).new_trial(), TrialFolder(tmp_path, 0)
     (folder.path / "seed_1").mkdir(parents=True)

@@ -12,7 +12,7 @@ import time
 import pytest
 
 from mrc.experiments.sweep.processes import TetheredProcess
-from mrc.tasks import TASKS
+from mrc.tasks import load_task
 from tests import ranks
 from tests.toy import assert_same_bits, assert_same_losses, metrics, results, run_here, value_of
 
@@ -75,12 +75,14 @@ def test_other_tasks_are_swept_and_their_runs_compared(task, tmp_path, capsys):
     assert "2/2  finished" in run_here(capsys, "sweep", *flags).out
     trial = tmp_path / "trial_0"
     score = read(tmp_path / "best_settings.json")["sweep"]["score"]
-    assert score == pytest.approx(sum(results(trial)["best"][name] for name in TASKS[task].metrics))
+    assert score == pytest.approx(
+        sum(results(trial)["best"][name] for name in load_task(task).metrics)
+    )
 
     copy = shutil.copytree(trial, tmp_path / "copy")
     rows = json.loads(run_here(capsys, "compare", trial, copy, "--format", "json").out)["scores"]
     judged = [(row["metric"], row["difference"], row["allows_for"]) for row in rows[1::2]]
-    assert judged == [(name, 0, ["examples"]) for name in TASKS[task].metrics]
+    assert judged == [(name, 0, ["examples"]) for name in load_task(task).metrics]
 
 
 def test_failed_trials_are_recorded_and_the_sweep_goes_on(toy, tmp_path, capsys):

@@ -45,8 +45,10 @@ def network_of(folder):
 
 def assert_same_logits(actual, expected, batch):
     real = batch["input_mask"] == 1
-    np.testing.assert_allclose(actual[real], expected[real], atol=1e-4)
-    assert actual.shape == expected.shape and (actual[~real] == -10000).all()
+    assert actual.keys() == expected.keys() == {"start_logits", "end_logits"}
+    for name, logits in actual.items():
+        np.testing.assert_allclose(logits[real], expected[name][real], atol=1e-4)
+        assert logits.shape == expected[name].shape and (logits[~real] == -10000).all()
 
 
 def dev_file(run):

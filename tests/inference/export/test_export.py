@@ -12,7 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
 from mrc.inference.export import folder as export_folder
-from mrc.inference.export import tensorflow_files as export_tensorflow
+from mrc.inference.export import tensorflow_files
 from mrc_base.files import read_json
 from tests import cli
 from tests.inference.export import exports
@@ -38,7 +38,7 @@ else:
     serve = tf.contrib.predictor.from_saved_model(sys.argv[1])
 for line in sys.stdin:
     logits = serve(json.loads(line))
-    print(json.dumps(np.stack([logits["start_logits"], logits["end_logits"]], 2).tolist()))
+    print(json.dumps(np.stack([logits["start_logits"], logits["end_logits"]]).tolist()))
 """
 
 
@@ -48,7 +48,9 @@ def served(folder, batches):
     done = subprocess.run(words, input=lines, capture_output=True, encoding="utf-8", timeout=600)
     assert done.returncode == 0, done.stderr
     logits = [line for line in done.stdout.splitlines() if line.startswith("[[[")]
-    return [np.array(json.loads(line), np.float32) for line in logits]
+    return [
+        dict(zip(("start_logits", "end_logits"), np.float32(json.loads(line)))) for line in logits
+    ]
 
 
 def contents(folder):
@@ -106,7 +108,7 @@ def test_distilbert_exports_and_its_checkpoint_is_a_plain_bert(tmp_path):
     source, batch = write_random_model(tmp_path / "model", type_vocab_size=0), random_batch(7, 16)
     expected = network_of(source)(batch)
     saved = export(source, "saved_model", tmp_path / "saved")
-    [logits] = export_tensorflow.run_saved_model(saved, [batch])
+    [logits] = tensorflow_files.run_saved_model(saved, [batch])
     assert_same_logits(logits, expected, batch)
     checkpoint = export(source, "tf1_checkpoint", tmp_path / "checkpoint")
     assert read_json(checkpoint / "bert_config.json")["type_vocab_size"] == 2
@@ -141,13 +143,13 @@ def test_users_files_are_never_lost(model, tmp_path, capsys):
 
 
 def test_a_file_that_appears_during_the_export_is_kept(model, tmp_path, monkeypatch):
-    save = export_tensorflow._save_tensors
+    save = tensorflow_files._save_tensors
 
     def save_while_the_user_works(prefix, weights):
         (tmp_path / "notes.txt").write_text("mine")
         save(prefix, weights)
 
-    monkeypatch.setattr(export_tensorflow, "_save_tensors", save_while_the_user_works)
+    monkeypatch.setattr(tensorflow_files, "_save_tensors", save_while_the_user_works)
     export(model, "tf1_checkpoint", tmp_path, expect=2)
     assert os.listdir(tmp_path) == ["notes.txt"]
 
@@ -174,10 +176,10 @@ def test_a_private_folders_draft_is_private_and_a_read_only_one_refused(model, t
 
 def test_a_wrong_export_is_caught_and_the_earlier_one_kept(model, tmp_path, monkeypatch, capsys):
     folder = export(model, "tf1_checkpoint", tmp_path / "export")
-    before, save = contents(tmp_path), export_tensorflow._save_tensors
+    before, save = contents(tmp_path), tensorflow_files._save_tensors
     name = "bert/encoder/layer_0/attention/self/value/kernel"
     monkeypatch.setattr(
-        export_tensorflow,
+        tensorflow_files,
         "_save_tensors",
         lambda prefix, weights: save(prefix, {**weights, name: weights[name].T}),
     )

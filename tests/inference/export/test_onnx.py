@@ -79,7 +79,8 @@ def test_int8_is_smaller_and_answers_nearly_alike(int8, float32, source_answers,
 def test_int8_logits_do_not_depend_on_the_rest_of_the_batch(int8):
     network, batch = OnnxNetwork(int8 / "model.onnx", threads=1), random_batch(24, 24, 5)
     alone = network.run_whole({name: value[:1] for name, value in batch.items()})
-    np.testing.assert_allclose(alone, network.run_whole(batch)[:1], atol=1e-5)
+    for name, together in network.run_whole(batch).items():
+        np.testing.assert_allclose(alone[name], together[:1], atol=1e-5)
 
 
 def test_int8_products_neither_saturate_nor_divide_by_zero():

@@ -27,7 +27,9 @@ CLASSIFIER = "ForSequenceClassification"
 
 def our_logits(model, examples):
     loaded = LoadedModel(open_trained(model, {"threads": 1}))
-    return np.array(loaded.read([Text(str(n), parts) for n, parts in enumerate(examples)])[1])
+    return np.array(
+        loaded.read([Text(str(n), parts) for n, parts in enumerate(examples)])[1]["logits"]
+    )
 
 
 def their_logits(model, examples):
@@ -100,7 +102,9 @@ def test_the_loss_has_their_gradients(theirs):
     with tf.Graph().as_default(), tf.Session() as session:
         inputs = {name: tf.constant(value) for name, value in batch.items()}
         training = Mode(dropout_seed=tf.constant([0, 0], tf.int64))
-        losses = model.task.losses(model.task.outputs(inputs, config, training), inputs)
+        losses = model.task.network.losses(
+            model.task.network.outputs(inputs, config, training), inputs
+        )
         variables = {each.op.name: each for each in tf.trainable_variables()}
         shapes = {name: tuple(each.shape.as_list()) for name, each in variables.items()}
         for name, value in load_weights(theirs, shapes).values.items():

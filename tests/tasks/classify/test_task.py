@@ -10,7 +10,7 @@ from mrc import Reader, UserError
 from mrc.commands import main
 from mrc.inference.export.tensorflow_files import run_saved_model
 from mrc.settings import Settings
-from mrc.tasks import TASKS
+from mrc.tasks import load_task
 from mrc_base.files import read_json, write_json
 from tests.inference.export.exports import export, network_of, random_batch
 
@@ -54,9 +54,10 @@ def test_the_sample_is_learnt_and_evaluate_agrees(run, best, dev, capsys):
     predictions = run / "seed_1/predictions.json"
     run_mrc("evaluate", "--task", "classify", "--dev_file", dev, "--predictions", predictions)
     scores = json.loads(capsys.readouterr().out)
-    tally = TASKS["classify"].tally([dev], predictions, Settings())
+    task = load_task("classify")
+    tally = task.tally(*task.answered([dev], predictions, Settings()))
     for name in ("accuracy", "f1", "mcc"):
-        assert scores[name] == result[name] == tally.scores(tally.counts.sum(axis=0))[name]
+        assert scores[name] == result[name] == tally.rates(tally.by_example().sum(axis=0))[name]
 
 
 def test_predict_reproduces_the_runs_files(run, dev, tmp_path):
@@ -117,9 +118,9 @@ def test_exports_predict_as_their_source(run, best, dev, tmp_path, kind):
 
 def test_a_saved_model_gives_logits(best, tmp_path):
     batch = random_batch(9, 4)
-    [logits] = run_saved_model(export(best, "saved_model", tmp_path / "export"), [batch])
+    logits = run_saved_model(export(best, "saved_model", tmp_path / "export"), [batch])[0]["logits"]
     assert logits.shape == (2, 4)
-    np.testing.assert_allclose(logits, network_of(best)(batch), atol=1e-5)
+    np.testing.assert_allclose(logits, network_of(best)(batch)["logits"], atol=1e-5)
 
 
 def test_the_report_lists_mistakes_as_text(run, dev, tmp_path):

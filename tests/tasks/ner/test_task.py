@@ -9,12 +9,12 @@ import tensorflow.compat.v1 as tf
 
 from mrc.commands import main
 from mrc.settings import Settings
-from mrc.tasks import TASKS
+from mrc.tasks import load_task
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from tests.toy import best_weights, metrics, results, run_here
 
-NER = TASKS["ner"]
+NER = load_task("ner")
 
 
 def load(path):
@@ -84,9 +84,9 @@ def test_a_crf_learns_and_every_verb_agrees_on_its_score(run, sample, tmp_path, 
     assert scored["f1"] == scores["test"]["mean"]["f1"]
     assert (scored["total"], list(scored["by_type"])) == (200, ["LOC", "ORG", "PER"])
 
-    tally = NER.tally([dev], run / "seed_1" / "predictions.json", Settings())
-    assert len(tally.counts) == 50
-    assert tally.scores(tally.counts.sum(axis=0))["f1"] == scores["best"]["f1"]
+    tally = NER.tally(*NER.answered([dev], run / "seed_1" / "predictions.json", Settings()))
+    assert len(tally.amounts) == 50
+    assert tally.rates(tally.by_example().sum(axis=0))["f1"] == scores["best"]["f1"]
 
 
 def test_entities_are_slices_of_the_users_text(run, capsys):
@@ -106,7 +106,7 @@ def test_the_report_tells_mistakes_apart(run, tmp_path):
     spans = [("L", 0, 1), ("P", 2, 3), ("P", 6, 7), ("L", 10, 11)]
     found = {"0": [dict(zip(("type", "start", "end"), span)) for span in spans]}
     (tmp_path / "predictions.json").write_text(json.dumps(found))
-    review = NER.review([tmp_path / "gold"], tmp_path, Settings())
+    review = NER.review([tmp_path / "gold"], tmp_path, Settings(), None)
     assert [row[1:4] for row in review.mistakes.rows] == [
         ("wrong type", "a (L)", "a (P)"),
         ("wrong edges", "b (P)", "b c (P)"),
@@ -156,15 +156,15 @@ def test_the_labels_of_other_programs_features(tmp_path, caplog):
     with tf.io.TFRecordWriter(files[0]) as writer:
         writer.write(example.SerializeToString())
 
-    (unnamed,), before = NER.examples_in(files, Settings()), NER.fingerprint(files[0])
+    (unnamed,), before = NER.data.examples_in(files, Settings()), NER.data.fingerprint(files[0])
     assert [entity.type for entity in unnamed.entities] == ["2", "4", "3", "1"]
     assert "labels.txt is not there" in caplog.text
     (tmp_path / "labels.txt").write_text("[PAD]\nO\nB-P\nI-P\nX\n[CLS]\n[SEP]\n")
-    assert NER.examples_in(files, Settings())[0].entities == ((1, 4, "P"),)
-    assert NER.fingerprint(files[0]) != before
+    assert NER.data.examples_in(files, Settings())[0].entities == ((1, 4, "P"),)
+    assert NER.data.fingerprint(files[0]) != before
     (tmp_path / "labels.txt").write_text("O\nB-P\n")
     with pytest.raises(UserError, match=r"record 1: has the label 6, and .* names only 2"):
-        NER.examples_in(files, Settings())
+        NER.data.examples_in(files, Settings())
 
 
 def test_faults_in_the_data_are_told(sample, tmp_path, capsys):
@@ -198,7 +198,8 @@ def logits_of_both(name, words):
     from preprocess.ner.examples import from_words
 
     loaded = LoadedModel(open_trained(name, {"crf": False, "max_seq_length": 64, "threads": 1}))
-    store, (ours,) = loaded.read([from_words("", words, None, "")])
+    store, outputs = loaded.read([from_words("", words, None, "")])
+    (ours,) = outputs["logits"]
     model, info = AutoModelForTokenClassification.from_pretrained(name, output_loading_info=True)
     assert tuple(model.config.id2label[n] for n in range(ours.shape[1])) == store.labels
     inputs = AutoTokenizer.from_pretrained(name)(

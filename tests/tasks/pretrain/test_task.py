@@ -96,9 +96,9 @@ def test_a_piece_of_a_word_joins_it():
 
 def test_a_saved_model_gives_the_same_logits(best, tmp_path):
     batch = {**random_batch(9, 5), "masked_lm_positions": np.array([[1, 8, 4], [2, 0, 0]])}
-    (logits,) = run_saved_model(export(best, "saved_model", tmp_path / "saved"), [batch])
+    logits = run_saved_model(export(best, "saved_model", tmp_path / "saved"), [batch])[0]["logits"]
     assert logits.shape == (2, 3, read_json(best / "config.json")["vocab_size"])
-    np.testing.assert_allclose(logits, network_of(best)(batch), atol=1e-4)
+    np.testing.assert_allclose(logits, network_of(best)(batch)["logits"], atol=1e-4)
 
 
 @pytest.mark.main_stack

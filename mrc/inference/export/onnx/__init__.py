@@ -16,13 +16,12 @@ from graphlib import TopologicalSorter
 from tf2onnx import optimizer, tfonnx
 
 from mrc import __version__
-from mrc.inference.export.check import Batch
 from mrc.inference.export.onnx.cuts import Cut, find_cuts, graph_around
 from mrc.inference.export.onnx.layers import OPSET, Layers
 from mrc.inference.export.source import Source
+from mrc.inference.networks import Arrays
 from mrc.inference.networks.onnx import PRODUCER, OnnxNetwork
 from mrc_base.model_files import ONNX
-from preprocess.windows.features import INPUTS
 
 LARGEST_SINGLE_FILE = 2_000_000_000  # a protocol buffer ends at 2 GiB
 
@@ -38,17 +37,14 @@ def write_onnx(source: Source, folder: Path, int8: bool) -> None:
     graph = onnx.helper.make_graph(
         _in_order([*nodes, *layers.nodes]),
         source.model.task.name,
-        [
-            declared(name, onnx.TensorProto.INT32, ["batch", "length" if name in INPUTS else "n"])
-            for name in source.inputs
-        ],
-        [declared(name, onnx.TensorProto.FLOAT, signature.axes) for name in source.outputs],
+        [declared(name, onnx.TensorProto.INT32, axes) for name, axes in signature.inputs.items()],
+        [declared(name, onnx.TensorProto.FLOAT, axes) for name, axes in signature.outputs.items()],
     )
     _save(graph, layers.constants, folder / ONNX)
     source.describe(folder)
 
 
-def run_onnx(folder: Path, batches: Sequence[Batch]) -> list[np.ndarray]:
+def run_onnx(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
     network = OnnxNetwork(folder / ONNX)
     return [network.run_whole(batch) for batch in batches]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluate.ner.entities import read_entities, score, scores_by_type
+from evaluate.ner.entities import read_entities, scores_by_type, tally_entities
 from evaluate.ner.tagging import Tagged, vote
 from mrc_base.errors import UserError
 from preprocess.ner.examples import Entity, Sentence, from_words
@@ -32,7 +32,7 @@ def test_scores_equal_seqevals(rows):
     def ours(scores):
         return [*(scores[name] / 100 for name in ("precision", "recall", "f1")), scores["entities"]]
 
-    assert ours(score(sentences, found)) == pytest.approx(list(theirs("micro")))
+    assert ours(tally_entities(sentences, found).scores()) == pytest.approx(list(theirs("micro")))
     assert list(map(ours, scores_by_type(sentences, found).values())) == [
         pytest.approx(list(column)) for column in zip(*theirs(None))
     ]

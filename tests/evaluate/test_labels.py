@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evaluate.label_metric import LabelCounts, score_labels
+from evaluate.labels import tally_labels
 
 pytestmark = [pytest.mark.peer, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -27,13 +27,13 @@ def test_scores_equal_scikit_learns(labels, size):
     golds, guesses = random.choice(list(labels), (2, size)).tolist()
     skilled = np.where(random.rand(size) < 0.6, golds, guesses).tolist()
     for predicted in (golds, guesses, skilled, [labels[0]] * size, ["stranger"] * size):
-        scores = score_labels(dict(enumerate(golds)), dict(enumerate(predicted)))
+        scores = tally_labels(golds, predicted).scores()
         assert (scores.pop("total"), scores.pop("unanswered")) == (size, 0)
         assert scores == pytest.approx(scikit_learns(golds, predicted), abs=1e-9)
 
 
 def test_a_missing_prediction_is_wrong():
-    scores = score_labels(dict(enumerate("abcab")), {0: "a", 1: "b", 2: "a"})
+    scores = tally_labels("abcab", [*"aba", None, None]).scores()
     expected = scikit_learns(list("abcab"), list("aba--"))
     assert (scores["unanswered"], scores["accuracy"]) == (2, 40)
     assert scores["mcc"] == pytest.approx(expected["mcc"])
@@ -42,8 +42,8 @@ def test_a_missing_prediction_is_wrong():
 def test_resampled_counts_score_as_the_resampled_examples_do():
     random = np.random.RandomState(0)
     golds, predicted = random.choice(list("abcdef"), (2, 12))
-    counts, draws = LabelCounts(golds.tolist(), predicted.tolist()), random.randint(0, 12, (9, 12))
-    scores = counts.scores(counts.by_example()[draws].sum(axis=1))
+    counts, draws = tally_labels(golds.tolist(), predicted.tolist()), random.randint(0, 12, (9, 12))
+    scores = counts.rates(counts.by_example()[draws].sum(axis=1))
     for row, draw in enumerate(draws):
         expected = scikit_learns(golds[draw], predicted[draw])
         assert {name: scores[name][row] for name in scores} == pytest.approx(expected, abs=1e-9)

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
-from evaluate.ner.entities import from_json, labelled, read_entities, scores_by_type
-from mrc.tasks.serving import Review, Table
-from mrc_base.errors import UserError
-from mrc_base.files import read_json
+from evaluate.ner.entities import EntitiesById, from_json, scores_by_type
+from mrc.tasks.review import Review, Table, read_nbest
 from preprocess.ner.examples import Entity, Sentence
 
 _KINDS = ("wrong type", "wrong edges", "wrong type and edges", "spurious", "missed")
 _CONTEXT_CHARACTERS = 60
 
 
-def review(sentences: Sequence[Sentence], seed_folder: Path) -> Review:
-    found = read_entities(seed_folder / "predictions.json")
-    probabilities = _read_probabilities(seed_folder / "nbest.json")
-    answered = [sentence for sentence in labelled(sentences) if sentence.id in found]
+def review(answered: Sequence[Sentence], found: EntitiesById, seed_folder: Path) -> Review:
+    probabilities = read_nbest(seed_folder, _probabilities, "each entity needs a probability")
     outcomes = [
         (probabilities[each.id, entity], float(entity in (each.entities or ())))
         for each in answered
@@ -48,19 +44,15 @@ def review(sentences: Sequence[Sentence], seed_folder: Path) -> Review:
         Table("By kind of error", ("the entity", "mistakes"), [(k, kinds[k]) for k in _KINDS]),
     ]
     listed = Table("Mistakes", ("id", "kind", "predicted", "gold", "sentence"), rows)
-    return Review(len(answered), tables, listed, outcomes)
+    return Review(len(answered), tables, listed, outcomes or None)
 
 
-def _read_probabilities(path: Path) -> dict[tuple[str, Entity | None], float]:
-    nbest = read_json(path) if path.exists() else {}
-    try:
-        return {
-            (id_, entity): float(entry["probability"])
-            for id_, entities in from_json(nbest, path).items()
-            for entity, entry in zip(entities, nbest[id_])
-        }
-    except (KeyError, TypeError, ValueError):
-        raise UserError(f"{path}: is damaged: each entity needs a probability") from None
+def _probabilities(nbest: Any) -> dict[tuple[str, Entity | None], float]:
+    return {
+        (id_, entity): float(entry["probability"])
+        for id_, entities in from_json(nbest).items()
+        for entity, entry in zip(entities, nbest[id_])
+    }
 
 
 def _mistakes(

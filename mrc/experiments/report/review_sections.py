@@ -2,43 +2,50 @@
 
 from __future__ import annotations
 
-from functools import singledispatch
 from typing import Any, Sequence
 
 from mrc.experiments.dev_files import Missing, as_in_training, find_dev_files
+from mrc.experiments.html.charts import bar
 from mrc.experiments.html.markup import Html, table, tag
 from mrc.experiments.html.page import Section, card, columns, notice, remark
-from mrc.experiments.report.confidence import confidence_section
+from mrc.experiments.report.confidence import calibration_card, confidence_section
+from mrc.experiments.report.mistakes import mistakes_section
 from mrc.runs.stored_run import StoredRun
-from mrc.tasks import Task
-from mrc.tasks.serving import Table
+from mrc.tasks.review import Bar, Glossed, MarkedMistakes, Table
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
 _MOST_ROWS, _MOST_CHARACTERS = 200, 600
 
 
-@singledispatch
-def task_sections(task: Task, run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
-    """A kind of task that needs more than tables registers sections of its own."""
+def review_sections(run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
     try:
-        files, best, cautions = best_on_dev(run, dev_files)
+        files, best, cautions = _best_on_dev(run, dev_files)
     except Missing as cause:
-        return [Section("Errors", lacking(run, cause))]
-    review = task.review(files, run.seed_folder(best["seed"]), run.as_settings())
-    if review is None:
-        return []
-    preface = [remark(whose_answers(run, best, review.examples, files)), *map(notice, cautions)]
+        return [Section("Errors", [_lacking(run, cause), calibration_card(run.finished)])]
+    settings = run.as_settings()
+    # In files that have changed, the same even spacing would pick other examples.
+    limit = None if cautions else settings.max_dev_examples
+    review = run.task.review(files, run.seed_folder(best["seed"]), settings, limit)
+    whose = _whose_answers(run, best, review.examples, files)
+    for caution in review.cautions:
+        log.warning(caution)
+    preface = [
+        remark(f"{whose} {review.summary}".strip()),
+        *map(notice, [*cautions, *review.cautions]),
+    ]
     sections = [Section("Errors", [preface, columns([_card(each) for each in review.tables])])]
-    if review.outcomes:
-        sections.append(confidence_section(review.outcomes, run.finished, task.noun))
-    if review.mistakes:
+    if review.outcomes is not None:
+        sections.append(confidence_section(review.outcomes, run.finished, run.task.noun))
+    if isinstance(review.mistakes, MarkedMistakes):
+        sections.append(mistakes_section(review.mistakes, review.examples))
+    elif review.mistakes:
         listed = _card(review.mistakes) if review.mistakes.rows else remark("None.")
         sections.append(Section("Mistakes", listed))
     return sections
 
 
-def best_on_dev(
+def _best_on_dev(
     run: StoredRun, dev_files: Sequence[str]
 ) -> tuple[list[str], dict[str, Any], list[str]]:
     """The dev files, the best seed and its step, and what the reader must know of the files."""
@@ -60,7 +67,7 @@ def best_on_dev(
     return files, best, cautions
 
 
-def whose_answers(run: StoredRun, best: dict[str, Any], count: int, files: Sequence[str]) -> str:
+def _whose_answers(run: StoredRun, best: dict[str, Any], count: int, files: Sequence[str]) -> str:
     noun = run.task.noun
     if not count:
         raise UserError(
@@ -73,7 +80,7 @@ def whose_answers(run: StoredRun, best: dict[str, Any], count: int, files: Seque
     )
 
 
-def lacking(run: StoredRun, cause: Missing) -> Html:
+def _lacking(run: StoredRun, cause: Missing) -> Html:
     words = f"The report lacks confidence, kinds of error and mistakes. {cause}"
     (log.warning if run.settings["dev_file"] else log.debug)(words)
     return notice(words)
@@ -83,14 +90,21 @@ def _card(shown: Table) -> Html:
     rows = [[_cell(value) for value in row] for row in shown.rows[:_MOST_ROWS]]
     cut = len(shown.rows) > _MOST_ROWS
     rest = remark(f"The first {_MOST_ROWS} of {len(shown.rows):,}.") if cut else None
+    explained = remark(shown.remark) if shown.remark else None
     # Words stand on the left and figures on the right, and so does each one's heading.
     worded = {n for row in shown.rows[:1] for n, value in enumerate(row) if isinstance(value, str)}
     header = [_cell(name) if n in worded else name for n, name in enumerate(shown.header)]
-    return card(shown.title, tag("div", table(header, rows), class_="review"), rest)
+    return card(shown.title, tag("div", table(header, rows), class_="review"), rest, explained)
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, Bar):
+        return bar(*value)
+    if isinstance(value, Glossed):
+        return [value.term, tag("small", value.meaning)]
     if isinstance(value, str):
         words = value if len(value) <= _MOST_CHARACTERS else value[:_MOST_CHARACTERS] + "…"
         return tag("span", words, class_="words")
+    if isinstance(value, int):
+        return f"{value:,}"
     return f"{value:.2f}" if isinstance(value, float) else value

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from mrc.tasks.serving import Review, Table
-from mrc.tasks.task import Evaluation, Tally
+from evaluate.tally import Tally, ratio
+from mrc.tasks.signature import Outputs
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from preprocess.pretraining.masked import MaskedWindows
 from preprocess.pretraining.shard_paths import origin_of
 from preprocess.windows.dumps import blocks
-
-_TOKENS_SHOWN = 20
 
 
 class Guesses(NamedTuple):
@@ -33,7 +30,7 @@ class Guesses(NamedTuple):
         return sum(masked == predicted for masked, predicted in zip(self.masked, self.predicted))
 
 
-def evaluate(store: MaskedWindows, outputs: Sequence[np.ndarray]) -> Evaluation:
+def guesses_in(store: MaskedWindows, outputs: Outputs) -> list[Guesses]:
     def spelled(ids: np.ndarray) -> list[str]:  # a model may have more embeddings than tokens
         names = store.vocabulary
         return [names[n] if n < len(names) else f"[{n}]" for n in ids.astype(int).tolist()]
@@ -44,58 +41,33 @@ def evaluate(store: MaskedWindows, outputs: Sequence[np.ndarray]) -> Evaluation:
         fields = store.fields(windows, length)
         for row, window in enumerate(windows):
             real = fields["masked_lm_positions"][row] > 0
-            guesses, losses = outputs[window][1:][real].T
             found.append(
                 Guesses(
                     masked=spelled(fields["masked_lm_ids"][row, real]),
-                    predicted=spelled(guesses),
-                    losses=losses.astype(float).round(5).tolist(),
+                    predicted=spelled(outputs["masked_guesses"][window][real]),
+                    losses=outputs["masked_losses"][window][real].astype(float).round(5).tolist(),
                     is_next=not fields["next_sentence_labels"][row],
-                    predicted_is_next=not outputs[window][0, 0],
+                    predicted_is_next=not outputs["next_guess"][window],
                 )
             )
-    predictions = {key: each._asdict() for key, each in zip(store.ids(), found)}
-    return Evaluation(score(found), {}, {"predictions.json": predictions})
+    return found
 
 
-def score(found: Sequence[Guesses]) -> dict[str, Any]:
-    masks = sum(len(each.masked) for each in found)
-    follows = sum(each.is_next == each.predicted_is_next for each in found)
-    return {
-        "mlm_accuracy": 100 * sum(each.right for each in found) / (masks or 1),
-        "masked_loss": sum(sum(each.losses) for each in found) / (masks or 1),
-        "nsp_accuracy": 100 * follows / len(found),
-        "masks": masks,
-        "total": len(found),
-    }
+def tally_guesses(found: Sequence[Guesses]) -> Tally:
+    def rates(sums: np.ndarray) -> dict[str, np.ndarray]:
+        right, loss, masks, follows, windows = np.moveaxis(sums, -1, 0)
+        return {
+            "mlm_accuracy": ratio(100 * right, masks),
+            "masked_loss": ratio(loss, masks),
+            "nsp_accuracy": ratio(100 * follows, windows),
+        }
 
-
-def tally(found: Sequence[Guesses]) -> Tally:
-    return Tally(
-        np.array([(each.right, len(each.masked)) for each in found], float),
-        lambda sums: {"mlm_accuracy": 100 * sums[..., 0] / np.maximum(sums[..., 1], 1)},
-    )
-
-
-def review(found: Sequence[Guesses]) -> Review:
-    pairs = Counter(pair for each in found for pair in zip(each.masked, each.predicted))
-    masked = Counter(token for each in found for token in each.masked)
-    commonest = [
-        (token, count, 100 * pairs[token, token] / count)
-        for token, count in masked.most_common(_TOKENS_SHOWN)
+    rows = [
+        (each.right, sum(each.losses), len(each.masked), each.is_next == each.predicted_is_next, 1)
+        for each in found
     ]
-    confused = [(*pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]]
-    verdicts = Counter((each.is_next, each.predicted_is_next) for each in found)
-    follows = [
-        (words, verdicts[is_next, True], verdicts[is_next, False])
-        for is_next, words in [(True, "follows"), (False, "does not follow")]
-    ]
-    tables = [
-        Table("Most often masked", ["token", "masks", "accuracy"], commonest),
-        Table("Most often confused", ["token", "predicted", "masks"], confused[:_TOKENS_SHOWN]),
-        Table("Next sentence", ["second segment", "taken to follow", "taken not to"], follows),
-    ]
-    return Review(len(found), tables)
+    facts = {"masks": sum(len(each.masked) for each in found), "total": len(found)}
+    return Tally(np.array(rows, float), rates, facts)
 
 
 def read_guesses(path: Path, gold_files: Sequence[str]) -> list[Guesses]:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, Sequence, Tuple
 
 from evaluate.predictions import read_predictions
 from evaluate.reading.scorers import Grade, Scorer
-from mrc_base.errors import UserError
-from mrc_base.files import read_json
+from mrc.tasks.review import read_nbest
 from preprocess.reading.examples import Question
 from preprocess.reading.labels import placements
 
@@ -48,7 +47,7 @@ class Case(NamedTuple):
 def read_cases(seed_folder: Path, questions: Sequence[Question], scorer: Scorer) -> list[Case]:
     """A case for each of these labelled questions that the seed has a prediction for."""
     predictions = read_predictions(seed_folder / "predictions.json")
-    nbest = _read_nbest(seed_folder / "nbest.json")
+    nbest = read_nbest(seed_folder, _checked, "each id needs a list of text, start and probability")
     return [
         make_case(question, predictions[question.id], nbest.get(question.id, ()), scorer)
         for question in questions
@@ -70,18 +69,11 @@ def make_case(
     return Case(question, predicted, confidence, grade, golds, _kind(predicted, golds, scorer))
 
 
-def _read_nbest(path: Path) -> dict[str, list[dict[str, Any]]]:
-    nbest = read_json(path) if path.exists() else {}
-    try:
-        if all(
-            "text" in entry and isinstance(entry["start"], int) and 0 <= entry["probability"] <= 1
-            for entries in nbest.values()
-            for entry in entries
-        ):
-            return nbest
-    except (AttributeError, KeyError, TypeError):
-        pass
-    raise UserError(f"{path}: is damaged: each id needs a list of text, start and probability")
+def _checked(nbest: Any) -> dict[str, list[dict[str, Any]]]:
+    for entry in (entry for entries in nbest.values() for entry in entries):
+        if not ("text" in entry and type(entry["start"]) is int and 0 <= entry["probability"] <= 1):
+            raise ValueError(entry)
+    return dict(nbest)
 
 
 def _place(context: str, text: str, entry: dict[str, Any] | None) -> Range | None:

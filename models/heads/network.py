@@ -1,0 +1,46 @@
+"""What training and prediction ask of an encoder with a head on it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Dict, Mapping, Sequence
+
+import tensorflow.compat.v1 as tf
+
+from models.config import BertConfig
+from models.encoder import encode
+from models.layers import Mode
+from models.packing import Packing
+
+Fields = Mapping[str, tf.Tensor]  # a batch's, by name
+Tensors = Dict[str, tf.Tensor]  # by name, each with an entry for every window
+
+ROWS = {"rows": ("tokens",)}  # the field that `Packing` may be fed, with its axis
+
+
+class Network(ABC):
+    @abstractmethod
+    def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
+        """What the losses and a run's evaluations are worked out from."""
+
+    def served(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
+        """What `predict` and `export` compute, without labels."""
+        return self.outputs(inputs, config, mode)
+
+    @abstractmethod
+    def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
+        """[B], or [B, terms]. Each term is summed, and divided by its `Features.loss_counts`."""
+
+
+def placeholders(axes: Mapping[str, Sequence[str]]) -> Tensors:
+    return {name: tf.placeholder(tf.int32, [None] * len(axes[name]), name) for name in axes}
+
+
+def encoded(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:
+    """The [T, H] states of the real tokens, and where those lie in the batch."""
+    packing = Packing(inputs["input_mask"], inputs.get("rows"))
+    return encode(inputs["input_ids"], inputs["segment_ids"], packing, config, mode), packing
+
+
+def cross_entropy(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)

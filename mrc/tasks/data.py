@@ -1,0 +1,66 @@
+"""The part of a task that reads files and makes windows of them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, Generic, Sequence, TypeVar
+
+from mrc.settings import Settings
+from mrc_base.files import sha256_of
+from mrc_base.log import log
+from preprocess.windows.features import Features
+from tokenizations.wordpiece import Tokenizer
+
+F = TypeVar("F", bound=Features)
+
+
+class Data(ABC, Generic[F]):
+    """An example is whatever the task reads from a file. Others look only at its `id`."""
+
+    @abstractmethod
+    def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Any]:
+        """The examples of the files, labelled or not."""
+
+    @abstractmethod
+    def windows_of(self, examples: Sequence[Any], tokenizer: Tokenizer, settings: Settings) -> Any:
+        """Their `Features`, in memory, for prediction. Warn of text that is lost."""
+
+    @abstractmethod
+    def load(self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str) -> F:
+        """The cached windows of `files`. `split` is "train", "dev" or "test"."""
+
+    @abstractmethod
+    def report(self, split: str, store: F, settings: Settings) -> dict[str, Any]:
+        """Log and return what the user should know about a split."""
+
+    @abstractmethod
+    def dump(self, store: F, folder: Path, split: str, dump_format: str) -> Path:
+        """Write the features for `preprocess`."""
+
+    def examples_of(self, store: F) -> Sequence[Any]:
+        """The examples that `load` made windows of, with their labels."""
+        return []
+
+    def has_labels(self, examples: Sequence[Any]) -> bool:
+        return False
+
+    def labelled(self, examples: Sequence[Any]) -> Sequence[Any]:
+        """Those that can be scored. It is an error if there are none."""
+        return examples
+
+    def require_labels(self, store: F) -> None:
+        """Refuse dev data that cannot be scored."""
+        self.labelled(self.examples_of(store))
+
+    def fingerprint(self, path: str) -> str:
+        """What tells whether a data file is still the same."""
+        return sha256_of(path)
+
+
+def warn_of_unknown_tokens(split: str, share: float) -> None:
+    if share > 0.05:
+        log.warning(
+            f"{split}: {share:.1%} of tokens are not in the vocabulary. "
+            "Check the model's language and --do_lower_case."
+        )

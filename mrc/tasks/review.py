@@ -1,0 +1,58 @@
+"""What a report shows of one seed's dev predictions, as data that any task can give."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Callable, NamedTuple, Sequence, TypeVar
+
+from mrc_base.errors import UserError
+from mrc_base.files import read_json
+
+T = TypeVar("T")
+
+
+class Bar(NamedTuple):
+    share: float
+    text: str
+
+
+class Glossed(NamedTuple):
+    term: str
+    meaning: str
+
+
+class Table(NamedTuple):
+    """A cell is a `Bar`, a `Glossed` term, a string or a number. Floats get two decimals."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    remark: str = ""
+
+
+class MarkedMistakes(NamedTuple):
+    """Wrong answers, to be shown in their passages."""
+
+    language: str  # as HTML names it
+    kinds: Sequence[str]
+    passages: Sequence[str]
+    mistakes: Sequence[dict[str, Any]]  # mistakes.js says what each holds
+
+
+class Review(NamedTuple):
+    examples: int  # how many had both a label and a prediction
+    tables: Sequence[Table] = ()
+    mistakes: Table | MarkedMistakes | None = None  # all of them, the most telling first
+    outcomes: Sequence[tuple[float, float]] | None = None  # each confidence, and 1 if it was right
+    summary: str = ""
+    cautions: Sequence[str] = ()
+
+
+def read_nbest(seed_folder: Path, take: Callable[[Any], T], needed: str) -> T:
+    """What `take` finds in nbest.json, which may be absent. It may fail on what is damaged."""
+    path = seed_folder / "nbest.json"
+    nbest = read_json(path) if path.exists() else {}
+    try:
+        return take(nbest)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise UserError(f"{path}: is damaged: {needed}") from None
