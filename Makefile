@@ -11,7 +11,7 @@ setup:
 	@scripts/install.sh main
 
 run: setup
-	$(IN_VENV) TF_CPP_MIN_LOG_LEVEL=$${TF_CPP_MIN_LOG_LEVEL:-3} horovodrun -np 4 python run_mrc.py --task drcd $(ARGS)
+	$(IN_VENV) horovodrun -np 4 python run_mrc.py --task drcd $(ARGS)
 
 test:
 	@scripts/install.sh main test peers extras
