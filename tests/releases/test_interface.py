@@ -1,12 +1,13 @@
 """Programs written against a release keep working: its flags, defaults, targets and names."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
 
-from tests.releases.jobs import JOBS, data_flags, model_flags
-from tests.releases.likeness import assert_keeps, read
+from tests.releases.jobs import JOBS, VOCABULARY, data_flags, model_flags
+from tests.releases.likeness import assert_keeps, assert_keeps_files, read
 
 pytestmark = pytest.mark.main_stack
 
@@ -64,6 +65,20 @@ def test_a_task_keeps_its_defaults_and_its_default_folder(release, today, data, 
     # The sample lies in each version's own cache. `inputs` holds the hashes of its files.
     paths = ("train_file", "dev_file", "bert_config_file", "vocab_file")
     assert_keeps(settings(today), settings(release), ignore=("format", "versions", *paths))
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_task_keeps_its_default_model(release, today, data, task, tmp_path):
+    """A folder wins over the hub's model of its name, and its vocabulary shows in the dump."""
+    for name, words in [("bert-base-chinese", VOCABULARY), ("bert-base-uncased", VOCABULARY[::-1])]:
+        model = tmp_path / "google-bert" / name
+        model.mkdir(parents=True)
+        shutil.copy(data / "config.json", model)
+        (model / "vocab.txt").write_text("\n".join(words) + "\n", encoding="utf-8")
+    for version, name in [(release, "old"), (today, "new")]:
+        flags = ("--dump_format", "jsonl", "--output_dir", name)
+        version.run("preprocess", *data_flags(task, data), *flags, folder=tmp_path)
+    assert_keeps_files(tmp_path / "new", tmp_path / "old", "dev.jsonl")
 
 
 def test_every_make_target_stays(release, today):

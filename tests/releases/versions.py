@@ -13,6 +13,7 @@ from tests.cli import ROOT
 RELEASES = [
     "4062157",
 ]
+_CPU_AND_NO_NETWORK = {"CUDA_VISIBLE_DEVICES": "-1", "HF_HUB_OFFLINE": "1"}
 
 
 def unpack(commit, folder):
@@ -39,7 +40,7 @@ class Version:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={**os.environ, "PYTHONPATH": str(root), "CUDA_VISIBLE_DEVICES": "-1"},
+            env={**os.environ, "PYTHONPATH": str(root), **_CPU_AND_NO_NETWORK},
         )
 
     def run(self, *words, expect=0, **options):
