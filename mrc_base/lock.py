@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Iterator
 
 
 class Lock:
@@ -16,23 +19,35 @@ class Lock:
 
     def __init__(self, path: Path, wait: bool = True) -> None:
         access = os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
-        self._descriptor = os.open(path, access, 0o666)
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BaseException:
-            self.close()
-            raise
+        with ExitStack() as held:
+            self._descriptor = os.open(path, access, 0o666)
+            held.callback(os.close, self._descriptor)
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except OSError as error:
+                if error.errno != errno.ENOSYS or path.is_dir():
+                    raise
+                held.enter_context(_without_flock(path, wait))
+            self.close = held.pop_all().close
 
     def fileno(self) -> int:
         return self._descriptor
-
-    def close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, -1
-        if descriptor >= 0:
-            os.close(descriptor)
 
     def __enter__(self) -> Lock:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def _without_flock(path: Path, wait: bool) -> Iterator[None]:
+    """Some clusters' disks have no flock. There, filelock lets a file's existence be the lock."""
+    from filelock import SoftFileLock, Timeout  # slow to import, and seldom needed
+
+    try:
+        held = SoftFileLock(f"{path}.held").acquire(timeout=-1 if wait else 0)
+    except Timeout:
+        raise BlockingIOError(errno.EAGAIN, "another process holds the lock", str(path)) from None
+    with held:
+        yield
