@@ -104,6 +104,6 @@ def logits(model: str, files: list[str], threads: int) -> Work:
     store = trained.task.data.load(files, trained.tokenizer, trained.settings, "dev")
     loaded = LoadedModel(trained, Cluster(Settings(threads=threads)))
     for first in count():
-        loaded.read(store.questions[first::100])
-        tokens = store.lengths[store.question_index % 100 == first].sum()
+        loaded.read(store.examples[first::100])
+        tokens = store.lengths[store.example_index % 100 == first].sum()
         yield {"share": tokens / store.lengths.sum()}

@@ -45,8 +45,8 @@ def preprocessing(bench: Bench) -> Iterator[Row]:
 
     import numpy as np
 
-    (lengths,) = cache.rglob("lengths.npy")
-    size = sum(path.stat().st_size for path in lengths.parent.iterdir()) / len(np.load(lengths))
+    (index,) = cache.rglob("example_index.npy")
+    size = sum(path.stat().st_size for path in index.parent.iterdir()) / len(np.load(index))
     yield Row("Its store, for one window", "", "", size, " B", 1000, at_most=True)
 
 

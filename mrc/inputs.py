@@ -15,9 +15,9 @@ from mrc_base.errors import UserError
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles, find_model, google_model
 from preprocess.published import find_published
-from preprocess.reading.windows import SPECIAL_POSITIONS
 from preprocess.windows.cache import default_cache_dir
 from preprocess.windows.features import Features
+from preprocess.windows.template import special_positions
 from tokenizations.casing import choose_lower_case
 from tokenizations.vocabulary import read_vocabulary
 from tokenizations.wordpiece import Tokenizer
@@ -31,7 +31,7 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
     """Fill in the task's defaults, then the downloaded data or, failing all else, the sample."""
     preset = TASKS[task_name]
     settings = Settings(**{**preset.defaults, **given, "task": task_name})
-    room = settings.max_seq_length - settings.max_query_length - SPECIAL_POSITIONS
+    room = settings.max_seq_length - settings.max_query_length - special_positions(2)
     if room <= 0 and "max_query_length" not in given:
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
     published = {} if settings.train_file else find_published(task_name, settings.data_dir)

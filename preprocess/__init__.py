@@ -1,1 +1,1 @@
-"""From users' files to batches: layouts, examples, windows, the feature store."""
+"""From users' files to batches. Each family has its examples, files, build and store modules."""

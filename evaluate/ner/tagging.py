@@ -18,20 +18,20 @@ class Tagged(NamedTuple):
 
 def decode(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[Tagged]:
     """`outputs` has [L, labels] for each window. A word is tagged where it has most context."""
-    tables = store.tables
+    owned = store.arrays["owned"]
     scores = np.concatenate([row[:length] for row, length in zip(outputs, store.lengths)])
-    scores = scores[tables.owned]
+    scores = scores[owned]
     tags = [store.labels[number] for number in scores.argmax(axis=1)]
     certainty = (1 / np.exp(scores - scores.max(axis=1, keepdims=True)).sum(axis=1)).tolist()
-    starts, ends = tables.offsets[tables.owned].T.tolist()
-    sentence_of_word = np.repeat(tables.sentence_index, store.lengths)[tables.owned]
-    bounds = np.searchsorted(sentence_of_word, np.arange(len(store.sentences) + 1)).tolist()
+    starts, ends = store.arrays["offsets"][owned].T.tolist()
+    sentence_of_word = np.repeat(store.example_index, store.lengths)[owned]
+    bounds = np.searchsorted(sentence_of_word, np.arange(len(store.examples) + 1)).tolist()
 
     def entities(first: int, end: int) -> dict[Entity, float]:
         runs = ((first + a, first + b, type_) for a, b, type_ in chunks_of(tags[first:end]))
         return {Entity(starts[a], ends[b - 1], type_): min(certainty[a:b]) for a, b, type_ in runs}
 
-    return list(map(Tagged, store.sentences, map(entities, bounds, bounds[1:])))
+    return list(map(Tagged, store.examples, map(entities, bounds, bounds[1:])))
 
 
 def vote(decoded: Sequence[Sequence[Tagged]]) -> dict[str, Any]:

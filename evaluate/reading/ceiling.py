@@ -15,7 +15,7 @@ def ceiling(
 
     A question that has an answer but no label in any window scores 0.
     """
-    questions = store.questions
+    questions = store.examples
     predictions = {each.id: "" for each in questions if unanswerable and each.answers == ()}
     for index, start, end in _reachable_labels(store, max_ans_length).tolist():
         question = questions[index]
@@ -31,7 +31,7 @@ def _reachable_labels(store: WindowStore, max_ans_length: int) -> np.ndarray:
     window's edge, even if another window holds all of it.
     """
     with_label = np.flatnonzero(store.start_positions)
-    questions, first_of_each = np.unique(store.question_index[with_label], return_index=True)
+    questions, first_of_each = np.unique(store.example_index[with_label], return_index=True)
     windows = with_label[first_of_each]
     owners, first = _owners(store, windows, store.start_positions[windows])
     tokens = np.minimum(store.answer_lengths[questions], max_ans_length)

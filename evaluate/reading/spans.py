@@ -142,8 +142,8 @@ def decode_readings(
 
 def readings_of(store: WindowStore, logits: Sequence[np.ndarray]) -> Iterator[Reading]:
     """One a question, given each window's logits, which may be padded."""
-    bounds = np.searchsorted(store.question_index, np.arange(len(store.questions) + 1)).tolist()
-    for question, first, stop in zip(store.questions, bounds, bounds[1:]):
+    bounds = np.searchsorted(store.example_index, np.arange(len(store.examples) + 1)).tolist()
+    for question, first, stop in zip(store.examples, bounds, bounds[1:]):
         windows = [_window(store, index, logits[index]) for index in range(first, stop)]
         yield Reading(question.id, question.context, windows)
 

@@ -9,7 +9,11 @@ from typing import Any, Generic, Sequence, TypeVar
 from mrc.settings import Settings
 from mrc_base.files import sha256_of
 from mrc_base.log import log
+from preprocess.windows.cache import Source
+from preprocess.windows.dumps import write_dump
 from preprocess.windows.features import Features
+from preprocess.windows.shape import WindowShape
+from preprocess.windows.store import Store
 from tokenizations.wordpiece import Tokenizer
 
 F = TypeVar("F", bound=Features)
@@ -34,13 +38,13 @@ class Data(ABC, Generic[F]):
     def report(self, split: str, store: F, settings: Settings) -> dict[str, Any]:
         """Log and return what the user should know about a split."""
 
-    @abstractmethod
     def dump(self, store: F, folder: Path, split: str, dump_format: str) -> Path:
         """Write the features for `preprocess`."""
+        return write_dump(store, folder / f"{split}.{dump_format}")
 
     def examples_of(self, store: F) -> Sequence[Any]:
         """The examples that `load` made windows of, with their labels."""
-        return []
+        return store.examples if isinstance(store, Store) else []
 
     def has_labels(self, examples: Sequence[Any]) -> bool:
         return False
@@ -56,6 +60,15 @@ class Data(ABC, Generic[F]):
     def fingerprint(self, path: str) -> str:
         """What tells whether a data file is still the same."""
         return sha256_of(path)
+
+
+def source_of(files: Sequence[str], settings: Settings, split: str) -> Source:
+    limit = settings.most_examples(split)
+    return Source(files, split == "train", limit, settings.encoding, settings.cache_dir)
+
+
+def window_shape(settings: Settings) -> WindowShape:
+    return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
 
 
 def warn_of_unknown_tokens(split: str, share: float) -> None:

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines."""
+"""The records of JSON and JSON Lines, and messages that say where either is broken."""
 
 from __future__ import annotations
 

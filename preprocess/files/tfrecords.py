@@ -56,20 +56,6 @@ def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyW
     return with_unique_ids(windows, "records")
 
 
-def check_fit(windows: Sequence[ReadyWindow], vocabulary_size: int, max_seq_length: int) -> None:
-    for window in windows:
-        if window.input_ids.max() >= vocabulary_size:
-            raise UserError(
-                f"{window.source}: has the token id {window.input_ids.max()}, and the vocabulary "
-                f"only {vocabulary_size} entries. Use the model that the features were made for."
-            )
-        if len(window.input_ids) > max_seq_length:
-            raise UserError(
-                f"{window.source}: has {len(window.input_ids)} tokens, and --max_seq_length is "
-                f"{max_seq_length}. Raise it: ready features are not cut."
-            )
-
-
 def _is_tfrecord(path: PathLike) -> bool:
     """A length of 8 bytes and its checksum of 4 come before an Example, which opens with 0x0a."""
     if not os.path.isfile(path):  # a pipe can be read only once
@@ -78,7 +64,7 @@ def _is_tfrecord(path: PathLike) -> bool:
         with (gzip.open if _is_gzipped(path) else open)(path, "rb") as file:
             head = file.read(13)
     except (OSError, EOFError, zlib.error):
-        return False  # the reader of text will say why
+        return False  # opening it as text will say why
     return head[4:8] == bytes(4) and head[12:] == b"\n"
 
 

@@ -47,7 +47,7 @@ def untagged_sentences(lines: Sequence[str], name: str) -> Iterator[Sentence]:
 
 
 def _blocks(lines: Sequence[str]) -> Iterator[list[tuple[int, str]]]:
-    """Runs of numbered lines."""
+    """The lines of each sentence, with their numbers. Blank lines and document marks part them."""
     block = []
     for number, line in enumerate([*lines, ""], 1):
         if line.strip() and not line.startswith(_DOCUMENT_MARK):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple, Sequence, Tuple
+from typing import Any, NamedTuple, Sequence, Tuple
 
 from preprocess.files.tfrecords import ReadyWindow
 from preprocess.ner.tags import chunks_of
@@ -48,3 +48,9 @@ def entities_of(tags: Sequence[str], words: Sequence[Sequence[int]]) -> tuple[En
     return tuple(
         Entity(words[start][0], words[end - 1][1], type_) for start, end, type_ in chunks_of(tags)
     )
+
+
+def restored(id_: str, text: str, entities: Any, source: str, *_: Any) -> Sentence:
+    """A sentence from its fields, as JSON gives them back."""
+    found = None if entities is None else tuple(map(Entity._make, entities))
+    return Sentence(id_, text, found, source)

@@ -11,12 +11,13 @@ from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.log import log
 from preprocess.files.opening import open_data
-from preprocess.files.tfrecords import ReadyWindow, check_fit, read_tfrecords
+from preprocess.files.tfrecords import ReadyWindow, read_tfrecords
 from preprocess.ner.build import summary
 from preprocess.ner.examples import Sentence, entities_of
-from preprocess.ner.store import UNTAGGED, Tables, TaggedStore
-from preprocess.ner.tags import FILLERS, OUTSIDE
+from preprocess.ner.tags import FILLERS, OUTSIDE, UNTAGGED
 from preprocess.ner.words import continuation_ids
+from preprocess.windows.shape import WindowShape
+from preprocess.windows.store import Built, ready_arrays
 from tokenizations.runs import places_in_runs
 from tokenizations.wordpiece import Tokenizer
 
@@ -26,45 +27,38 @@ _MOST_UNNAMED_LABELS = 10_000
 def read_ready(
     paths: Sequence[PathLike], known: Sequence[str] = ()
 ) -> tuple[list[Sentence], Sequence[str]]:
-    """The records, and the names of their labels. `known` names serve if the files have none."""
-    records = read_tfrecords(paths, per_position=True)
-    names = _label_names(labels_file(paths[0]), records, known)
-    return [_sentence(record, names) for record in records], names
+    """The sentences, and the names of their labels. `known` names serve if the files have none."""
+    windows = read_tfrecords(paths, per_position=True)
+    names = _label_names(labels_file(paths[0]), windows, known)
+    return [_sentence(window, names) for window in windows], names
 
 
 def labels_file(beside: PathLike) -> Path:
     return Path(beside).with_name("labels.txt")
 
 
-def ready_store(
-    sentences: Sequence[Sentence], tokenizer: Tokenizer, max_seq_length: int, labels: Sequence[str]
-) -> TaggedStore:
-    records = [sentence.ready for sentence in sentences if sentence.ready]
-    check_fit(records, len(tokenizer.vocabulary), max_seq_length)
+def ready_windows(
+    sentences: Sequence[Sentence], tokenizer: Tokenizer, shape: WindowShape, labels: Sequence[str]
+) -> Built:
+    windows = [sentence.ready for sentence in sentences if sentence.ready]
+    arrays = ready_arrays(windows, tokenizer, shape)
     numbers = {label: number for number, label in enumerate(labels)}
     continues, rows = continuation_ids(tokenizer), []
-    for sentence, record in zip(sentences, records):
-        row = np.full(len(record.input_ids), UNTAGGED, np.int32)
+    for sentence, window in zip(sentences, windows):
+        row = np.full(len(window.input_ids), UNTAGGED, np.int32)
         if sentence.words is None:
-            row[1:-1][~continues[record.input_ids[1:-1]]] = 0
+            row[1:-1][~continues[window.input_ids[1:-1]]] = 0
         else:
             row[[start for start, _ in sentence.words]] = [numbers.get(t, 0) for t in sentence.tags]
         rows.append(row)
-    lengths, label_ids = np.array([len(row) for row in rows], np.int32), np.concatenate(rows)
-    tables = Tables(
-        sentence_index=np.arange(len(records)),
-        lengths=lengths,
-        input_ids=np.concatenate([record.input_ids for record in records]),
-        segment_ids=np.concatenate([record.segment_ids for record in records]),
-        label_ids=label_ids,
-        offsets=places_in_runs(lengths)[:, None] + np.array([0, 1]),
-        owned=label_ids != UNTAGGED,
-    )
-    return TaggedStore(tables, labels, summary(sentences, tables, tokenizer), lambda: sentences)
+    label_ids = np.concatenate(rows)
+    offsets = places_in_runs(arrays["lengths"])[:, None] + np.array([0, 1])
+    arrays.update(label_ids=label_ids, offsets=offsets, owned=label_ids != UNTAGGED)
+    return Built(arrays, summary(sentences, arrays, tokenizer), lambda: sentences, labels=labels)
 
 
-def _label_names(path: Path, records: Sequence[ReadyWindow], known: Sequence[str]) -> Sequence[str]:
-    tops = [(int(r.label_ids.max()), r.source) for r in records if r.label_ids is not None]
+def _label_names(path: Path, windows: Sequence[ReadyWindow], known: Sequence[str]) -> Sequence[str]:
+    tops = [(int(w.label_ids.max()), w.source) for w in windows if w.label_ids is not None]
     highest, source = max(tops, default=(-1, ""), key=lambda top: top[0])
     if path.exists():
         names = _read_names(path)
@@ -94,10 +88,10 @@ def _read_names(path: Path) -> list[str]:
     return names
 
 
-def _sentence(record: ReadyWindow, names: Sequence[str]) -> Sentence:
-    if record.label_ids is None:
-        return Sentence(record.id, "", None, record.source, ready=record)
-    inner = enumerate(record.label_ids[1:-1].tolist(), 1)  # between [CLS] and [SEP]
+def _sentence(window: ReadyWindow, names: Sequence[str]) -> Sentence:
+    if window.label_ids is None:
+        return Sentence(window.id, "", None, window.source, ready=window)
+    inner = enumerate(window.label_ids[1:-1].tolist(), 1)  # between [CLS] and [SEP]
     tagged = {at: names[label] for at, label in inner if label >= 0 and names[label] not in FILLERS}
     words, tags = [(at, at + 1) for at in tagged], list(tagged.values())
-    return Sentence(record.id, "", entities_of(tags, words), record.source, words, tags, "", record)
+    return Sentence(window.id, "", entities_of(tags, words), window.source, words, tags, "", window)

@@ -1,68 +1,84 @@
-"""Windows of the form [CLS] tokens [SEP], in which the first token of each word carries a tag."""
+"""The windows of sentences, in which the first token of each word carries a tag."""
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
-from preprocess.ner.examples import Sentence
-from preprocess.windows.features import Draw, Features
+from mrc_base.errors import UserError
+from preprocess.files.tfrecords import are_tfrecords
+from preprocess.ner.build import build_windows
+from preprocess.ner.examples import Sentence, restored
+from preprocess.ner.files import read_sentences
+from preprocess.ner.ready import read_ready, ready_windows
+from preprocess.ner.tags import UNTAGGED
+from preprocess.windows.cache import Source, cached
+from preprocess.windows.features import INPUTS, Draw, at_most
+from preprocess.windows.shape import WindowShape
+from preprocess.windows.store import Built, RaggedStore
 from tokenizations.runs import run_bounds
-
-UNTAGGED = -100  # as in transformers
-
-
-class Tables(NamedTuple):
-    """The windows' positions lie end to end. A sentence's windows are adjacent and in order."""
-
-    sentence_index: np.ndarray  # [windows]
-    lengths: np.ndarray  # [windows]
-    input_ids: np.ndarray  # [positions], as are the rest
-    segment_ids: np.ndarray
-    label_ids: np.ndarray  # UNTAGGED where no word begins; 0 for a word without a label
-    offsets: np.ndarray  # [positions, 2]: the range of the word that begins here
-    owned: np.ndarray  # whether a word begins here and has its most context in this window
+from tokenizations.wordpiece import Tokenizer
 
 
-class TaggedStore(Features):
-    def __init__(
-        self,
-        tables: Tables,
-        labels: Sequence[str],
-        report: dict[str, Any],
-        load_sentences: Callable[[], Sequence[Sentence]],
-    ) -> None:
-        self.tables, self.labels, self.report = tables, tuple(labels), report
-        self.lengths = tables.lengths
-        self.bounds = run_bounds(tables.lengths)
-        self._load_sentences = lru_cache(maxsize=None)(load_sentences)
-        self._word_counts = np.diff(run_bounds(tables.label_ids != UNTAGGED)[self.bounds])
+class TaggedStore(RaggedStore[Sentence]):
+    """Three more arrays have a row for each position at which a word may begin.
 
-    @property
-    def sentences(self) -> Sequence[Sentence]:
-        """Loaded on first use, since training needs none."""
-        return self._load_sentences()
+    `label_ids` is UNTAGGED where none does, and 0 for a word without a label. `offsets` is the
+    word's range in the text. `owned` tells whether the word has its most context in this window.
+    """
+
+    per_position = (*INPUTS, "label_ids", "offsets")
+
+    def __init__(self, built: Built) -> None:
+        super().__init__(built)
+        self._word_counts = np.diff(run_bounds(self.arrays["label_ids"] != UNTAGGED)[self.bounds])
+        self.has_labels = self.report["unlabelled"] < self.report["sentences"]
 
     def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
-        tables = self.tables
-        real = np.arange(length) < self.lengths[windows][:, None]
-        label_ids = self.padded(tables.label_ids, windows, length, UNTAGGED)
-        return {
-            "input_ids": self.padded(tables.input_ids, windows, length),
-            "input_mask": real.astype(np.int32),
-            "segment_ids": self.padded(tables.segment_ids, windows, length),
-            "label_ids": label_ids,
-            "word_positions": np.where(label_ids != UNTAGGED, np.arange(length, dtype=np.int32), 0),
-        }
+        label_ids = self.padded("label_ids", windows, length, UNTAGGED)
+        begins = np.where(label_ids != UNTAGGED, np.arange(length, dtype=np.int32), 0)
+        return {**super().batch(windows, length), "label_ids": label_ids, "word_positions": begins}
 
-    def padded(self, table: np.ndarray, windows: Any, length: int, fill: int = 0) -> np.ndarray:
-        """Int32 [B, length, ...] of a table that has a row for each position."""
-        rows = self.bounds[windows][:, None] + np.arange(length)
-        values = table.take(rows, axis=0, mode="clip").astype(np.int32)
-        values[np.arange(length) >= self.lengths[windows][:, None]] = fill
-        return values
+    def fields(self, windows: Any, length: int) -> dict[str, np.ndarray]:
+        fields = super().batch(windows, length)
+        if self.has_labels:
+            unlabelled = [self.examples[n].entities is None for n in self.example_index[windows]]
+            fields["label_ids"] = self.padded("label_ids", windows, length, UNTAGGED)
+            fields["label_ids"][unlabelled] = UNTAGGED
+        return {**fields, "offsets": self.padded("offsets", windows, length)}
 
     def loss_counts(self, windows: np.ndarray) -> Sequence[float]:
         return [int(self._word_counts[windows].sum())]
+
+
+def build_store(
+    sentences: Sequence[Sentence],
+    tokenizer: Tokenizer,
+    shape: WindowShape,
+    labels: Sequence[str] = (),
+    training: bool = False,
+) -> TaggedStore:
+    """Build in memory, without the cache."""
+    if sentences[0].ready:
+        return TaggedStore(ready_windows(sentences, tokenizer, shape, labels))
+    return TaggedStore(build_windows(sentences, tokenizer, shape, labels, training))
+
+
+def load_store(
+    source: Source, tokenizer: Tokenizer, shape: WindowShape, labels: Sequence[str]
+) -> TaggedStore:
+    """Without `labels`, the files bring their own. Ready features need no cache."""
+    if are_tfrecords(source.paths):
+        ready, names = read_ready(source.paths, labels)
+        bare = [sentence.source for sentence in ready if sentence.entities is None]
+        if source.training and bare:
+            raise UserError(f"{bare[0]}: has no label_ids to train on")
+        return build_store(at_most(source.limit, ready), tokenizer, shape, labels or names)
+
+    def build() -> Built:
+        sentences = at_most(source.limit, read_sentences(source.paths, source.encoding))
+        return build_windows(sentences, tokenizer, shape, labels, source.training)
+
+    key = ["ner", shape.max_seq_length, shape.doc_stride, labels]
+    return TaggedStore(cached(source, tokenizer, key, build, restored))

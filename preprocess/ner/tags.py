@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Iterable, NamedTuple, Sequence
 
 OUTSIDE = "O"
+UNTAGGED = -100  # the label id of a position at which no word begins, as in transformers
 FILLERS = ("X", "[CLS]", "[SEP]", "[PAD]")  # what other programs put where no word begins
 # The prefixes of an entity's first, inner and last word, and of an entity of one word.
 BIO, BIOES, BMES = "BIIB", "BIES", "BMES"
@@ -16,7 +17,7 @@ _ROLES = {"M": "I", "L": "E", "U": "S"}
 
 
 class Chunk(NamedTuple):
-    """Words `start` up to `end`."""
+    """An entity as a run of words, from `start` up to but not including `end`."""
 
     start: int
     end: int

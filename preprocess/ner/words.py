@@ -13,8 +13,8 @@ from tokenizations.runs import run_bounds
 from tokenizations.wordpiece import Tokenizer
 
 
-class Words(NamedTuple):
-    """One sentence's."""
+class TokenisedSentence(NamedTuple):
+    """A sentence's tokens, and where each of its words stands among them and in the text."""
 
     ids: np.ndarray  # [tokens]
     firsts: np.ndarray  # [words]: each word's first token
@@ -32,7 +32,7 @@ def continuation_ids(tokenizer: Tokenizer) -> np.ndarray:
     return np.array([token.startswith("##") for token in tokenizer.vocabulary])
 
 
-def words_of(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Words]:
+def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[TokenisedSentence]:
     """The file's own words where it gives them, and BERT's elsewhere."""
     texts = [
         [each.text] if each.words is None else [each.text[start:end] for start, end in each.words]
@@ -57,7 +57,7 @@ def words_of(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Words]
                 )
             firsts = run_bounds(np.maximum(sizes, 1))[:-1]
             ranges = np.array(sentence.words, np.int32).reshape(-1, 2)
-        found.append(Words(ids, firsts, ranges))
+        found.append(TokenisedSentence(ids, firsts, ranges))
     return found
 
 

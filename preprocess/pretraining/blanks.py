@@ -11,8 +11,12 @@ from mrc_base.log import log
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
 from preprocess.files.records import BadRecord, Record, as_spelling, as_text
-from preprocess.pretraining.text_windows import mask_id
-from preprocess.windows.features import Draw, Features
+from preprocess.pretraining.store import mask_id
+from preprocess.windows.features import Draw
+from preprocess.windows.findings import unknown_share
+from preprocess.windows.shape import WindowShape
+from preprocess.windows.store import Built, RaggedStore, ragged_arrays
+from preprocess.windows.template import FIRST_TEXT_ROW, Segments, token_table
 from tokenizations.wordpiece import Tokenizer
 
 MASK = "[MASK]"
@@ -22,12 +26,6 @@ class Blanked(NamedTuple):
     id: str
     text: str
     source: str = ""
-
-
-class _Window(NamedTuple):
-    example: int
-    input_ids: list[int]
-    positions: list[int]
 
 
 def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blanked]:
@@ -41,42 +39,38 @@ def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blan
     return with_unique_ids(examples, "texts")
 
 
-class BlankWindows(Features):
+class BlankWindows(RaggedStore[Blanked]):
     """A text that fits is one window. A longer one has a window round each of its masks."""
 
     def __init__(
-        self, examples: Sequence[Blanked], tokenizer: Tokenizer, max_seq_length: int
+        self, examples: Sequence[Blanked], tokenizer: Tokenizer, shape: WindowShape
     ) -> None:
-        room, mask = max_seq_length - 2, mask_id(tokenizer)
-        if room < 1:
-            raise UserError(f"--max_seq_length {max_seq_length} leaves no room for text")
-        self.examples, self.vocabulary = examples, tokenizer.vocabulary
-        self.windows: list[_Window] = []
-        cls, sep, unknown = (tokenizer.token_ids[name] for name in ("[CLS]", "[SEP]", "[UNK]"))
+        room, mask = shape.room(segments=1), mask_id(tokenizer)
         tokens = tokenizer.encode(example.text for example in examples)
-        self.unknown_token_share = int((tokens.ids == unknown).sum()) / (len(tokens.ids) or 1)
+        runs, places = [], []
         for number, (first, last) in enumerate(zip(tokens.bounds, tokens.bounds[1:])):
-            ids = tokens.ids[first:last]
-            masks = np.flatnonzero(ids == mask)
-            for group in masks[:, None] if len(ids) > room else [masks] if len(masks) else []:
-                start = max(0, min(group[0] - room // 2, len(ids) - room))
-                input_ids = [cls, *ids[start : start + room].tolist(), sep]
-                self.windows.append(_Window(number, input_ids, (group - start + 1).tolist()))
-        self.lengths = np.array([len(window.input_ids) for window in self.windows], np.int32)
-        without = len(examples) - len({window.example for window in self.windows})
+            masks, size = np.flatnonzero(tokens.ids[first:last] == mask), last - first
+            for group in masks[:, None] if size > room else [masks] if len(masks) else []:
+                start = max(0, min(group[0] - room // 2, size - room))
+                runs.append((number, FIRST_TEXT_ROW + first + start, min(size, room)))
+                places.append(group - start)
+        example_index, firsts, sizes = np.array(runs, np.int64).reshape(-1, 3).T
+        segments = Segments([firsts], [sizes])
+        arrays, _ = ragged_arrays(segments, token_table(tokens.ids, tokenizer), example_index)
+        report = {"unknown_token_share": unknown_share(tokens.ids, tokenizer)}
+        super().__init__(Built(arrays, report, lambda: examples))
+        self.vocabulary = tokenizer.vocabulary
+        self.mask_positions = [begin + own for begin, own in zip(segments.begins[0], places)]
+        without = len(examples) - len(set(example_index))
         if without:
             log.warning(f"input: {without:,} text(s) have no {MASK}, and come back as they are")
 
     def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
-        chosen = [self.windows[window] for window in windows]
-        ids, mask, segments = np.zeros((3, len(chosen), length), np.int32)
-        positions = np.zeros((len(chosen), max(len(each.positions) for each in chosen)), np.int32)
-        for row, window in enumerate(chosen):
-            ids[row, : len(window.input_ids)] = window.input_ids
-            mask[row, : len(window.input_ids)] = 1
-            positions[row, : len(window.positions)] = window.positions
-        inputs = {"input_ids": ids, "input_mask": mask, "segment_ids": segments}
-        return {**inputs, "masked_lm_positions": positions}
+        chosen = [self.mask_positions[window] for window in windows]
+        positions = np.zeros((len(chosen), max(map(len, chosen))), np.int32)
+        for row, own in enumerate(chosen):
+            positions[row, : len(own)] = own
+        return {**super().batch(windows, length), "masked_lm_positions": positions}
 
 
 def _in_file(file: DataFile) -> Iterator[Blanked]:

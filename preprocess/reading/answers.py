@@ -49,8 +49,8 @@ def with_mrqa_spans(
     Broncos"). It is kept where its scorer cannot tell the two apart, so scores stay official.
     """
     spans = _mrqa_spans(detected, context)
-    accepted = {_as_scored(answer.text) for answer in answers}
-    kept = [span for span in spans if not answers or _as_scored(span.text) in accepted]
+    accepted = {scored_words(answer.text) for answer in answers}
+    kept = [span for span in spans if not answers or scored_words(span.text) in accepted]
     located = {span.text for span in kept}
     return kept + [answer for answer in answers if answer.text not in located], kept != spans
 
@@ -120,5 +120,6 @@ def _mrqa_spans(detected: Any, context: str) -> list[GoldAnswer]:
     return [span for span in spans if span.text.strip()]
 
 
-def _as_scored(text: str) -> tuple[str, ...]:
+def scored_words(text: str) -> tuple[str, ...]:
+    """What SQuAD's scorer compares of an answer."""
     return tuple(_ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split())

@@ -8,12 +8,12 @@ from typing import Any, Iterable, Iterator, Sequence
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, atomic_path
 from mrc_base.log import log
-from preprocess.reading.dumps import window_records
+from preprocess.reading.build import FINDINGS
 from preprocess.reading.examples import Question
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import WindowStore, build_store
-from preprocess.reading.windows import WindowShape
-from preprocess.windows.findings import KINDS
+from preprocess.windows.dumps import unpadded
+from preprocess.windows.shape import WindowShape
 from tokenizations.wordpiece import Tokenizer
 
 _FIRST_UNIQUE_ID = 1_000_000_000  # as in Google's scripts
@@ -44,7 +44,7 @@ def write_features(
     store = build_store(
         questions, tokenizer, shape, training=is_training, unanswerable=unanswerable
     )
-    for kind in KINDS:
+    for kind in FINDINGS:
         if store.report[kind]:
             first = store.report[f"{kind}_ids"][0]
             log.warning("%s: %s: %d (first id: %s)", input_file, kind, store.report[kind], first)
@@ -64,19 +64,19 @@ def _example(question: Question, unanswerable: bool) -> dict[str, Any]:
 
 
 def _features(store: WindowStore, vocabulary: list[str]) -> Iterator[dict[str, Any]]:
-    for window, record in enumerate(window_records(store)):
-        ids = record["input_ids"]
+    for window, fields in enumerate(unpadded(store)):
+        ids = fields["input_ids"]
         padding = [0] * (store.shape.max_seq_length - len(ids))
         yield {
             "unique_id": _FIRST_UNIQUE_ID + window,
-            "example_index": int(store.question_index[window]),
+            "example_index": int(store.example_index[window]),
             "input_ids": ids + padding,
             "input_mask": [1] * len(ids) + padding,
-            "segment_ids": record["segment_ids"] + padding,
-            "start_position": record["start_position"],
-            "end_position": record["end_position"],
+            "segment_ids": fields["segment_ids"] + padding,
+            "start_position": fields["start_position"],
+            "end_position": fields["end_position"],
             "tokens": [vocabulary[index] for index in ids] + ["[PAD]"] * len(padding),
-            "offsets": record["offsets"] + [[0, 0]] * len(padding),
+            "offsets": fields["offsets"] + [[0, 0]] * len(padding),
             "passage_begin": int(store.passage_begin[window]),
             "owned_begin": int(store.owned_begin[window]),
             "owned_end": int(store.owned_end[window]),

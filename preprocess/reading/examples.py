@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class GoldAnswer(NamedTuple):
@@ -24,3 +24,9 @@ class Question(NamedTuple):
     context: str
     answers: tuple[GoldAnswer, ...] | None
     source: str = ""
+
+
+def restored(id_: str, text: str, context: str, answers: Any, source: str) -> Question:
+    """A question from its fields, as JSON gives them back."""
+    golds = None if answers is None else tuple(map(GoldAnswer._make, answers))
+    return Question(id_, text, context, golds, source)

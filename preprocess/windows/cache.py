@@ -8,55 +8,67 @@ import logging
 import os
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, Sequence, Tuple
-
-import numpy as np
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, remove_drafts, sha256_of
 from mrc_base.lock import Lock
 from mrc_base.log import log
-from preprocess.windows.entries import FORMAT, Entry, is_intact, open_entry, save_entry
+from preprocess.windows.entries import FORMAT, is_intact, open_entry, save_entry
+from preprocess.windows.store import Built
 from tokenizations.wordpiece import Tokenizer
 
-Built = Tuple[Mapping[str, np.ndarray], Mapping[str, Any]]  # arrays, and JSON about them
+
+class Source(NamedTuple):
+    """A split's files, how to read them, and where their windows are kept."""
+
+    paths: Sequence[PathLike]
+    training: bool = False  # examples without a label then get no windows
+    limit: int | None = None  # on the number of examples
+    encoding: str | None = None
+    cache_dir: PathLike | None = None
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.paths))
 
 
 def cached(
-    paths: Sequence[PathLike],
+    source: Source,
     tokenizer: Tokenizer,
     key: Sequence[Any],
     build: Callable[[], Built],
-    cache_dir: PathLike | None = None,
-) -> Entry:
-    """What `build` makes of these files. Of many callers at once, only one builds it.
+    restore: Callable[..., Any] = tuple,
+) -> Built:
+    """What `build` makes of the source, memory-mapped. Of many callers at once, only one builds it.
 
-    `key` is JSON: the kind of features, and every setting that shapes them.
+    `key` is JSON: the family, and whatever shapes its windows but the source and the tokenizer.
+    `restore` makes an example of its fields, as JSON gives them back.
     """
-    files = [str(path) for path in paths]
+    files = [str(path) for path in source.paths]
     contents = [sha256_of(file) for file in files]
     vocabulary = [sha256_of(tokenizer.vocab_file), tokenizer.fingerprint]
-    identity = json.dumps([FORMAT, contents, vocabulary, key])
+    how_read = [source.training, source.limit, source.encoding]
+    identity = json.dumps([FORMAT, contents, vocabulary, key, how_read])
     fingerprint = hashlib.sha256(identity.encode("ascii")).hexdigest()
-    folder = Path(cache_dir or default_cache_dir()).expanduser() / fingerprint[:32] / "store"
+    folder = Path(source.cache_dir or default_cache_dir()).expanduser() / fingerprint[:32] / "store"
 
     def build_and_save() -> None:
         if folder.exists():
             log.warning("%s: these cached features are damaged; building them again", folder)
-        with _held_warnings() as notices:
-            arrays, about = build()
+        with _held_warnings() as warnings:
+            built = build()
         if contents != [sha256_of(file) for file in files]:
-            raise UserError(f"{', '.join(files)}: changed while being read. Run again.")
-        save_entry(folder, arrays, about, files, notices)
+            raise UserError(f"{source}: changed while being read. Run again.")
+        save_entry(folder, built, files, warnings)
 
     if not is_intact(folder):
         with _sole_writer(folder.parent):
             if not is_intact(folder):  # whoever held the lock may have built it
                 build_and_save()
-    entry = open_entry(folder, files, fingerprint)
-    for notice in entry.notices:
-        log.warning("%s", entry.renamed(notice))
-    return entry
+    built, warnings = open_entry(folder, files, restore)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return built
 
 
 def default_cache_dir() -> Path:

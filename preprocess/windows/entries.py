@@ -4,45 +4,34 @@ from __future__ import annotations
 
 import json
 import re
+from functools import partial
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path, read_json, sha256_of, write_json
+from preprocess.windows.findings import Faults
+from preprocess.windows.store import Built
 
-FORMAT = 1  # raise it when the same input would give other features
+FORMAT = 2  # part of an entry's name: raise it when the same input would give another entry
 
 _SUMMARY, _CHECKSUMS = "summary.json", "checksums.json"
 
 
-class Entry(NamedTuple):
-    arrays: dict[str, np.ndarray]  # mapped, so that clearing the cache cannot break a run under way
-    about: dict[str, Any]
-    notices: list[str]  # what was logged while it was built
-    fingerprint: str
-    moved: dict[str, str]  # from the paths that it was built from to those of today's copies
-
-    def renamed(self, message: str) -> str:
-        """`message`, naming the caller's files even if the entry was built from copies of them."""
-        if not self.moved:
-            return message
-        whole_path = rf"(?<![^\s(])({'|'.join(map(re.escape, self.moved))})(?![^\s,:;)])"
-        return re.sub(whole_path, lambda match: self.moved[match.group()], message)
-
-
-def save_entry(
-    folder: Path,
-    arrays: Mapping[str, np.ndarray],
-    about: Mapping[str, Any],
-    files: list[str],
-    notices: list[str],
-) -> None:
-    summary = {"format": FORMAT, "files": files, "notices": notices, "about": about}
+def save_entry(folder: Path, built: Built, files: list[str], warnings: list[str]) -> None:
+    summary = {
+        "format": FORMAT,
+        "files": files,
+        "warnings": warnings,
+        "report": built.report,
+        "faults": built.faults,
+        "labels": built.labels,
+    }
     with atomic_path(folder) as draft:
         draft.mkdir()
-        for name, array in arrays.items():
+        for name, array in {**built.arrays, "examples": _packed(built.load_examples())}.items():
             np.save(draft / f"{name}.npy", array)
         write_json(draft / _SUMMARY, summary, indent=None)
         write_json(draft / _CHECKSUMS, _checksums(draft))
@@ -55,22 +44,45 @@ def is_intact(folder: Path) -> bool:
         return False
 
 
-def open_entry(folder: Path, files: list[str], fingerprint: str) -> Entry:
+def open_entry(
+    folder: Path, files: list[str], restore: Callable[..., Any]
+) -> tuple[Built, list[str]]:
+    """What was built, and the warnings of its building. Both name `files`, not their copies."""
     summary = read_json(folder / _SUMMARY)
     moved = {old: new for old, new in zip(summary["files"], files) if old != new}
-    # A plain view indexes faster than a memmap.
+    renamed = partial(_renamed, moved)
+    # Mapped arrays outlive the clearing of the cache. A plain view indexes faster than a memmap.
     arrays = {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")}
-    return Entry(arrays, summary["about"], summary["notices"], fingerprint, moved)
+    packed = arrays.pop("examples")
+
+    def load_examples() -> list[Any]:
+        texts, rows = json.loads(packed.tobytes())
+        examples = [restore(*[texts[x] if type(x) is int else x for x in row]) for row in rows]
+        return [x._replace(source=renamed(x.source)) for x in examples] if moved else examples
+
+    count, first_few, first_of_kind = summary["faults"]
+    firsts = {kind: renamed(line) for kind, line in first_of_kind.items()}
+    faults = Faults(count, list(map(renamed, first_few)), firsts)
+    built = Built(arrays, summary["report"], load_examples, faults, summary["labels"])
+    return built, list(map(renamed, summary["warnings"]))
 
 
-def pack_json(value: Any) -> np.ndarray:
-    """As an array, for what is large and need not be parsed by every user of an entry."""
-    packed = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+def _packed(examples: Sequence[Any]) -> np.ndarray:
+    """JSON in which a number stands for each field of text, so that a passage is there once."""
+    numbers: dict[str, int] = {}
+    rows = [
+        [numbers.setdefault(x, len(numbers)) if isinstance(x, str) else x for x in example]
+        for example in examples
+    ]
+    packed = json.dumps([list(numbers), rows], ensure_ascii=False, separators=(",", ":"))
     return np.frombuffer(packed.encode("utf-8", "surrogatepass"), np.uint8)
 
 
-def unpack_json(packed: np.ndarray) -> Any:
-    return json.loads(packed.tobytes())
+def _renamed(moved: dict[str, str], message: str) -> str:
+    if not moved:
+        return message
+    whole_path = rf"(?<![^\s(])({'|'.join(map(re.escape, moved))})(?![^\s,:;)])"
+    return re.sub(whole_path, lambda match: moved[match.group()], message)
 
 
 def _checksums(folder: Path) -> dict[str, str]:

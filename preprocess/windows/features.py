@@ -23,6 +23,7 @@ class Features(ABC):
     """Numbered windows of tokens."""
 
     lengths: np.ndarray  # each window's tokens; training indexes it only with arrays of windows
+    per_position: tuple[str, ...] = INPUTS  # those of `fields` that have padding
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -33,6 +34,14 @@ class Features(ABC):
 
         Only training gives a `draw`.
         """
+
+    def fields(self, windows: Any, length: int) -> dict[str, np.ndarray]:
+        """What a dump holds, with a row for each window."""
+        return self.batch(windows, length)
+
+    def ids(self) -> list[str]:
+        """What a dump calls each window."""
+        return list(map(str, range(len(self))))
 
     def loss_counts(self, windows: np.ndarray) -> Sequence[float]:
         """What each term of the task's loss is a mean over, in a batch of these windows."""

@@ -1,44 +1,73 @@
-"""What was mended, dropped or cut on the way from questions to windows."""
+"""What was mended, dropped or cut on the way from examples to windows, and what --strict does."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
-from preprocess.reading.examples import Question
+import numpy as np
 
-KINDS = (
-    "repaired",
-    "ambiguous",
-    "answer_not_found",
-    "dropped",
-    "truncated_questions",
-    "longer_than_window",
-)
+from mrc_base.errors import UserError
+from tokenizations.wordpiece import Tokenizer
+
+_FAULTS_SHOWN = 5
+
+
+class Faults(NamedTuple):
+    """What a user is told of the findings that have a cause."""
+
+    examples: int = 0  # how many have a fault
+    first_few: Sequence[str] = ()  # a line for each of the first examples
+    first_of_kind: Mapping[str, str] = {}  # the source and cause of each kind's first case
+
+    def refuse(self, noun: str) -> None:
+        """What --strict does: stop if any label was repaired or could not be used."""
+        if self.examples:
+            lines = [f"--strict: {self.examples} {noun}(s) would be repaired or dropped:"]
+            lines += [f"  {line}" for line in self.first_few]
+            if self.examples > len(self.first_few):
+                lines.append(f"  and {self.examples - len(self.first_few)} more")
+            raise UserError("\n".join([*lines, "Mend the data, or leave out --strict."]))
 
 
 class Findings:
-    """Collects, by question index, what goes into a store's report."""
+    """Collects, by index among `examples`, what goes into a store's report."""
 
-    def __init__(self) -> None:
-        self.indices: dict[str, list[int]] = {kind: [] for kind in KINDS}
-        self.causes: dict[int, str] = {}
+    def __init__(self, examples: Sequence[Any], kinds: Sequence[str]) -> None:
+        self._examples = examples
+        self._found: dict[str, list[tuple[int, str]]] = {kind: [] for kind in kinds}
+        self._first_causes: dict[int, str] = {}
 
     def note(self, kind: str, index: int, cause: str = "") -> None:
-        """Count a question under `kind`. Giving a cause makes it an error under --strict."""
-        self.indices[kind].append(index)
+        """Count a case under `kind`. Giving a cause makes it an error under --strict."""
+        self._found[kind].append((index, cause))
         if cause:
-            self.causes.setdefault(index, cause)
+            self._first_causes.setdefault(index, cause)
 
-    def report(
-        self, questions: Sequence[Question], windows: int, unknown_token_share: float
-    ) -> dict[str, Any]:
+    def note_where(self, kind: str, is_case: Sequence[bool] | np.ndarray, cause: str = "") -> None:
+        for index in np.flatnonzero(is_case).tolist():
+            self.note(kind, index, cause)
+
+    def counts(self) -> dict[str, int]:
+        return {kind: len(cases) for kind, cases in self._found.items()}
+
+    def ids(self) -> dict[str, list[str]]:
         return {
-            "questions": len(questions),
-            "windows": windows,
-            **{kind: len(found) for kind, found in self.indices.items()},
-            "unknown_token_share": unknown_token_share,
-            **{
-                f"{kind}_ids": [questions[index].id for index in found]
-                for kind, found in self.indices.items()
-            },
+            f"{kind}_ids": list(dict.fromkeys(self._examples[index].id for index, _ in cases))
+            for kind, cases in self._found.items()
         }
+
+    def faults(self) -> Faults:
+        examples, causes = self._examples, self._first_causes
+        shown = sorted(causes)[:_FAULTS_SHOWN]
+        firsts = {kind: cases[0] for kind, cases in self._found.items() if cases and cases[0][1]}
+        return Faults(
+            len(causes),
+            [f"{examples[n].source} (id {examples[n].id}): {causes[n]}" for n in shown],
+            {kind: f"{examples[n].source}: {cause}" for kind, (n, cause) in firsts.items()},
+        )
+
+
+def unknown_share(ids: np.ndarray, tokenizer: Tokenizer, special_tokens: int = 0) -> float:
+    """The share of `ids` that the vocabulary lacks, not counting `special_tokens` of them."""
+    unknown = int(np.count_nonzero(ids == tokenizer.token_ids["[UNK]"]))
+    return unknown / max(len(ids) - special_tokens, 1)

@@ -11,8 +11,8 @@ from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import build_store
-from preprocess.reading.windows import WindowShape
 from preprocess.squad_preprocess import json2features
+from preprocess.windows.shape import WindowShape
 from tokenizations.official_tokenization import BertTokenizer
 
 SHAPE = {"max_seq_length": 16, "doc_stride": 4, "max_query_length": 4}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.store import build_store
-from preprocess.reading.windows import WindowShape
+from preprocess.windows.shape import WindowShape
 from tests.tokenizations.toy import write_vocabulary
 from tokenizations.wordpiece import Tokenizer
 
@@ -35,7 +35,7 @@ def labelled_ranges(store):
     windows = store.start_positions.nonzero()[0]
     starts = store.char_ranges(windows, store.start_positions[windows])[:, 0]
     ends = store.char_ranges(windows, store.end_positions[windows])[:, 1]
-    return list(zip(store.question_index[windows].tolist(), starts.tolist(), ends.tolist()))
+    return list(zip(store.example_index[windows].tolist(), starts.tolist(), ends.tolist()))
 
 
 def write_squad(path, *questions):

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
 
 from mrc.settings import Settings
-from mrc.tasks.data import Data, warn_of_unknown_tokens
+from mrc.tasks.data import Data, source_of, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.pretraining.blanks import Blanked, BlankWindows, read_blanked
 from preprocess.pretraining.masked import MaskedWindows
-from preprocess.pretraining.shard_paths import find_shards, fingerprint_of, origin_of
-from preprocess.pretraining.shards import Shards
-from preprocess.pretraining.text_windows import MASKED_SHARE, TextWindows, load_corpus
-from preprocess.windows.dumps import dump_features
+from preprocess.pretraining.shards.paths import find_shards, fingerprint_of, origin_of
+from preprocess.pretraining.shards.store import Shards
+from preprocess.pretraining.store import MASKED_SHARE, TextWindows, load_store
 from tokenizations.wordpiece import Tokenizer
 
 
@@ -29,29 +27,28 @@ class PretrainData(Data[MaskedWindows]):
     def windows_of(
         self, examples: Sequence[Blanked], tokenizer: Tokenizer, settings: Settings
     ) -> BlankWindows:
-        store = BlankWindows(examples, tokenizer, settings.max_seq_length)
-        warn_of_unknown_tokens("input", store.unknown_token_share)
+        store = BlankWindows(examples, tokenizer, window_shape(settings))
+        warn_of_unknown_tokens("input", store.report["unknown_token_share"])
         return store
 
     def load(
         self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
     ) -> MaskedWindows:
         store: MaskedWindows
-        shards, limit = find_shards(files), settings.most_examples(split)
+        shards, source = find_shards(files), source_of(files, settings, split)
+        shape = window_shape(settings)
         if shards:
-            training = split == "train"
             held_out = [shard for shard in shards if "_test_" in shard.name]  # as NVIDIA names them
-            if training and 0 < len(held_out) < len(shards):
+            if source.training and 0 < len(held_out) < len(shards):
                 log.warning(
                     f"{len(held_out)} of the training shards, such as {held_out[0]}, look like "
                     "test shards. To hold them out, name the others: --train_file FOLDER/*training*"
                 )
-            store = Shards(shards, tokenizer.vocabulary, settings.max_seq_length, training, limit)
-        else:
-            corpus, report = load_corpus(
-                files, tokenizer, settings.max_seq_length, settings.encoding, settings.cache_dir
+            store = Shards(
+                shards, tokenizer.vocabulary, shape.max_seq_length, source.training, source.limit
             )
-            store = TextWindows(corpus, report, tokenizer, settings.max_predictions_per_seq, limit)
+        else:
+            store = load_store(source, tokenizer, shape, settings.max_predictions_per_seq)
         store.few_shapes, store.origin = settings.xla, origin_of(files)
         return store
 
@@ -67,10 +64,6 @@ class PretrainData(Data[MaskedWindows]):
                 "for text."
             )
         return report
-
-    def dump(self, store: MaskedWindows, folder: Path, split: str, dump_format: str) -> Path:
-        path = folder / f"{split}.{dump_format}"
-        return dump_features(store, store.ids(), path, batch=store.fields)
 
     def require_labels(self, store: MaskedWindows) -> None:
         if not store.mask_counts(np.arange(len(store))).any():

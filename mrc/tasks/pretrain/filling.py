@@ -17,13 +17,13 @@ class Filling(NamedTuple):
 def decode(store: BlankWindows, outputs: Sequence[np.ndarray], n_best: int) -> list[Filling]:
     fillings = [Filling(example, []) for example in store.examples]
     known = len(store.vocabulary)  # a model may have more embeddings than tokens
-    for window, output in zip(store.windows, outputs):
-        for logits in output[: len(window.positions)].astype(np.float64):
+    for example, masks, output in zip(store.example_index, store.mask_positions, outputs):
+        for logits in output[: len(masks)].astype(np.float64):
             weights = np.exp(logits - logits.max())
             best = np.argpartition(-weights[:known], min(n_best, known) - 1)[:n_best]
             tokens = [store.vocabulary[index] for index in best]
             chances = (weights[best] / weights.sum()).tolist()
-            fillings[window.example].masks.append(dict(zip(tokens, chances)))
+            fillings[example].masks.append(dict(zip(tokens, chances)))
     return fillings
 
 

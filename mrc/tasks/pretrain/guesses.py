@@ -12,7 +12,7 @@ from mrc.tasks.signature import Outputs
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from preprocess.pretraining.masked import MaskedWindows
-from preprocess.pretraining.shard_paths import origin_of
+from preprocess.pretraining.shards.paths import origin_of
 from preprocess.windows.dumps import blocks
 
 

@@ -11,15 +11,14 @@ import numpy as np
 from evaluate.reading.ceiling import ceiling
 from evaluate.reading.scorers import CMRC, Scorer, is_chinese, labelled
 from mrc.settings import Settings
-from mrc.tasks.data import Data, warn_of_unknown_tokens
+from mrc.tasks.data import Data, source_of, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.reading.dumps import write_dump
+from preprocess.reading.dumps import write_npy
 from preprocess.reading.examples import Question
 from preprocess.reading.files import read_questions
-from preprocess.reading.store import WindowStore, build_store, refuse_repairs
-from preprocess.reading.store_files import load_store
-from preprocess.reading.windows import WindowShape
+from preprocess.reading.store import WindowStore, build_store, load_store
+from preprocess.windows.dumps import write_dump
 from tokenizations.wordpiece import Tokenizer
 
 _COUNTS = {
@@ -52,7 +51,7 @@ class ReadingData(Data[WindowStore]):
             training=False,
             unanswerable=self.unanswerable,
         )
-        cut = len(set(store.report["truncated_questions_ids"]))  # once, however many its passages
+        cut = len(store.report["truncated_questions_ids"])  # once, however many its passages
         if cut:
             log.warning(
                 f"{cut:,} question(s) are cut to "
@@ -64,31 +63,20 @@ class ReadingData(Data[WindowStore]):
     def load(
         self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
     ) -> WindowStore:
-        store = load_store(
-            files,
-            tokenizer,
-            window_shape(settings),
-            training=split == "train",
-            limit=settings.most_examples(split),
-            unanswerable=self.unanswerable,
-            encoding=settings.encoding,
-            cache_dir=settings.cache_dir,
-        )
-        if split == "train" and not len(store):
-            raise UserError(f"{', '.join(files)}: no question has an answer to train on")
+        source = source_of(files, settings, split)
+        store = load_store(source, tokenizer, window_shape(settings), self.unanswerable)
+        if source.training and not len(store):
+            raise UserError(f"{source}: no question has an answer to train on")
         if settings.strict:
-            refuse_repairs(store)
+            store.faults.refuse("question")
         return store
 
     def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
-        self.warn_of_other_task(split, store.questions)
+        self.warn_of_other_task(split, store.examples)
         return _report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
 
     def dump(self, store: WindowStore, folder: Path, split: str, dump_format: str) -> Path:
-        return write_dump(store, folder, split, dump_format)
-
-    def examples_of(self, store: WindowStore) -> Sequence[Question]:
-        return store.questions
+        return write_dump(store, folder / f"{split}.{dump_format}", write_npy)
 
     def has_labels(self, examples: Sequence[Question]) -> bool:
         """Test sets often hide their answers as empty ones, which only squad2 could get right."""
@@ -100,8 +88,8 @@ class ReadingData(Data[WindowStore]):
         return labelled(examples)
 
     def require_labels(self, store: WindowStore) -> None:
-        first, *_ = labelled(store.questions)
-        if not self.has_labels(store.questions):
+        first, *_ = labelled(store.examples)
+        if not self.has_labels(store.examples):
             raise UserError(
                 f"{first.source}: no question has an answer, and --task {self.task_name} always "
                 "gives one, so every step would score 0. Give a labelled file."
@@ -127,14 +115,10 @@ class ReadingData(Data[WindowStore]):
             )
 
 
-def window_shape(settings: Settings) -> WindowShape:
-    return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
-
-
 def _report(
     split: str, store: WindowStore, scorer: Scorer, max_ans_length: int, unanswerable: bool
 ) -> dict[str, Any]:
-    questions = store.questions
+    questions = store.examples
     too_long = [
         questions[index].id for index in np.flatnonzero(store.answer_lengths > max_ans_length)
     ]

@@ -14,8 +14,9 @@ from evaluate.reading.voting import vote
 from evaluate.tally import Tally
 from models.config import SPAN_HEAD, Head
 from mrc.settings import Settings
+from mrc.tasks.data import window_shape
 from mrc.tasks.reading.cases import read_cases
-from mrc.tasks.reading.data import ReadingData, window_shape
+from mrc.tasks.reading.data import ReadingData
 from mrc.tasks.reading.requests import answer_requests, checked_request, side_by_side
 from mrc.tasks.reading.review import review
 from mrc.tasks.reading.sample import write_sample
@@ -61,7 +62,7 @@ class ReadingTask(Task):
         return write_sample(folder, self.language, self.unanswerable)
 
     def for_model(self, head: Head, settings: Settings) -> Task:
-        window_shape(settings)  # refuses lengths that leave no room for a passage
+        window_shape(settings).require_room_for_passage()
         return self
 
     def may_be(self, head: Head) -> bool:

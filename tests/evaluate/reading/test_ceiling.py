@@ -10,7 +10,7 @@ from mrc_base.model_files import find_model
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import build_store
-from preprocess.reading.windows import WindowShape
+from preprocess.windows.shape import WindowShape
 from tokenizations.wordpiece import Tokenizer
 
 PASSAGE = " ".join("bcdefghijklmnopqrstuvwxyz")

@@ -11,7 +11,7 @@ from evaluate.reading.spans import decode
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 from preprocess.reading.store import build_store
-from preprocess.reading.windows import WindowShape
+from preprocess.windows.shape import WindowShape
 
 PASSAGES = st.lists(st.text("aab  É狐\u0301😀한", max_size=40), min_size=1, max_size=3)
 SHAPES = st.builds(WindowShape, st.integers(12, 24), st.integers(1, 6), st.just(2))
@@ -29,8 +29,8 @@ def filled(store, value):
 
 def brute_force(store, logits, index, max_ans_length):
     """The question's (text, start, end, score), best first, for every distinct text."""
-    context, spans = store.questions[index].context, []
-    for window in np.flatnonzero(store.question_index == index):
+    context, spans = store.examples[index].context, []
+    for window in np.flatnonzero(store.example_index == index):
         for first in range(store.owned_begin[window], store.owned_end[window]):
             for last in range(first, min(first + max_ans_length, store.lengths[window] - 1)):
                 (start, _), (_, end) = store.char_ranges(
@@ -55,9 +55,9 @@ def test_the_list_equals_brute_force(tokenizer, contexts, shape, n_best, longest
 
     assert len(decoded.answers()) == len(contexts)
     assert len(decoded.no_answer_scores) == (len(contexts) if null else 0)
-    for index, question in enumerate(store.questions):
+    for index, question in enumerate(store.examples):
         expected = brute_force(store, logits, index, longest)
-        windows = np.flatnonzero(store.question_index == index)
+        windows = np.flatnonzero(store.example_index == index)
         null_score = min(sum(logits[window][0].tolist()) for window in windows)
         if null and expected:
             assert decoded.no_answer_scores[question.id] == null_score - expected[0][3]

@@ -6,12 +6,16 @@ import pytest
 
 from mrc_base.errors import UserError
 from preprocess.reading import dumps
-from preprocess.reading.dumps import write_dump
+from preprocess.windows.dumps import write_dump
 from tests.cli import ROOT
 from tests.preprocess.toy import ask, store_of, tokenizer
 
 PER_TOKEN = ("input_ids", "segment_ids", "offsets")
 PER_WINDOW = ("id", "start_position", "end_position", "format")
+
+
+def dump(store, folder, split, dump_format):
+    return write_dump(store, folder / f"{split}.{dump_format}", dumps.write_npy)
 
 
 @pytest.fixture
@@ -26,7 +30,7 @@ def store(monkeypatch):
 
 @pytest.fixture
 def lines(store, tmp_path):
-    text = write_dump(store, tmp_path, "train", "jsonl").read_text(encoding="utf-8")
+    text = dump(store, tmp_path, "train", "jsonl").read_text(encoding="utf-8")
     return [json.loads(line) for line in text.splitlines()]
 
 
@@ -44,7 +48,7 @@ def test_jsonl_has_one_window_a_line(store, lines):
 
 
 def test_npy_holds_the_same(store, lines, tmp_path):
-    windows = np.load(write_dump(store, tmp_path, "train", "npy"), allow_pickle=False)
+    windows = np.load(dump(store, tmp_path, "train", "npy"), allow_pickle=False)
     assert lines == [
         {
             **{name: window[name].item() for name in PER_WINDOW},
@@ -59,7 +63,7 @@ def test_compact_npy_holds_the_same_when_read_as_the_manual_says(
 ):
     monkeypatch.setattr(dumps, "MAX_PADDED_BYTES", 100)
     monkeypatch.chdir(tmp_path)
-    write_dump(store, tmp_path, "train", "npy")
+    dump(store, tmp_path, "train", "npy")
     manual = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
     names = {}
     exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[-1], names)
@@ -75,7 +79,7 @@ def test_compact_npy_holds_the_same_when_read_as_the_manual_says(
 def test_tfrecord_holds_the_same(store, lines, tmp_path):
     import tensorflow.compat.v1 as tf
 
-    records = list(tf.io.tf_record_iterator(str(write_dump(store, tmp_path, "train", "tfrecord"))))
+    records = list(tf.io.tf_record_iterator(str(dump(store, tmp_path, "train", "tfrecord"))))
     assert len(records) == len(lines)
     for record, line in zip(records, lines):
         features = tf.train.Example.FromString(record).features.feature
@@ -87,12 +91,12 @@ def test_tfrecord_holds_the_same(store, lines, tmp_path):
 
 def test_a_store_without_windows_can_be_dumped(tmp_path):
     store = store_of(ask("a", ("z", 0)))
-    assert len(np.load(write_dump(store, tmp_path, "dev", "npy"))) == 0
-    assert write_dump(store, tmp_path, "dev", "jsonl").read_bytes() == b""
+    assert len(np.load(dump(store, tmp_path, "dev", "npy"))) == 0
+    assert dump(store, tmp_path, "dev", "jsonl").read_bytes() == b""
 
 
 def test_a_failed_dump_is_named_and_leaves_nothing(store, tmp_path):
     (tmp_path / "train.npy").mkdir()
     with pytest.raises(UserError, match=r"train.npy: cannot be written"):
-        write_dump(store, tmp_path, "train", "npy")
+        dump(store, tmp_path, "train", "npy")
     assert [path.name for path in tmp_path.iterdir()] == ["train.npy"]

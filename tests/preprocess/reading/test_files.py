@@ -1,11 +1,9 @@
 """The same questions, saved in every ordinary way, read the same."""
 
-import codecs
 import csv
 import gzip
 import io
 import json
-import os
 
 import pytest
 from hypothesis import given, settings
@@ -106,51 +104,11 @@ def test_layouts_read_alike_without_warnings(tmp_path, caplog, layout):
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
-@pytest.mark.parametrize("layout", ["squad", "lines", "tsv"])
-@pytest.mark.parametrize(
-    ("saved_as", "flag"),
-    [
-        *[(name, None) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]],
-        ("gb18030", "gb18030"),
-        ("big5", "big5"),
-        ("utf-8", "gb18030"),
-        ("utf-16", "big5"),
-    ],
-)
-def test_encodings_read_alike(tmp_path, layout, saved_as, flag):
-    assert read(tmp_path, LAYOUTS[layout].encode(saved_as), flag) == EXPECTED
-
-
-@pytest.mark.parametrize("saved_as", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("title", ["", "一些問題\n"])
-def test_unmarked_utf_16_may_open_with_chinese(tmp_path, saved_as, title):
-    table = title + as_table([["編號", "文章", "問題", "答案", "start"], *CELLS])
-    assert read(tmp_path, table.encode(saved_as)) == EXPECTED
-
-
-def test_big5_covers_what_windows_adds(tmp_path):
-    assert read(tmp_path, "context,question\n恒,q".encode("cp950"), "big5")[0][2] == "恒"
-
-
-def test_big5_read_as_gb18030_is_warned_of(tmp_path, caplog):
-    read(tmp_path, LAYOUTS["lines"].encode("big5"), "gb18030")
-    assert "needs big5" in caplog.text
-
-
 def test_parquet(tmp_path):
     import pyarrow.parquet
 
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), tmp_path / "rows")
     assert read(tmp_path, (tmp_path / "rows").read_bytes()) == EXPECTED
-
-
-def test_a_pipe():
-    source, sink = os.pipe()
-    os.write(sink, codecs.BOM_UTF8 + LAYOUTS["csv"].encode("utf-8"))
-    os.close(sink)
-    questions = read_questions([f"/dev/fd/{source}"])
-    os.close(source)
-    assert [question[:4] for question in questions] == EXPECTED
 
 
 def test_several_files_keep_their_order_and_share_passages(tmp_path):

@@ -1,7 +1,6 @@
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.reading.store import refuse_repairs
 from tests.preprocess.toy import ask, labelled_ranges, store_of
 
 
@@ -36,9 +35,9 @@ def test_labels_are_checked_and_repaired(context, answers, label, cause):
     assert store.report["ambiguous"] == store.report["dropped"] == 0
     if cause:
         with pytest.raises(UserError, match=f"toy.json, q.*{cause}"):
-            refuse_repairs(store)
+            store.faults.refuse("question")
     else:
-        refuse_repairs(store)
+        store.faults.refuse("question")
 
 
 def test_without_an_offset_the_first_of_several_is_ambiguous():
@@ -64,15 +63,15 @@ def test_questions_are_dropped_from_training_only(training, unanswerable, droppe
     ]
     store = store_of(*questions, training=training, unanswerable=unanswerable)
     kept = [question.id for question in questions if question.id not in dropped]
-    assert [store.questions[index].id for index in store.question_index] == kept
+    assert [store.examples[index].id for index in store.example_index] == kept
     assert store.report["dropped_ids"] == dropped
     assert store.report["answer_not_found_ids"] == ["absent"]
     assert store.answer_lengths.tolist() == [0, 2, 0, 0]
     with pytest.raises(UserError, match=r"absent.*'z' is not in the passage"):
-        refuse_repairs(store)
+        store.faults.refuse("question")
 
 
 def test_strict_shows_only_the_first_few():
     store = store_of(*(ask("a b", ("b", 0), id=str(number)) for number in range(8)))
     with pytest.raises(UserError, match=r"(?s)8 question.*and 3 more"):
-        refuse_repairs(store)
+        store.faults.refuse("question")

@@ -5,8 +5,9 @@ from functools import lru_cache
 import pytest
 
 from mrc_base.model_files import find_model
-from preprocess.reading.store_files import load_store
-from preprocess.reading.windows import WindowShape
+from preprocess.reading.store import load_store
+from preprocess.windows.cache import Source
+from preprocess.windows.shape import WindowShape
 from tests.preprocess.toy import labelled_ranges
 from tokenizations.wordpiece import Tokenizer
 
@@ -37,8 +38,8 @@ def cache(tmp_path_factory):
 def load(public_data, cache):
     def load_file(name):
         tokenizer, shape = tokenizer_of(MODEL_OF[name]), WindowShape(512, 128, 64)
-        options = {"training": True, "unanswerable": False, "cache_dir": cache / name}
-        return load_store([public_data / name], tokenizer, shape, **options)
+        source = Source([public_data / name], training=True, cache_dir=cache / name)
+        return load_store(source, tokenizer, shape, unanswerable=False)
 
     return load_file
 
@@ -50,7 +51,7 @@ def folded(text):
 @pytest.mark.parametrize("name", MODEL_OF)
 def test_every_answer_in_its_passage_becomes_a_tight_label(load, name):
     store = load(name)
-    for question in store.questions:
+    for question in store.examples:
         if question.id in store.report["dropped_ids"]:
             assert not any(folded(text) in folded(question.context) for text, _ in question.answers)
 
@@ -58,7 +59,7 @@ def test_every_answer_in_its_passage_becomes_a_tight_label(load, name):
     first_ends = store.char_ranges(windows, store.start_positions[windows])[:, 1]
     last_starts = store.char_ranges(windows, store.end_positions[windows])[:, 0]
     for (index, start, end), first_end, last_start in zip(labels, first_ends, last_starts):
-        question = store.questions[index]
+        question = store.examples[index]
         # The label holds a gold answer, and would not without its first or its last token.
         whole, *shorter = (
             folded(question.context[left:right])
@@ -69,7 +70,7 @@ def test_every_answer_in_its_passage_becomes_a_tight_label(load, name):
             question.id
         )
     unlabelled = store.report["dropped"] + store.report["longer_than_window"]
-    assert len({index for index, _, _ in labels}) == len(store.questions) - unlabelled
+    assert len({index for index, _, _ in labels}) == len(store.examples) - unlabelled
 
 
 @pytest.mark.peer
@@ -78,7 +79,7 @@ def test_token_ids_equal_those_of_transformers(load, name):
     import transformers
 
     theirs = transformers.AutoTokenizer.from_pretrained(MODEL_OF[name], do_lower_case=True)
-    texts = sorted({text for each in load(name).questions for text in (each.text, each.context)})
+    texts = sorted({text for each in load(name).examples for text in (each.text, each.context)})
     expected = theirs(texts, add_special_tokens=False, verbose=False)["input_ids"]
     ids, _, bounds = tokenizer_of(MODEL_OF[name]).encode(texts)
     assert [ids[top:bottom].tolist() for top, bottom in zip(bounds, bounds[1:])] == expected

@@ -3,7 +3,6 @@
 import gzip
 import json
 import sys
-import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -11,8 +10,7 @@ from hypothesis import strategies as st
 
 from mrc_base.errors import UserError
 from preprocess.files import limits
-from preprocess.reading.files import read_questions
-from tests.preprocess.reading.test_files import LAYOUTS, ROWS, read, save
+from tests.preprocess.reading.test_files import LAYOUTS, read
 
 
 def refusal(folder, content, encoding=None):
@@ -77,19 +75,6 @@ def test_faults_are_named(tmp_path, content, cause):
     assert cause in refusal(tmp_path, content)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_a_bad_byte_far_into_a_file_is_named_by_its_line(tmp_path, pack):
-    content = row().encode() * 5000 + b"\xff" + row().encode() * 500
-    assert "line 5001: not valid utf-8" in refusal(tmp_path, pack(content))
-
-
-def test_a_missing_file_and_an_unknown_encoding(tmp_path):
-    with pytest.raises(UserError, match="absent: cannot be read: No such file"):
-        read_questions([tmp_path / "absent"])
-    with pytest.raises(UserError, match="--encoding chinese-ish: no such"):
-        read_questions([save(tmp_path, row())], "chinese-ish")
-
-
 def test_parquet_without_pyarrow(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert 'pip install ".[parquet]"' in refusal(tmp_path, b"PAR1")
@@ -108,28 +93,6 @@ def test_nesting_limit(tmp_path):
     assert len(read(tmp_path, of_depth(limits.MAX_NESTING))) == 1
     for depth in (limits.MAX_NESTING + 1, 100_000):
         assert "the limit of 64 levels" in refusal(tmp_path, of_depth(depth))
-
-
-def test_a_gzip_bomb_is_refused_in_little_memory(tmp_path):
-    bomb = gzip.compress(b" " * (1 << 20)) * 10_000
-    tracemalloc.start()
-    try:
-        message = refusal(tmp_path, bomb)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert "200 times its size" in message
-    assert peak < 8 << 20
-
-
-def test_size_limit_holds_for_plain_gzip_and_parquet(tmp_path, monkeypatch):
-    import pyarrow.parquet
-
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS * 1000), tmp_path / "rows")
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 50_000)
-    plain = row().encode() * 2000
-    for content in (plain, gzip.compress(plain), (tmp_path / "rows").read_bytes()):
-        assert "the limit for one file" in refusal(tmp_path, content)
 
 
 @settings(max_examples=150)

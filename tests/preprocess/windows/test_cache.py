@@ -9,7 +9,8 @@ import pytest
 
 from mrc_base.errors import UserError
 from preprocess.reading.files import read_questions
-from preprocess.reading.store_files import load_store
+from preprocess.reading.store import load_store
+from preprocess.windows.cache import Source
 from tests.cli import ROOT
 from tests.preprocess.toy import SHAPE, ask, store_of, write_squad
 from tests.tokenizations.toy import write_vocabulary
@@ -20,8 +21,9 @@ LOADER = """
 import sys
 from pathlib import Path
 from preprocess.windows import entries as cache_files
-from preprocess.reading import store_files
-from preprocess.reading import windows
+from preprocess.reading.store import load_store
+from preprocess.windows.cache import Source
+from preprocess.windows.shape import WindowShape
 from tokenizations.wordpiece import Tokenizer
 
 def write_json(path, value, write=cache_files.write_json, **options):
@@ -32,12 +34,10 @@ def write_json(path, value, write=cache_files.write_json, **options):
 
 cache_files.write_json = write_json
 folder = Path(sys.argv[1])
-tokenizer, shape = Tokenizer(folder / "vocab.txt", True), windows.WindowShape(16, 4, 4)
+tokenizer, shape = Tokenizer(folder / "vocab.txt", True), WindowShape(16, 4, 4)
 print("ready", flush=True)
-store = store_files.load_store(
-    [folder / "data.json"], tokenizer, shape, training=True, unanswerable=False,
-    cache_dir=folder / "cache",
-)
+source = Source([folder / "data.json"], training=True, cache_dir=folder / "cache")
+store = load_store(source, tokenizer, shape, unanswerable=False)
 print(len(store))
 """
 
@@ -50,10 +50,12 @@ def folder(tmp_path):
     return tmp_path
 
 
-def load(folder, name="data.json", lower=True, convert=False, shape=SHAPE, **options):
-    options = {"training": True, "unanswerable": False, "cache_dir": folder / "cache", **options}
+def load(
+    folder, name="data.json", lower=True, convert=False, shape=SHAPE, unanswerable=False, **options
+):
+    options = {"training": True, "cache_dir": folder / "cache", **options}
     tokenizer = Tokenizer(folder / "vocab.txt", lower, convert)
-    return load_store([folder / name], tokenizer, shape, **options)
+    return load_store(Source([folder / name], **options), tokenizer, shape, unanswerable)
 
 
 def builds(folder):
@@ -68,26 +70,34 @@ def start_loader(folder):
 def test_a_cached_store_equals_a_fresh_one_and_outlives_its_files(folder):
     cached, fresh = load(folder), store_of(*read_questions([folder / "data.json"]))
     shutil.rmtree(folder / "cache")
-    np.testing.assert_equal(cached.tables, fresh.tables)
-    assert cached.questions == list(fresh.questions)
-    assert cached.report == fresh.report
+    np.testing.assert_equal(cached.arrays, fresh.arrays)
+    assert cached.examples == list(fresh.examples)
+    assert (cached.report, cached.faults) == (fresh.report, fresh.faults)
 
 
 def test_a_copy_is_not_built_again_and_messages_name_it(folder, caplog):
     write_squad(folder / "data.json", ask("a", ("a", 0)), ask("b", ("b", 0)))  # one id, twice
     shutil.copy(folder / "data.json", folder / "copy.json")
-    first, before, warned = load(folder), builds(folder), caplog.messages
+    load(folder)
+    before, warned = builds(folder), caplog.messages
     caplog.clear()
     second = load(folder, "copy.json")
-    assert (second.fingerprint, builds(folder)) == (first.fingerprint, before)
-    assert "copy.json" in second.questions[0].source
+    assert builds(folder) == before
+    assert "copy.json" in second.examples[0].source
     assert len(warned) == 1
     assert caplog.messages == [warned[0].replace("data.json", "copy.json")]
 
 
+def test_strict_names_a_copy_too(folder):
+    shutil.copy(folder / "data.json", folder / "copy.json")
+    load(folder)
+    with pytest.raises(UserError, match=r"copy.json, data\[0\].*\(id one\): the answer is at"):
+        load(folder, "copy.json").faults.refuse("question")
+
+
 def test_every_setting_and_every_byte_is_in_the_key(folder):
     changes = [{}, {"lower": False}, {"convert": True}, {"training": False}]
-    changes += [{"unanswerable": True}, {"encoding": "gb18030"}]
+    changes += [{"unanswerable": True}, {"encoding": "gb18030"}, {"limit": 1}]
     changes += [{"shape": replace(SHAPE, **{name: 9})} for name in vars(SHAPE)]
     stores = [load(folder, **change) for change in changes]
     for path, old, new in (
@@ -96,12 +106,12 @@ def test_every_setting_and_every_byte_is_in_the_key(folder):
     ):
         path.write_bytes(path.read_bytes().replace(old, new, 1))
         stores.append(load(folder))
-    assert len({store.fingerprint for store in stores}) == len(builds(folder)) == len(stores)
-    assert stores[-1].questions[1].context == "f e"
+    assert len(builds(folder)) == len(stores)
+    assert stores[-1].examples[1].context == "f e"
 
 
 @pytest.mark.parametrize(
-    "name", ["token_ids.npy", "questions.npy", "summary.json", "checksums.json"]
+    "name", ["token_ids.npy", "examples.npy", "summary.json", "checksums.json"]
 )
 @pytest.mark.parametrize("damage", ["flip", "truncate", "delete"])
 def test_a_damaged_entry_is_rebuilt(folder, caplog, name, damage):

@@ -162,7 +162,7 @@ def test_what_is_dropped_cut_or_unseen_is_reported(best, tmp_path, capsys):
     [
         ("text,stars\na,1\n", [], "no example has a label"),
         ("text,label\na,x\n", [], "the only label is 'x'"),
-        ("text,label\na,x\nb,y\nc,\n", ["--strict"], "train.csv, line 4 has no label"),
+        ("text,label\na,x\nb,y\nc,\n", ["--strict"], "train.csv, line 4 (id 2): has no label"),
         ("text1,text2,label\na,a,x\nb,b,y\n", [], "single texts, and the training data pairs"),
         ("text,label\na,x\nb,y\n", ["--max_seq_length", 2], "leaves no room"),
     ],

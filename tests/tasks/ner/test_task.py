@@ -178,7 +178,7 @@ def test_faults_in_the_data_are_told(sample, tmp_path, capsys):
     assert row["label_ids"].tolist() == [-100, 0, 0, report["labels"].index("B-LOC"), -100]
     assert row["offsets"][1:-1].tolist() == [[0, 4], [5, 9], [10, 13]]
 
-    assert "dev.conll, line 1: word 3" in run_here(capsys, *flags, "--strict", expect=2).err
+    assert "dev.conll, line 1 (id 0): word 3" in run_here(capsys, *flags, "--strict", expect=2).err
     assert "no room" in run_here(capsys, *flags, "--max_seq_length", 2, expect=2).err
     for content, cause in {
         "snow O\n": "no sentence has an entity",

@@ -15,7 +15,7 @@ import numpy as np
 
 from mrc_base.errors import UserError
 from preprocess.pretraining.masked import MaskedWindows
-from preprocess.pretraining.shard_files import MASKS, NEXT, read_records, shard_shape
+from preprocess.pretraining.shards.files import MASKS, NEXT, read_records, shard_shape
 from preprocess.windows.features import Draw
 from tokenizations.runs import run_bounds
 

@@ -1,51 +1,41 @@
-"""From questions to the flat arrays that a feature store holds."""
+"""From questions to windows of two segments: the question, and part of its passage."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from typing import Any, NamedTuple, Sequence
+from typing import Sequence
 
 import numpy as np
 
 from preprocess.reading.examples import Question
 from preprocess.reading.labels import placements
-from preprocess.reading.windows import SPECIAL_POSITIONS, Windows, WindowShape, cut_windows
-from preprocess.windows.findings import Findings
+from preprocess.windows.cutting import Cuts, cut_windows
+from preprocess.windows.findings import Findings, unknown_share
+from preprocess.windows.shape import WindowShape
+from preprocess.windows.store import Built
+from preprocess.windows.template import FIRST_TEXT_ROW, segment_begins, token_table
 from tokenizations.wordpiece import Tokenizer
 
-PAD_ROW, CLS_ROW, SEP_ROW = range(3)
+FINDINGS = (
+    "repaired",
+    "ambiguous",
+    "answer_not_found",
+    "dropped",
+    "truncated_questions",
+    "longer_than_window",
+)
 
 
-class Tables(NamedTuple):
-    """Every token once, and windows that point at rows of tokens. A position is in a window."""
-
-    # One row a token: padding, [CLS], [SEP], then the passages, then the questions.
-    token_ids: np.ndarray
-    token_ranges: np.ndarray  # [tokens, 2]; zeros outside passages
-    # One entry a question.
-    question_rows: np.ndarray
-    answer_lengths: np.ndarray
-    # One entry a window.
-    question_index: np.ndarray
-    passage_rows: np.ndarray
-    lengths: np.ndarray
-    passage_begin: np.ndarray
-    owned_begin: np.ndarray
-    owned_end: np.ndarray
-    start_positions: np.ndarray
-    end_positions: np.ndarray
-
-
-def build_tables(
+def build_windows(
     questions: Sequence[Question],
     tokenizer: Tokenizer,
     shape: WindowShape,
-    *,
     training: bool,
     unanswerable: bool,
-) -> tuple[Tables, dict[str, Any], list[tuple[int, str]]]:
-    """The tables, their report, and the cause of each repair or drop by question index."""
-    findings = Findings()
+) -> Built:
+    """For `training`, questions that cannot be labelled get no windows."""
+    shape.require_room_for_passage()
+    findings = Findings(questions, FINDINGS)
     token_ids, token_ranges, passages, queries = _tokenise(questions, tokenizer)
     labels = _label(questions, token_ranges, passages, findings)
     answer_lengths = labels[:, 1] - labels[:, 0]
@@ -55,45 +45,49 @@ def build_tables(
 
     whole_lengths = queries[:, 1] - queries[:, 0]
     query_lengths = np.minimum(whole_lengths, shape.max_query_length)
-    rooms = shape.max_seq_length - SPECIAL_POSITIONS - query_lengths
-    windows = cut_windows(passages[:, 1] - passages[:, 0], rooms, shape.doc_stride, kept)
-    tables = Tables(
-        token_ids=token_ids,
-        token_ranges=token_ranges,
-        question_rows=queries[:, 0].copy(),
-        answer_lengths=answer_lengths,
-        question_index=windows.question_index,
-        passage_rows=passages[windows.question_index, 0] + windows.first,
-        **_positions(windows, query_lengths, labels),
-    )
+    rooms = shape.room(segments=2) - query_lengths
+    cuts = cut_windows(passages[:, 1] - passages[:, 0], rooms, shape.doc_stride, kept)
+    arrays = {
+        # These have a row for each token: the special ones, the passages', then the questions'.
+        "token_ids": token_ids,
+        "token_ranges": token_ranges,
+        # These have an entry for each question, and the rest for each window.
+        "question_rows": queries[:, 0].copy(),
+        "question_sizes": query_lengths,
+        "answer_lengths": answer_lengths,
+        "example_index": cuts.example_index,
+        "passage_rows": passages[cuts.example_index, 0] + cuts.first,
+        "passage_sizes": cuts.size,
+        **_positions(cuts, query_lengths, labels),
+    }
 
     unplaced = answer_lengths > 0
-    unplaced[tables.question_index[tables.start_positions > 0]] = False
-    for index in np.flatnonzero(unplaced):
-        findings.note("longer_than_window", index)
-    for index in np.flatnonzero(whole_lengths > query_lengths):
-        findings.note("truncated_questions", index)
-    unknown = token_ids[SEP_ROW + 1 :] == tokenizer.token_ids["[UNK]"]
-    report = findings.report(
-        questions, len(windows.first), int(unknown.sum()) / (unknown.size or 1)
-    )
-    return tables, report, sorted(findings.causes.items())
+    unplaced[cuts.example_index[arrays["start_positions"] > 0]] = False
+    findings.note_where("longer_than_window", unplaced)
+    findings.note_where("truncated_questions", whole_lengths > query_lengths)
+    report = {
+        "questions": len(questions),
+        "windows": len(cuts.first),
+        **findings.counts(),
+        "unknown_token_share": unknown_share(token_ids[FIRST_TEXT_ROW:], tokenizer),
+        **findings.ids(),
+    }
+    return Built(arrays, report, lambda: questions, findings.faults())
 
 
 def _tokenise(
     questions: Sequence[Question], tokenizer: Tokenizer
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Ids and ranges; then, [questions, 2] each, the rows of its passage and of its own text."""
+    """The token table's ids and ranges, then each question's passage and text as runs of rows."""
     numbers: dict[str, int] = {}
     passage_of = [numbers.setdefault(question.context, len(numbers)) for question in questions]
     tokens = tokenizer.encode([*numbers, *(question.text for question in questions)])
     tokens.ranges[tokens.bounds[len(numbers)] :] = 0
 
-    special_ids = [0, tokenizer.token_ids["[CLS]"], tokenizer.token_ids["[SEP]"]]
-    bounds = (tokens.bounds + len(special_ids)).astype(np.int32)
+    bounds = (tokens.bounds + FIRST_TEXT_ROW).astype(np.int32)
     rows = np.stack([bounds[:-1], bounds[1:]], axis=1)
-    ids = _narrow(np.concatenate([np.array(special_ids, np.int32), tokens.ids]))
-    ranges = np.pad(_narrow(tokens.ranges), [(len(special_ids), 0), (0, 0)])
+    ids = _narrow(token_table(tokens.ids, tokenizer))
+    ranges = np.pad(_narrow(tokens.ranges), [(FIRST_TEXT_ROW, 0), (0, 0)])
     return ids, ranges, rows[passage_of], rows[len(numbers) :]
 
 
@@ -145,18 +139,14 @@ def _keep_for_training(
     return kept
 
 
-def _positions(
-    windows: Windows, query_lengths: np.ndarray, labels: np.ndarray
-) -> dict[str, np.ndarray]:
-    passage_begin = query_lengths[windows.question_index] + 2  # after [CLS] and [SEP]
-    shift = passage_begin - windows.first
-    begin, end = labels[windows.question_index].T
-    holds_answer = (windows.first <= begin) & (begin < end) & (end <= windows.first + windows.size)
+def _positions(cuts: Cuts, query_lengths: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
+    passage_begin = segment_begins([query_lengths[cuts.example_index], cuts.size])[1]
+    shift = passage_begin - cuts.first
+    begin, end = labels[cuts.example_index].T
+    holds_answer = (cuts.first <= begin) & (begin < end) & (end <= cuts.first + cuts.size)
     return {
-        "lengths": passage_begin + windows.size + 1,
-        "passage_begin": passage_begin,
-        "owned_begin": windows.owned_begin + shift,
-        "owned_end": windows.owned_end + shift,
+        "owned_begin": cuts.owned_begin + shift,
+        "owned_end": cuts.owned_end + shift,
         "start_positions": np.where(holds_answer, begin + shift, 0),
         "end_positions": np.where(holds_answer, end - 1 + shift, 0),
     }

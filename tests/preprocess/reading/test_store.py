@@ -4,39 +4,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mrc_base.errors import UserError
-from preprocess.reading.windows import WindowShape, cut_windows
+from preprocess.windows.shape import WindowShape
 from tests.preprocess.toy import ask, labelled_ranges, store_of, tokenizer
+from tests.preprocess.windows.test_cutting import slide
 from tests.tokenizations.toy import hard_text
-
-
-def slide(length, room, stride):
-    spans = [range(min(room, length))]
-    while spans[-1].stop < length:
-        first = spans[-1].start + min(stride, room)
-        spans.append(range(first, min(first + room, length)))
-    return spans
-
-
-def owner(token, spans):
-    """Google's rule, in hundredths so that ties are exact."""
-    return max(
-        (span for span in spans if token in span),
-        key=lambda span: 100 * min(token - span.start, span[-1] - token) + len(span),
-    )
-
-
-@given(st.integers(0, 900), st.integers(1, 500), st.integers(1, 500))
-@example(401, 400, 101)
-@example(402, 400, 102)
-@example(403, 400, 350)
-@example(500, 400, 200)
-def test_windows_and_ownership_match_brute_force(length, room, stride):
-    windows = cut_windows(np.array([length] * 2), np.array([room] * 2), stride, np.ones(2, bool))
-    spans = slide(length, room, stride)
-    assert list(map(range, windows.first, windows.first + windows.size)) == spans * 2
-    owned = list(map(range, windows.owned_begin, windows.owned_end))
-    claims = [(token, span) for span, tokens in zip(spans * 2, owned) for token in tokens]
-    assert claims == [(token, owner(token, spans)) for token in range(length)] * 2
 
 
 @settings(max_examples=60)
@@ -49,7 +20,7 @@ def test_a_window_is_the_question_and_a_part_of_the_passage(context, text, least
     cls, sep = tokenizer().ids_of("[CLS][SEP]")
     head = [cls, *query[:4], sep]
     spans = slide(len(passage.ids), shape.max_seq_length - len(head) - 1, stride)
-    assert store.question_index.tolist() == [0] + [1] * len(spans)
+    assert store.example_index.tolist() == [0] + [1] * len(spans)
     assert store.report["truncated_questions"] == (len(query) > 4)
 
     batch, owned = store.batch(range(len(store)), shape.max_seq_length), []
@@ -100,9 +71,4 @@ def test_unknown_tokens_are_counted_once_a_passage():
 )
 def test_impossible_shapes_are_refused(lengths, flag):
     with pytest.raises(UserError, match=flag):
-        WindowShape(*lengths)
-
-
-def test_too_many_windows_are_refused_before_any_is_made():
-    with pytest.raises(UserError, match="--doc_stride"):
-        cut_windows(np.full(5000, 10**6, np.int32), np.full(5000, 400), 1, np.ones(5000, bool))
+        store_of(ask("a"), shape=WindowShape(*lengths))

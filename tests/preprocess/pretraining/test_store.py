@@ -1,16 +1,14 @@
 """From text to masked pairs of segments."""
 
-import gzip
-import json
-
 import numpy as np
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.pretraining.corpus import build_corpus
-from preprocess.pretraining.documents import read_documents, split_sentences
-from preprocess.pretraining.text_windows import TextWindows, load_corpus
+from preprocess.pretraining.build import build_corpus
+from preprocess.pretraining.store import TextWindows, load_store
+from preprocess.windows.cache import Source
 from preprocess.windows.features import Draw
+from preprocess.windows.shape import WindowShape
 from tokenizations.wordpiece import Tokenizer
 
 CLS, SEP, MASK, FIRST_WORD = 2, 3, 4, 5
@@ -49,38 +47,6 @@ def segments(fields, row):
     assert ids[0] == CLS and last == len(ids) - 1
     assert np.flatnonzero(fields["segment_ids"][row]).tolist() == [*range(middle + 1, last + 1)]
     return ids[1:middle] - FIRST_WORD, ids[middle + 1 : last] - FIRST_WORD
-
-
-@pytest.mark.parametrize(
-    "sentences",
-    [
-        ["It rained.", "Did it?", '"Yes!"', "1990 was wet."],
-        ["Dr. J. Smith of the U.S. Navy paid 3.5 dollars, i.e. little.", "He left."],
-        ['"Why?" she asked.', "No mark ends this"],
-        ["他说：“下雨了。”", "真的吗？！", "是3.5元!", "好"],
-    ],
-)
-def test_sentences(sentences):
-    assert split_sentences((" " if sentences[0].isascii() else "").join(sentences)) == sentences
-
-
-def test_plain_text_and_the_passages_of_reading_files(tmp_path):
-    rows = [{"context": "Both. Ask this.", "question": question} for question in ("Who?", "Why?")]
-    files = {
-        "text": gzip.compress(b"[1] One. Two.\r\nThree\r\n \r\n\r\nFour"),
-        "chinese": "一。二。\n".encode("gb18030"),
-        "json": json.dumps(rows).encode(),
-        "table": b'"question",context\nWho?,Both. Ask this.\nHow?,Last.\n',
-    }
-    for name, content in files.items():
-        (tmp_path / name).write_bytes(content)
-    assert list(read_documents([tmp_path / name for name in files], "gb18030")) == [
-        ["[1] One.", "Two.", "Three"],
-        ["Four"],
-        ["一。", "二。"],
-        ["Both.", "Ask this."],
-        ["Last."],
-    ]
 
 
 def test_every_token_is_in_one_window_or_counted(tokenizer):
@@ -155,4 +121,4 @@ def test_a_window_depends_on_the_draw_and_not_on_its_company(store, draw):
 def test_refusals(tokenizer, tmp_path, text, length, message):
     (tmp_path / "corpus").write_text(text)
     with pytest.raises(UserError, match=message):
-        load_corpus([str(tmp_path / "corpus")], tokenizer, length)
+        load_store(Source([tmp_path / "corpus"]), tokenizer, WindowShape(length), 5)

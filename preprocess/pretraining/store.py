@@ -7,13 +7,14 @@ from typing import Any, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike
-from preprocess.pretraining.corpus import Corpus, build_corpus
-from preprocess.pretraining.documents import read_documents
+from preprocess.pretraining.build import Corpus, build_corpus
+from preprocess.pretraining.files import read_documents
 from preprocess.pretraining.masked import MaskedWindows
-from preprocess.reading.windows import SPECIAL_POSITIONS
-from preprocess.windows.cache import Built, cached
+from preprocess.windows.cache import Source, cached
 from preprocess.windows.features import Draw, at_most
+from preprocess.windows.shape import WindowShape
+from preprocess.windows.store import Built
+from preprocess.windows.template import joined, segment_begins, special_positions
 from tokenizations.wordpiece import Tokenizer
 
 MASKED_SHARE = 0.15
@@ -30,11 +31,10 @@ class TextWindows(MaskedWindows):
         limit: int | None = None,
     ) -> None:
         self.report, self.most_masks, self.vocabulary = report, most_masks, tokenizer.vocabulary
-        self._corpus, self._strangers = corpus, OtherDocuments(corpus)
-        self._cls, self._sep = tokenizer.token_ids["[CLS]"], tokenizer.token_ids["[SEP]"]
-        self._mask = mask_id(tokenizer)
+        self._corpus, self._other_documents = corpus, OtherDocuments(corpus)
+        self._tokenizer, self._mask = tokenizer, mask_id(tokenizer)
         self._kept = np.array(at_most(limit, range(len(corpus.starts))))
-        self.lengths = (corpus.ends - corpus.starts)[self._kept] + SPECIAL_POSITIONS
+        self.lengths = (corpus.ends - corpus.starts)[self._kept] + special_positions(2)
 
     def mask_counts(self, windows: np.ndarray) -> np.ndarray:
         return np.clip(self.wanted_masks(windows), 1, self.most_masks)
@@ -48,28 +48,30 @@ class TextWindows(MaskedWindows):
         for row, (window, count) in enumerate(zip(self._kept[windows], self.mask_counts(windows))):
             chance.seed([window, *(draw or ())])
             swapped = chance.random_sample() < 0.5
-            ids, separator = self._pair(window, swapped, chance)
-            # Any position but those of [CLS] and the two [SEP]s.
-            positions = 1 + np.sort(chance.permutation(len(ids) - SPECIAL_POSITIONS)[:count])
-            positions += positions >= separator
+            first, second = self._pair(window, swapped, chance)
+            ids = joined([first, second], self._tokenizer)
+            first_begin, second_begin = segment_begins([len(first), len(second)])
+            hidden = np.sort(chance.permutation(len(first) + len(second))[:count])
+            positions = hidden + np.where(
+                hidden < len(first), first_begin, second_begin - len(first)
+            )
             fields["masked_lm_positions"][row, :count] = positions
             fields["masked_lm_ids"][row, :count] = ids[positions]
             ids[positions] = self._disguised(ids[positions], chance)
             fields["input_ids"][row, : len(ids)] = ids
-            fields["segment_ids"][row, separator + 1 : len(ids)] = 1
+            fields["segment_ids"][row, second_begin : len(ids)] = 1
             fields["next_sentence_labels"][row] = swapped
         return fields
 
     def _pair(
         self, window: int, swapped: bool, chance: np.random.RandomState
-    ) -> tuple[np.ndarray, int]:
-        """The window's ids, and the position of its first [SEP]."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The ids of the window's two segments."""
         tokens, starts, cuts, ends, _ = self._corpus
         first = tokens[starts[window] : cuts[window]]
-        begin = self._strangers.draw(window, chance) if swapped else cuts[window]
+        begin = self._other_documents.draw(window, chance) if swapped else cuts[window]
         second = tokens[(begin + np.arange(ends[window] - cuts[window])) % len(tokens)]
-        ids = np.concatenate([[self._cls], first, [self._sep], second, [self._sep]])
-        return ids, 1 + len(first)
+        return first, second
 
     def _disguised(self, ids: np.ndarray, chance: np.random.RandomState) -> np.ndarray:
         lots = chance.random_sample(len(ids))
@@ -113,29 +115,24 @@ def mask_id(tokenizer: Tokenizer) -> int:
     return tokenizer.token_ids["[MASK]"]
 
 
-def load_corpus(
-    paths: Sequence[str],
-    tokenizer: Tokenizer,
-    max_seq_length: int,
-    encoding: str | None = None,
-    cache_dir: PathLike | None = None,
-) -> tuple[Corpus, dict[str, Any]]:
-    """The memory-mapped corpus of these files, and its report."""
-    room = max_seq_length - SPECIAL_POSITIONS
-    if room < 2:
-        raise UserError(f"--max_seq_length {max_seq_length} leaves no room for two segments")
+def load_store(
+    source: Source, tokenizer: Tokenizer, shape: WindowShape, most_masks: int
+) -> TextWindows:
+    room = shape.room(segments=2)
 
     def build() -> Built:
-        corpus, report = build_corpus(read_documents(paths, encoding), tokenizer, room)
+        documents = read_documents(source.paths, source.encoding)
+        corpus, report = build_corpus(documents, tokenizer, room)
         if len(corpus.starts) < 2:
             raise UserError(
-                f"{', '.join(paths)}: {report['tokens']} tokens make {len(corpus.starts)} "
+                f"{source}: {report['tokens']} tokens make {len(corpus.starts)} "
                 "window(s), and next-sentence prediction needs two. Give more text."
             )
-        return corpus._asdict(), report
+        return Built(corpus._asdict(), report)
 
-    entry = cached(paths, tokenizer, ["pretrain", room, encoding], build, cache_dir)
-    return Corpus(**entry.arrays), entry.about
+    whole = source._replace(training=False, limit=None)  # one corpus serves whatever these are
+    built = cached(whole, tokenizer, ["pretrain", room], build)
+    return TextWindows(Corpus(**built.arrays), built.report, tokenizer, most_masks, source.limit)
 
 
 def _outside(first: int, last: int, gap: Sequence[int], chance: np.random.RandomState) -> int:
