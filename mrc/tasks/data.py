@@ -13,7 +13,6 @@ from preprocess.windows.cache import Source
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.features import Features
 from preprocess.windows.shape import WindowShape
-from preprocess.windows.store import Store
 from tokenizations.wordpiece import Tokenizer
 
 F = TypeVar("F", bound=Features)
@@ -42,10 +41,6 @@ class Data(ABC, Generic[F]):
         """Write the features for `preprocess`."""
         return write_dump(store, folder / f"{split}.{dump_format}")
 
-    def examples_of(self, store: F) -> Sequence[Any]:
-        """The examples that `load` made windows of, with their labels."""
-        return store.examples if isinstance(store, Store) else []
-
     def has_labels(self, examples: Sequence[Any]) -> bool:
         return False
 
@@ -53,9 +48,9 @@ class Data(ABC, Generic[F]):
         """Those that can be scored. It is an error if there are none."""
         return examples
 
-    def require_labels(self, store: F) -> None:
+    def require_labels(self, store: Any) -> None:
         """Refuse dev data that cannot be scored."""
-        self.labelled(self.examples_of(store))
+        self.labelled(store.examples)
 
     def fingerprint(self, path: str) -> str:
         """What tells whether a data file is still the same."""

@@ -152,7 +152,7 @@ class Task(ABC):
         self, store: Any, outputs: Outputs, settings: Settings, tuned: Tuned | None = None
     ) -> Evaluation:
         """Decode and score. Without `tuned`, that is fitted on `store`: so give it for tests."""
-        examples, decoded = self.data.examples_of(store), self.decode(store, outputs, settings)
+        examples, decoded = store.examples, self.decode(store, outputs, settings)
         searched: dict[str, float] = {}
         if tuned is None and self.data.has_labels(examples):
             tuned, searched = self.tune(examples, decoded)

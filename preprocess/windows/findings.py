@@ -43,7 +43,8 @@ class Findings:
         if cause:
             self._first_causes.setdefault(index, cause)
 
-    def note_where(self, kind: str, is_case: Sequence[bool] | np.ndarray, cause: str = "") -> None:
+    def note_where(self, kind: str, is_case: Any, cause: str = "") -> None:
+        """`is_case` has a truth value for each example."""
         for index in np.flatnonzero(is_case).tolist():
             self.note(kind, index, cause)
 
