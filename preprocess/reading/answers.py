@@ -18,7 +18,7 @@ from preprocess.files.records import (
     missing,
     wrong_type,
 )
-from preprocess.reading.examples import GoldAnswer
+from preprocess.reading.examples import NO, UNKNOWN, VERDICTS, YES, GoldAnswer
 from preprocess.reading.fields import as_offset
 
 _SURELY_A_STRUCTURE = re.compile(r"""\{\s*['"]|\[\s*['"{]""")
@@ -37,7 +37,10 @@ def read_answers(answers: Any, starts: Any, context: str) -> list[GoldAnswer]:
         answers = _parse_cell(answers)
     if isinstance(starts, str) and _is_structure(starts, ""):
         starts = _parse_cell(starts)
-    return [answer for answer in _listed(answers, starts) if answer.text.strip()]
+    listed = [_verdict_or_span(answer, context) for answer in _listed(answers, starts)]
+    if not any(answer.text.strip() for answer in listed):
+        return []
+    return [answer for answer in listed if answer.text.strip() or answer == UNKNOWN]
 
 
 def with_mrqa_spans(
@@ -72,7 +75,20 @@ def _listed(answers: Any, starts: Any) -> list[GoldAnswer]:
 def _answer(entry: Any, start: Any) -> GoldAnswer:
     if isinstance(entry, dict):
         entry, start = _text_and_start(entry, start)
-    return GoldAnswer(as_spelling(entry, "answer"), as_offset(start))
+    text = as_spelling(entry, "answer")
+    if start in (-1, "-1") and GoldAnswer(text, -1) in (*VERDICTS, UNKNOWN):
+        return GoldAnswer(text, -1)
+    return GoldAnswer(text, as_offset(start))
+
+
+def _verdict_or_span(answer: GoldAnswer, context: str) -> GoldAnswer:
+    """However it is spelled, a yes or no that has no place in the passage is a verdict on it."""
+    word = answer.text.strip().rstrip(".").lower()
+    if answer.start is not None or word not in ("yes", "no"):
+        return answer
+    if re.search(rf"\b{word}\b", context, re.IGNORECASE):
+        return answer
+    return YES if word == "yes" else NO
 
 
 def _text_and_start(answer: dict[str, Any], outer_start: Any) -> tuple[Any, Any]:

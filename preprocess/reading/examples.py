@@ -12,6 +12,12 @@ class GoldAnswer(NamedTuple):
     start: int | None = None
 
 
+# The answers that are no part of the passage, as CJRC writes them. No other has an offset of -1.
+YES, NO = VERDICTS = GoldAnswer("YES", -1), GoldAnswer("NO", -1)
+UNKNOWN = GoldAnswer("", -1)  # one annotator's "no answer", beside the answers of others
+_KINDS = {YES: "yes", NO: "no", UNKNOWN: "no_answer"}
+
+
 class Question(NamedTuple):
     """One question on one passage, both exactly as the user wrote them.
 
@@ -24,6 +30,12 @@ class Question(NamedTuple):
     context: str
     answers: tuple[GoldAnswer, ...] | None
     source: str = ""
+
+    @property
+    def kind(self) -> str:
+        """What most gold answers are: span, yes, no or no_answer. A tie goes to the first given."""
+        kinds = [_KINDS.get(answer, "span") for answer in self.answers or [UNKNOWN]]
+        return max(kinds, key=lambda kind: (kinds.count(kind), kind != "no_answer"))
 
 
 def restored(id_: str, text: str, context: str, answers: Any, source: str) -> Question:

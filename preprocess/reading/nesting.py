@@ -20,13 +20,14 @@ from preprocess.files.records import (
     warn_of,
 )
 from preprocess.reading.answers import read_answers, with_mrqa_spans
-from preprocess.reading.examples import GoldAnswer, Question
+from preprocess.reading.examples import VERDICTS, GoldAnswer, Question
 from preprocess.reading.fields import Keys, as_flag, keys_among
 
 _UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
 _EMPTY = "questions whose text or passage is empty"
 _STRAY_SPAN = "questions with a span, ignored, that is none of their answers"
 _IMPOSSIBLE_BUT_ANSWERED = "questions marked impossible, whose answers are ignored"
+_IMPOSSIBLE_OVERRULED = "questions marked impossible, whose answers count, as in CJRC"
 _POSSIBLE_BUT_UNANSWERED = "questions marked possible but taken as unanswerable, having no answer"
 _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
 
@@ -35,6 +36,7 @@ def questions_in(records: Iterable[Record], passages: dict[str, str]) -> list[Qu
     """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
     finder = _Finder(passages)
     questions = [question for place, value in records for question in finder.find(value, place, "")]
+    questions = finder.without_impossible_answers(questions)
     unlabelled = [question.source for question in questions if question.answers is None]
     if len(unlabelled) < len(questions):
         warn_of(_UNLABELLED, unlabelled)
@@ -64,6 +66,14 @@ class _Finder:
                 yield from self._find_in_object(as_object(node, "the record"), place, path, source)
         except BadRecord as error:
             raise UserError(f"{source}{_id_note(node)}: {error}") from None
+
+    def without_impossible_answers(self, questions: list[Question]) -> list[Question]:
+        """The mark wins over the answers, but not in CJRC's layout, known by its yes and no."""
+        marked = set(self.oddities.get(_IMPOSSIBLE_BUT_ANSWERED, ()))
+        if marked and any(gold in VERDICTS for each in questions for gold in each.answers or ()):
+            self.oddities[_IMPOSSIBLE_OVERRULED] = self.oddities.pop(_IMPOSSIBLE_BUT_ANSWERED)
+            return questions
+        return [each._replace(answers=()) if each.source in marked else each for each in questions]
 
     def _find_in_object(
         self, node: Fields, place: str, path: str, source: str
@@ -130,7 +140,7 @@ class _Finder:
         if impossible:
             if answers:
                 self.oddities[_IMPOSSIBLE_BUT_ANSWERED].append(source)
-            return ()
+            return tuple(answers)
         if not answers and stated is None:
             return None
         if not answers and impossible is False:

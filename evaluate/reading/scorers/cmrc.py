@@ -16,6 +16,7 @@ _HAN_OR_RUN = re.compile(f"([{HAN}])|([^{HAN}]+)")
 def grade(prediction: str, golds: Sequence[str]) -> tuple[float, float]:
     """Return EM and F1, from 0 to 1. No `golds` means that the question is unanswerable."""
     predicted = _normalise(prediction)
+    golds = [gold for gold in golds if gold]
     if not golds:
         return (0.0, 0.0) if predicted else (1.0, 1.0)
     references = {_normalise(gold) for gold in golds}
