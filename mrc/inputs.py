@@ -14,13 +14,12 @@ from mrc.tasks.task import Task
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles, find_model, google_model
+from mrc_base.tokenizer_files import TokenizerFiles
 from preprocess.published import find_published
 from preprocess.windows.cache import default_cache_dir
 from preprocess.windows.features import Features
-from preprocess.windows.template import special_positions
-from tokenizations.casing import choose_lower_case
-from tokenizations.vocabulary import read_vocabulary
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.template import FEWEST_IN_A_PAIR
+from tokenizations.tokenizer import Tokenizer
 
 SPLITS = ("train", "dev", "test")
 _MODEL_SOURCES = {"model", "bert_config_file", "vocab_file", "init_restore_dir"}
@@ -31,7 +30,7 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
     """Fill in the task's defaults, then the downloaded data or, failing all else, the sample."""
     preset = TASKS[task_name]
     settings = Settings(**{**preset.defaults, **given, "task": task_name})
-    room = settings.max_seq_length - settings.max_query_length - special_positions(2)
+    room = settings.max_seq_length - settings.max_query_length - FEWEST_IN_A_PAIR
     if room <= 0 and "max_query_length" not in given:
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
     published = {} if settings.train_file else find_published(task_name, settings.data_dir)
@@ -60,20 +59,22 @@ def find_model_files(settings: Settings, weights: bool) -> ModelFiles:
 
 def open_tokenizer(settings: Settings, files: ModelFiles | None) -> Tokenizer:
     """The model's tokenizer; without a model, that of --vocab_file."""
-    vocab_file = files.vocab if files else Path(str(settings.vocab_file))
-    vocabulary = read_vocabulary(vocab_file)
-    if settings.vocab_size not in (None, len(vocabulary)):
-        raise UserError(
-            f"--vocab_size is {settings.vocab_size}, but {vocab_file} has {len(vocabulary)} entries"
-        )
-    lower_case, reason = choose_lower_case(
-        vocabulary,
-        flag=settings.do_lower_case,
-        saved=files.saved_settings().get("do_lower_case") if files else None,
-        declared=files.declared_lower_case() if files else None,
+    tokenizer = Tokenizer(
+        files.tokenizer if files else TokenizerFiles.around(str(settings.vocab_file)),
+        settings.do_lower_case,
+        settings.to_simplified,
+        saved_lower_case=files.saved_settings().get("do_lower_case") if files else None,
+        spaced_words=TASKS[settings.task].family == "ner",  # its words are tokenised one by one
     )
-    log.info(f"Text is {'lower-cased' if lower_case else 'not lower-cased'}: {reason}")
-    return Tokenizer(vocab_file, lower_case, settings.to_simplified)
+    entries = len(tokenizer.vocabulary)
+    if settings.vocab_size not in (None, entries):
+        raise UserError(
+            f"--vocab_size is {settings.vocab_size}, "
+            f"but {tokenizer.vocab_file} has {entries} entries"
+        )
+    casing = "lower-cased" if tokenizer.do_lower_case else "not lower-cased"
+    log.info(f"Text is {casing}: {tokenizer.casing_reason}")
+    return tokenizer
 
 
 def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> BertConfig:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping
@@ -11,12 +12,19 @@ from typing import Any, Mapping
 from mrc_base import hub
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_object, read_versioned, sha256_of
+from mrc_base.tokenizer_files import (
+    PIPELINE,
+    SENTENCEPIECE_FILES,
+    TOKENIZER_FILES,
+    VOCAB,
+    VOCABULARIES,
+    TokenizerFiles,
+)
 from mrc_base.weight_files import PYTORCH_NAMES, SAFETENSORS, first_file, parts_of, weights_at
 
 CONFIG = "config.json"
 GOOGLE_CONFIG = "bert_config.json"
-VOCAB = "vocab.txt"
-TOKENIZER_CONFIG = "tokenizer_config.json"
+CARD = "README.md"
 OWN_SETTINGS = "mrc_settings.json"
 ONNX = "model.onnx"
 FOLDER_FORMAT = 1
@@ -26,21 +34,15 @@ FOLDER_FORMAT = 1
 class ModelFiles:
     name: str
     config: Path
-    vocab: Path
+    tokenizer: TokenizerFiles
     weights: Path | None  # a file, a shard index or a checkpoint's prefix
-    tokenizer_config: Path | None
     own_settings: Path | None
+    card: Path | None = None
+    revision: str | None = None  # the commit, if the files came from the hub
 
-    def declared_lower_case(self) -> bool | None:
-        """What the model's publisher says about casing, if anything."""
-        if self.tokenizer_config is None:
-            return None
-        declared = read_object(self.tokenizer_config).get("do_lower_case")
-        if declared is None or isinstance(declared, bool):
-            return declared
-        raise UserError(
-            f"{self.tokenizer_config}: do_lower_case must be true or false, not {declared!r}"
-        )
+    @property
+    def vocab(self) -> Path:
+        return self.tokenizer.vocabulary_path
 
     def saved_settings(self) -> dict[str, Any]:
         """The settings that we stored with a model that we trained."""
@@ -59,10 +61,14 @@ def find_model(name_or_folder: str, *, weights: bool = True) -> ModelFiles:
     """What is on disk wins over the hub. With `weights=False` they are not fetched or needed."""
     name = os.fspath(name_or_folder)
     if _is_on_hub(name):
-        files = hub.fetch_files(name, [CONFIG, VOCAB], [TOKENIZER_CONFIG, OWN_SETTINGS])
+        optional = [file for file in TOKENIZER_FILES if file not in VOCABULARIES]
+        needed = [(*VOCABULARIES, *SENTENCEPIECE_FILES), [CONFIG]]
+        model = _without_weights(
+            name, hub.fetch_files(name, needed, [*optional, OWN_SETTINGS, CARD])
+        )
+        model = replace(model, revision=model.config.parent.name)
     else:
-        files = _files_in(_folder_of(name))
-    model = _without_weights(name, files)
+        model = _without_weights(name, _files_in(_folder_of(name)))
     return replace(model, weights=find_weights(name)) if weights else model
 
 
@@ -74,9 +80,8 @@ def google_model(
     return ModelFiles(
         name=os.fspath(init_restore_dir or bert_config_file),
         config=config,
-        vocab=vocab,
+        tokenizer=TokenizerFiles.around(vocab),
         weights=_local_weights(init_restore_dir) if init_restore_dir else None,
-        tokenizer_config=first_file(vocab.parent, TOKENIZER_CONFIG),
         own_settings=first_file(vocab.parent, OWN_SETTINGS),
     )
 
@@ -126,7 +131,7 @@ def _folder_of(name: str) -> Path:
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
-    names = (CONFIG, GOOGLE_CONFIG, VOCAB, TOKENIZER_CONFIG, OWN_SETTINGS)
+    names = (CONFIG, GOOGLE_CONFIG, *TOKENIZER_FILES, *SENTENCEPIECE_FILES, OWN_SETTINGS, CARD)
     return {name: folder / name for name in names if (folder / name).is_file()}
 
 
@@ -134,19 +139,31 @@ def _without_weights(name: str, files: Mapping[str, Path]) -> ModelFiles:
     config = files.get(CONFIG) or files.get(GOOGLE_CONFIG)
     if config is None:
         raise UserError(f"{name}: has no {CONFIG} or {GOOGLE_CONFIG}.{_suggestion_inside(name)}")
-    if VOCAB not in files:
-        model_type = read_object(config).get("model_type", "bert")
-        if model_type not in ("bert", "distilbert"):
-            raise UserError(
-                f"{name}: is a {model_type!r} model. Only BERT and DistilBERT are supported."
-            )
-        raise UserError(f"{name}: has no {VOCAB}. Copy in that of the model it was trained from.")
-    return ModelFiles(
-        name, config, files[VOCAB], None, files.get(TOKENIZER_CONFIG), files.get(OWN_SETTINGS)
+    if not files.keys() & set(VOCABULARIES):
+        raise _no_tokenizer(name, files)
+    tokenizer = TokenizerFiles.read(
+        {file: files[file] for file in TOKENIZER_FILES if file in files},
+        read_object(config).get("tokenizer_class"),
+    )
+    return ModelFiles(name, config, tokenizer, None, files.get(OWN_SETTINGS), files.get(CARD))
+
+
+def _no_tokenizer(name: str, files: Mapping[str, Path]) -> UserError:
+    pieces = next((file for file in SENTENCEPIECE_FILES if file in files), None)
+    if pieces is None:
+        advice = _suggestion_inside(name) or " Copy in those of the model it was trained from."
+        return UserError(f"{name}: has no {VOCAB}, {PIPELINE} or other tokenizer files.{advice}")
+    folder = shlex.quote(str(files[pieces].parent))
+    return UserError(
+        f"{name}: its tokenizer is a SentencePiece {pieces}, and run-mrc needs it as {PIPELINE}. "
+        "With transformers, sentencepiece and protobuf installed, this converts it:\n"
+        "  python -c 'import sys, transformers; transformers.AutoTokenizer.from_pretrained("
+        f'sys.argv[1]).backend_tokenizer.save(sys.argv[1] + "/{PIPELINE}")\' {folder}'
     )
 
 
 def _suggestion_inside(name: str) -> str:
-    """A run folder, or an unpacked archive, holds its model a level or two down."""
-    inside = sorted([*_expanded(name).glob(f"*/{VOCAB}"), *_expanded(name).glob(f"*/*/{VOCAB}")])
+    """A run folder, an archive or an old sentence-transformers model has it a level or two down."""
+    patterns = [f"{levels}/{file}" for levels in ("*", "*/*") for file in VOCABULARIES]
+    inside = sorted(path for pattern in patterns for path in _expanded(name).glob(pattern))
     return f" Did you mean {inside[0].parent}?" if inside else ""

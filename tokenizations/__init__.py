@@ -1,1 +1,1 @@
-"""Vocabularies, WordPiece with character offsets, and script conversion."""
+"""A model's own tokenizer with character offsets, its template, and script conversion."""

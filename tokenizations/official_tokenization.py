@@ -7,14 +7,14 @@ from typing import Iterable
 import six
 
 from mrc_base.files import PathLike
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 class BertTokenizer(Tokenizer):
     """`Tokenizer` under the classic names. Text may be str or UTF-8 bytes."""
 
     def __init__(self, vocab_file: PathLike, do_lower_case: bool = True) -> None:
-        super().__init__(vocab_file, do_lower_case)
+        super().__init__(vocab_file, bool(do_lower_case))
         self.vocab = self.token_ids
 
     def tokenize(self, text: str | bytes) -> list[str]:

@@ -6,9 +6,10 @@ faster than showing it the running text.
 
 from __future__ import annotations
 
+import string
 import sys
 import unicodedata
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
@@ -52,14 +53,26 @@ def split_words(text: str) -> Words:
     return Words(list(kind_of), kinds, starts)
 
 
-def skip_marks(text: str, positions: np.ndarray) -> np.ndarray:
-    """Move each position past the combining marks that stand at it."""
+def word_edges(text: str) -> np.ndarray:
+    """[characters]: whether BERT would begin a word there, were it not a space."""
+    alone = where_characters(text, _stands_alone)
+    return alone | np.r_[True, alone | where_characters(text, str.isspace)][:-1]
+
+
+def where_characters(text: str, test: Callable[[str], bool]) -> np.ndarray:
+    """[characters]: the test's result, which is worked out once for each distinct character."""
     codes = code_points(text)
-    marks = [code for code in _alphabet(codes) if unicodedata.category(chr(code))[0] == "M"]
-    if not marks:
-        return positions
-    stops = np.r_[np.flatnonzero(~np.isin(codes, marks)), len(text)]
-    return stops[np.searchsorted(stops, positions)]
+    passing = [code for code in _alphabet(codes).tolist() if test(chr(code))]
+    return np.isin(codes, passing) if passing else np.zeros(len(codes), bool)
+
+
+def is_mark(character: str) -> bool:
+    return unicodedata.category(character)[0] == "M"
+
+
+def _stands_alone(character: str) -> bool:
+    is_punctuation = character in string.punctuation or unicodedata.category(character)[0] == "P"
+    return is_punctuation or _FIRST_IDEOGRAPH <= ord(character) <= _LAST_IDEOGRAPH
 
 
 def code_points(text: str) -> np.ndarray:
@@ -67,4 +80,5 @@ def code_points(text: str) -> np.ndarray:
 
 
 def _alphabet(codes: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.bincount(codes, minlength=1))
+    # Counting takes time with the highest code, however short the text.
+    return np.unique(codes) if len(codes) < 1000 else np.flatnonzero(np.bincount(codes))

@@ -35,7 +35,7 @@ def _reachable_labels(store: WindowStore, max_ans_length: int) -> np.ndarray:
     windows = with_label[first_of_each]
     owners, first = _owners(store, windows, store.start_positions[windows])
     tokens = np.minimum(store.answer_lengths[questions], max_ans_length)
-    last = np.minimum(first + tokens - 1, store.lengths[owners] - 2)
+    last = np.minimum(first + tokens - 1, store.passage_end[owners] - 1)
     starts, ends = store.char_ranges(owners, first)[:, 0], store.char_ranges(owners, last)[:, 1]
     return np.column_stack([questions, starts, ends])
 

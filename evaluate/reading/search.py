@@ -10,7 +10,7 @@ import numpy as np
 class Window(NamedTuple):
     """What the model said about one window.
 
-    `logits` is [length, 2], start and end, from [CLS] to the last [SEP]. A span may start at the
+    `logits` is [length, 2], start and end, special tokens included. A span may start at the
     `owned` positions. `offsets` has the character range of each position from the first owned one
     to the last of the passage, which are those where a span may end.
     """

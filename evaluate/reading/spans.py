@@ -151,7 +151,7 @@ def readings_of(store: WindowStore, logits: Sequence[np.ndarray]) -> Iterator[Re
 def _window(store: WindowStore, index: int, logits: np.ndarray) -> Window:
     length = int(store.lengths[index])
     owned = range(store.owned_begin[index], store.owned_end[index])
-    positions = np.arange(owned.start, length - 1)
+    positions = np.arange(owned.start, store.passage_end[index])
     offsets = store.char_ranges(np.full_like(positions, index), positions)
     return Window(logits[:length], owned, offsets)
 
@@ -178,9 +178,10 @@ def _distinct_spans(
         for start, end, score in ranked_spans(part, max_ans_length, expected=2 * n_best):
             if score <= to_beat:
                 break
-            text = context[start:end]
+            text = context[start:end].lstrip()  # some tokenizers make tokens of white space
+            start, text = end - len(text), text.rstrip()
             if text and text not in found:
-                found[text] = Found(text, start, end, score)
+                found[text] = Found(text, start, start + len(text), score)
                 if len(found) == n_best:
                     break
         best = _best_of([*best, *found.values()], n_best) if best else list(found.values())

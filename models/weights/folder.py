@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any, Mapping
 
@@ -12,29 +11,31 @@ import safetensors.numpy
 from models.config import SPAN_HEAD, BertConfig, Head
 from models.weights import names
 from mrc_base.files import PathLike, atomic_path, write_json
-from mrc_base.model_files import CONFIG, FOLDER_FORMAT, OWN_SETTINGS, TOKENIZER_CONFIG, VOCAB
+from mrc_base.model_files import CONFIG, FOLDER_FORMAT, OWN_SETTINGS
+from mrc_base.tokenizer_files import TOKENIZER_CONFIG
 from mrc_base.weight_files import SAFETENSORS
+from tokenizations.tokenizer import Tokenizer
 
 
 def write_model_folder(
     folder: PathLike,
     config: BertConfig,
     weights: Mapping[str, np.ndarray],
-    vocab_file: PathLike,
+    tokenizer: Tokenizer,
     settings: Mapping[str, Any],
     head: Head = SPAN_HEAD,
 ) -> None:
     """Replace `folder` at one stroke. `weights` has Google's names; equal input, equal bytes."""
     with atomic_path(folder) as draft:
         draft.mkdir()
-        describe_model(draft, config, vocab_file, settings, head)
+        describe_model(draft, config, tokenizer, settings, head)
         _write_weights(draft / SAFETENSORS, weights, config)
 
 
 def describe_model(
     folder: Path,
     config: BertConfig,
-    vocab_file: PathLike,
+    tokenizer: Tokenizer,
     settings: Mapping[str, Any],
     head: Head = SPAN_HEAD,
 ) -> None:
@@ -43,14 +44,15 @@ def describe_model(
         CONFIG: config.to_hugging_face(head),
         TOKENIZER_CONFIG: {
             "tokenizer_class": "DistilBertTokenizer" if config.is_distilbert else "BertTokenizer",
-            "do_lower_case": settings["do_lower_case"],
+            **tokenizer.saved_config,
             "model_max_length": config.max_position_embeddings,
         },
         OWN_SETTINGS: {**settings, "format": FOLDER_FORMAT},
     }
     for name, values in described.items():
         write_json(folder / name, _sorted(values))
-    shutil.copyfile(vocab_file, folder / VOCAB)
+    for name, content in tokenizer.saved_files.items():
+        (folder / name).write_bytes(content)
 
 
 def _sorted(value: Any) -> Any:

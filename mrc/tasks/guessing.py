@@ -10,7 +10,9 @@ from mrc.tasks import TASKS, load_task
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
-from tokenizations.vocabulary import read_vocabulary
+from tokenizations.tokenizer import Tokenizer
+
+_SQUAD_2 = re.compile(r"squad[ _-]?v?2(?!\d)", re.IGNORECASE)
 
 
 def likely_task(files: ModelFiles, head: Head) -> str:
@@ -19,8 +21,19 @@ def likely_task(files: ModelFiles, head: Head) -> str:
             return name
     if head.labels:
         raise UserError(f"{files.name}: is a model {head.architecture}, which no task here serves")
-    vocabulary = read_vocabulary(files.vocab)
+    vocabulary = Tokenizer(files.tokenizer).vocabulary
     chinese = sum(re.search(f"[{HAN}]", token) is not None for token in vocabulary)
     task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad"
     log.info(f"{files.name} names no task; by its vocabulary, it is read as --task {task}")
+    if _mentions_squad_2(files):
+        log.warning(
+            f"{files.name}: its name or card says SQuAD 2.0, so it may have learnt to decline a "
+            f"question. As --task {task} it always answers. Give --task squad2 to let it decline."
+        )
     return task
+
+
+def _mentions_squad_2(files: ModelFiles) -> bool:
+    name = files.name if files.revision else files.config.resolve().parent.name
+    card = files.card.read_text("utf-8", "replace") if files.card else ""
+    return _SQUAD_2.search(f"{name}\n{card}") is not None

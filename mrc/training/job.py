@@ -16,6 +16,7 @@ from mrc_base.files import sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
 from preprocess.windows.features import Features
+from tokenizations.tokenizer import Tokenizer
 
 LARGEST_DEFAULT_MICRO_BATCH = 8
 FEWEST_DEFAULT_MICRO_BATCHES = 4  # so that 1 to 4 ranks cut a batch alike
@@ -27,6 +28,7 @@ class Job:
     task: Task
     cluster: Cluster
     model: ModelFiles  # has weights on rank 0 only
+    tokenizer: Tokenizer
     config: BertConfig
     splits: dict[str, Features]
     hashes: dict[str, Any]  # of the inputs, by name
@@ -57,13 +59,13 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         "train_file": [task.data.fingerprint(file) for file in settings.train_file],
         "dev_file": [task.data.fingerprint(file) for file in settings.dev_file],
         "test_file": [task.data.fingerprint(file) for file in settings.test_file],
-        "vocabulary": sha256_of(model.vocab),
+        "vocabulary": tokenizer.identity,
         "config": sha256_of(model.config),
     }
     shaping = {name: getattr(settings, name) for name in ("seed", "micro_batch", "encoding")}
     cluster.require_alike({**settings.binding(), **shaping, **hashes})
     hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
-    return Job(settings, task, cluster, model, config, splits, hashes)
+    return Job(settings, task, cluster, model, tokenizer, config, splits, hashes)
 
 
 def _micro_batch(settings: Settings, ranks: int) -> int:

@@ -132,7 +132,7 @@ class Loop:
                 self.folder.best,
                 job.config,
                 weights,
-                job.model.vocab,
+                job.tokenizer,
                 {**self.settings.saved_with_model(), **tuned},
                 job.task.head,
             )

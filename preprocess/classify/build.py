@@ -12,7 +12,7 @@ from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, ragged_arrays, ready_arrays
 from preprocess.windows.template import FIRST_TEXT_ROW, Segments, token_table
 from tokenizations.runs import run_bounds
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 def label_names(texts: Iterable[Text]) -> list[str]:
@@ -29,9 +29,11 @@ def build_windows(texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShap
     else:
         arrays = _tokenise(texts, tokenizer, shape, findings)
     last_positions = run_bounds(arrays["lengths"])[1:] - 1
+    # Ready features have no parts, and not every template gives a second part segment ids.
+    is_pair = arrays["segment_ids"][last_positions] if ready else [len(t.parts) > 1 for t in texts]
     report = {
         "examples": len(texts),
-        "pairs": int(np.count_nonzero(arrays["segment_ids"][last_positions])),
+        "pairs": int(np.count_nonzero(is_pair)),
         "unlabelled": sum(text.label is None for text in texts),
         **findings.counts(),
         "unknown_token_share": unknown_share(arrays["input_ids"], tokenizer),
@@ -44,15 +46,16 @@ def _tokenise(
     texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShape, findings: Findings
 ) -> dict[str, np.ndarray]:
     parts = len(texts[0].parts)
-    room = shape.room(segments=parts)
+    room = shape.room(tokenizer.template, segments=parts)
     tokens = tokenizer.encode(part for text in texts for part in text.parts)
     whole = np.diff(tokens.bounds).reshape(-1, parts)
     kept = _longest_first(whole, room)
     findings.note_where("truncated", (kept < whole).any(axis=1))
     findings.note_where("empty", (whole == 0).any(axis=1))
     firsts = FIRST_TEXT_ROW + tokens.bounds[:-1].reshape(-1, parts)
-    segments = Segments(list(firsts.T), list(kept.T))
-    return ragged_arrays(segments, token_table(tokens.ids, tokenizer), np.arange(len(texts)))[0]
+    segments = Segments(tokenizer.template, list(firsts.T), list(kept.T))
+    table = token_table(tokens.ids, tokenizer.template)
+    return ragged_arrays(segments, table, np.arange(len(texts)))[0]
 
 
 def _longest_first(lengths: np.ndarray, room: int) -> np.ndarray:

@@ -14,9 +14,9 @@ from preprocess.windows.cutting import cut_windows
 from preprocess.windows.findings import Findings, unknown_share
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, ragged_arrays
-from preprocess.windows.template import FIRST_TEXT_ROW, Segments, special_positions, token_table
+from preprocess.windows.template import FIRST_TEXT_ROW, Segments, token_table
 from tokenizations.runs import run_bounds
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 def build_windows(
@@ -44,7 +44,7 @@ def summary(
 ) -> dict[str, Any]:
     types = Counter(entity.type for each in sentences for entity in each.entities or ())
     windows = len(arrays["lengths"])
-    special_tokens = windows * special_positions(1)
+    special_tokens = windows * tokenizer.template.special_positions(1)
     return {
         "sentences": len(sentences),
         "windows": windows,
@@ -92,7 +92,7 @@ def _arrays(
     shape: WindowShape,
     tokenizer: Tokenizer,
 ) -> dict[str, np.ndarray]:
-    table = token_table(np.concatenate([each.ids for each in tokenised]), tokenizer)
+    table = token_table(np.concatenate([each.ids for each in tokenised]), tokenizer.template)
     sizes = np.array([len(each.ids) for each in tokenised])
     sentence_rows = FIRST_TEXT_ROW + run_bounds(sizes)
     word_rows = np.concatenate([each.firsts + row for each, row in zip(tokenised, sentence_rows)])
@@ -100,12 +100,12 @@ def _arrays(
     tags[word_rows] = label_ids
     ranges[word_rows] = np.concatenate([each.ranges for each in tokenised])
 
-    room = shape.room(segments=1)
+    room = shape.room(tokenizer.template, segments=1)
     # Windows must overlap, or the words at their edges would have context on one side only.
     stride = shape.doc_stride if shape.doc_stride < room else max(1, room // 2)
     cuts = cut_windows(sizes, np.full(len(sizes), room), stride, kept)
     top = sentence_rows[cuts.example_index]
-    segments = Segments([top + cuts.first], [cuts.size])
+    segments = Segments(tokenizer.template, [top + cuts.first], [cuts.size])
     arrays, rows = ragged_arrays(segments, table, cuts.example_index)
     begin, end = np.repeat([top + cuts.owned_begin, top + cuts.owned_end], segments.lengths, axis=1)
     owned = (begin <= rows) & (rows < end) & (tags[rows] != UNTAGGED)

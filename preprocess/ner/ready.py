@@ -19,7 +19,7 @@ from preprocess.ner.words import continuation_ids
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, ready_arrays
 from tokenizations.runs import places_in_runs
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _MOST_UNNAMED_LABELS = 10_000
 
@@ -91,7 +91,7 @@ def _read_names(path: Path) -> list[str]:
 def _sentence(window: ReadyWindow, names: Sequence[str]) -> Sentence:
     if window.label_ids is None:
         return Sentence(window.id, "", None, window.source, ready=window)
-    inner = enumerate(window.label_ids[1:-1].tolist(), 1)  # between [CLS] and [SEP]
+    inner = enumerate(window.label_ids[1:-1].tolist(), 1)  # between the special tokens
     tagged = {at: names[label] for at, label in inner if label >= 0 and names[label] not in FILLERS}
     words, tags = [(at, at + 1) for at in tagged], list(tagged.values())
     return Sentence(window.id, "", entities_of(tags, words), window.source, words, tags, "", window)

@@ -10,7 +10,8 @@ import numpy as np
 from preprocess.ner.examples import Entity, Sentence
 from preprocess.ner.tags import Chunk
 from tokenizations.runs import run_bounds
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
+from tokenizations.words import word_edges
 
 
 class TokenisedSentence(NamedTuple):
@@ -29,7 +30,7 @@ class Aligned(NamedTuple):
 
 def continuation_ids(tokenizer: Tokenizer) -> np.ndarray:
     """[vocabulary]: whether a token goes on with a word."""
-    return np.array([token.startswith("##") for token in tokenizer.vocabulary])
+    return np.array(list(map(tokenizer.template.continues_word, tokenizer.vocabulary)))
 
 
 def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[TokenisedSentence]:
@@ -39,26 +40,43 @@ def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Tokeni
         for each in sentences
     ]
     tokens = tokenizer.encode(text for parts in texts for text in parts)
-    begins_word = ~continuation_ids(tokenizer)[tokens.ids]
+    continues = continuation_ids(tokenizer) if tokenizer.template.continuation_mark else None
     edges, found = run_bounds([len(parts) for parts in texts]), []
     for sentence, first, last in zip(sentences, edges, edges[1:]):
         bounds = tokens.bounds[first : last + 1]
         own = slice(bounds[0], bounds[-1])
         ids = tokens.ids[own]
         if sentence.words is None:
-            firsts = np.flatnonzero(begins_word[own])
-            lasts = np.r_[firsts, len(ids)][1:] - 1
-            ranges = np.stack([tokens.ranges[own][firsts, 0], tokens.ranges[own][lasts, 1]], 1)
+            goes_on = None if continues is None else continues[ids]
+            firsts, ranges = _words(sentence.text, tokens.ranges[own], goes_on)
         else:
             sizes = np.diff(bounds)
-            if not sizes.all():  # BERT ignores some characters, but every word needs a position
-                ids = np.insert(
-                    ids, bounds[:-1][sizes == 0] - bounds[0], tokenizer.token_ids["[UNK]"]
-                )
+            if not sizes.all():  # some characters are ignored, but every word needs a position
+                stand_in = max(tokenizer.template.unknown, 0)
+                ids = np.insert(ids, bounds[:-1][sizes == 0] - bounds[0], stand_in)
             firsts = run_bounds(np.maximum(sizes, 1))[:-1]
             ranges = np.array(sentence.words, np.int32).reshape(-1, 2)
         found.append(TokenisedSentence(ids, firsts, ranges))
     return found
+
+
+def _words(
+    text: str, ranges: np.ndarray, continues: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's first token and its range, given those of the tokens.
+
+    Only WordPiece tells which tokens continue a word. The others mark spaces alone, which would
+    make one word of "Paris," and of a Chinese sentence, so there the text tells.
+    """
+    starts, ends = ranges.T
+    has_text = starts < ends
+    reached = np.maximum.accumulate(np.where(has_text, ends, 0))
+    if continues is None:
+        shares_a_character = starts < np.r_[0, reached][:-1]
+        continues = shares_a_character | ~np.r_[word_edges(text), False][starts]
+    firsts = np.flatnonzero(has_text & ~continues)
+    lasts = np.r_[firsts, len(starts)][1:] - 1
+    return firsts, np.stack([starts[firsts], reached[lasts]], 1)
 
 
 def align(entities: Sequence[Entity], ranges: np.ndarray) -> Aligned:

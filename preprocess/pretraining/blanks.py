@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from itertools import compress
 from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -17,9 +19,9 @@ from preprocess.windows.findings import unknown_share
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, RaggedStore, ragged_arrays
 from preprocess.windows.template import FIRST_TEXT_ROW, Segments, token_table
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
-MASK = "[MASK]"
+MASK = "[MASK]"  # whatever the model calls its own, so that one file serves several models
 
 
 class Blanked(NamedTuple):
@@ -45,21 +47,26 @@ class BlankWindows(RaggedStore[Blanked]):
     def __init__(
         self, examples: Sequence[Blanked], tokenizer: Tokenizer, shape: WindowShape
     ) -> None:
-        room, mask = shape.room(segments=1), mask_id(tokenizer)
-        tokens = tokenizer.encode(example.text for example in examples)
+        room, mask = shape.room(tokenizer.template, segments=1), mask_id(tokenizer)
+        own_mask = tokenizer.vocabulary[mask]
+        tokens = tokenizer.encode(example.text.replace(MASK, own_mask) for example in examples)
+        either = re.compile(f"{re.escape(MASK)}|{re.escape(own_mask)}")
         runs, places = [], []
         for number, (first, last) in enumerate(zip(tokens.bounds, tokens.bounds[1:])):
             masks, size = np.flatnonzero(tokens.ids[first:last] == mask), last - first
+            asked = [found == MASK for found in either.findall(examples[number].text)]
+            masks = np.array(list(compress(masks, asked)), int)
             for group in masks[:, None] if size > room else [masks] if len(masks) else []:
                 start = max(0, min(group[0] - room // 2, size - room))
                 runs.append((number, FIRST_TEXT_ROW + first + start, min(size, room)))
                 places.append(group - start)
         example_index, firsts, sizes = np.array(runs, np.int64).reshape(-1, 3).T
-        segments = Segments([firsts], [sizes])
-        arrays, _ = ragged_arrays(segments, token_table(tokens.ids, tokenizer), example_index)
+        segments = Segments(tokenizer.template, [firsts], [sizes])
+        table = token_table(tokens.ids, tokenizer.template)
+        arrays, _ = ragged_arrays(segments, table, example_index)
         report = {"unknown_token_share": unknown_share(tokens.ids, tokenizer)}
         super().__init__(Built(arrays, report, lambda: examples))
-        self.vocabulary = tokenizer.vocabulary
+        self.tokenizer = tokenizer
         self.mask_positions = [begin + own for begin, own in zip(segments.begins[0], places)]
         without = len(examples) - len(set(example_index))
         if without:

@@ -8,7 +8,7 @@ from typing import Any, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _DOCUMENTS_AT_ONCE = 2000
 
@@ -46,7 +46,7 @@ def build_corpus(
         windows.append(np.array(found, np.int64).reshape(-1, 4))
         token_ids.append(tokens.ids.astype(id_type))
         counts["tokens"] += len(tokens.ids)
-        unknown += int((tokens.ids == tokenizer.token_ids["[UNK]"]).sum())
+        unknown += int((tokens.ids == tokenizer.template.unknown).sum())
     corpus = Corpus(np.concatenate(token_ids), *np.concatenate(windows).T.copy())
     return corpus, {**counts, "unknown_token_share": unknown / (counts["tokens"] or 1)}
 

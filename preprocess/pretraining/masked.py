@@ -19,6 +19,7 @@ class MaskedWindows(Features):
     """
 
     most_masks: int
+    padding_id = 0
     vocabulary: Sequence[str]
     report: dict[str, Any]
     few_shapes = False  # XLA compiles each shape anew
@@ -44,10 +45,10 @@ class MaskedWindows(Features):
         return [f"{self.origin}-{window}" for window in range(len(self))]
 
     def blank_fields(self, lengths: np.ndarray, length: int) -> dict[str, np.ndarray]:
-        """Zeros for `fields` to fill in. Only input_mask is complete."""
+        """Padding for `fields` to fill in. Only input_mask is complete."""
         count = len(lengths)
         return {
-            "input_ids": np.zeros((count, length), np.int32),
+            "input_ids": np.full((count, length), self.padding_id, np.int32),
             "input_mask": (np.arange(length) < lengths[:, None]).astype(np.int32),
             "segment_ids": np.zeros((count, length), np.int32),
             "masked_lm_positions": np.zeros((count, self.most_masks), np.int32),

@@ -14,8 +14,8 @@ from preprocess.windows.cache import Source, cached
 from preprocess.windows.features import Draw, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built
-from preprocess.windows.template import joined, segment_begins, special_positions
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.template import NO_TOKEN
+from tokenizations.tokenizer import Tokenizer
 
 MASKED_SHARE = 0.15
 _SHOWN_AS_MASK, _SHOWN_AS_ANOTHER = 0.8, 0.1  # the other tenth stay as they are
@@ -32,9 +32,10 @@ class TextWindows(MaskedWindows):
     ) -> None:
         self.report, self.most_masks, self.vocabulary = report, most_masks, tokenizer.vocabulary
         self._corpus, self._other_documents = corpus, OtherDocuments(corpus)
-        self._tokenizer, self._mask = tokenizer, mask_id(tokenizer)
+        self._template, self._mask = tokenizer.template, mask_id(tokenizer)
+        self.padding_id, special = self._template.padding, self._template.special_positions(2)
         self._kept = np.array(at_most(limit, range(len(corpus.starts))))
-        self.lengths = (corpus.ends - corpus.starts)[self._kept] + special_positions(2)
+        self.lengths = (corpus.ends - corpus.starts)[self._kept] + special
 
     def mask_counts(self, windows: np.ndarray) -> np.ndarray:
         return np.clip(self.wanted_masks(windows), 1, self.most_masks)
@@ -49,8 +50,8 @@ class TextWindows(MaskedWindows):
             chance.seed([window, *(draw or ())])
             swapped = chance.random_sample() < 0.5
             first, second = self._pair(window, swapped, chance)
-            ids = joined([first, second], self._tokenizer)
-            first_begin, second_begin = segment_begins([len(first), len(second)])
+            ids, segment_ids = self._template.joined([first, second])
+            first_begin, second_begin = self._template.segment_begins([len(first), len(second)])
             hidden = np.sort(chance.permutation(len(first) + len(second))[:count])
             positions = hidden + np.where(
                 hidden < len(first), first_begin, second_begin - len(first)
@@ -59,7 +60,7 @@ class TextWindows(MaskedWindows):
             fields["masked_lm_ids"][row, :count] = ids[positions]
             ids[positions] = self._disguised(ids[positions], chance)
             fields["input_ids"][row, : len(ids)] = ids
-            fields["segment_ids"][row, second_begin : len(ids)] = 1
+            fields["segment_ids"][row, : len(ids)] = segment_ids
             fields["next_sentence_labels"][row] = swapped
         return fields
 
@@ -110,15 +111,17 @@ class OtherDocuments:
 
 
 def mask_id(tokenizer: Tokenizer) -> int:
-    if "[MASK]" not in tokenizer.token_ids:
-        raise UserError(f"{tokenizer.vocab_file}: has no [MASK], which --task pretrain needs")
-    return tokenizer.token_ids["[MASK]"]
+    if tokenizer.template.mask == NO_TOKEN:
+        raise UserError(
+            f"{tokenizer.vocab_file}: has no [MASK] or other mask token, which --task pretrain needs"
+        )
+    return tokenizer.template.mask
 
 
 def load_store(
     source: Source, tokenizer: Tokenizer, shape: WindowShape, most_masks: int
 ) -> TextWindows:
-    room = shape.room(segments=2)
+    room = shape.room(tokenizer.template, segments=2)
 
     def build() -> Built:
         documents = read_documents(source.paths, source.encoding)

@@ -13,8 +13,9 @@ from preprocess.windows.cutting import Cuts, cut_windows
 from preprocess.windows.findings import Findings, unknown_share
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built
-from preprocess.windows.template import FIRST_TEXT_ROW, segment_begins, token_table
-from tokenizations.wordpiece import Tokenizer
+from preprocess.windows.template import FIRST_TEXT_ROW, token_table
+from tokenizations.template import Template
+from tokenizations.tokenizer import Tokenizer
 
 FINDINGS = (
     "repaired",
@@ -34,7 +35,8 @@ def build_windows(
     unanswerable: bool,
 ) -> Built:
     """For `training`, questions that cannot be labelled get no windows."""
-    shape.require_room_for_passage()
+    template = tokenizer.template
+    shape.require_room_for_passage(template)
     findings = Findings(questions, FINDINGS)
     token_ids, token_ranges, passages, queries = _tokenise(questions, tokenizer)
     labels = _label(questions, token_ranges, passages, findings)
@@ -45,7 +47,7 @@ def build_windows(
 
     whole_lengths = queries[:, 1] - queries[:, 0]
     query_lengths = np.minimum(whole_lengths, shape.max_query_length)
-    rooms = shape.room(segments=2) - query_lengths
+    rooms = shape.room(template, segments=2) - query_lengths
     cuts = cut_windows(passages[:, 1] - passages[:, 0], rooms, shape.doc_stride, kept)
     arrays = {
         # These have a row for each token: the special ones, the passages', then the questions'.
@@ -58,7 +60,7 @@ def build_windows(
         "example_index": cuts.example_index,
         "passage_rows": passages[cuts.example_index, 0] + cuts.first,
         "passage_sizes": cuts.size,
-        **_positions(cuts, query_lengths, labels),
+        **_positions(template, cuts, query_lengths, labels),
     }
 
     unplaced = answer_lengths > 0
@@ -86,7 +88,7 @@ def _tokenise(
 
     bounds = (tokens.bounds + FIRST_TEXT_ROW).astype(np.int32)
     rows = np.stack([bounds[:-1], bounds[1:]], axis=1)
-    ids = _narrow(token_table(tokens.ids, tokenizer))
+    ids = _narrow(token_table(tokens.ids, tokenizer.template))
     ranges = np.pad(_narrow(tokens.ranges), [(FIRST_TEXT_ROW, 0), (0, 0)])
     return ids, ranges, rows[passage_of], rows[len(numbers) :]
 
@@ -105,7 +107,7 @@ def _label(
         for place in placements(question):
             begin = bisect_right(ends, place.start, top, bottom)
             end = bisect_left(starts, place.end, top, bottom)
-            if begin < end:  # else it holds only characters that BERT ignores
+            if begin < end:  # else it holds only characters that the tokenizer ignores
                 labels[index] = begin - top, end - top
                 if place.repair:
                     findings.note("repaired", index, place.repair)
@@ -139,8 +141,10 @@ def _keep_for_training(
     return kept
 
 
-def _positions(cuts: Cuts, query_lengths: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
-    passage_begin = segment_begins([query_lengths[cuts.example_index], cuts.size])[1]
+def _positions(
+    template: Template, cuts: Cuts, query_lengths: np.ndarray, labels: np.ndarray
+) -> dict[str, np.ndarray]:
+    passage_begin = template.segment_begins([query_lengths[cuts.example_index], cuts.size])[1]
     shift = passage_begin - cuts.first
     begin, end = labels[cuts.example_index].T
     holds_answer = (cuts.first <= begin) & (begin < end) & (end <= cuts.first + cuts.size)

@@ -14,7 +14,7 @@ from preprocess.reading.files import read_questions
 from preprocess.reading.store import WindowStore, build_store
 from preprocess.windows.dumps import unpadded
 from preprocess.windows.shape import WindowShape
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _FIRST_UNIQUE_ID = 1_000_000_000  # as in Google's scripts
 
@@ -38,7 +38,7 @@ def write_features(
         )
     shape = WindowShape(max_seq_length, doc_stride, max_query_length)
     if to_simplified:
-        tokenizer = Tokenizer(tokenizer.vocab_file, tokenizer.do_lower_case, to_simplified=True)
+        tokenizer = Tokenizer(tokenizer.files, tokenizer.do_lower_case, to_simplified=True)
     questions = read_questions([input_file])
     unanswerable = allow_unanswerable and any(question.answers == () for question in questions)
     store = build_store(

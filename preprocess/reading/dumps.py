@@ -34,7 +34,12 @@ def write_npy(store: WindowStore, file: BinaryIO) -> None:
     def pointing(windows: np.ndarray) -> np.ndarray:
         question, passage = (first[windows] for first in store.segments.firsts)
         begin = store.passage_begin[windows]
-        return rows(windows, passage_begin=begin, question_row=question, passage_row=passage)
+        pointers = {"passage_begin": begin, "question_row": question, "passage_row": passage}
+        template = store.segments.template
+        if (template.gap, template.second_type) != (1, 1):  # a reader takes these for granted
+            pointers["gap"] = np.full(len(windows), template.gap, np.uint8)
+            pointers["passage_segment"] = np.full(len(windows), template.second_type, np.uint8)
+        return rows(windows, **pointers)
 
     padded_bytes = len(store) * padded(np.arange(0)).itemsize
     if padded_bytes <= MAX_PADDED_BYTES:

@@ -15,28 +15,31 @@ from preprocess.windows.features import Draw, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, Store
 from preprocess.windows.template import PAD_ROW, Segments
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.template import Template
+from tokenizations.tokenizer import Tokenizer
 
 
 class WindowStore(Store[Question]):
     """Windows that point into a table of tokens. `examples` has the dropped questions too.
 
     `answer_lengths` has one entry a question, and the other arrays one a window. The passage
-    fills positions `passage_begin` to `lengths - 2`. Tokens at `owned_begin` up to `owned_end`
+    fills positions `passage_begin` up to `passage_end`. Tokens at `owned_begin` up to `owned_end`
     have their most context here. Labels are inclusive, and 0, 0 where the answer is elsewhere.
     """
 
     per_position = ("input_ids", "segment_ids", "offsets")
 
-    def __init__(self, built: Built, shape: WindowShape) -> None:
+    def __init__(self, built: Built, shape: WindowShape, template: Template) -> None:
         super().__init__(built)
         arrays, question = built.arrays, self.example_index
         self.shape = shape
         self.segments = Segments(
+            template,
             firsts=[arrays["question_rows"][question], arrays["passage_rows"]],
             sizes=[arrays["question_sizes"][question], arrays["passage_sizes"]],
         )
         self.lengths, self.passage_begin = self.segments.lengths, self.segments.begins[1]
+        self.passage_end = self.passage_begin + arrays["passage_sizes"]
         self.answer_lengths = arrays["answer_lengths"]
         self.owned_begin, self.owned_end = arrays["owned_begin"], arrays["owned_end"]
         self.start_positions = arrays["start_positions"]
@@ -48,20 +51,20 @@ class WindowStore(Store[Question]):
         return self.arrays["token_ranges"].take(rows, axis=0).astype(np.int32)
 
     def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
-        rows, in_passage = self._grids(windows, length)
+        rows, segment_ids = self._grids(windows, length)
         return {
             "input_ids": self.arrays["token_ids"].take(rows).astype(np.int32),
             "input_mask": (rows != PAD_ROW).astype(np.int32),
-            "segment_ids": in_passage.astype(np.int32),
+            "segment_ids": segment_ids.astype(np.int32),
             "start_positions": self.start_positions.take(windows),
             "end_positions": self.end_positions.take(windows),
         }
 
     def fields(self, windows: Any, length: int) -> dict[str, np.ndarray]:
-        rows, in_passage = self._grids(windows, length)
+        rows, segment_ids = self._grids(windows, length)
         return {
             "input_ids": self.arrays["token_ids"].take(rows),
-            "segment_ids": in_passage.view(np.uint8),
+            "segment_ids": segment_ids.view(np.uint8),
             "offsets": self.arrays["token_ranges"].take(rows, axis=0),
             "start_position": self.start_positions[windows],
             "end_position": self.end_positions[windows],
@@ -72,7 +75,9 @@ class WindowStore(Store[Question]):
         column, positions = np.asarray(windows, np.intp)[:, None], np.arange(length, dtype=np.int32)
         if self.lengths[column].max(initial=0) > length:
             raise ValueError(f"a window does not fit in {length} positions")
-        return self.segments.rows_at(column, positions), self.segments.in_second(column, positions)
+        return self.segments.rows_at(column, positions), self.segments.segment_ids(
+            column, positions
+        )
 
 
 def build_store(
@@ -84,7 +89,11 @@ def build_store(
     unanswerable: bool,
 ) -> WindowStore:
     """Build in memory, without the cache."""
-    return WindowStore(build_windows(questions, tokenizer, shape, training, unanswerable), shape)
+    return WindowStore(
+        build_windows(questions, tokenizer, shape, training, unanswerable),
+        shape,
+        tokenizer.template,
+    )
 
 
 def load_store(
@@ -95,4 +104,4 @@ def load_store(
         return build_windows(questions, tokenizer, shape, source.training, unanswerable)
 
     key = ["reading", astuple(shape), unanswerable]
-    return WindowStore(cached(source, tokenizer, key, build, restored), shape)
+    return WindowStore(cached(source, tokenizer, key, build, restored), shape, tokenizer.template)

@@ -16,7 +16,7 @@ from mrc_base.lock import Lock
 from mrc_base.log import log
 from preprocess.windows.entries import FORMAT, is_intact, open_entry, save_entry
 from preprocess.windows.store import Built
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 class Source(NamedTuple):
@@ -46,9 +46,8 @@ def cached(
     """
     files = [str(path) for path in source.paths]
     contents = [sha256_of(file) for file in files]
-    vocabulary = [sha256_of(tokenizer.vocab_file), tokenizer.fingerprint]
     how_read = [source.training, source.limit, source.encoding]
-    identity = json.dumps([FORMAT, contents, vocabulary, key, how_read])
+    identity = json.dumps([FORMAT, contents, tokenizer.fingerprint, key, how_read])
     fingerprint = hashlib.sha256(identity.encode("ascii")).hexdigest()
     folder = Path(source.cache_dir or default_cache_dir()).expanduser() / fingerprint[:32] / "store"
 

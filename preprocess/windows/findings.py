@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _FAULTS_SHOWN = 5
 
@@ -70,5 +70,5 @@ class Findings:
 
 def unknown_share(ids: np.ndarray, tokenizer: Tokenizer, special_tokens: int = 0) -> float:
     """The share of `ids` that the vocabulary lacks, not counting `special_tokens` of them."""
-    unknown = int(np.count_nonzero(ids == tokenizer.token_ids["[UNK]"]))
+    unknown = int(np.count_nonzero(ids == tokenizer.template.unknown))
     return unknown / max(len(ids) - special_tokens, 1)

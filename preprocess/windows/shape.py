@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 
 from mrc_base.errors import UserError
-from preprocess.windows.template import special_positions
+from tokenizations.template import Template
 
 
 @dataclass(frozen=True)
@@ -21,17 +21,18 @@ class WindowShape:
             if not 0 < value < 2**31:
                 raise UserError(f"--{name} must be between 1 and {2**31 - 1}, not {value}")
 
-    def room(self, segments: int) -> int:
+    def room(self, template: Template, segments: int) -> int:
         """The tokens of text that a window of this many segments holds."""
-        room = self.max_seq_length - special_positions(segments)
+        room = self.max_seq_length - template.special_positions(segments)
         if room < segments:
             raise UserError(f"--max_seq_length {self.max_seq_length} leaves no room for the text")
         return room
 
-    def require_room_for_passage(self) -> None:
-        if self.max_seq_length <= self.max_query_length + special_positions(2):
+    def require_room_for_passage(self, template: Template) -> None:
+        special = template.special_positions(2)
+        if self.max_seq_length <= self.max_query_length + special:
             raise UserError(
                 f"--max_seq_length {self.max_seq_length} leaves no room for the passage beside "
-                f"--max_query_length {self.max_query_length} and {special_positions(2)} special "
+                f"--max_query_length {self.max_query_length} and {special} special "
                 "tokens. Raise the first or lower the second."
             )

@@ -14,7 +14,7 @@ from preprocess.windows.findings import Faults
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.template import Segments
 from tokenizations.runs import places_in_runs, run_bounds
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 Example = TypeVar("Example")
 
@@ -56,7 +56,7 @@ class RaggedStore(Store[Example]):
 
     def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
         return {
-            "input_ids": self.padded("input_ids", windows, length),
+            "input_ids": self.padded("input_ids", windows, length, self.arrays["padding_id"][0]),
             "input_mask": (np.arange(length) < self.lengths[windows][:, None]).astype(np.int32),
             "segment_ids": self.padded("segment_ids", windows, length),
         }
@@ -80,7 +80,8 @@ def ragged_arrays(
         "example_index": example_index,
         "lengths": lengths,
         "input_ids": table[rows],
-        "segment_ids": segments.in_second(windows, positions),
+        "segment_ids": segments.segment_ids(windows, positions),
+        "padding_id": np.array([segments.template.padding]),
     }
     return arrays, rows
 
@@ -106,4 +107,5 @@ def ready_arrays(
         "lengths": np.array([len(window.input_ids) for window in windows], np.int32),
         "input_ids": np.concatenate([window.input_ids for window in windows]),
         "segment_ids": np.concatenate([window.segment_ids for window in windows]).astype(bool),
+        "padding_id": np.array([tokenizer.template.padding]),
     }

@@ -4,6 +4,7 @@ import numpy as np
 
 from models.config import BertConfig
 from models.weights.folder import write_model_folder
+from tokenizations.tokenizer import Tokenizer
 
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "who", "Who", "wrote", "it", "##s"]
 HEAD = ["cls/squad/output_weights", "cls/squad/output_bias"]
@@ -53,7 +54,9 @@ def random_weights(config, seed=0):
 def write_tiny_folder(folder, config, weights, **settings):
     vocab_file = folder.parent / "source_vocab.txt"
     vocab_file.write_text("\n".join(VOCABULARY) + "\n", encoding="utf-8")
-    write_model_folder(folder, config, weights, vocab_file, {"do_lower_case": True, **settings})
+    settings = {"do_lower_case": True, **settings}
+    tokenizer = Tokenizer(vocab_file, settings["do_lower_case"])
+    write_model_folder(folder, config, weights, tokenizer, settings)
     return folder
 
 

@@ -34,7 +34,7 @@ from mrc_base.model_files import find_model
 for name in sys.argv[2:]:
     try:
         model = find_model("us/" + name, weights=sys.argv[1] == "True")
-        print(model.weights and model.weights.name, model.tokenizer_config.name)
+        print(model.weights and model.weights.name, min(model.tokenizer.contents))
     except UserError as error:
         print(error)
 """
@@ -123,6 +123,6 @@ def test_weights_wait_until_wanted_and_then_need_the_network(hub, find):
 
 def test_the_chinese_bert_is_found_by_name():
     model = find_model("google-bert/bert-base-chinese", weights=False)
-    assert model.declared_lower_case() is False
+    assert model.tokenizer.switch("do_lower_case") is False
     assert model.vocab.read_bytes().count(b"\n") == 21128
     assert BertConfig.from_json_file(model.config) == BertConfig(21128, type_vocab_size=2)

@@ -32,7 +32,7 @@ def test_googles_layout_by_folder_prefix_or_part(public_data, suffix):
     model = find_model(given)
     assert model == google_model(toy / "bert_config.json", toy / "vocab.txt", given)
     assert model.weights == toy / "bert_model.ckpt"
-    assert (model.declared_lower_case(), model.saved_settings()) == (None, {})
+    assert (model.tokenizer.switch("do_lower_case"), model.saved_settings()) == (None, {})
 
 
 def test_safetensors_come_first_and_pytorch_last(tmp_path):
@@ -74,7 +74,7 @@ def test_weights_are_optional(tmp_path):
         ({}, "holds no weights"),
         ({"config.json": None}, "has no config.json or bert_config.json"),
         ({"vocab.txt": None}, "has no vocab.txt"),
-        ({"vocab.txt": None, "config.json": '{"model_type": "roberta"}'}, "is a 'roberta' model"),
+        ({"vocab.txt": None, "spm.model": ""}, "(?s)SentencePiece spm.model.*AutoTokenizer"),
         ({**checkpoint("a"), **checkpoint("b")}, r"several checkpoints \(a, b\)"),
         ({"a.index": ""}, r"has no a\.data-\* file"),
         ({**shards("one", "two"), "one": ""}, "two: is missing"),
@@ -108,7 +108,7 @@ def test_settings_that_cannot_be_trusted_are_refused(tmp_path):
     }
     model = find_model(str(fill(tmp_path, files)), weights=False)
     with pytest.raises(UserError, match="do_lower_case must be true or false"):
-        model.declared_lower_case()
+        model.tokenizer.switch("do_lower_case")
     with pytest.raises(UserError, match="has format 2"):
         model.saved_settings()
 

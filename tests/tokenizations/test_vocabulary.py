@@ -1,9 +1,10 @@
 import pytest
 
 from mrc_base.errors import UserError
+from mrc_base.tokenizer_files import TokenizerFiles
 from tokenizations.casing import choose_lower_case
-from tokenizations.vocabulary import read_vocabulary
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
+from tokenizations.vocabulary import listed_tokens
 
 UNCASED, CASED = ["[CLS]", "<S>", "[unused1]", "the", "中"], ["[CLS]", "the", "##É"]
 
@@ -13,7 +14,7 @@ def test_only_newlines_separate_tokens(tmp_path, mark, newline, last):
     tokens = ["[PAD]", "\u2028", "##\u2028", "", "\x85", "a"]
     path = tmp_path / "vocab.txt"
     path.write_bytes((mark + newline.join(tokens) + last).encode("utf-8"))
-    assert read_vocabulary(path) == tokens
+    assert listed_tokens(TokenizerFiles.around(path)) == tokens
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.tokenizations.toy import hard_text, write_vocabulary
-from tokenizations import simplified, wordpiece
+from tokenizations import simplified
 from tokenizations.official_tokenization import BertTokenizer
 from tokenizations.wordpiece import Tokenizer
 
@@ -64,7 +64,7 @@ def test_ranges_are_ordered_and_cover_all_that_is_read(vocab_file, texts, lower,
 def test_chunks_change_nothing(vocab_file, monkeypatch):
     texts = ["the café", "", "臺灣 playing", "a", "中文。"]
     whole = Tokenizer(vocab_file, True).encode(texts)
-    monkeypatch.setattr(wordpiece, "_CHUNK_CHARACTERS", 3)
+    monkeypatch.setattr("tokenizations.tokenizer._CHUNK_CHARACTERS", 3)
     np.testing.assert_equal(Tokenizer(vocab_file, True).encode(texts), whole)
 
 

@@ -68,7 +68,8 @@ class Plan:
             files = self.space[name].values if name in self.space else getattr(self.settings, name)
             hashes[name] = [load_task(self.settings.task).data.fingerprint(file) for file in files]
         model = inputs.find_model_files(self.settings, weights=True)
-        parts = [sha256_of(model.config), sha256_of(model.vocab), model.weights_fingerprint()]
+        vocabulary = inputs.open_tokenizer(self.settings, model).identity
+        parts = [sha256_of(model.config), vocabulary, model.weights_fingerprint()]
         return {**hashes, "model": parts}
 
 

@@ -32,21 +32,23 @@ _TEXTS = {"english": _ENGLISH, "simplified": _CHINESE, "traditional": _CHINESE}
 def probes_for(model: TrainedModel) -> list[Arrays]:
     """Two batches that differ in both sizes. One has padding, and a window of full length."""
     question, passage = map(model.tokenizer.ids_of, _TEXTS[model.task.language])
-    first, separator = (model.tokenizer.token_ids[token] for token in ("[CLS]", "[SEP]"))
-    longest = model.settings.max_seq_length
+    template, longest = model.tokenizer.template, model.settings.max_seq_length
+    special = template.special_positions(2)
 
     def batch(*lengths: int) -> Arrays:
         ids, mask, segments = np.zeros((3, len(lengths), max(lengths)), np.int32)
+        ids[:] = template.padding
         for row, length in enumerate(lengths):
-            head = [first, *question[: length // 4], separator]
-            text = head + passage * length
-            ids[row, :length] = [*text[: length - 1], separator]
-            mask[row, :length] = segments[row, len(head) : length] = 1
+            room = max(length - special, 0)
+            asked = question[: min(length // 4, room)]
+            window = template.joined([asked, (passage * length)[: room - len(asked)]])
+            ids[row, :length], segments[row, :length] = (each[:length] for each in window)
+            mask[row, :length] = 1
         positions = np.linspace(0, np.array(lengths) - 1, 5, axis=1).astype(np.int32)
         more = dict.fromkeys(model.task.signature.more_inputs, positions)
         return {"input_ids": ids, "input_mask": mask, "segment_ids": segments, **more}
 
-    once = min(len(question) + len(passage) + 3, longest - 1)
+    once = min(len(question) + len(passage) + special, longest - 1)
     return [batch(once // 2 + 1, longest), batch(once)]
 
 

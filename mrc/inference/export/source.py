@@ -39,7 +39,7 @@ class Source:
         """Write the config, vocabulary and settings that go beside an exported graph."""
         model = self.model
         settings = {**model.saved_settings(), "precision": "float32"}
-        describe_model(folder, model.config, model.files.vocab, settings, model.task.head)
+        describe_model(folder, model.config, model.tokenizer, settings, model.task.head)
 
     def close(self) -> None:
         self.session.close()

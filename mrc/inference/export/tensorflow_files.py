@@ -70,7 +70,7 @@ def write_checkpoint(source: Source, folder: Path) -> None:
     with _disk_errors(folder.parent):
         _save_tensors(folder / _CHECKPOINT, weights)
     write_text(folder / "checkpoint", f'model_checkpoint_path: "{_CHECKPOINT}"\n')
-    describe_model(folder, config, model.files.vocab, model.saved_settings())
+    describe_model(folder, config, model.tokenizer, model.saved_settings())
     (folder / CONFIG).unlink()
     head = {} if model.task.head == SPAN_HEAD else model.task.head.to_dict()
     write_json(folder / GOOGLE_CONFIG, dict(sorted({**config.to_dict(), **head}.items())))

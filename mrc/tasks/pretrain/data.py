@@ -15,7 +15,7 @@ from preprocess.pretraining.masked import MaskedWindows
 from preprocess.pretraining.shards.paths import find_shards, fingerprint_of, origin_of
 from preprocess.pretraining.shards.store import Shards
 from preprocess.pretraining.store import MASKED_SHARE, TextWindows, load_store
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 class PretrainData(Data[MaskedWindows]):
@@ -47,6 +47,7 @@ class PretrainData(Data[MaskedWindows]):
             store = Shards(
                 shards, tokenizer.vocabulary, shape.max_seq_length, source.training, source.limit
             )
+            store.padding_id = tokenizer.template.padding
         else:
             store = load_store(source, tokenizer, shape, settings.max_predictions_per_seq)
         store.few_shapes, store.origin = settings.xla, origin_of(files)

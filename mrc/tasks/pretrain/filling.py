@@ -7,6 +7,9 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows
+from tokenizations.tokenizer import Tokenizer
+
+_JOINS = "##"  # before a token that continues a word, however its own vocabulary shows that
 
 
 class Filling(NamedTuple):
@@ -16,14 +19,17 @@ class Filling(NamedTuple):
 
 def decode(store: BlankWindows, outputs: Sequence[np.ndarray], n_best: int) -> list[Filling]:
     fillings = [Filling(example, []) for example in store.examples]
-    known = len(store.vocabulary)  # a model may have more embeddings than tokens
+    known = len(store.tokenizer.vocabulary)  # a model may have more embeddings than tokens
     for example, masks, output in zip(store.example_index, store.mask_positions, outputs):
         for logits in output[: len(masks)].astype(np.float64):
             weights = np.exp(logits - logits.max())
             best = np.argpartition(-weights[:known], min(n_best, known) - 1)[:n_best]
-            tokens = [store.vocabulary[index] for index in best]
+            tokens = [_spelled(store.tokenizer, index) for index in best.tolist()]
             chances = (weights[best] / weights.sum()).tolist()
-            fillings[example].masks.append(dict(zip(tokens, chances)))
+            listed = dict.fromkeys(tokens, 0.0)
+            for token, chance in zip(tokens, chances):  # bytes of characters are spelled alike
+                listed[token] += chance
+            fillings[example].masks.append(listed)
     return fillings
 
 
@@ -40,8 +46,14 @@ def filled(text: str, tokens: Sequence[str]) -> str:
     """A token that continues a word joins it."""
     result, *rests = text.split(MASK)
     for token, rest in zip(tokens, rests):
-        result = (result.rstrip() + token[2:] if token.startswith("##") else result + token) + rest
+        joins = token.startswith(_JOINS)
+        result = (result.rstrip() + token[len(_JOINS) :] if joins else result + token) + rest
     return result
+
+
+def _spelled(tokenizer: Tokenizer, index: int) -> str:
+    joins = tokenizer.template.continues_word(tokenizer.vocabulary[index])
+    return _JOINS * joins + tokenizer.text_of(index)
 
 
 def _ranked(votes: Sequence[dict[str, float]]) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ def test_what_is_written_reads_back(tmp_path):
     model = find_model(str(folder))
     assert BertConfig.from_json_file(model.config) == CONFIG
     assert model.saved_settings() == {"do_lower_case": True, "task": "drcd"}
-    assert model.declared_lower_case() is True
+    assert model.tokenizer.switch("do_lower_case") is True
     tiny.assert_same(load_weights(model.weights, tiny.shapes_of(CONFIG)).values, WEIGHTS)
     assert len({path.stat().st_mode for path in folder.iterdir()}) == 1
 

@@ -12,6 +12,7 @@ from models.weights.pretrained import load_weights
 from mrc_base.errors import UserError
 from mrc_base.model_files import find_model
 from tests.models import tiny_weights as tiny
+from tokenizations.tokenizer import Tokenizer
 
 pytestmark = pytest.mark.peer
 
@@ -141,7 +142,9 @@ def test_a_hub_model_survives_the_round_trip(tmp_path):
     tiny.assert_same(loaded.values, theirs)
 
     weights = {**loaded.values, **head}
-    write_model_folder(tmp_path / "best", config, weights, files.vocab, {"do_lower_case": True})
+    write_model_folder(
+        tmp_path / "best", config, weights, Tokenizer(files.vocab, True), {"do_lower_case": True}
+    )
     reopened = BertForQuestionAnswering.from_pretrained(tmp_path / "best")
     tiny.assert_same(in_googles_form(reopened), weights)
     ids = AutoTokenizer.from_pretrained(tmp_path / "best")("Hello world")["input_ids"]

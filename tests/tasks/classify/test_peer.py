@@ -88,7 +88,7 @@ def test_they_open_our_folder_and_our_checkpoint_keeps_the_head(theirs, tmp_path
     assert model.task.labels == LABELS
     weights = {name: read() for name, read in open_tensors(model.files.weights).items()}
     folder, settings = tmp_path / "ours", model.saved_settings()
-    write_model_folder(folder, model.config, weights, model.files.vocab, settings, model.task.head)
+    write_model_folder(folder, model.config, weights, model.tokenizer, settings, model.task.head)
     np.testing.assert_allclose(their_logits(folder, pairs()), expected, atol=1e-6)
 
 

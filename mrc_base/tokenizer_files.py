@@ -1,0 +1,79 @@
+"""A tokenizer's files, read once: what happens to them later cannot reach a run."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Mapping
+
+from mrc_base.errors import UserError
+from mrc_base.files import PathLike
+
+VOCAB = "vocab.txt"
+PIPELINE = "tokenizer.json"
+BPE_VOCAB, MERGES = "vocab.json", "merges.txt"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+SPECIAL_TOKENS, ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
+
+VOCABULARIES = (VOCAB, PIPELINE, BPE_VOCAB)  # a tokenizer has at least one of these
+SETTINGS_FILES = (TOKENIZER_CONFIG, SPECIAL_TOKENS, ADDED_TOKENS)
+TOKENIZER_FILES = (*VOCABULARIES, MERGES, *SETTINGS_FILES)
+SENTENCEPIECE_FILES = ("spm.model", "spiece.model", "sentencepiece.bpe.model")
+
+
+@dataclass(frozen=True)
+class TokenizerFiles:
+    """Both mappings go by a file's usual name, whatever it is called on disk."""
+
+    paths: Mapping[str, Path]
+    contents: Mapping[str, bytes] = field(repr=False)
+    class_in_model_config: str | None = None
+
+    @classmethod
+    def read(cls, paths: Mapping[str, Path], named_class: str | None = None) -> TokenizerFiles:
+        try:
+            return cls(
+                paths, {name: path.read_bytes() for name, path in paths.items()}, named_class
+            )
+        except OSError as error:
+            raise UserError(f"{error.filename}: cannot be read: {error.strerror}") from None
+
+    @classmethod
+    def around(cls, vocab_file: PathLike) -> TokenizerFiles:
+        """A vocab.txt under any name, or a tokenizer.json, with the settings that lie beside it."""
+        path = Path(vocab_file)
+        beside = {name: path.parent / name for name in SETTINGS_FILES}
+        found = {name: each for name, each in beside.items() if each.is_file()}
+        return cls.read({PIPELINE if path.name == PIPELINE else VOCAB: path, **found})
+
+    @property
+    def vocabulary_path(self) -> Path:
+        return next(self.paths[name] for name in VOCABULARIES if name in self.paths)
+
+    def text(self, name: str) -> str:
+        try:
+            return self.contents[name].decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise UserError(
+                f"{self.paths[name]}: must be UTF-8; byte {error.start} is not"
+            ) from None
+
+    def object(self, name: str) -> dict[str, Any]:
+        """A JSON file's object, which is empty if there is no such file."""
+        try:
+            value = json.loads(self.contents.get(name, b"{}"))
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{self.paths[name]}: not valid JSON: {error}") from None
+        if not isinstance(value, dict):
+            raise UserError(f"{self.paths[name]}: expected a JSON object")
+        return value
+
+    def switch(self, key: str, default: bool | None = None) -> bool | None:
+        """What tokenizer_config.json says of a setting that is on or off."""
+        value = self.object(TOKENIZER_CONFIG).get(key)
+        if value is not None and not isinstance(value, bool):
+            raise UserError(
+                f"{self.paths[TOKENIZER_CONFIG]}: {key} must be true or false, not {value!r}"
+            )
+        return default if value is None else value

@@ -1,0 +1,80 @@
+"""Run a tokenizer over many texts, and give each token its range in the untouched text."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import tokenizers
+
+from tokenizations.runs import places_in_runs, run_bounds
+from tokenizations.words import is_mark, split_words, where_characters
+
+
+class Tokens(NamedTuple):
+    """The tokens of several texts, end to end. Text i has rows `bounds[i]` to `bounds[i + 1]`.
+
+    No range begins or ends with white space, so that of a token of spaces is empty. The tokens
+    that share a character, as its bytes do, each have it whole.
+    """
+
+    ids: np.ndarray  # [tokens]
+    ranges: np.ndarray  # [tokens, 2]: half-open, in characters of the token's own text
+    bounds: np.ndarray  # [texts + 1]
+
+
+def encode_whole(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
+    # Not encode_batch: its threads make every later fork print a warning.
+    encodings = [backend.encode(text) for text in texts]
+    ids = np.array([index for each in encodings for index in each.ids], np.int32)
+    offsets = np.array([pair for each in encodings for pair in each.offsets], np.int64)
+    counts = [len(each) for each in encodings]
+    shifts = np.repeat(_text_starts(texts)[:-1], counts)[:, None]
+    joined, ranges = " ".join(texts), offsets.reshape(-1, 2) + shifts
+    _cover_stripped_marks(joined, ranges)
+    _trim_spaces(joined, ranges)
+    return Tokens(ids, (ranges - shifts).astype(np.int32), run_bounds(counts))
+
+
+def encode_by_word(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
+    """The same several times faster, for a tokenizer that cuts wherever `split_words` does."""
+    joined = " ".join(texts)
+    words = split_words(joined)
+    encoding = backend.encode(" ".join(words.distinct))
+    offsets = np.array(encoding.offsets, np.int64).reshape(-1, 2)
+    lexicon = _share_out(words.distinct, np.array(encoding.ids, np.int32), offsets)
+    counts = np.diff(lexicon.bounds)[words.kinds]
+    rows = np.repeat(lexicon.bounds[words.kinds], counts) + places_in_runs(counts)
+    ranges = lexicon.ranges.take(rows, axis=0) + np.repeat(words.starts, counts)[:, None]
+    _cover_stripped_marks(joined, ranges)
+    return _share_out(texts, lexicon.ids[rows], ranges)
+
+
+def _cover_stripped_marks(text: str, ranges: np.ndarray) -> None:
+    """Lower-casing strips accents, but an answer must not end between a letter and its accent."""
+    marks = where_characters(text, is_mark)
+    if marks.any():
+        ends, next_starts = ranges[:, 1], np.r_[ranges[:, 0], len(text)][1:]
+        before_gap = ends < next_starts
+        stops = np.r_[np.flatnonzero(~marks), len(text)]
+        past_marks = stops[np.searchsorted(stops, ends[before_gap])]
+        ends[before_gap] = np.minimum(past_marks, next_starts[before_gap])
+
+
+def _trim_spaces(text: str, ranges: np.ndarray) -> None:
+    solid = np.r_[-1, np.flatnonzero(~where_characters(text, str.isspace)), len(text)]
+    first, last = np.searchsorted(solid, ranges.T) - [[0], [1]]
+    trimmed = np.stack([solid[first], solid[last] + 1], axis=1)
+    ranges[:] = np.where((first <= last)[:, None], trimmed, ranges[:, 1:])
+
+
+def _text_starts(texts: list[str]) -> np.ndarray:
+    return run_bounds([len(text) + 1 for text in texts])
+
+
+def _share_out(texts: list[str], ids: np.ndarray, ranges: np.ndarray) -> Tokens:
+    """Turn the tokens of `" ".join(texts)` into those of each text."""
+    text_starts = _text_starts(texts)
+    bounds = np.searchsorted(ranges[:, 0], text_starts)
+    own_ranges = ranges - np.repeat(text_starts[:-1], np.diff(bounds))[:, None]
+    return Tokens(ids, own_ranges.astype(np.int32), bounds)
