@@ -24,6 +24,7 @@ from mrc_base.weight_files import PYTORCH_NAMES, SAFETENSORS, first_file, parts_
 
 CONFIG = "config.json"
 GOOGLE_CONFIG = "bert_config.json"
+_CONFIGS = (CONFIG, GOOGLE_CONFIG, "albert_config.json")
 CARD = "README.md"
 OWN_SETTINGS = "mrc_settings.json"
 ONNX = "model.onnx"
@@ -131,12 +132,12 @@ def _folder_of(name: str) -> Path:
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
-    names = (CONFIG, GOOGLE_CONFIG, *TOKENIZER_FILES, *SENTENCEPIECE_FILES, OWN_SETTINGS, CARD)
+    names = (*_CONFIGS, *TOKENIZER_FILES, *SENTENCEPIECE_FILES, OWN_SETTINGS, CARD)
     return {name: folder / name for name in names if (folder / name).is_file()}
 
 
 def _without_weights(name: str, files: Mapping[str, Path]) -> ModelFiles:
-    config = files.get(CONFIG) or files.get(GOOGLE_CONFIG)
+    config = next((files[file] for file in _CONFIGS if file in files), None)
     if config is None:
         raise UserError(f"{name}: has no {CONFIG} or {GOOGLE_CONFIG}.{_suggestion_inside(name)}")
     if not files.keys() & set(VOCABULARIES):

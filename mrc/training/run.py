@@ -58,6 +58,8 @@ def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
     report = inputs.report_on(job.task, job.splits, job.settings)
     held.enter_context(folder.locked())
     notes = {"ranks": job.cluster.size, "versions": _versions(job)}
+    if job.model.revision:
+        notes["model_revision"] = job.model.revision
     settings = adopt(folder, _identity(job), fastest_precision, notes)
     write_json(folder.path / REPORT, report)
     held.enter_context(

@@ -112,9 +112,7 @@ class OtherDocuments:
 
 def mask_id(tokenizer: Tokenizer) -> int:
     if tokenizer.template.mask == NO_TOKEN:
-        raise UserError(
-            f"{tokenizer.vocab_file}: has no [MASK] or other mask token, which --task pretrain needs"
-        )
+        raise UserError(f"{tokenizer.vocab_file}: has no [MASK] token, which --task pretrain needs")
     return tokenizer.template.mask
 
 
