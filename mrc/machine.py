@@ -6,10 +6,16 @@ import math
 import os
 import platform
 from pathlib import Path
-from typing import NamedTuple
+from typing import Mapping, NamedTuple
 
 from mrc.quiet_import import quieten_import_of
 
+_LAUNCHERS = (  # each with its variables for the rank and the number of copies
+    ("horovodrun", "HOROVOD_RANK", "HOROVOD_SIZE"),
+    ("mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("mpirun", "PMI_RANK", "PMI_SIZE"),
+    ("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
 _XLA_FLAGS = (
     "--tf_xla_cpu_global_jit",  # else --xla would do nothing on a CPU
     # Else a shape's first run is not compiled, and its dropout differs from that of later runs.
@@ -25,12 +31,7 @@ class Launch(NamedTuple):
 
 def launch() -> Launch:
     """How many copies of this command were started, by what, and which one this is."""
-    variables = [
-        ("horovodrun", "HOROVOD_RANK", "HOROVOD_SIZE"),
-        ("mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-        ("mpirun", "PMI_RANK", "PMI_SIZE"),
-        ("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-    ]
+    variables = list(_LAUNCHERS)
     # An sbatch script sees the job's task count too, though it runs once.
     if os.environ.get("ENVIRONMENT") != "BATCH" and "SLURM_PROCID" in os.environ:
         variables.append(("srun", "SLURM_PROCID", "SLURM_NTASKS"))
@@ -38,6 +39,12 @@ def launch() -> Launch:
         if os.environ.get(copies, "").isdigit():
             return Launch(launcher, int(os.environ.get(rank, 0)), int(os.environ[copies]))
     return Launch("python", 0, 1)
+
+
+def without_launcher(environment: Mapping[str, str]) -> dict[str, str]:
+    """For a rank's child, which is a lone process."""
+    marks = {name for _, *names in _LAUNCHERS for name in names}
+    return {name: value for name, value in environment.items() if name not in marks}
 
 
 def threads_per_rank(local_ranks: int) -> int:

@@ -19,6 +19,8 @@ class Optimizer:
     `hvd` is the `horovod.tensorflow` module. Ranks' gradients are averaged, unless `accumulate`
     is set: `loss` is then one micro-batch's share of the step's loss, and shares are summed.
     Run `accumulate_op` on each of a rank's micro-batches but the last, and `train_op` on that.
+    `sparse_sums` adds only the embedding rows that a micro-batch used. That is faster on a CPU,
+    but their count makes a GPU wait and XLA compile anew, and a GPU's op determinism refuses it.
 
     A gradient that is not finite on any rank skips the update on all, and leaves `global_step`
     alone. Fetched beside `train_op`, `global_step` and `loss_scale` are those after the update.
@@ -46,6 +48,7 @@ class Optimizer:
         dynamic_loss_scale: bool = True,
         accumulate: bool = False,
         reduce_in_float16: bool = False,
+        sparse_sums: bool = False,
     ) -> None:
         counters = state.step_counters()
         self.global_step = counters[0]
@@ -65,13 +68,13 @@ class Optimizer:
         loss = tf.cast(loss, tf.float32)
         variables, gradients = _differentiate(loss * self.loss_scale)
         terms, shapes = [*gradients, loss], [*(v.shape for v in variables), tf.TensorShape([])]
+        if not (accumulate and sparse_sums):
+            terms = [tf.ensure_shape(densify(term), shape) for term, shape in zip(terms, shapes)]
         if accumulate:
             accumulator = Accumulator(terms, shapes)
-            totals = accumulator.totals
-            self.accumulate_op = tf.group(totals)
-        else:
-            totals = [tf.ensure_shape(densify(term), shape) for term, shape in zip(terms, shapes)]
-        *gradients, total_loss = totals
+            terms = accumulator.totals
+            self.accumulate_op = tf.group(terms)
+        *gradients, total_loss = terms
         ranks = 1 if hvd is None else hvd.size()
         if ranks > 1:
             gradients = sum_over_ranks(gradients, hvd, reduce_in_float16)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import time
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,14 @@ _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_setting_flags(parser)
+    parser.add_argument(
+        "--dry_run",
+        nargs="?",
+        const=True,
+        type=flags.argument_type(values.boolean),
+        metavar="BOOL",
+        help="try a few steps, write no run, and print the steps, time and memory that it needs",
+    )
 
 
 def add_setting_flags(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +54,7 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    started = time.perf_counter()
     from mrc import inputs
 
     old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
@@ -59,16 +69,20 @@ def run(arguments: argparse.Namespace) -> int:
         show(sample_notice(settings.task))
 
     from mrc.cluster import Cluster
+    from mrc.training.dry_run import rehearse
     from mrc.training.job import prepare
     from mrc.training.run import train
 
     cluster = Cluster(settings)  # before slow work, while the others wait
     job = prepare(settings, cluster)
-    results, folder = train(job)
-    show(results_table(results, job.task.metrics))
-    if cluster.is_chief:
-        _write_page(folder.path)
-    show(f"Results and models: {folder.path}")
+    if arguments.dry_run:
+        show(str(rehearse(job, time.perf_counter() - started)))
+    else:
+        results, folder = train(job)
+        show(results_table(results, job.task.metrics))
+        if cluster.is_chief:
+            _write_page(folder.path)
+        show(f"Results and models: {folder.path}")
     if settings.sample:
         show(sample_notice(settings.task))
     cluster.warn_of_fallbacks()  # the first warning has long scrolled away

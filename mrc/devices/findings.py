@@ -30,11 +30,11 @@ WITHOUT_NCCL = Finding(
 def unusable(view: View) -> Iterator[Finding]:
     if view.usable or not view.listed:
         return
-    cause, mend = _cause_and_mend(view)
-    name = view.listed[0].partition(": ")[2].partition(" (UUID")[0]
+    mend = "unset CUDA_VISIBLE_DEVICES" if view.hidden else install_cuda(view)
+    names = ", ".join(view.names)
     text = (
-        f"The driver on {view.host} lists {len(view.listed)} GPU(s) ({name}) that TensorFlow "
-        f"cannot use: {cause}."
+        f"The driver on {view.host} lists {len(view.listed)} GPU(s) ({names}) that TensorFlow "
+        f"cannot use: {_cause(view)}."
     )
     yield Finding(text, mend, fatal=not view.hidden)
 
@@ -64,22 +64,27 @@ def pip(*words: str, python: str = sys.executable) -> str:
     return " ".join(map(quote, (python, "-m", "pip", *words)))
 
 
-def _cause_and_mend(view: View) -> tuple[str, str]:
+def install_cuda(view: View) -> str:
+    if view.tensorflow.startswith("1."):
+        libraries = "conda install -c conda-forge cudatoolkit=10.0 cudnn=7"
+        return f"{pip('install', f'tensorflow-gpu=={view.tensorflow}')} && {libraries}"
+    afresh = [] if view.built_with_cuda else ["--force-reinstall"]
+    return pip("install", *afresh, f"tensorflow[and-cuda]=={view.tensorflow}")
+
+
+def _cause(view: View) -> str:
     if view.hidden:
-        return f"CUDA_VISIBLE_DEVICES={view.visible} hides them", "unset CUDA_VISIBLE_DEVICES"
-    first = view.tensorflow.startswith("1.")
-    wanted = f"tensorflow{'-gpu' if first else '[and-cuda]'}=={view.tensorflow}"
+        return f"CUDA_VISIBLE_DEVICES={view.visible} hides them"
     if not view.built_with_cuda:
-        return "it was built without CUDA", pip("install", "--force-reinstall", wanted)
-    if first:
-        cause = "it needs the libraries of CUDA 10.0 and cuDNN 7"
-        return cause, "conda install -c conda-forge cudatoolkit=10.0 cudnn=7"
+        return "it was built without CUDA"
+    if view.tensorflow.startswith("1."):
+        return "it needs the libraries of CUDA 10.0 and cuDNN 7"
     if not view.has_cuda_libraries:
-        return "its CUDA libraries are not installed", pip("install", wanted)
+        return "its CUDA libraries are not installed"
     cause = (
         "the CUDA libraries here do not load. Another package may have replaced them, or the "
         "driver may be too old. With TF_CPP_MIN_LOG_LEVEL=0, TensorFlow says which"
     )
     if view.visible:
         cause += f". Check CUDA_VISIBLE_DEVICES={view.visible} too"
-    return cause, pip("install", wanted)
+    return cause

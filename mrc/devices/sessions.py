@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from mrc_base.errors import UserError
@@ -32,6 +33,18 @@ def session_config(
     if xla:
         config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_1
     return config
+
+
+def try_a_product(gpu: int | None) -> None:
+    """Its input is fed, since TensorFlow would work out a product of constants on the CPU."""
+    config = session_config(gpu=gpu)
+    config.allow_soft_placement = False
+    with tf.Graph().as_default(), tf.device("/cpu:0" if gpu is None else "/gpu:0"):
+        ones = tf.placeholder(tf.float32, [64, 64])
+        with tf.Session(config=config) as session:
+            product = session.run(tf.nn.relu(tf.matmul(ones, ones)), {ones: np.ones((64, 64))})
+    if (product != 64).any():
+        raise ArithmeticError("a product of matrices came out wrong")
 
 
 def keep_to(gpu: int | None) -> None:

@@ -22,6 +22,11 @@ class View(NamedTuple):
     newest_kernels: int  # the major compute capability
 
     @property
+    def names(self) -> list[str]:
+        """The kinds of GPU that are listed."""
+        return sorted({line.partition(": ")[2].partition(" (UUID")[0] for line in self.listed})
+
+    @property
     def hidden(self) -> bool:
         return self.visible is not None and self.visible.strip() in ("", "-1", "NoDevFiles")
 

@@ -22,12 +22,13 @@ def window_outputs(
     run: Callable[[np.ndarray], Mapping[str, np.ndarray]],
     cluster: Cluster | None = None,
     label: str | None = None,
+    few_shapes: bool = False,
 ) -> Outputs:
     """Each window's outputs. Batches do not depend on the number of ranks, so outputs do not.
 
     `run` takes the numbers of a batch's windows. With a `label`, rank 0 shows a progress bar.
     """
-    batches = prediction_batches(lengths, micro_batch)
+    batches = prediction_batches(lengths, micro_batch, few_shapes)
     own_batches = cluster.share(batches) if cluster else batches
     shown = label is not None and (cluster is None or cluster.is_chief)
     own = []

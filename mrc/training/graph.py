@@ -15,7 +15,7 @@ from mrc.training.job import Job
 from optimizations.rules import AdamW, Lamb, Momentum, Rule
 from optimizations.schedule import Decay
 from optimizations.tf_optimization import Optimizer
-from preprocess.windows.batches import padded_lengths, rows_to_compute
+from preprocess.windows.batches import filled, padded_lengths, rows_to_compute
 from preprocess.windows.features import Draw, Features
 
 
@@ -34,10 +34,14 @@ class PredictionGraph:
         self, store: Features, windows: np.ndarray, draw: Draw | None = None
     ) -> dict[tf.Tensor, Any]:
         settings = self._job.settings
+        windows = self._filled(windows)
         lengths = padded_lengths(store.lengths[windows], settings.max_seq_length, settings.xla)
         fields = store.batch(windows, int(lengths.max()), draw)
         fields["rows"] = rows_to_compute(fields["input_mask"], settings.xla)
         return {tensor: fields[name] for name, tensor in self._inputs.items()}
+
+    def _filled(self, windows: np.ndarray) -> np.ndarray:
+        return filled(windows, self._job.micro_batch) if self._job.settings.xla else windows
 
 
 class TrainingGraph(PredictionGraph):
@@ -49,12 +53,12 @@ class TrainingGraph(PredictionGraph):
         settings = job.settings
         self._seed = seed
         self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
-        self._loss_weights = tf.placeholder(tf.float32, [None], "loss_weights")
+        self._loss_weights = tf.placeholder(tf.float32, [None, None], "loss_weights")  # [B, terms]
         mode = Mode(self._precision, self._dropout_seed, settings.recompute)
         outputs = self._network.outputs(self._inputs, job.config, mode)
         losses = self._network.losses(outputs, self._inputs)
         self.optimizer = Optimizer(
-            tf.reduce_sum(losses * self._loss_weights),
+            tf.reduce_sum(tf.reshape(losses, tf.shape(self._loss_weights)) * self._loss_weights),
             settings.lr,
             num_train_steps=steps,
             num_warmup_steps=int(steps * settings.warmup_rate),
@@ -67,6 +71,7 @@ class TrainingGraph(PredictionGraph):
             decay=Decay(settings.decay_power, settings.end_lr),
             dynamic_loss_scale=settings.dynamic_loss_scale,
             accumulate=True,
+            sparse_sums=not (settings.xla or settings.deterministic) and job.cluster.gpu is None,
             reduce_in_float16=settings.reduce_in_float16,
         )
         self.state = tf.global_variables()
@@ -75,9 +80,10 @@ class TrainingGraph(PredictionGraph):
         self, windows: np.ndarray, weights: np.ndarray, batch_index: int, micro_index: int
     ) -> dict[tf.Tensor, Any]:
         """A micro-batch. Its dropout depends on its place in the run, not on who computes it."""
+        counted = np.arange(len(self._filled(windows))) < len(windows)
         return {
             **self.feed(self._job.splits["train"], windows, Draw(self._seed, batch_index)),
-            self._loss_weights: weights,
+            self._loss_weights: np.outer(counted, weights),
             self._dropout_seed: [self._seed, batch_index << 24 | micro_index],
         }
 

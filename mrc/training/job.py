@@ -15,6 +15,7 @@ from mrc.training.tracking import require_trackers
 from mrc_base.files import sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
+from preprocess.windows.batches import BatchPlan, BatchSizes
 from preprocess.windows.features import Features
 from tokenizations.tokenizer import Tokenizer
 
@@ -35,8 +36,15 @@ class Job:
 
     @property
     def micro_batch(self) -> int:
-        assert self.settings.micro_batch is not None
-        return self.settings.micro_batch
+        size, batch = self.settings.micro_batch, self.settings.n_batch
+        assert size is not None
+        # With --xla each is filled up to this size, so take the least that makes no more of them.
+        return math.ceil(batch / math.ceil(batch / size)) if self.settings.xla else size
+
+    def batch_plan(self, seed: int) -> BatchPlan:
+        settings, train = self.settings, self.splits["train"]
+        sizes = BatchSizes(settings.n_batch, settings.n_batch_start, settings.n_batch_ramp)
+        return BatchPlan(train, seed, sizes, settings.train_epochs, settings.max_steps)
 
 
 def prepare(settings: Settings, cluster: Cluster) -> Job:

@@ -15,7 +15,6 @@ from mrc.training.graph import PredictionGraph
 from mrc.training.job import Job
 from mrc.training.session import Session, open_session
 from mrc_base.files import PathLike
-from preprocess.windows.batches import padded_lengths
 
 
 def predict(
@@ -32,9 +31,7 @@ def predict(
         return session.run(graph.outputs, graph.feed(store, windows))
 
     lengths = store.lengths[np.arange(len(store))]
-    if job.settings.xla:  # so that batches come in few sizes
-        lengths = padded_lengths(lengths, job.settings.max_seq_length, few_shapes=True)
-    return window_outputs(lengths, job.micro_batch, run, job.cluster, split)
+    return window_outputs(lengths, job.micro_batch, run, job.cluster, split, job.settings.xla)
 
 
 def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float]) -> dict[str, Any]:

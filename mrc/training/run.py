@@ -28,7 +28,6 @@ from mrc.training.prediction import answer_test_questions, weights_for
 from mrc.training.session import open_session
 from mrc_base.files import remove, write_json
 from mrc_base.log import also_logging_to, log
-from preprocess.windows.batches import BatchPlan, BatchSizes
 
 
 def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
@@ -97,9 +96,7 @@ def _under_way_first(folder: RunFolder, seeds: list[int]) -> list[int]:
 
 
 def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None) -> dict[str, Any]:
-    settings = job.settings
-    sizes = BatchSizes(settings.n_batch, settings.n_batch_start, settings.n_batch_ramp)
-    plan = BatchPlan(job.splits["train"], seed, sizes, settings.train_epochs, settings.max_steps)
+    plan = job.batch_plan(seed)
     values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
 
     def starting_point() -> Progress:

@@ -10,8 +10,9 @@ import numpy as np
 from preprocess.windows.features import Features
 
 ALIGNMENT = 8  # tensor cores want sizes that are multiples of this
-# XLA compiles each shape anew, so `few_shapes` rounds sizes up further.
-COARSE_LENGTH, COARSE_ROW_COUNTS = 64, 4
+# XLA compiles each shape anew. With `few_shapes` every batch has the same number of windows, one of
+# so many lengths, and all of its positions computed.
+FEW_LENGTHS = 8
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def micro_batches(
 
     The runs have about equal tokens, so that ranks finish together, unless the attention of one
     would then take more memory than that of `size` of the longest windows. With `few_shapes`
-    they have equal windows.
+    they have equal windows, and none more than `size`.
     """
     ordered = _longest_first(batch, lengths)
     tokens = lengths[ordered].astype(np.int64)
@@ -84,12 +85,21 @@ def micro_batches(
     return runs
 
 
-def prediction_batches(lengths: np.ndarray, size: int) -> list[np.ndarray]:
+def filled(windows: np.ndarray, size: int) -> np.ndarray:
+    """`windows`, and then repeats of them until there are `size`."""
+    return np.resize(windows, max(size, len(windows)))
+
+
+def prediction_batches(
+    lengths: np.ndarray, size: int, few_shapes: bool = False
+) -> list[np.ndarray]:
     """All windows in runs of like length, none larger than `size` of the longest windows."""
     ordered = _longest_first(np.arange(len(lengths)), lengths)
     runs, start = [], 0
     while start < len(ordered):
-        count = size * int(lengths[ordered[0]]) // int(lengths[ordered[start]])
+        count = (
+            size if few_shapes else size * int(lengths[ordered[0]]) // int(lengths[ordered[start]])
+        )
         runs.append(ordered[start : start + count])
         start += count
     return runs
@@ -97,15 +107,15 @@ def prediction_batches(lengths: np.ndarray, size: int) -> list[np.ndarray]:
 
 def padded_lengths(lengths: np.ndarray, limit: int, few_shapes: bool = False) -> np.ndarray:
     """The positions that each window needs in a batch."""
-    step = COARSE_LENGTH if few_shapes else ALIGNMENT
+    step = ALIGNMENT * (math.ceil(limit / FEW_LENGTHS / ALIGNMENT) if few_shapes else 1)
     return np.minimum(lengths + -lengths % step, limit)
 
 
 def rows_to_compute(mask: np.ndarray, few_shapes: bool = False) -> np.ndarray:
     """The flat positions of a batch's real tokens, and of enough padding to align their count."""
     real, padding = np.flatnonzero(mask), np.flatnonzero(mask == 0)
-    step = math.ceil(mask.size / COARSE_ROW_COUNTS) if few_shapes else ALIGNMENT
-    return np.concatenate([real, padding[: -len(real) % step]]).astype(np.int32)
+    added = len(padding) if few_shapes else -len(real) % ALIGNMENT
+    return np.concatenate([real, padding[:added]]).astype(np.int32)
 
 
 def _longest_first(windows: np.ndarray, lengths: np.ndarray) -> np.ndarray:

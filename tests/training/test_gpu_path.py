@@ -1,16 +1,25 @@
-"""What can be known of 16-bit hardware without any: TensorFlow's registry lists its kernels."""
+"""What can be known of a GPU without one: TensorFlow's registry lists its kernels."""
+
+from dataclasses import replace
 
 import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from models.config import BertConfig
-from models.heads.span import SpanNetwork
-from models.layers import Mode
 from models.precision import Precision
-from optimizations.tf_optimization import Optimizer
+from mrc import inputs
+from mrc.cluster import Cluster
+from mrc.tasks import TASKS
+from mrc.training.graph import TrainingGraph
+from mrc.training.job import prepare
 
-NAMES = {"input_ids": 2, "input_mask": 2, "segment_ids": 2, "rows": 1}
+VARIANTS = [
+    *((task, {}) for task in TASKS),
+    ("ner", {"crf": True, "optimizer": "momentum"}),
+    ("pretrain", {"optimizer": "lamb", "recompute": True}),
+]
+# The host would wait for the size of the first two, and op determinism refuses the third.
+UNFIT_FOR_A_GPU = {"Where", "Unique", "ScatterAdd"}
 
 
 def has_kernel(op, device):
@@ -22,36 +31,45 @@ def has_kernel(op, device):
     return any(all(map(allowed, kernel.constraint)) for kernel in there)
 
 
-WITH_CUDA = pytest.mark.xfail(not tf.test.is_built_with_cuda(), reason="lists none", run=False)
+def ops_behind(fetches):
+    found, waiting = set(), [getattr(each, "op", each) for each in tf.nest.flatten(fetches)]
+    while waiting:
+        op = waiting.pop()
+        if op not in found:
+            found.add(op)
+            waiting += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+    return found
+
+
+@pytest.fixture(scope="module", params=VARIANTS, ids=lambda each: "-".join([each[0], *each[1]]))
+def job(request):
+    task, given = request.param
+    small = {"num_layers": 1, "max_train_examples": 8, "max_dev_examples": 2}
+    cluster = Cluster()
+    cluster.gpu = 0  # no session is opened, so it only shapes the graph
+    return prepare(inputs.resolve(task, {**small, **given}), cluster)
 
 
 @pytest.mark.parametrize(
-    ("device", "dtype"),
-    [
-        pytest.param("GPU", tf.float16, marks=WITH_CUDA),
-        pytest.param("GPU", tf.bfloat16, marks=[WITH_CUDA, pytest.mark.main_stack]),
-        pytest.param("CPU", tf.bfloat16, marks=pytest.mark.main_stack),
-    ],
+    ("precision", "devices"),
+    [("float16", ["GPU"]), pytest.param("bfloat16", ["GPU", "CPU"], marks=pytest.mark.main_stack)],
 )
-def test_every_op_of_a_step_has_a_kernel(device, dtype):
+def test_every_op_of_a_step_and_an_evaluation_has_a_kernel(job, precision, devices, monkeypatch):
+    assert tf.test.is_built_with_cuda(), "this TensorFlow lists no GPU kernels to check"
+    native = Precision(tf.as_dtype(precision), tf.as_dtype(precision))
+    monkeypatch.setattr(Precision, "named", lambda name: native)
     with tf.Graph().as_default():
-        ranks = {**NAMES, "start_positions": 1, "end_positions": 1}
-        inputs = {name: tf.placeholder(tf.int32, [None] * rank) for name, rank in ranks.items()}
-        mode = Mode(Precision(dtype, dtype), tf.placeholder(tf.int64, [2]))
-        losses = SpanNetwork().losses(
-            SpanNetwork().outputs(inputs, BertConfig(64, 16, 1, 2, 32), mode), inputs
+        graph = TrainingGraph(
+            replace(job, settings=replace(job.settings, precision=precision)), 1, 9
         )
-        optimizer = Optimizer(tf.reduce_sum(losses), 1e-3, 10, 1, use_fp16=True, accumulate=True)
 
-    step, waiting = set(), [optimizer.train_op]
-    while waiting:
-        op = waiting.pop()
-        if op not in step:
-            step.add(op)
-            waiting += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-    assert len(step) > 500
+    ops = ops_behind([graph.optimizer.train_op, graph.outputs])
+    assert len(ops) > 500
     lacking = {
-        (op.type, *(x.dtype.name for x in op.inputs)) for op in step if not has_kernel(op, device)
+        (device, op.type, *(x.dtype.name for x in op.inputs))
+        for device in devices
+        for op in ops
+        if not has_kernel(op, device)
     }
     assert not lacking
-    assert "Where" not in {op.type for op in step}  # the host would wait for its size
+    assert not UNFIT_FOR_A_GPU & {op.type for op in ops}

@@ -141,7 +141,9 @@ def test_without_a_dev_file_the_last_step_is_best(toy, tmp_path, capsys, monkeyp
 
 @pytest.mark.main_stack
 def test_xla_trains_as_the_plain_graph_does(toy, tmp_path):
+    """Batches of 12 and 5 windows, so that the repeats which fill the latter must not count."""
     flags = [*toy, "--dropout", 0, "--max_steps", 4, "--micro_batch", 12, "--num_layers", 1]
+    flags += ["--max_train_examples", 17]
     cli.run(*flags, "--output_dir", tmp_path / "plain")
     dumping = {**os.environ, "XLA_FLAGS": f"--xla_dump_to={tmp_path / 'compiled'}"}
     cli.run(*flags, "--xla", "--output_dir", tmp_path / "xla", env=dumping)

@@ -4,23 +4,47 @@ from __future__ import annotations
 
 import argparse
 
+from mrc import machine
+from mrc.commands import flags
+from mrc.commands.console import show
+from mrc.settings import RunSettings, Settings
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """This verb has no flags."""
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="also train for a few minutes, and compare with the CPU; works under horovodrun",
+    )
+    flags.add_settings(parser, RunSettings, only={"device"})
 
 
 def run(arguments: argparse.Namespace) -> int:
+    device = Settings(**flags.given_settings(arguments)).device
+    ready, can_train = _examine(device) if machine.launch().rank == 0 else (True, True)
+    if arguments.check and can_train:
+        from mrc.commands.doctor.check import check
+
+        if not check(device):
+            show("\nA check failed. Please put all of the above in a bug report.")
+            return int(machine.launch().rank == 0)  # a launcher would cut rank 0 short
+    show(
+        "\nReady to train."
+        if ready
+        else "\nNot ready to train. See the command under each problem."
+    )
+    return 0 if ready else 1
+
+
+def _examine(device: str) -> tuple[bool, bool]:
+    """Whether there is no problem, and whether there is at least a TensorFlow to check."""
     from mrc.commands.doctor.diagnosis import describe, diagnose
     from mrc.commands.doctor.probes import examine
 
-    machine = examine()
-    for name, value in describe(machine).items():
-        print(f"{name:<16} {value}")
-    findings = diagnose(machine)
+    here = examine()
+    for name, value in describe(here).items():
+        show(f"{name:<16} {value}")
+    findings = diagnose(here, device)
     for finding in findings:
-        print(f"\n{'problem' if finding.fatal else 'note'}: {finding.text}\n    {finding.mend}")
-    if any(finding.fatal for finding in findings):
-        print("\nNot ready to train. The command under each problem mends it.")
-        return 1
-    print("\nReady to train.")
-    return 0
+        show(f"\n{'problem' if finding.fatal else 'note'}: {finding}")
+    return not any(finding.fatal for finding in findings), not here.tensorflow.error

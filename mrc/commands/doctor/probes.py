@@ -8,9 +8,11 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
+
+from mrc.devices.view import View
 
 if sys.version_info >= (3, 8):
     from importlib import metadata
@@ -31,12 +33,13 @@ LIBRARIES = (
 )
 
 _TENSORFLOW = """
-import tensorflow.compat.v1 as tf
-with tf.Graph().as_default(), tf.Session() as session:
-    session.run(tf.matmul([[1.0]], [[1.0]]))
-gpus = [device.name for device in tf.config.experimental.list_physical_devices("GPU")]
-facts = {"version": tf.__version__, "gpus": gpus}
+from mrc.devices.sessions import try_a_product
+from mrc.devices.view import look
+try_a_product(gpu=None)
+view = look()
+facts = {"version": view.tensorflow, "view": view}
 """
+_GPU = "from mrc.devices.sessions import try_a_product; try_a_product({}); facts = {{}}"
 _HOROVOD = "from mrc.cluster import horovod_build; facts = horovod_build()"
 _MARK = "facts: "  # sets our line apart from whatever a library prints
 _PATIENCE_SECONDS = 300
@@ -50,11 +53,16 @@ class Probe(NamedTuple):
 @dataclass(frozen=True)
 class Machine:
     libraries: dict[str, Probe]  # facts: version
-    tensorflow: Probe  # facts: version, gpus
+    tensorflow: Probe  # facts: version, view
     horovod: Probe | None  # facts: version, gloo, mpi, nccl. None if it is not installed.
     horovod_built_for: str | None  # a version of TensorFlow
     other_evaluate: Probe | None  # an import of ours, if Hugging Face's is installed too
     source: str  # what pip can install this project from
+    gpus: Sequence[Probe] = ()  # a product on each that TensorFlow lists
+
+    @property
+    def view(self) -> View | None:
+        return None if self.tensorflow.error else View(*self.tensorflow.facts["view"])
 
 
 def examine() -> Machine:
@@ -62,7 +70,7 @@ def examine() -> Machine:
         tensorflow = pool.submit(probe, _TENSORFLOW)
         horovod = pool.submit(probe, _HOROVOD) if _installed("horovod") else None
         libraries = dict(zip(LIBRARIES, pool.map(_probe_library, LIBRARIES)))
-    return Machine(
+    machine = Machine(
         libraries=libraries,
         tensorflow=tensorflow.result(),
         horovod=horovod.result() if horovod else None,
@@ -70,6 +78,10 @@ def examine() -> Machine:
         other_evaluate=_probe_our_evaluate() if _installed("evaluate") else None,
         source=_source(),
     )
+    # A process can take only one choice of GPU, and a fault on one must not hide the others.
+    gpus = range(machine.view.usable if machine.view else 0)
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return replace(machine, gpus=list(pool.map(probe, map(_GPU.format, gpus))))
 
 
 def usable_cores() -> int:
@@ -78,15 +90,16 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def python_running(code: str) -> list[str]:
+    """The command for a new interpreter that finds the modules this one does."""
+    return [sys.executable, "-c", f"import json, sys\nsys.path[:] = {sys.path!a}\n{code}"]
+
+
 def probe(code: str) -> Probe:
-    """Run `code`, which sets `facts`, in a new interpreter that finds the modules this one does."""
-    program = (
-        f"import json, sys\nsys.path[:] = {sys.path!a}\n{code}\n"
-        f"print('\\n' + {_MARK!r} + json.dumps(facts))"
-    )
+    """Run `code`, which sets `facts`, in a new interpreter."""
     try:
         child = subprocess.run(
-            [sys.executable, "-c", program],
+            python_running(f"{code}\nprint('\\n' + {_MARK!r} + json.dumps(facts))"),
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -97,14 +110,15 @@ def probe(code: str) -> Probe:
     if child.returncode < 0:
         return Probe({}, f"crashed with {signal.Signals(-child.returncode).name}")
     if child.returncode or _MARK not in child.stdout:
-        return Probe({}, _cause(child.stderr) or f"ended with exit code {child.returncode}")
+        return Probe({}, cause_in(child.stderr) or f"ended with exit code {child.returncode}")
     return Probe(json.loads(child.stdout.rpartition(_MARK)[2].splitlines()[0]))
 
 
-def _cause(stderr: str) -> str:
-    """The line that names the last exception: the first unindented one after its traceback."""
-    last_traceback = stderr.rpartition("Traceback (most recent call last):")[2]
-    return next((line for line in last_traceback.splitlines() if line[:1].strip()), "")
+def cause_in(stderr: str) -> str:
+    """The first unindented line after the last traceback, or without one, the last such line."""
+    _, traceback, rest = stderr.rpartition("Traceback (most recent call last):")
+    lines = [line for line in rest.splitlines() if line[:1].strip()] or [""]
+    return lines[0 if traceback else -1]
 
 
 def _probe_library(name: str) -> Probe:

@@ -8,10 +8,15 @@ import pytest
 from mrc.commands.doctor.diagnosis import diagnose
 from mrc.commands.doctor.probes import LIBRARIES, Machine, Probe, probe
 from tests import cli
+from tests.devices.stand_ins import T4, view, with_a_driver
 
 
-def tensorflow(version="2.15.1", gpus=()):
-    return Probe({"version": version, "gpus": list(gpus)})
+def tensorflow(version="2.15.1", **changes):
+    seen = view(tensorflow=version, **{"listed": [], "usable": 0, **changes})
+    return Probe({"version": version, "view": list(seen)})
+
+
+WITH_A_GPU = tensorflow(listed=[T4], usable=1)
 
 
 def horovod(**changes):
@@ -24,7 +29,7 @@ def nltk(version):
 
 HEALTHY = Machine(nltk("3.9.1"), tensorflow(), horovod(), "2.15.1", None, "/a checkout")
 FAILED = Probe({}, "crashed with SIGILL")
-REBUILD = "--no-cache-dir --no-build-isolation horovod==0.28.1"
+REBUILD = "run-mrc setup"
 
 
 @pytest.mark.parametrize(
@@ -32,7 +37,7 @@ REBUILD = "--no-cache-dir --no-build-isolation horovod==0.28.1"
     [
         {},
         {"libraries": nltk("3.8.1")},
-        {"tensorflow": tensorflow(gpus=["GPU:0"]), "horovod": horovod(nccl=True)},
+        {"tensorflow": WITH_A_GPU, "horovod": horovod(nccl=True)},
     ],
 )
 def test_a_healthy_machine_has_no_findings(changes):
@@ -43,13 +48,15 @@ def test_a_healthy_machine_has_no_findings(changes):
     ("changes", "text", "mend", "fatal"),
     [
         ({"horovod": None}, "not installed", REBUILD, False),
-        ({"horovod": None, "tensorflow": tensorflow("2.22.0")}, "one process", "==2.15.1", False),
+        ({"horovod": None, "tensorflow": tensorflow("2.22.0")}, "one process", REBUILD, False),
         ({"horovod": FAILED}, "SIGILL", REBUILD, True),
         ({"horovod_built_for": "2.13.0"}, "TensorFlow 2.13.0, not 2.15.1", REBUILD, True),
-        ({"horovod": horovod(gloo=False)}, "without Gloo", "HOROVOD_WITH_GLOO=1", True),
+        ({"horovod": horovod(gloo=False)}, "without Gloo", REBUILD, True),
         ({"horovod": horovod(gloo=False, mpi=True)}, "without Gloo", REBUILD, False),
-        ({"tensorflow": tensorflow(gpus=["GPU:0"])}, "without NCCL", "OPERATIONS=NCCL", False),
+        ({"tensorflow": WITH_A_GPU}, "without NCCL", REBUILD, False),
         ({"tensorflow": FAILED, "horovod": FAILED}, "SIGILL", "reinstall tensorflow", True),
+        ({"gpus": [Probe({}), FAILED]}, "product on GPU 1", "[and-cuda]==2.15.1", True),
+        ({"tensorflow": tensorflow(listed=[T4], visible="-1")}, "hides them", "unset", False),
         ({"libraries": nltk("3.10")}, "NLTK 3.10", "install 'nltk>=3.8.1,<=3.9.1'", True),
         ({"libraries": nltk("3.8")}, "NLTK 3.8", "install 'nltk>=3.8.1,<=3.9.1'", True),
         ({"libraries": {"nltk": FAILED}}, "nltk does not import", "install '/a checkout'", True),
@@ -102,3 +109,11 @@ def test_a_spoilt_environment_is_not(tmp_path):
     assert "problem: NLTK 3.10" in report
     assert f"{sys.executable} -m pip install 'nltk" in report
     assert "note: Hugging Face's `evaluate`" in report
+
+
+@pytest.mark.main_stack
+def test_a_gpu_that_tensorflow_cannot_use_is_a_problem(tmp_path):
+    report = cli.run("doctor", expect=1, env={**os.environ, **with_a_driver(tmp_path)}).stdout
+    assert re.search(r"^gpus +4 listed \(Tesla T4; capability 12.0\), 0 working", report, re.M)
+    assert re.search(r"problem: The driver .* cannot use: .*\n.*\[and-cuda\]==2\.", report)
+    assert "note: A GPU of compute capability 12.0 is newer" in report

@@ -1,12 +1,14 @@
 import math
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from preprocess.windows.batches import (
     BatchPlan,
     BatchSizes,
+    filled,
     micro_batches,
     padded_lengths,
     prediction_batches,
@@ -81,11 +83,16 @@ def test_every_real_token_is_computed_once_in_multiples_of_eight(lengths, few_sh
     assert few_shapes or len(rows) < lengths.sum() + 8
 
 
-def test_xla_sees_few_shapes():
-    lengths = np.random.RandomState(0).gamma(6, 28, 9600).astype(int).clip(30, 384)  # like SQuAD
-    plan, shapes = BatchPlan(Windows(len(lengths)), 1, BatchSizes(32), 1, None), set()
+@pytest.mark.parametrize("limit", [20, 100, 384, 512])
+def test_xla_sees_few_shapes_in_training_and_evaluation_together(limit):
+    lengths = np.random.RandomState(0).randint(3, limit + 1, 1003)
+    plan, shapes = BatchPlan(Windows(len(lengths)), 1, BatchSizes(32, 5, 0.5), 1, None), set()
+    runs = prediction_batches(lengths, 8, few_shapes=True)
     for index in range(plan.steps):
-        for run in micro_batches(plan.batch(index), lengths, 8, few_shapes=True):
-            mask = np.arange(padded_lengths(lengths[run], 384, True).max()) < lengths[run, None]
-            shapes.add((*mask.shape, len(rows_to_compute(mask, True))))
-    assert len(shapes) <= 12
+        runs += micro_batches(plan.batch(index), lengths, 8, few_shapes=True)
+    for run in runs:
+        own = lengths[filled(run, 8)]
+        mask = np.arange(padded_lengths(own, limit, True).max()) < own[:, None]
+        assert mask.sum() == own.sum()
+        shapes.add((*mask.shape, len(rows_to_compute(mask, True))))
+    assert len(shapes) <= 8

@@ -1,0 +1,156 @@
+"""`doctor --check`: real training on the device at hand, judged against the CPU's."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Callable, NamedTuple
+
+import numpy as np
+
+from mrc import inputs, machine
+from mrc.cluster import Cluster
+from mrc.commands import train as train_command
+from mrc.commands.console import show
+from mrc.commands.doctor.drill_data import write_job
+from mrc.commands.doctor.probes import cause_in, python_running
+from mrc.runs.run_folder import RunFolder
+from mrc.runs.seed_folder import SeedFolder
+from mrc.settings import Settings
+from mrc.training.job import prepare
+from mrc.training.run import train
+from mrc_base.errors import Interrupted, UserError
+from mrc_base.log import log
+
+# How far a loss of about 5 may lie from the CPU's in float32. A GPU's TF32 keeps 10 bits.
+_FLOAT32_ON_A_CPU, _FLOAT32_ON_A_GPU, _SIXTEEN_BITS = 1e-4, 1e-2, 1e-1
+_NO_DROPOUT = "--dropout=0"  # TensorFlow does not promise the same random bits on two devices
+_PATIENCE_SECONDS = 3600  # the driver may compile every kernel for a new GPU
+_MAIN = "from mrc.commands import main; sys.exit(main())"
+
+
+class Trained(NamedTuple):
+    losses: list[float]
+    tokens_per_second: float
+
+    @classmethod
+    def read(cls, run: Path) -> Trained:
+        seed = _seed_of(run)
+        records, _ = seed.read_metrics()
+        return cls([record["loss"] for record in records], seed.result()["tokens_per_second"])
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    detail: str
+    tokens_per_second: float = 0.0
+
+
+def check(device: str) -> bool:
+    """Print a line for each trial as it ends, so that a crash leaves those before it."""
+    cluster = Cluster(Settings(device=device))
+    log.setLevel(logging.ERROR)
+    with TemporaryDirectory() as folder:
+        trials = _Trials(cluster, Path(folder))
+        show(f"\n{'check':<16} {cluster.size} rank(s) on the {trials.device.upper()}")
+        ranks = trials.against_the_cpu
+        float32 = _FLOAT32_ON_A_CPU if cluster.gpu is None else _FLOAT32_ON_A_GPU
+        if not _judge("cpu reference", cluster, lambda: cluster.from_chief(trials.reference)):
+            return False
+        passed = [
+            _judge("kill and resume", cluster, lambda: cluster.from_chief(trials.kill_and_resume)),
+            _judge("float32", cluster, lambda: ranks("float32", float32)),
+            _judge("float16", cluster, lambda: ranks("float16", _SIXTEEN_BITS)),
+            _judge("bfloat16", cluster, lambda: ranks("bfloat16", _SIXTEEN_BITS)),
+        ]
+    return all(passed)
+
+
+def _judge(name: str, cluster: Cluster, trial: Callable[[], Verdict]) -> bool:
+    try:
+        verdict = trial()
+    except Interrupted:
+        raise
+    except Exception as error:  # whatever a device can do wrong is what the user came to learn
+        verdict = Verdict(False, f"{type(error).__name__}: {str(error).strip()[:500]}")
+        if cluster.size > 1 and not isinstance(error, UserError):  # the others may be waiting
+            print(f"{name:<16} FAIL  on rank {cluster.rank}: {verdict.detail}", flush=True)
+            raise
+    speed = f"{verdict.tokens_per_second:>9,.0f} tokens/s  " if verdict.tokens_per_second else ""
+    show(f"{name:<16} {'pass' if verdict.passed else 'FAIL'}  {speed}{verdict.detail}")
+    return verdict.passed
+
+
+def compare(run: Trained, reference: Trained, tolerance: float) -> Verdict:
+    gap = np.abs(np.subtract(run.losses, reference.losses)).max()
+    detail = f"losses differ by {gap:.1e}; the limit is {tolerance:g}"
+    return Verdict(bool(gap <= tolerance), detail, run.tokens_per_second)
+
+
+class _Trials:
+    def __init__(self, cluster: Cluster, folder: Path) -> None:
+        self._cluster, self._folder, self._flags = cluster, folder, write_job(folder)
+        self.device = "cpu" if cluster.gpu is None else "gpu"
+
+    def reference(self) -> Verdict:
+        run = self._alone("reference", "--device=cpu", _NO_DROPOUT)
+        first, last = np.mean(run.losses[:4]), np.mean(run.losses[-4:])
+        detail = f"the loss goes from {first:.3f} to {last:.3f}"
+        return Verdict(bool(last < first), detail, run.tokens_per_second)
+
+    def kill_and_resume(self) -> Verdict:
+        flags = (f"--device={self.device}", "--deterministic", "--save_steps=4")
+        undisturbed = self._alone("undisturbed", *flags)
+        killed = _seed_of(self._folder / "killed")
+        with self._start("killed", *flags) as process:
+            while process.poll() is None and not killed.checkpoints.steps():
+                time.sleep(0.001)
+            process.kill()
+        resumed = self._alone("killed", *flags)
+        if "Resuming" not in self._said("killed"):
+            return Verdict(False, "the second start did not resume from a checkpoint")
+        return compare(resumed, undisturbed, tolerance=0)
+
+    def against_the_cpu(self, precision: str, tolerance: float) -> Verdict:
+        """All ranks train, in this process."""
+        parser, run = argparse.ArgumentParser(), self._folder / precision
+        train_command.add_setting_flags(parser)
+        own = [_NO_DROPOUT, f"--precision={precision}", f"--output_dir={run}"]
+        given = train_command.task_and_given(parser.parse_args([*self._flags, *own]))
+        train(prepare(inputs.resolve(*given), self._cluster))
+        return self._cluster.from_chief(
+            lambda: compare(Trained.read(run), Trained.read(self._folder / "reference"), tolerance)
+        )
+
+    def _alone(self, name: str, *flags: str) -> Trained:
+        with self._start(name, *flags) as process:
+            try:
+                code = process.wait(_PATIENCE_SECONDS)
+            finally:
+                process.kill()
+        if code:
+            raise UserError(f"exit code {code}: {cause_in(self._said(name))}")
+        return Trained.read(self._folder / name)
+
+    def _start(self, name: str, *flags: str) -> subprocess.Popen:
+        """A process of its own, which must not take itself for one of our ranks."""
+        words = [*self._flags, *flags, f"--threads={self._cluster.threads}"]
+        with (self._folder / f"{name}.txt").open("wb") as output:
+            return subprocess.Popen(
+                [*python_running(_MAIN), *words, f"--output_dir={self._folder / name}"],
+                env=machine.without_launcher(os.environ),
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+
+    def _said(self, name: str) -> str:
+        return (self._folder / f"{name}.txt").read_text("utf-8", "replace")
+
+
+def _seed_of(run: Path) -> SeedFolder:
+    return RunFolder(run).seed(1)

@@ -1,0 +1,160 @@
+"""What a run would need, from a few real steps that are then thrown away."""
+
+from __future__ import annotations
+
+import math
+import resource
+import time
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from models.precision import fastest_precision
+from mrc import inputs
+from mrc.inference.outputs import window_outputs
+from mrc.runs.progress import Progress
+from mrc.training.graph import TrainingGraph
+from mrc.training.interrupts import Interrupts
+from mrc.training.job import Job
+from mrc.training.prediction import weights_for
+from mrc.training.session import Session, open_session
+from mrc.training.step import Stepper
+from preprocess.windows.batches import BatchPlan, BatchSizes, prediction_batches
+from preprocess.windows.features import Features, at_most
+
+_SECONDS_OF_STEPS, _FEWEST_STEPS, _MOST_STEPS = 10, 2, 30
+_EVALUATION_BATCHES = 5
+_MOST_WINDOWS_SEEN = 100_000  # shards of pre-training hold far more than is worth measuring
+
+
+class Forecast(NamedTuple):
+    precision: str
+    seeds: int
+    steps: int  # of each seed
+    evaluations: int  # likewise
+    tokens_per_second: float
+    seconds: float
+    host_bytes: int  # of the rank that took most
+    gpu_bytes: int  # likewise; 0 if there is none, or TensorFlow does not tell
+
+    def __str__(self) -> str:
+        memory = f"{self.host_bytes / 2**30:.2f} GiB a rank"
+        if self.gpu_bytes:
+            memory += f", and {self.gpu_bytes / 2**30:.2f} GiB on its GPU"
+        return (
+            f"steps        {self.steps:,} a seed, with {self.evaluations} evaluation(s)\n"
+            f"speed        {self.tokens_per_second:,.0f} tokens a second in {self.precision}\n"
+            f"time         {timedelta(seconds=round(self.seconds))} for {self.seeds} seed(s)\n"
+            f"peak memory  {memory}\n"
+            "This was a dry run: no run was written."
+        )
+
+
+def rehearse(job: Job, seconds_so_far: float) -> Forecast:
+    if job.settings.precision == "auto":
+        precision = job.cluster.from_chief(fastest_precision)
+        job = replace(job, settings=replace(job.settings, precision=precision))
+    settings, cluster, train = job.settings, job.cluster, job.splits["train"]
+    report = _seconds(cluster.from_chief, lambda: inputs.report_on(job.task, job.splits, settings))
+    plan = job.batch_plan(settings.seed[0])
+    seen = np.array(at_most(_MOST_WINDOWS_SEEN, range(len(train))))
+    tokens = plan.epochs_after(plan.steps) * len(train) * train.lengths[seen].mean()
+
+    started = time.perf_counter()
+    with tf.Graph().as_default():
+        graph = TrainingGraph(job, plan.seed, plan.steps)
+        weights = job.model.weights
+        values = weights_for(job, graph, weights).values if weights else {}
+        with open_session(job, values) as session, Interrupts() as interrupts:
+            longest = Stepper(job, _Longest(job, seen), graph, session, interrupts)
+            longest.advance(Progress())  # the first step also optimises the graph
+            slowest = _seconds(longest.advance, Progress())
+            start = max(0, time.perf_counter() - started - 2 * slowest)
+
+            count = cluster.from_chief(lambda: round(_SECONDS_OF_STEPS / slowest))
+            count = min(max(count, _FEWEST_STEPS), _MOST_STEPS)
+            usual = Stepper(job, plan, graph, session, interrupts)
+            first = timed = _after_steps(usual, count)
+            if settings.xla:  # the first round compiled, as a run does only once
+                timed = _after_steps(usual, count)
+            start += max(0, first.train_seconds - timed.train_seconds)
+
+            scored = [split for split in job.splits if split != "train"]
+            per_split = {split: _evaluation_seconds(job, split, graph, session) for split in scored}
+            session.values(graph.state)  # a checkpoint holds this much for a moment
+
+    speed, evaluations = timed.tokens / timed.train_seconds, _evaluations(job, plan)
+    a_seed = start + tokens / speed + evaluations * per_split.get("dev", 0)
+    a_seed += per_split.get("test", 0)
+    seconds = seconds_so_far + report + len(settings.seed) * a_seed
+    host, gpu = np.max(cluster.gather(_peak_bytes(cluster.gpu is not None)), axis=0)
+    seeds = len(settings.seed)
+    return Forecast(settings.precision, seeds, plan.steps, evaluations, speed, seconds, host, gpu)
+
+
+class _Longest(BatchPlan):
+    """Every batch is the one that takes most memory."""
+
+    def __init__(self, job: Job, among: np.ndarray) -> None:
+        train, size = job.splits["train"], job.settings.n_batch
+        super().__init__(train, 0, BatchSizes(size), 1, 1)
+        self._batch = among[np.argsort(train.lengths[among])[-size:]]
+
+    def batch(self, index: int) -> np.ndarray:
+        return self._batch
+
+
+def _after_steps(stepper: Stepper, count: int) -> Progress:
+    progress = Progress()
+    for _ in range(count):
+        stepper.advance(progress)
+    return progress
+
+
+def _evaluation_seconds(job: Job, split: str, graph: TrainingGraph, session: Session) -> float:
+    """The network's time is scaled up from a few batches. Scoring is done in full."""
+    store: Features = job.splits[split]
+    lengths = store.lengths[np.arange(len(store))]
+    batches = prediction_batches(lengths, job.micro_batch, job.settings.xla)
+
+    def run(windows: np.ndarray) -> Any:
+        return session.run(graph.outputs, graph.feed(store, windows))
+
+    def stand_in(windows: np.ndarray) -> Any:
+        return {name: [rows[0]] * len(windows) for name, rows in of_the_longest.items()}
+
+    def score() -> None:
+        job.task.evaluate(store, window_outputs(lengths, job.micro_batch, stand_in), job.settings)
+
+    of_the_longest = run(batches[0])
+    tried = at_most(_EVALUATION_BATCHES, batches)
+    for windows in tried if job.settings.xla else ():
+        run(windows)  # which compiles its shape
+    a_batch = np.mean([_seconds(run, windows) for windows in tried])
+    scoring = _seconds(job.cluster.from_chief, score)
+    return float(a_batch * math.ceil(len(batches) / job.cluster.size) + scoring)
+
+
+def _evaluations(job: Job, plan: BatchPlan) -> int:
+    """One after each step that passes a multiple of --eval_epochs, and one after the last."""
+    if "dev" not in job.splits:
+        return 0
+    period = job.settings.eval_epochs or math.inf
+    passed = [math.floor(plan.epochs_after(step) / period + 1e-9) for step in range(plan.steps)]
+    return max(1, len(set(passed)))
+
+
+def _peak_bytes(on_gpu: bool) -> tuple[int, int]:
+    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    if on_gpu and hasattr(tf.config.experimental, "get_memory_info"):
+        return host, tf.config.experimental.get_memory_info("GPU:0")["peak"]
+    return host, 0
+
+
+def _seconds(work: Callable[[Any], object], argument: Any) -> float:
+    started = time.perf_counter()
+    work(argument)
+    return time.perf_counter() - started
