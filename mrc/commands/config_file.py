@@ -12,7 +12,8 @@ from mrc.tasks.task_setting import TASK
 from mrc_base.files import of_known_format, read_object
 from mrc_base.log import log
 
-_NOTES = ("format", "ranks", "versions", "inputs", "sweep")  # what we store beside the settings
+# What we store beside the settings.
+_NOTES = ("format", "ranks", "versions", "model_revision", "inputs", "sweep")
 _SAMPLE_FILES = ("train_file", "dev_file", "bert_config_file", "vocab_file")
 _GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
 _REPLACED_BY = {  # a flag wins over the file's other way to say the same thing, too
