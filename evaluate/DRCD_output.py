@@ -10,7 +10,7 @@ import numpy as np
 from evaluate.reading.search import Window
 from evaluate.reading.spans import Reading, decode_readings, nbest_json
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, write_json
+from mrc_base.files import PathLike, atomic_path, write_json
 
 JsonObject = Mapping[str, Any]
 
@@ -37,8 +37,9 @@ def write_predictions(
         max_ans_length=max_answer_length,
         unanswerable=any(example.get("unanswerable") for example in all_examples),
     )
-    write_json(output_prediction_file, decoded.answers())
-    write_json(output_nbest_file, nbest_json(decoded.nbest()))
+    with atomic_path(output_prediction_file) as answers, atomic_path(output_nbest_file) as nbest:
+        write_json(answers, decoded.answers())
+        write_json(nbest, nbest_json(decoded.nbest()))
 
 
 def _readings(

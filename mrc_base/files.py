@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import ctypes
-import glob
 import hashlib
 import json
 import os
-import shutil
 import stat
-import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Iterator, Union
+from typing import Any, Iterator, Sequence, Union
 
+from mrc_base.drafts import discard, draft_in
 from mrc_base.errors import NewerFormat, UserError
+from mrc_base.lock import Lock
 
 PathLike = Union[str, "os.PathLike[str]"]
 
-_DRAFT_SUFFIX, _TAG_LENGTH = ".mrc-draft", 8
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's headers
 
 
@@ -26,47 +24,41 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's headers
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a draft path. The file or folder made there replaces `path` if the block succeeds."""
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_beside(target)
-    try:
+    with draft_in(target.parent) as drafts:
+        draft = drafts / target.name
         yield draft
-        for written in [*draft.rglob("*"), draft]:
-            _flush(written)
-        inherit_mode(draft, target)
+        _make_ready(draft, target)
         if draft.is_dir() and target.is_dir():
             _swap_folders(draft, target)
         else:
             os.replace(draft, target)
         _flush(target.parent)
-    finally:
-        _delete(draft)
 
 
-def inherit_mode(draft: Path, target: Path) -> None:
-    """Give a draft the permissions of what it replaces. Its owner can always change it."""
-    with suppress(OSError):  # there may be no target yet, or a disk without modes
-        old, new = target.lstat().st_mode, draft.lstat().st_mode
-        if stat.S_IFMT(old) == stat.S_IFMT(new):
-            draft.chmod(stat.S_IMODE(old) | new & stat.S_IRWXU)
+@contextmanager
+def atomic_files(folder: Path, names: Sequence[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder. All that is made there goes to `folder` if the block succeeds.
+
+    Files of these `names` belong to the set too, so they are removed if they are not made. The
+    first name goes first and comes last: even after SIGKILL, where it is, the whole set is.
+    """
+    with draft_in(folder) as new:
+        yield new
+        made = sorted(path.name for path in new.iterdir())
+        for name in made:
+            _make_ready(new / name, folder / name)
+        with ExitStack() as held:
+            old = held.enter_context(draft_in(folder))
+            with suppress(OSError):  # NFS cannot lock a folder
+                held.enter_context(Lock(folder))
+            _exchange(folder, list(dict.fromkeys([*names, *made])), new, old)
+        _flush(folder)
 
 
 def remove(path: Path) -> None:
-    """Remove a file or folder, if it is there, so that no half of it is ever seen."""
+    """Remove a file or folder at one stroke, if it is there."""
     if os.path.lexists(path):
-        draft = _draft_beside(path)
-        os.replace(path, draft)
-        _delete(draft)
-
-
-def remove_drafts(folder: Path) -> None:
-    """Clear what killed writers left in `folder`. The caller must be its only writer."""
-    for draft in folder.glob(f".*{_DRAFT_SUFFIX}"):
-        _delete(draft)
-
-
-def drafts_of(path: Path) -> list[Path]:
-    """The drafts of `path` alone, whether their writers live or were killed."""
-    return list(path.parent.glob(f".{glob.escape(path.name)}.{'?' * _TAG_LENGTH}{_DRAFT_SUFFIX}"))
+        discard(path)
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -122,8 +114,35 @@ def sha256_of(path: PathLike) -> str:
     return digest.hexdigest()
 
 
-def _draft_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:_TAG_LENGTH]}{_DRAFT_SUFFIX}")
+def _make_ready(draft: Path, target: Path) -> None:
+    """Flush a draft, and give it the permissions of what it replaces. Its owner can change it."""
+    for written in [*draft.rglob("*"), draft]:
+        _flush(written)
+    with suppress(OSError):  # there may be no target yet, or a disk without modes
+        old, new = target.lstat().st_mode, draft.lstat().st_mode
+        if stat.S_IFMT(old) == stat.S_IFMT(new):
+            draft.chmod(stat.S_IMODE(old) | new & stat.S_IRWXU)
+
+
+def _exchange(folder: Path, names: Sequence[str], new: Path, old: Path) -> None:
+    """All old files leave before a new one comes, so the two never mix. A failure undoes it all."""
+    with ExitStack() as undo:
+
+        def move(source: Path, target: Path) -> None:
+            os.replace(source, target)
+            undo.callback(os.replace, target, source)
+
+        for name in names:
+            if not (folder / name).is_dir() and os.path.lexists(folder / name):
+                move(folder / name, old / name)
+        for name in reversed(names):
+            draft, target = new / name, folder / name
+            if draft.is_dir() and target.is_dir():
+                _swap_folders(draft, target)
+                undo.callback(_swap_folders, draft, target)
+            elif draft.exists():
+                move(draft, target)
+        undo.pop_all()
 
 
 def _swap_folders(first: Path, second: Path) -> None:
@@ -133,7 +152,7 @@ def _swap_folders(first: Path, second: Path) -> None:
     ):
         return
     # Without an atomic exchange (macOS, NFS), `second` is absent for an instant but never partial.
-    aside = _draft_beside(second)
+    aside = first.with_name(f".{first.name}.aside")
     os.replace(second, aside)
     os.replace(first, second)
     os.replace(aside, first)
@@ -145,10 +164,3 @@ def _flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _delete(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        path.unlink()

@@ -3,12 +3,29 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import deque
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
 
 log = logging.getLogger("mrc")
+
+# Control codes but for tabs and line ends, and the marks that reorder what follows them.
+_COMMANDS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """With all that a terminal would obey spelt out. JSON stays JSON, and means the same."""
+    return _COMMANDS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _clean(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage()), ()
+    return True
+
+
+log.addFilter(_clean)
 
 
 class Wording(logging.Formatter):
@@ -47,11 +64,28 @@ def also_logging_to(paths: Iterable[Path]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        ending = {"msg": f"Stopped by {type(error).__name__}: {error}", "levelno": logging.INFO}
+        cause = printable(f"Stopped by {type(error).__name__}: {error}")
         for file in files:
-            file.handle(logging.makeLogRecord(ending))
+            file.handle(logging.makeLogRecord({"msg": cause, "levelno": logging.INFO}))
         raise
     finally:
         for file in files:
             log.removeHandler(file)
             file.stream.close()
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect warnings instead of showing them."""
+    held: list[str] = []
+
+    def hold(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING:
+            held.append(record.getMessage())
+        return record.levelno != logging.WARNING
+
+    log.addFilter(hold)
+    try:
+        yield held
+    finally:
+        log.removeFilter(hold)

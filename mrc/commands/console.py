@@ -2,19 +2,53 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import logging
+import os
 import signal
 import sys
 import time
-from typing import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from typing import Any, Callable, Sequence, TextIO
 
 from mrc import machine
 from mrc.runs.failure import note_failure
 from mrc_base.errors import Diverged, Interrupted, RankLost, UserError
-from mrc_base.log import Backlog, Wording, log
+from mrc_base.log import Backlog, Wording, log, printable
 
 _SECONDS_FOR_RANK_0_TO_SPEAK = 3
+_READER_HAS_LEFT = (errno.EPIPE, errno.EIO)  # a closed pipe, and a terminal that has hung up
+
+
+class _Forgiving:
+    """A stream that drops what it cannot write, so that the work goes on without its console."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream or open(os.devnull, "w", errors="ignore")  # noqa: SIM115
+        self.failure: OSError | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def finish(self) -> None:
+        """Python flushes once more as it exits, and would end with code 120 if that failed."""
+        self.flush()
+        if self.failure:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def _attempt(self, call: Callable[..., object], *arguments: str) -> None:
+        try:
+            call(*arguments)
+        except OSError as error:
+            self.failure = error
 
 
 class _BesideBars(logging.Handler):
@@ -37,10 +71,24 @@ def start_logging() -> None:
 
 def show(result: str) -> None:
     if machine.launch().rank == 0:
-        print(result, flush=True)
+        print(printable(result), flush=True)
 
 
 def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
+    out: Any = _Forgiving(sys.stdout)
+    err: Any = _Forgiving(sys.stderr)
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            code = _outcome(command, words)
+        finally:
+            out.finish()
+        if out.failure and out.failure.errno not in _READER_HAS_LEFT:
+            code = code or _fail(f"the work is done, but stdout was lost: {out.failure}", 1)
+        err.finish()
+    return code
+
+
+def _outcome(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
     try:
         return command(list(words))
     except UserError as error:
@@ -66,6 +114,9 @@ def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> i
 
 def _how_to_go_on(words: Sequence[str]) -> str:
     given = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
+    verb = words[0] if words and not words[0].startswith("-") else "train"
+    if verb not in ("train", "sweep") and "input" not in given:
+        return "Run the same command to start again."
     rewinding = " and ".join(f"--{name}" for name in ("overwrite", "resume_step") if name in given)
     return f"Run the same command again{rewinding and f', without {rewinding},'} to resume."
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
+from mrc.runs.names import REPORT
 from mrc.settings import DataSettings, ModelSettings, values
-from mrc_base.files import write_json
+from mrc_base.files import atomic_files, write_json
 from preprocess.published import no_files, sample_notice
 
 
@@ -49,8 +50,12 @@ def run(arguments: argparse.Namespace) -> int:
     if machine.launch().rank == 0:
         folder = Path(arguments.output_dir)
         report = inputs.report_on(task, splits, settings)
-        for split, store in splits.items():
-            show(str(task.data.dump(store, folder, split, arguments.dump_format)))
-        write_json(folder / "report.json", report)
-        show(str(folder / "report.json"))
+        with atomic_files(folder, [REPORT]) as draft:
+            written = [
+                task.data.dump(store, draft, split, arguments.dump_format).name
+                for split, store in splits.items()
+            ]
+            write_json(draft / REPORT, report)
+        for name in [*written, REPORT]:
+            show(str(folder / name))
     return 0

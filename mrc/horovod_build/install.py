@@ -10,7 +10,6 @@ from mrc.horovod_build import cuda, installed
 from mrc.horovod_build.steps import Steps, cache_folder
 from mrc.horovod_build.wheel import Recipe, build_wheel
 from mrc_base.errors import UserError
-from mrc_base.files import drafts_of, remove
 from mrc_base.lock import Lock
 from mrc_base.log import log
 
@@ -51,8 +50,6 @@ def _install(recipe: Recipe) -> str:
             return key
         if kept.is_dir() and _succeeds(_install_kept, kept, steps):
             return key
-        for draft in drafts_of(kept):
-            remove(draft)
         build_wheel(recipe, kept, steps)
         _install_kept(kept, steps)
         return key

@@ -13,7 +13,7 @@ from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored
 from mrc.settings import Settings
 from mrc_base.errors import UserError
-from mrc_base.files import remove, remove_drafts, write_json
+from mrc_base.files import remove, write_json
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
 
@@ -73,7 +73,6 @@ def adopt(
     if resuming:
         _refuse_differences(folder.path, stored, run._replace(settings=settings))
 
-    remove_drafts(folder.path)
     record = {"format": FORMAT, **settings.as_json(), **notes, "inputs": run.hashes}
     for name in filter(None, [SETTINGS, settings.setting_file]):
         write_json(folder.path / name, record)

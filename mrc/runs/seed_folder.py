@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, ContextManager, Mapping
 
 import numpy as np
 
@@ -20,17 +20,14 @@ from mrc.runs.names import (
     RESULT,
     TRACKERS,
 )
+from mrc.runs.predictions import write_predictions
 from mrc.runs.progress import Progress
 from mrc.runs.shapes import read_stored
-from mrc_base.files import (
-    atomic_path,
-    remove,
-    remove_drafts,
-    write_json,
-    write_text,
-)
+from mrc_base.drafts import remove_drafts
+from mrc_base.files import atomic_files, remove, write_json, write_text
 
 _BEST_SO_FAR = (BEST, *PREDICTION_FILES)
+_TEST_FILES = tuple(f"test_{name}" for name in PREDICTION_FILES)
 
 
 class SeedFolder:
@@ -64,16 +61,14 @@ class SeedFolder:
 
     def rewind(self, step: int | None) -> Checkpoint | None:
         """Put the folder back as it was at a checkpoint, or at the start if there is none."""
-        remove_drafts(self.path)
-        remove_drafts(self.checkpoints.folder)
         checkpoint = self.checkpoints.load(step)
         if checkpoint is None:
             self._remove(*_BEST_SO_FAR, self._metrics.name)
             return None
         self._remove(*set(_BEST_SO_FAR) - {path.name for path in checkpoint.best_so_far})
-        for path in checkpoint.best_so_far:
-            with atomic_path(self.path / path.name) as draft:
-                copy(path, draft)
+        with self.new_best() as draft:
+            for path in checkpoint.best_so_far:
+                copy(path, draft / path.name)
         write_text(self._metrics, "".join(map(_line, checkpoint.progress.records)))
         return checkpoint
 
@@ -82,11 +77,13 @@ class SeedFolder:
         with self._metrics.open("a", encoding="utf-8") as file:
             file.write(_line(record))
 
-    def write_predictions(self, files: Mapping[str, Any], prefix: str = "") -> None:
-        for name, content in files.items():
-            # Indenting makes json slow, and only the answers themselves are for reading.
-            indent = 2 if name == "predictions.json" else None
-            write_json(self.path / f"{prefix}{name}", content, indent)
+    def new_best(self) -> ContextManager[Path]:
+        """A draft for the best model and its dev predictions, which take their places together."""
+        return atomic_files(self.path, PREDICTION_FILES)
+
+    def write_predictions(self, files: Mapping[str, Any], prefix: str) -> None:
+        with atomic_files(self.path, _TEST_FILES) as draft:
+            write_predictions(draft, files, prefix)
 
     def save(self, progress: Progress, state: Mapping[str, np.ndarray], keep: int) -> None:
         best_so_far = [self.path / name for name in _BEST_SO_FAR if (self.path / name).exists()]
@@ -103,8 +100,7 @@ class SeedFolder:
 
     def own_paths(self) -> list[Path]:
         """The files and folders that we write here, whether they exist or not."""
-        test_files = (f"test_{name}" for name in PREDICTION_FILES)
-        names = (PLANNED, RESULT, METRICS, *_BEST_SO_FAR, *test_files, EVENTS, TRACKERS)
+        names = (PLANNED, RESULT, METRICS, *_BEST_SO_FAR, *_TEST_FILES, EVENTS, TRACKERS)
         return [self.checkpoints.folder, *(self.path / name for name in names)]
 
     def erase(self) -> None:

@@ -1,4 +1,4 @@
-"""SIGTERM and Ctrl-C, put off until the variables and the progress agree."""
+"""The signals that ask a run to stop, put off until the variables and the progress agree."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from types import FrameType
 
 from mrc_base.errors import Interrupted
 
-_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+# Schedulers warn with SIGUSR1 or SIGUSR2 that a job's time is nearly up.
+STOPPING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Interrupts:
@@ -15,7 +16,9 @@ class Interrupts:
 
     def __enter__(self) -> Interrupts:
         self._received: int | None = None
-        self._handlers = {number: signal.signal(number, self._note) for number in _SIGNALS}
+        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        heeded = [number for number in STOPPING if not (under_nohup and number == signal.SIGHUP)]
+        self._handlers = {number: signal.signal(number, self._note) for number in heeded}
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:

@@ -10,6 +10,8 @@ from typing import Any, Callable, ContextManager, Mapping
 import numpy as np
 
 from models.weights.folder import write_model_folder
+from mrc.runs.names import BEST
+from mrc.runs.predictions import write_predictions
 from mrc.runs.progress import Progress
 from mrc.runs.seed_folder import SeedFolder
 from mrc.tasks.signature import Outputs
@@ -128,15 +130,12 @@ class Loop:
         )
         if self.progress.is_best(scores, job.task.metrics):
             weights = self.session.values(self.graph.weights)
-            write_model_folder(
-                self.folder.best,
-                job.config,
-                weights,
-                job.tokenizer,
-                {**self.settings.saved_with_model(), **tuned},
-                job.task.head,
-            )
-            self.folder.write_predictions(files)
+            saved = {**self.settings.saved_with_model(), **tuned}
+            with self.folder.new_best() as draft:
+                write_model_folder(
+                    draft / BEST, job.config, weights, job.tokenizer, saved, job.task.head
+                )
+                write_predictions(draft, files)
         return scores, tuned
 
     def _note_evaluation(self, scores: Mapping[str, float], tuned: Mapping[str, float]) -> None:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
-import logging
 import os
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, remove_drafts, sha256_of
+from mrc_base.files import PathLike, sha256_of
 from mrc_base.lock import Lock
-from mrc_base.log import log
+from mrc_base.log import held_warnings, log
 from preprocess.windows.entries import FORMAT, is_intact, open_entry, save_entry
 from preprocess.windows.store import Built
 from tokenizations.tokenizer import Tokenizer
@@ -54,7 +53,7 @@ def cached(
     def build_and_save() -> None:
         if folder.exists():
             log.warning("%s: these cached features are damaged; building them again", folder)
-        with _held_warnings() as warnings:
+        with held_warnings() as warnings:
             built = build()
         if contents != [sha256_of(file) for file in files]:
             raise UserError(f"{source}: changed while being read. Run again.")
@@ -77,31 +76,13 @@ def default_cache_dir() -> Path:
 
 @contextmanager
 def _sole_writer(entry: Path) -> Iterator[None]:
-    """Lock a cache entry. The system frees the lock of a killed process; we clear its drafts."""
+    """Lock a cache entry. The system frees the lock of a killed process."""
     try:
         entry.mkdir(parents=True, exist_ok=True)
         with Lock(entry / "lock"):
-            remove_drafts(entry)
             yield
     except OSError as error:
         raise UserError(
             f"{entry.parent}: cannot write the feature cache: {error.strerror or error}. "
             "Choose another folder with --cache_dir."
         ) from None
-
-
-@contextmanager
-def _held_warnings() -> Iterator[list[str]]:
-    """Collect warnings instead of showing them, so that every user of the entry can show them."""
-    held: list[str] = []
-
-    def hold(record: logging.LogRecord) -> bool:
-        if record.levelno == logging.WARNING:
-            held.append(record.getMessage())
-        return record.levelno != logging.WARNING
-
-    log.addFilter(hold)
-    try:
-        yield held
-    finally:
-        log.removeFilter(hold)

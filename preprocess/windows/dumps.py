@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Callable, Iterable, Iterator
 
 import numpy as np
 
+from mrc_base.drafts import undrafted
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path
 from preprocess.windows.features import Features
@@ -30,7 +31,9 @@ def write_dump(
                 write = {".jsonl": _write_jsonl, ".tfrecord": _write_tfrecord}[path.suffix]
                 write(unpadded(store), draft)
     except OSError as error:
-        raise UserError(f"{path}: cannot be written: {error.strerror or error}") from None
+        raise UserError(
+            f"{undrafted(path)}: cannot be written: {error.strerror or error}"
+        ) from None
     return path
 
 

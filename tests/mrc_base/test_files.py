@@ -1,5 +1,6 @@
 import ctypes
 import hashlib
+import os
 
 import pytest
 
@@ -74,13 +75,43 @@ def test_remove_takes_a_link_and_not_what_it_points_to(tmp_path):
     assert names_in(tmp_path) == []
 
 
-def test_only_drafts_are_cleared(tmp_path):
-    files.write_text(tmp_path / ".hidden", "")
-    unfinished = files.atomic_path(tmp_path / "best")
-    unfinished.__enter__().mkdir()
-    assert len(names_in(tmp_path)) == 2
-    files.remove_drafts(tmp_path)
-    assert names_in(tmp_path) == [".hidden"]
+def write_set(folder, text, made=("first", "second", "best/weights")):
+    with files.atomic_files(folder, ["first", "second", "third"]) as draft:
+        for name in made:
+            files.write_text(draft / name, text)
+
+
+def texts_in(folder):
+    paths = (path for name in ("[!.]*", "best/*") for path in folder.glob(name))
+    return {path.name: path.read_text() for path in paths if path.is_file()}
+
+
+def test_a_set_replaces_the_earlier_set_and_nothing_else(tmp_path):
+    write_set(tmp_path, "old", ["first", "third", "best/stale", "notes"])
+    write_set(tmp_path, "new")
+    assert texts_in(tmp_path) == {"first": "new", "second": "new", "weights": "new", "notes": "old"}
+    assert names_in(tmp_path) == ["best", "first", "notes", "second"]
+
+
+def test_a_set_that_cannot_take_its_places_changes_nothing(tmp_path):
+    write_set(tmp_path, "old", ["second", "third", "best/weights", "first/mine"])
+    before = texts_in(tmp_path)
+    with pytest.raises(IsADirectoryError) as raised:
+        write_set(tmp_path, "new")
+    assert raised.value.filename == str(tmp_path / "first")
+    assert texts_in(tmp_path) == before
+    assert names_in(tmp_path) == ["best", "first", "second", "third"]
+
+
+def test_at_no_moment_do_two_sets_mix_or_is_the_first_file_without_the_rest(tmp_path, monkeypatch):
+    made, seen, replace = ["first", "second", "third"], [], os.replace
+    write_set(tmp_path, "old", made)
+    monkeypatch.setattr(os, "replace", lambda *p: (replace(*p), seen.append(texts_in(tmp_path))))
+    write_set(tmp_path, "new", made)
+    assert seen[-1] == dict.fromkeys(made, "new")
+    for texts in seen:
+        assert len(set(texts.values())) <= 1
+        assert "first" not in texts or len(texts) == 3
 
 
 def test_json_is_readable_and_keeps_lone_surrogates(tmp_path):

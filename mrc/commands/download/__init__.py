@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from mrc.commands.console import show
 from mrc.commands.flags import add_task_flag
 from mrc_base.errors import UserError
 from preprocess.published import PUBLISHED, PUBLISHER, download_folder
@@ -32,5 +33,5 @@ def run(arguments: argparse.Namespace) -> int:
     for file in PUBLISHED[arguments.task].values():
         target = download_folder(arguments.task, arguments.data_dir) / file.name
         fetch(f"{arguments.mirror.rstrip('/')}/{file.address}", target, file.blob_hash)
-        print(target)
+        show(str(target))
     return 0

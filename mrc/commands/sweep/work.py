@@ -24,7 +24,7 @@ from mrc.experiments.sweep.study import Study
 from mrc.runs.adoption import default_path
 from mrc.runs.names import LOG
 from mrc_base.errors import UserError
-from mrc_base.files import write_text
+from mrc_base.files import atomic_files, write_text
 from mrc_base.log import also_logging_to, log
 from preprocess.published import sample_notice
 
@@ -85,11 +85,13 @@ def _sum_up(plan: Plan, outcomes: Sequence[TrialOutcome], folder: Path) -> None:
     if plan.halving:
         show(summary.savings(outcomes))
     title = f"{plan.settings.task} sweep · {folder.resolve().name}"
-    write_text(folder / PAGE, sweep_page(title, plan, outcomes))
-    show(f"Plots: {folder / PAGE}")
     best = best_of(outcomes)
+    with atomic_files(folder) as draft:
+        write_text(draft / PAGE, sweep_page(title, plan, outcomes))
+        if best:
+            summary.write_best_settings(draft / BEST_SETTINGS, plan, best)
+    show(f"Plots: {folder / PAGE}")
     if best:
-        summary.write_best_settings(folder / BEST_SETTINGS, plan, best)
         show(f"Best settings ({summary.describe(best.point)}): {folder / BEST_SETTINGS}")
     if plan.settings.sample:
         show(sample_notice(plan.settings.task))

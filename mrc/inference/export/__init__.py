@@ -10,7 +10,7 @@ from mrc import __version__
 from mrc.inference.export import check, folder, tensorflow_files
 from mrc.inference.export.source import Source
 from mrc.inference.trained import open_trained
-from mrc_base.files import PathLike
+from mrc_base.files import PathLike, atomic_path
 from mrc_base.log import log
 from mrc_base.optional import require
 
@@ -23,7 +23,8 @@ def export(
     target = folder.destination(output_dir, name_or_folder)
     model = open_trained(name_or_folder)
     probes = check.probes_for(model)
-    with folder.draft_for(target) as draft:
+    with atomic_path(target) as draft:
+        draft.mkdir()
         with closing(Source(model)) as source:
             expected = [source(probe) for probe in probes]
             log.info(f"Writing {model.files.name} as {kind}")

@@ -4,22 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
-from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Iterator, Mapping
+from typing import Any, Mapping
 
 from mrc_base.errors import UserError
-from mrc_base.files import (
-    PathLike,
-    atomic_path,
-    drafts_of,
-    inherit_mode,
-    read_versioned,
-    remove,
-    sha256_of,
-    write_json,
-)
-from mrc_base.lock import Lock
+from mrc_base.files import PathLike, read_versioned, sha256_of, write_json
 from mrc_base.weight_files import weights_at
 
 MANIFEST = "mrc_export.json"
@@ -40,22 +29,6 @@ def destination(output_dir: PathLike, source: PathLike) -> Path:
     if folder.exists() and not folder.stat().st_mode & stat.S_IWUSR:
         raise UserError(f"{output_dir}: is read-only. Choose another --output_dir.")
     return folder
-
-
-@contextmanager
-def draft_for(folder: Path) -> Iterator[Path]:
-    """An empty folder that becomes `folder`. A killed export's, as large as a model, is cleared."""
-    for left in drafts_of(folder):
-        with suppress(OSError):
-            if any(left.iterdir()):  # a running export locks its own before it writes there
-                with Lock(left, wait=False):
-                    remove(left)
-    with ExitStack() as until_in_place, atomic_path(folder) as draft:
-        draft.mkdir()
-        inherit_mode(draft, folder)  # private weights must not be readable meanwhile
-        with suppress(OSError):  # on a disk without locks, no draft is ever cleared
-            until_in_place.enter_context(Lock(draft, wait=False))
-        yield draft
 
 
 def refuse_to_lose_files(folder: Path) -> None:

@@ -12,12 +12,13 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
+from mrc.training.interrupts import STOPPING
 from mrc.training.tracking.link import SECONDS_TO_FINISH
 from mrc.training.tracking.protocol import KILLED, MetricValue, TrackedSeed, cause_of
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # training gets them too, and then tells us
+    for number in STOPPING:  # training gets them too, and then tells us
         signal.signal(number, signal.SIG_IGN)
     to_training = os.dup(1)
     os.dup2(2, 1)  # what libraries print must not fill that pipe

@@ -11,7 +11,6 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
-from mrc.inference.export import folder as export_folder
 from mrc.inference.export import tensorflow_files
 from mrc_base.files import read_json
 from tests import cli
@@ -154,21 +153,8 @@ def test_a_file_that_appears_during_the_export_is_kept(model, tmp_path, monkeypa
     assert os.listdir(tmp_path) == ["notes.txt"]
 
 
-def test_a_killed_exports_draft_is_cleared_and_no_other(model, tmp_path):
-    killed, anothers = (tmp_path / f".{name}.0123abcd.mrc-draft" for name in ("[q]", "[q].int8"))
-    for draft in (killed, anothers):
-        draft.mkdir()
-        (draft / "weights").write_text("half")
-    with export_folder.draft_for(tmp_path / "[q]") as running:
-        (running / "weights").write_text("half")
-        export(model, "tf1_checkpoint", tmp_path / "[q]")
-        assert set(tmp_path.iterdir()) == {tmp_path / "[q]", anothers, running}
-
-
-def test_a_private_folders_draft_is_private_and_a_read_only_one_refused(model, tmp_path, capsys):
-    (tmp_path / "out").mkdir(0o700)
-    with export_folder.draft_for(tmp_path / "out") as draft:
-        assert draft.stat().st_mode & 0o777 == 0o700
+def test_a_read_only_folder_is_refused(model, tmp_path, capsys):
+    (tmp_path / "out").mkdir()
     (tmp_path / "out").chmod(0o555)
     export(model, "tf1_checkpoint", tmp_path / "out", expect=2)
     assert "is read-only" in capsys.readouterr().err

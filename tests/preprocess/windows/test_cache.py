@@ -141,9 +141,9 @@ def test_a_killed_build_is_never_used(folder):
         assert [loader.stdout.readline() for _ in range(2)] == ["ready\n", "building\n"]
         loader.kill()
     assert loader.returncode == -signal.SIGKILL
-    assert list(folder.glob("cache/*/.store*")) and not builds(folder)
+    assert list(folder.glob("cache/*/.*.mrc-draft")) and not builds(folder)
     assert len(load(folder)) == 2
-    assert not list(folder.glob("cache/*/.store*"))
+    assert not list(folder.glob("cache/*/.*.mrc-draft"))
 
 
 def test_an_unusable_cache_folder_is_named(folder):
