@@ -30,7 +30,10 @@ class TaggingNetwork(Network):
 
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
         labels = inputs["label_ids"]
-        each = cross_entropy(outputs["logits"], tf.maximum(labels, 0))
+        # On three axes TensorFlow adds an assertion, which only the host can run.
+        logits = tf.reshape(outputs["logits"], [-1, outputs["logits"].shape.as_list()[-1]])
+        flat = cross_entropy(logits, tf.reshape(tf.maximum(labels, 0), [-1]))
+        each = tf.reshape(flat, tf.shape(labels))
         return tf.reduce_sum(each * tf.cast(labels >= 0, tf.float32), 1)
 
 
