@@ -22,8 +22,9 @@ def labelled(sentences: Sequence[Sentence]) -> list[Sentence]:
     kept = [sentence for sentence in sentences if sentence.entities is not None]
     if not kept:
         raise UserError(
-            f"{sentences[0].source}: has no labels, nor has any later sentence. Give a word and a "
-            "tag such as B-PER on each line, or CLUENER's JSON Lines."
+            f"{sentences[0].source}: found no labels here or in any later sentence. Give a word "
+            "and a tag such as B-PER on each line, or texts with spans. If the file has labels, "
+            "name their column with --label_column."
         )
     return kept
 

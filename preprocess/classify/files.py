@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-import csv
+import reprlib
 from functools import lru_cache, partial
 from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
+from mrc_base.log import log
 from preprocess.classify.examples import Text
+from preprocess.classify.labels import without_marks
+from preprocess.files.annotations import BOOKKEEPING, accepted
+from preprocess.files.cells import structure_in
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
-from preprocess.files.records import BadRecord, Record, as_object, as_spelling, folded, mended
-from preprocess.files.tables import Table, find_table
+from preprocess.files.records import (
+    BadRecord,
+    Fields,
+    Record,
+    as_object,
+    as_spelling,
+    folded,
+    mended,
+)
+from preprocess.files.tables import find_table
 from preprocess.files.tfrecords import ReadyWindow, are_tfrecords, read_tfrecords
 
 # Where a record has several of a field's names, the earliest counts.
@@ -20,7 +32,7 @@ _TEXTS = (
     *("sentence1 sentence2", "question1 question2", "1_string 2_string", "text1 text2"),
     *("text_a text_b", "premise hypothesis", "question sentence", "sentence", "text"),
 )
-_LABELS = "label gold_label is_duplicate quality category class"
+_LABELS = "label gold_label is_duplicate quality category class sentiment choice"
 _IDS = "id idx index guid"
 
 
@@ -33,16 +45,29 @@ class Columns(NamedTuple):
 
 
 def read_texts(
-    paths: Sequence[PathLike], asked: Columns, encoding: str | None = None
+    paths: Sequence[PathLike],
+    asked: Columns,
+    encoding: str | None = None,
+    labels: Sequence[str] = (),
 ) -> list[Text]:
+    """`labels` are a model's, where there is one."""
     if len(asked.texts) > 2:
         raise UserError(f"--text_columns takes one column or a pair, not {len(asked.texts)}")
     if are_tfrecords(paths):
         return [_from_features(window) for window in read_tfrecords(paths, per_position=False)]
 
-    def in_file(file: DataFile) -> Iterator[Text]:
+    def in_file(file: DataFile) -> list[Text]:
         records = records_in(file, partial(_table_records, asked))
-        return one_from_each(records, partial(_text, asked))
+        names: set[tuple[str, ...]] = set()
+
+        def text_of(value: Any, source: str) -> Text:
+            fields = as_object(value, "an example")
+            names.add(tuple(fields))
+            return _text(asked, fields, source)
+
+        texts = list(one_from_each(accepted(records, (*asked.texts, asked.label)), text_of))
+        _warn_without_label_column(file, names, asked)
+        return texts
 
     texts = read_examples(paths, encoding, in_file, "examples")
     odd = next((text for text in texts if len(text.parts) != len(texts[0].parts)), None)
@@ -51,7 +76,7 @@ def read_texts(
             f"{odd.source}: has {len(odd.parts)} text(s), and {texts[0].source} has "
             f"{len(texts[0].parts)}. Single texts and pairs cannot be mixed."
         )
-    return with_unique_ids(texts, "examples")
+    return with_unique_ids(without_marks(texts, labels), "examples")
 
 
 def _from_features(window: ReadyWindow) -> Text:
@@ -59,19 +84,42 @@ def _from_features(window: ReadyWindow) -> Text:
     return Text(window.id, (), str(number) if number >= 0 else None, window.source, window)
 
 
-def _text(asked: Columns, value: Any, source: str) -> Text:
-    fields = as_object(value, "an example")
+def _text(asked: Columns, fields: Fields, source: str) -> Text:
     columns = _columns_among(tuple(fields), asked)
     if not columns.texts:
         raise BadRecord(_no_text(fields, asked))
+    id_, *parts = (_spelling(fields.get(name), name) for name in (columns.id, *columns.texts))
+    label = _spelling(_only_label(fields.get(columns.label), columns.label), columns.label)
+    return Text(id_.strip(), tuple(parts), label.strip() or None, source)
 
-    def spelling(column: str | None) -> str:
-        value = fields.get(column)
-        spelled = str(value).lower() if type(value) is bool else as_spelling(value, str(column))
-        return mended(spelled)
 
-    label = spelling(columns.label).strip() or None
-    return Text(spelling(columns.id).strip(), tuple(map(spelling, columns.texts)), label, source)
+def _spelling(value: Any, column: str | None) -> str:
+    return mended(str(value).lower() if type(value) is bool else as_spelling(value, str(column)))
+
+
+def _only_label(value: Any, column: str | None) -> Any:
+    """Annotation tools keep a text's labels in a list, even where it can have but one."""
+    value = structure_in(value)
+    if isinstance(value, dict):
+        value = value.get("choices", value)
+    if not isinstance(value, list):
+        return value
+    if len(value) > 1:
+        raise BadRecord(
+            f"{column!r} lists {len(value)} labels, and several for one text are not supported"
+        )
+    return value[0] if value else None
+
+
+def _warn_without_label_column(file: DataFile, names: set[tuple[str, ...]], asked: Columns) -> None:
+    found = [_columns_among(each, asked) for each in names]
+    used = {name for columns in found for name in (*columns.texts, columns.id)}
+    unused = sorted({name for each in names for name in each if name} - used - BOOKKEEPING)
+    if unused and not any(columns.label for columns in found):
+        log.warning(
+            f"{file.name}: no column is named {asked.label or 'label'!r}. If the labels are in one "
+            f"of {reprlib.repr(unused)}, name it with --label_column."
+        )
 
 
 @lru_cache(maxsize=256)
@@ -104,18 +152,4 @@ def _table_records(asked: Columns, file: DataFile) -> Iterator[Record]:
         raise UserError(f"{file.name}: the header row {_no_text(names, asked)}")
     columns = _columns_among(table.names, asked)
     table.refuse_twins_of([*columns.texts, columns.label, columns.id])
-    return table.records(_quoting(table))
-
-
-def _quoting(table: Table) -> int:
-    """In GLUE's TSV a quote is text. Writers that quote also double quotes, or quote the header."""
-    if table.separator != "\t":
-        return csv.QUOTE_MINIMAL
-    full, quoted = {len(table.names)}, table.widths(csv.QUOTE_MINIMAL)
-    if quoted is not None and table.widths(csv.QUOTE_NONE) != full:
-        return csv.QUOTE_MINIMAL
-    if quoted != full:
-        return csv.QUOTE_NONE
-    lines = enumerate(table.file.text(), 1)
-    quotes = ('""' in line or (n == table.header_line and '"' in line) for n, line in lines)
-    return csv.QUOTE_MINIMAL if any(quotes) else csv.QUOTE_NONE
+    return table.records(table.likely_quoting())

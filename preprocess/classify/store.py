@@ -6,11 +6,10 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from mrc_base.errors import UserError
-from mrc_base.log import log
 from preprocess.classify.build import build_windows, label_names
 from preprocess.classify.examples import Text
 from preprocess.classify.files import Columns, read_texts
+from preprocess.classify.labels import check_training_labels, marks_among
 from preprocess.files.records import warn_of
 from preprocess.windows.cache import Source, cached
 from preprocess.windows.features import Draw, at_most
@@ -57,10 +56,10 @@ def load_store(
     """Without `labels`, those of the files count: all of them, however few examples are used."""
 
     def build() -> Built:
-        texts = read_texts(source.paths, columns, source.encoding)
+        texts = read_texts(source.paths, columns, source.encoding, labels)
         own_labels, findings = label_names(texts), Findings(texts, ["dropped"])
         if source.training:
-            _check_training_labels(str(source), own_labels, len(texts))
+            check_training_labels(str(source), own_labels, texts)
             findings.note_where("dropped", [text.label is None for text in texts], "has no label")
             unlabelled = [text.source for text in texts if text.label is None]
             warn_of("examples dropped for lack of a label", unlabelled)
@@ -73,21 +72,5 @@ def load_store(
         golds = [Text(text.id, (), text.label, files) for text in kept]
         return Built(built.arrays, report, lambda: golds, findings.faults(), own_labels)
 
-    key = ["classify", columns, shape.max_seq_length]
+    key = ["classify", columns, shape.max_seq_length, marks_among(labels) if labels else None]
     return TextStore(cached(source, tokenizer, key, build, Text), labels)
-
-
-def no_labels(files: str) -> UserError:
-    return UserError(f"{files}: no example has a label. Name their column with --label_column.")
-
-
-def _check_training_labels(files: str, labels: Sequence[str], examples: int) -> None:
-    if not labels:
-        raise no_labels(files)
-    if len(labels) == 1:
-        raise UserError(f"{files}: the only label is {labels[0]!r}, so there is nothing to learn")
-    if len(labels) > max(examples / 2, 10):
-        log.warning(
-            f"{files}: {len(labels):,} labels for {examples:,} examples. Is --label_column right? "
-            "Each distinct value is a class: there is no regression."
-        )

@@ -52,7 +52,7 @@ def one_from_each(
     records: Iterable[Record], example_of: Callable[[Any, str], Example]
 ) -> Iterator[Example]:
     """`example_of` takes a value and its place. Each item of a list is a record of its own."""
-    for place, value in _flattened(records):
+    for place, value in flattened(records):
         try:
             yield example_of(value, place)
         except BadRecord as error:
@@ -78,7 +78,7 @@ def with_unique_ids(examples: Iterable[Any], noun: str) -> list[Any]:
     return named
 
 
-def _flattened(records: Iterable[Record]) -> Iterator[Record]:
+def flattened(records: Iterable[Record]) -> Iterator[Record]:
     for record in records:
         if isinstance(record.value, list):
             yield from (Record(f"{record.place}, [{n}]", v) for n, v in enumerate(record.value))

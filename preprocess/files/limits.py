@@ -10,3 +10,8 @@ MAX_GZIP_RATIO = 200
 GZIP_RATIO_APPLIES_FROM_BYTES = 128 << 20
 
 MAX_LINES_ABOVE_HEADER = 100
+
+# To train on. Evaluation holds a number for every label of every example, and a CRF one for every
+# pair of tags at every word.
+MAX_LABELS = 20_000
+MAX_CRF_TYPES = 200

@@ -150,19 +150,27 @@ def _encoding_of(stream: IO[bytes], given: str | None) -> str:
     # That call knows UTF-16 without a mark only by a first character that is not Chinese.
     if found in ("utf-8", "utf-16-le", "utf-16-be") and head.count(0) >= len("context"):
         return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    if found != "utf-8" or not given or _is_valid(stream, "utf-8"):
+    if found != "utf-8" or not given or _is_valid(stream, "utf-8", "surrogatepass"):
         return found
     # What Windows saves as Big5 is cp950, which has a few more characters.
     is_from_windows = codecs.lookup(given).name == "big5" and not _is_valid(stream, given)
     return "cp950" if is_from_windows else given
 
 
-def _is_valid(stream: IO[bytes], encoding: str) -> bool:
+def _is_valid(stream: IO[bytes], encoding: str, errors: str = "strict") -> bool:
     stream.seek(0)
     try:
-        return all(codecs.iterdecode(iter(lambda: stream.read(_BLOCK), b""), encoding))
+        return all(codecs.iterdecode(iter(lambda: stream.read(_BLOCK), b""), encoding, errors))
     except UnicodeError:
         return False
+
+
+def _is_mostly_utf8(stream: IO[bytes], around: int) -> bool:
+    """In any other encoding, few of the bytes beyond ASCII happen to make a UTF-8 character."""
+    stream.seek(max(0, around - _BLOCK))
+    text = stream.read(2 * _BLOCK).decode("utf-8", "replace")
+    broken = text.count("\ufffd")
+    return sum(not letter.isascii() for letter in text) > 5 * broken
 
 
 def _describe(error: UnicodeError, stream: IO[bytes], encoding: str) -> str:
@@ -174,6 +182,15 @@ def _describe(error: UnicodeError, stream: IO[bytes], encoding: str) -> str:
     line = 1 + stream.read(good_bytes).decode(encoding, "replace").count("\n")
     if reason in _CUT_SHORT:
         return f"line {line}: the file is cut short, in the middle of a {encoding} character"
+    if encoding.startswith("utf-8") and _is_valid(stream, encoding, "surrogatepass"):
+        return (
+            f"line {line}: holds half of a character, such as an emoji that was cut in two (a "
+            "surrogate). Mend or remove the line."
+        )
+    if encoding.startswith("utf-8") and _is_mostly_utf8(stream, good_bytes):
+        return (
+            f"line {line}: not valid UTF-8, though the text around it is. Mend or remove the line."
+        )
     return (
         f"line {line}: not valid {encoding}. Name the file's encoding: --encoding gb18030 for "
         "simplified Chinese, --encoding big5 for traditional, --encoding cp1252 for Western "

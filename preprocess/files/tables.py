@@ -32,11 +32,11 @@ class Table:
     def place(self) -> str:
         return f"{self.file.name}, line {self.header_line}"
 
-    def records(self, quoting: int) -> Iterator[Record]:
-        """Each row by column. A short row has None for the cells that it lacks."""
+    def records(self, quoting: int, with_gaps: bool = False) -> Iterator[Record]:
+        """Each row by column, with None for the cells that it lacks. A gap lacks them all."""
         blank = dict.fromkeys(self.names)
-        for place, cells in self._rows(quoting):
-            width = max(index for index, cell in enumerate(cells, 1) if cell.strip())
+        for place, cells in self._rows(quoting, with_gaps):
+            width = max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0)
             if width > len(self.names):
                 raise UserError(
                     f"{place}: has {width} cells, and the header {len(self.names)}. "
@@ -51,6 +51,19 @@ class Table:
         except UserError:
             return None
 
+    def likely_quoting(self) -> int:
+        """In most TSV a quote is text. Writers that quote also double quotes, or quote a header."""
+        if self.separator != "\t":
+            return csv.QUOTE_MINIMAL
+        full, quoted = {len(self.names)}, self.widths(csv.QUOTE_MINIMAL)
+        if quoted is not None and self.widths(csv.QUOTE_NONE) != full:
+            return csv.QUOTE_MINIMAL
+        if quoted != full:
+            return csv.QUOTE_NONE
+        lines = enumerate(self.file.text(), 1)
+        quotes = ('""' in line or (n == self.header_line and '"' in line) for n, line in lines)
+        return csv.QUOTE_MINIMAL if any(quotes) else csv.QUOTE_NONE
+
     def refuse_twins_of(self, used: Iterable[str | None]) -> None:
         lowered = [column.lower() for column in self.names]
         for column in filter(None, used):
@@ -59,7 +72,7 @@ class Table:
                     f"{self.place}: two columns are named {column!r}. Rename or remove one."
                 )
 
-    def _rows(self, quoting: int) -> Iterator[tuple[str, list[str]]]:
+    def _rows(self, quoting: int, with_gaps: bool = False) -> Iterator[tuple[str, list[str]]]:
         """Each row's place and cells, less empty rows and repeats of the header."""
         rows = csv.reader(
             islice(self.file.text(), self.header_line, None),
@@ -74,6 +87,8 @@ class Table:
                 trimmed = tuple(cell.lstrip(BYTE_ORDER_MARK).strip() for cell in cells)
                 if any(trimmed) and trimmed != self.names:
                     yield f"{self.file.name}, line {line}", cells
+                elif with_gaps:
+                    yield f"{self.file.name}, line {line}", []
                 line = self.header_line + rows.line_num + 1
         except csv.Error as error:
             raise UserError(

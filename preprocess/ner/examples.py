@@ -10,7 +10,7 @@ from preprocess.ner.tags import chunks_of
 
 Range = Tuple[int, int]  # of characters, half open
 
-_CHINESE = re.compile("[\u3400-\u9fff]")
+CHINESE = re.compile("[\u3400-\u9fff]")
 
 
 class Entity(NamedTuple):
@@ -32,10 +32,20 @@ class Sentence(NamedTuple):
     ready: ReadyWindow | None = None  # in place of the text
 
 
+class Asked(NamedTuple):
+    """The columns that the user named: by number from 1 in CoNLL, and by name in other layouts."""
+
+    words: str | None = None
+    labels: str | None = None
+
+
+UNASKED = Asked()
+
+
 def from_words(id_: str, words: Sequence[str], tags: Sequence[str] | None, source: str) -> Sentence:
     """The text is the words with a space between them, or with none in a column of Chinese."""
     run_together = "".join(words)
-    gap = "" if len(run_together) == len(words) and _CHINESE.search(run_together) else " "
+    gap = "" if len(run_together) == len(words) and CHINESE.search(run_together) else " "
     ranges, start = [], 0
     for word in words:
         ranges.append((start, start + len(word)))

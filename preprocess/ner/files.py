@@ -2,32 +2,51 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from functools import partial
+from typing import Iterator, Sequence
 
 from mrc_base.files import PathLike
-from preprocess.files.examples import one_from_each, read_examples, with_unique_ids
+from preprocess.files.annotations import accepted
+from preprocess.files.examples import read_examples, with_unique_ids
 from preprocess.files.json_text import is_json, json_records
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
-from preprocess.ner.columns import has_tags, tagged_sentences, untagged_sentences
-from preprocess.ner.examples import Sentence
-from preprocess.ner.objects import sentence_of
+from preprocess.files.parquet import parquet_records
+from preprocess.files.records import Record
+from preprocess.files.tables import find_table
+from preprocess.ner.columns import lines_end_in_tags, sentences_in_lines
+from preprocess.ner.examples import UNASKED, Asked, Sentence
+from preprocess.ner.fields import is_header, keys_among
+from preprocess.ner.objects import sentences_in_records
 from preprocess.ner.tags import BIO, chunks_of, parse, scheme_of, tags_of
 
 
-def read_sentences(paths: Sequence[PathLike], encoding: str | None = None) -> list[Sentence]:
-    return with_unique_ids(read_examples(paths, encoding, _in_file, "sentences"), "sentences")
+def read_sentences(
+    paths: Sequence[PathLike], encoding: str | None = None, asked: Asked = UNASKED
+) -> list[Sentence]:
+    sentences = read_examples(paths, encoding, partial(_in_file, asked), "sentences")
+    return with_unique_ids(sentences, "sentences")
 
 
-def _in_file(file: DataFile) -> list[Sentence]:
-    # Columns go first, since their first word may be a bracket.
-    tagged = has_tags(file.head().splitlines())
-    if is_json(file) and not tagged:
-        sentences = one_from_each(json_records(file), sentence_of)
-    else:
-        lines = [line.rstrip("\r\n") for line in file.text()]
-        lines[0] = lines[0].lstrip(BYTE_ORDER_MARK)
-        sentences = (tagged_sentences if tagged else untagged_sentences)(lines, file.name)
-    return _with_repairs(list(sentences))
+def _in_file(asked: Asked, file: DataFile) -> list[Sentence]:
+    records = _records(file, asked)
+    if records is not None:
+        return _with_repairs(sentences_in_records(accepted(records), file.name, asked))
+    lines = [line.rstrip("\r\n") for line in file.text()]
+    lines[0] = lines[0].lstrip(BYTE_ORDER_MARK)
+    return _with_repairs(list(sentences_in_lines(lines, file.name, asked)))
+
+
+def _records(file: DataFile, asked: Asked) -> Iterator[Record] | None:
+    """None for a file whose fields have no names."""
+    if file.is_parquet:
+        return parquet_records(file)
+    if is_json(file):  # though the first word of CoNLL's columns may be a bracket
+        return None if lines_end_in_tags(file.head().splitlines()) else json_records(file)
+    table = find_table(file, partial(is_header, asked))
+    if not table:
+        return None
+    table.refuse_twins_of(keys_among(table.names, asked))
+    return table.records(table.likely_quoting(), with_gaps=True)
 
 
 def _with_repairs(sentences: list[Sentence]) -> list[Sentence]:

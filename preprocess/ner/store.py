@@ -9,7 +9,7 @@ import numpy as np
 from mrc_base.errors import UserError
 from preprocess.files.tfrecords import are_tfrecords
 from preprocess.ner.build import build_windows
-from preprocess.ner.examples import Sentence, restored
+from preprocess.ner.examples import UNASKED, Asked, Sentence, restored
 from preprocess.ner.files import read_sentences
 from preprocess.ner.ready import read_ready, ready_windows
 from preprocess.ner.tags import UNTAGGED
@@ -66,7 +66,11 @@ def build_store(
 
 
 def load_store(
-    source: Source, tokenizer: Tokenizer, shape: WindowShape, labels: Sequence[str]
+    source: Source,
+    tokenizer: Tokenizer,
+    shape: WindowShape,
+    labels: Sequence[str],
+    asked: Asked = UNASKED,
 ) -> TaggedStore:
     """Without `labels`, the files bring their own. Ready features need no cache."""
     if are_tfrecords(source.paths):
@@ -77,8 +81,8 @@ def load_store(
         return build_store(at_most(source.limit, ready), tokenizer, shape, labels or names)
 
     def build() -> Built:
-        sentences = at_most(source.limit, read_sentences(source.paths, source.encoding))
+        sentences = at_most(source.limit, read_sentences(source.paths, source.encoding, asked))
         return build_windows(sentences, tokenizer, shape, labels, source.training)
 
-    key = ["ner", shape.max_seq_length, shape.doc_stride, labels]
+    key = ["ner", shape.max_seq_length, shape.doc_stride, labels, asked]
     return TaggedStore(cached(source, tokenizer, key, build, restored))

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import ast
-import json
 import re
 import string
-import warnings
 from typing import Any
 
+from preprocess.files.cells import parse_cell
 from preprocess.files.records import (
     BadRecord,
-    SpelledNumber,
     as_list,
     as_range,
     as_spelling,
@@ -21,26 +18,27 @@ from preprocess.files.records import (
 from preprocess.reading.examples import NO, UNKNOWN, VERDICTS, YES, GoldAnswer
 from preprocess.reading.fields import as_offset
 
-_SURELY_A_STRUCTURE = re.compile(r"""\{\s*['"]|\[\s*['"{]""")
-_STRING = r"""'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?"""
-# numpy prints array([1, 2], dtype=int32), np.int64(1), and lists without commas: ['a' 'b'], [1 2].
-_NUMPY_SYNTAX = re.compile(
-    rf"""(?P<kept>{_STRING}|\d)(?P<gap>\s+(?=['"\d-]))?|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*"""
-)
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
+_PLACEHOLDER = re.compile(r"(?:(?:fake|dummy)[ _-]?answer|placeholder)[ _-]?\d*", re.IGNORECASE)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 
 
 def read_answers(answers: Any, starts: Any, context: str) -> list[GoldAnswer]:
     """`answers` is one answer, a list of them, or parallel lists; any of these may be in a cell."""
     if isinstance(answers, str) and _is_structure(answers, context):
-        answers = _parse_cell(answers)
+        answers = parse_cell(answers)
     if isinstance(starts, str) and _is_structure(starts, ""):
-        starts = _parse_cell(starts)
+        starts = parse_cell(starts)
     listed = [_verdict_or_span(answer, context) for answer in _listed(answers, starts)]
     if not any(answer.text.strip() for answer in listed):
         return []
     return [answer for answer in listed if answer.text.strip() or answer == UNKNOWN]
+
+
+def are_placeholders(answers: list[GoldAnswer], context: str) -> bool:
+    """Some test sets, such as CLUE's, hide their answers behind words like FAKE_ANSWER_1."""
+    texts = (answer.text.strip() for answer in answers)
+    return bool(answers) and all(_PLACEHOLDER.fullmatch(x) and x not in context for x in texts)
 
 
 def with_mrqa_spans(
@@ -94,35 +92,12 @@ def _verdict_or_span(answer: GoldAnswer, context: str) -> GoldAnswer:
 def _text_and_start(answer: dict[str, Any], outer_start: Any) -> tuple[Any, Any]:
     if "text" not in answer:
         raise BadRecord(f"an answer {missing('text', answer)}")
-    return answer["text"], answer.get("answer_start", outer_start)
+    return answer["text"], answer.get("answer_start", answer.get("start", outer_start))
 
 
 def _is_structure(cell: str, context: str) -> bool:
     """What looks like a list, as "[1]" does, is still plain text if the passage holds it."""
     return cell.lstrip().startswith(("[", "{")) and (cell == "[]" or cell not in context)
-
-
-def _parse_cell(cell: str) -> Any:
-    """The list or object that a cell holds as JSON, or as Python and numpy print it."""
-    for parse in (_parse_json, _parse_printed):
-        try:
-            return parse(cell.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    if _SURELY_A_STRUCTURE.match(cell.lstrip()):
-        raise wrong_type("a cell that opens a list or an object", "valid JSON or Python", cell)
-    return cell
-
-
-def _parse_json(cell: str) -> Any:
-    return json.loads(cell, parse_float=SpelledNumber)
-
-
-def _parse_printed(cell: str) -> Any:
-    plain = _NUMPY_SYNTAX.sub(lambda found: (found["kept"] or "") + "," * bool(found["gap"]), cell)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Python's remarks on odd escapes are for programmers
-        return ast.literal_eval(plain)
 
 
 def _mrqa_spans(detected: Any, context: str) -> list[GoldAnswer]:

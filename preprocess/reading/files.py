@@ -8,6 +8,7 @@ from typing import Sequence
 
 from mrc_base.files import PathLike
 from mrc_base.log import log
+from preprocess.files.annotations import accepted
 from preprocess.files.examples import read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
 from preprocess.reading.examples import Question
@@ -23,7 +24,7 @@ def read_questions(paths: Sequence[PathLike], encoding: str | None = None) -> li
     passages: dict[str, str] = {}
 
     def in_file(file: DataFile) -> list[Question]:
-        return questions_in(records_in(file, table_records), passages)
+        return questions_in(accepted(records_in(file, table_records)), passages)
 
     questions = read_examples(paths, encoding, in_file, "questions")
     _make_up_ids(questions)

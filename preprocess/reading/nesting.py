@@ -19,7 +19,8 @@ from preprocess.files.records import (
     missing,
     warn_of,
 )
-from preprocess.reading.answers import read_answers, with_mrqa_spans
+from preprocess.files.spans import DOUBTFUL, spans_in
+from preprocess.reading.answers import are_placeholders, read_answers, with_mrqa_spans
 from preprocess.reading.examples import VERDICTS, GoldAnswer, Question
 from preprocess.reading.fields import Keys, as_flag, keys_among
 
@@ -29,6 +30,8 @@ _STRAY_SPAN = "questions with a span, ignored, that is none of their answers"
 _IMPOSSIBLE_BUT_ANSWERED = "questions marked impossible, whose answers are ignored"
 _IMPOSSIBLE_OVERRULED = "questions marked impossible, whose answers count, as in CJRC"
 _POSSIBLE_BUT_UNANSWERED = "questions marked possible but taken as unanswerable, having no answer"
+_PLACEHOLDERS = "questions taken as unlabelled, since their answers are placeholders"
+_JOINED = "rows whose answers join those of an earlier row with the same id, passage and question"
 _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
 
 
@@ -42,7 +45,26 @@ def questions_in(records: Iterable[Record], passages: dict[str, str]) -> list[Qu
         warn_of(_UNLABELLED, unlabelled)
     for oddity, sources in finder.oddities.items():
         warn_of(oddity, list(dict.fromkeys(sources)))
-    return questions
+    return _with_rows_joined(questions)
+
+
+def _with_rows_joined(questions: list[Question]) -> list[Question]:
+    """Tables, and the exports of several annotators, give a question a row for each answer."""
+    kept: list[Question] = []
+    places: dict[tuple[str, str, str], int] = {}
+    joined = []
+    for question in questions:
+        place = len(kept)
+        if question.answers is not None:
+            place = places.setdefault((question.id, question.text, question.context), place)
+        if place == len(kept):
+            kept.append(question)
+        else:
+            answers = (*(kept[place].answers or ()), *(question.answers or ()))
+            kept[place] = kept[place]._replace(answers=answers)
+            joined.append(question.source)
+    warn_of(_JOINED, joined)
+    return kept
 
 
 class _Finder:
@@ -131,7 +153,16 @@ class _Finder:
         self, node: Fields, keys: Keys, context: str, source: str
     ) -> tuple[GoldAnswer, ...] | None:
         stated = node.get(keys.answers)
-        answers = read_answers(stated, node.get(keys.answer_start), context)
+        spans = None if keys.answer_start else spans_in(node, context, keys.answers)
+        if spans is None:
+            answers = read_answers(stated, node.get(keys.answer_start), context)
+        else:
+            answers = [GoldAnswer(span.mention, span.start) for span in spans]
+            if any(span.doubtful for span in spans):
+                self.oddities[f"questions whose {DOUBTFUL}"].append(source)
+        if are_placeholders(answers, context):
+            self.oddities[_PLACEHOLDERS].append(source)
+            return None
         if "detected_answers" in node:
             answers, some_left_out = with_mrqa_spans(answers, node["detected_answers"], context)
             if some_left_out:
@@ -141,7 +172,7 @@ class _Finder:
             if answers:
                 self.oddities[_IMPOSSIBLE_BUT_ANSWERED].append(source)
             return tuple(answers)
-        if not answers and stated is None:
+        if not answers and stated is None and spans is None:
             return None
         if not answers and impossible is False:
             self.oddities[_POSSIBLE_BUT_UNANSWERED].append(source)

@@ -7,8 +7,10 @@ from typing import Iterator
 
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from preprocess.files.annotations import BOOKKEEPING
 from preprocess.files.opening import DataFile
 from preprocess.files.records import Record, missing
+from preprocess.files.spans import has_spans
 from preprocess.files.tables import Table, find_table
 from preprocess.reading.fields import Keys, keys_among
 
@@ -24,16 +26,19 @@ def table_records(file: DataFile) -> Iterator[Record]:
         raise _no_header(file)
     keys = keys_among(table.names)
     table.refuse_twins_of(keys)
-    unused = ", ".join(repr(column) for column in table.names if column and column not in keys)
-    if unused and keys.answers:
+    others, marked = [name for name in table.names if name and name not in keys], set()
+    for place, row in table.records(_quoting(table)):
+        marks = {name: row[name] for name in others if name in BOOKKEEPING or has_spans(row[name])}
+        marked.update(marks)
+        yield Record(place, {**marks, **_fields(row, keys)})
+    unused = ", ".join(repr(name) for name in others if name not in marked)
+    if unused and (keys.answers or marked - BOOKKEEPING):
         log.info(f"{table.place}: columns not used: {unused}")
     elif unused:
         log.warning(
-            f"{table.place}: no column is named 'answer', so there are no labels. "
+            f"{table.place}: no column is named 'answer' or holds spans, so we find no labels. "
             f"Not used: {unused}"
         )
-    for place, row in table.records(_quoting(table)):
-        yield Record(place, _fields(row, keys))
 
 
 def _fields(row: dict[str, str], keys: Keys) -> dict[str, str]:

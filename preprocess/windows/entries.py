@@ -15,7 +15,7 @@ from mrc_base.files import atomic_path, read_json, sha256_of, write_json
 from preprocess.windows.findings import Faults
 from preprocess.windows.store import Built
 
-FORMAT = 2  # part of an entry's name: raise it when the same input would give another entry
+FORMAT = 3  # part of an entry's name: raise it when the same input would give another entry
 
 _SUMMARY, _CHECKSUMS = "summary.json", "checksums.json"
 

@@ -12,7 +12,8 @@ from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.classify.examples import Text
 from preprocess.classify.files import Columns, read_texts
-from preprocess.classify.store import TextStore, build_store, load_store, no_labels
+from preprocess.classify.labels import no_labels
+from preprocess.classify.store import TextStore, build_store, load_store
 from preprocess.files.records import warn_of
 from tokenizations.wordpiece import Tokenizer
 
@@ -25,7 +26,7 @@ class ClassifyData(Data[TextStore]):
     pairs: bool | None
 
     def examples_in(self, files: Sequence[str], settings: Settings) -> list[Text]:
-        return read_texts(files, _columns(settings), settings.encoding)
+        return read_texts(files, _columns(settings), settings.encoding, self.labels)
 
     def windows_of(
         self, examples: Sequence[Text], tokenizer: Tokenizer, settings: Settings

@@ -14,7 +14,7 @@ from mrc_base.errors import UserError
 from mrc_base.files import sha256_of, write_text
 from mrc_base.log import log
 from preprocess.files.tfrecords import are_tfrecords
-from preprocess.ner.examples import Sentence
+from preprocess.ner.examples import Asked, Sentence
 from preprocess.ner.files import read_sentences
 from preprocess.ner.ready import labels_file, read_ready
 from preprocess.ner.store import TaggedStore, build_store, load_store
@@ -36,7 +36,7 @@ class NerData(Data[TaggedStore]):
     def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Sentence]:
         if are_tfrecords(files):
             return read_ready(files, self.labels)[0]
-        return read_sentences(files, settings.encoding)
+        return read_sentences(files, settings.encoding, _asked(settings))
 
     def windows_of(
         self, examples: Sequence[Sentence], tokenizer: Tokenizer, settings: Settings
@@ -49,7 +49,7 @@ class NerData(Data[TaggedStore]):
         self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
     ) -> TaggedStore:
         source = source_of(files, settings, split)
-        store = load_store(source, tokenizer, window_shape(settings), self.labels)
+        store = load_store(source, tokenizer, window_shape(settings), self.labels, _asked(settings))
         if source.training and not store.report["entities"]:
             labelled(store.examples)
             raise UserError(f"{source}: no sentence has an entity to train on")
@@ -67,6 +67,8 @@ class NerData(Data[TaggedStore]):
             log.warning(f"{split}: {_FAULTS[kind]}: {report[kind]:,} ({first})")
         if split != "train" and 0 < report["unlabelled"] < report["sentences"]:
             log.warning(f"{split}: {report['unlabelled']:,} sentences have no labels, so no score")
+        if split == "dev" and store.has_labels and not report["entities"]:
+            log.warning(f"{split}: no sentence has an entity, so every score will be 0")
         unseen = sorted(report["types"].keys() - types_among(store.labels))
         report["unseen"] = sum(report["types"][type_] for type_ in unseen)
         if unseen:
@@ -97,3 +99,9 @@ class NerData(Data[TaggedStore]):
         if not (are_tfrecords([path]) and names.exists()):
             return sha256_of(path)
         return hashlib.sha256((sha256_of(path) + sha256_of(names)).encode("ascii")).hexdigest()
+
+
+def _asked(settings: Settings) -> Asked:
+    if len(settings.text_columns) > 1:
+        raise UserError("--task ner takes one of --text_columns: that of the words")
+    return Asked(next(iter(settings.text_columns), None), settings.label_column)

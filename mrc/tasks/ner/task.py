@@ -18,10 +18,11 @@ from mrc.tasks.review import Review
 from mrc.tasks.signature import BY_POSITION, POSITIONS, Outputs, Signature
 from mrc.tasks.task import Task, Tuned, Voter
 from mrc_base.errors import UserError
+from preprocess.files import limits
 from preprocess.files.tfrecords import are_tfrecords
 from preprocess.ner.examples import Sentence
 from preprocess.ner.store import TaggedStore
-from preprocess.ner.tags import may_follow, scheme_of
+from preprocess.ner.tags import may_follow, scheme_of, types_among
 
 if TYPE_CHECKING:
     from models.heads.network import Network
@@ -62,6 +63,12 @@ class NerTask(Task):
         return CrfNetwork(len(labels), allowed)
 
     def adapted_to(self, train: TaggedStore, settings: Settings) -> Task:
+        types = len(types_among(train.labels))
+        if settings.crf and types > limits.MAX_CRF_TYPES:
+            raise UserError(
+                f"--crf: the training data has {types:,} types of entity, and the limit is "
+                f"{limits.MAX_CRF_TYPES}. Leave out --crf, or check --label_column."
+            )
         from_text = not are_tfrecords(settings.train_file)
         return replace(self, labels=train.labels, crf=settings.crf, keeps_to_scheme=from_text)
 

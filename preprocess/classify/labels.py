@@ -1,0 +1,98 @@
+"""Which values of a label column are classes, and the signs that the column is a wrong one."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from typing import Iterable, Sequence
+
+from mrc_base.errors import UserError
+from mrc_base.log import log
+from preprocess.classify.examples import Text
+from preprocess.files import limits
+from preprocess.files.records import warn_of
+
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+# What data sets write for "no label". Among names, the words could be classes.
+_NEGATIVE_MARK = re.compile(r"-(?:1|100)(?:\.0+)?")
+_SIGNS = ("-", "nan", "<na>", "#n/a")
+_WORDS = ("?", "n/a", "na", "none", "null", "unknown", "unlabeled", "unlabelled")
+_NO_PART_OF_A_NAME = re.compile(r"""[\s_.,;:!'"。、]|(?<=\w)-(?=\w)""")
+
+
+def marks_among(labels: Iterable[str]) -> list[str]:
+    """Those that could stand for "no label"."""
+    spelled = (*_SIGNS, *_WORDS)
+    return sorted(x for x in labels if x.lower() in spelled or _NEGATIVE_MARK.fullmatch(x))
+
+
+def without_marks(texts: list[Text], known: Sequence[str]) -> list[Text]:
+    """Take marks for "no label" off the texts. What a model knows as a class stays one."""
+    labels = {text.label for text in texts if text.label is not None}
+    marks = set(marks_among(labels))
+    others = set(known or labels).difference(marks)
+    marks = {mark for mark in marks.difference(known) if not _is_class(mark, others, bool(known))}
+    marked = [f"{text.label!r} at {text.source}" for text in texts if text.label in marks]
+    warn_of("examples taken as unlabelled, since their label is a mark for none", marked)
+    return [text._replace(label=None) if text.label in marks else text for text in texts]
+
+
+def _is_class(mark: str, others: set[str], has_model: bool) -> bool:
+    numbers = {float(label) for label in others if _NUMBER.fullmatch(label)}
+    if mark.lower() in _WORDS:
+        return not others or not all(map(_NUMBER.fullmatch, others))
+    if has_model:
+        return False
+    if not _NEGATIVE_MARK.fullmatch(mark):
+        return mark == "-" and "+" in others
+    return bool(numbers) and (min(numbers) < 0 or (float(mark) == -1 and numbers <= {0, 1}))
+
+
+def no_labels(files: str) -> UserError:
+    return UserError(
+        f"{files}: no example has a label in the columns that were looked at. Name the right one "
+        "with --label_column."
+    )
+
+
+def check_training_labels(files: str, labels: Sequence[str], texts: Sequence[Text]) -> None:
+    if not labels:
+        raise no_labels(files)
+    if len(labels) == 1:
+        raise UserError(f"{files}: the only label is {labels[0]!r}, so there is nothing to learn")
+    examples = sum(text.label is not None for text in texts)
+    counts = f"{files}: {len(labels):,} labels for {examples:,} examples"
+    if len(labels) > limits.MAX_LABELS:
+        raise UserError(
+            f"{counts}, and the limit is {limits.MAX_LABELS:,} labels. Is --label_column right?"
+        )
+    if _are_scores(labels):
+        log.warning(
+            f"{counts}. These look like scores, such as {labels[-1]}, and regression is not "
+            "supported: each distinct value is a class. Round them to a few classes first."
+        )
+    elif len(labels) == examples > 2:
+        log.warning(f"{counts}: each has a label of its own. Is --label_column right?")
+    elif len(labels) > max(examples / 2, 10):
+        log.warning(
+            f"{counts}. Is --label_column right? "
+            "Each distinct value is a class: there is no regression."
+        )
+    warn_of(f"{files}: labels spelled almost alike, yet each a class of its own", _twins(labels))
+
+
+def _are_scores(labels: Sequence[str]) -> bool:
+    spellings = [label.replace(",", ".") for label in labels]
+    if len(labels) < 3 or not all(map(_NUMBER.fullmatch, spellings)):
+        return False
+    return not all(float(spelling).is_integer() for spelling in spellings)
+
+
+def _twins(labels: Iterable[str]) -> list[str]:
+    alike: dict[float | str, list[str]] = defaultdict(list)
+    for label in labels:
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        key = float(plain) if _NUMBER.fullmatch(plain) else _NO_PART_OF_A_NAME.sub("", plain)
+        alike[key].append(label)
+    return [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]
