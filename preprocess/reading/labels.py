@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Iterator
 
 from preprocess.files.placing import Placement, place_exactly, place_loosely
-from preprocess.reading.examples import Question
+from preprocess.reading.examples import VERDICTS, Question
 
 
 def placements(question: Question) -> Iterator[Placement]:
     """Places for the label, best first: each gold answer as written, then each matched loosely."""
-    answers = [answer for answer in question.answers or () if answer.text.strip()]
+    # A passage may hold the letters of a verdict, as in "NO.5".
+    answers = [x for x in question.answers or () if x.text.strip() and x not in VERDICTS]
     for place in (place_exactly, place_loosely):
         for answer in answers:
             found = place(question.context, answer.text, answer.start)
@@ -18,4 +19,4 @@ def placements(question: Question) -> Iterator[Placement]:
                 repair = "the first answer is not in the passage, though another is"
                 yield found._replace(repair=repair)
             elif found:
-                yield found._replace(repair=f"the answer {found.repair}") if found.repair else found
+                yield found._replace(repair=found.repair and f"the answer {found.repair}")
