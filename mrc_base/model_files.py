@@ -13,11 +13,13 @@ from mrc_base import hub
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_object, read_versioned, sha256_of
 from mrc_base.tokenizer_files import (
+    ALBERT_PIECES,
+    GOOGLE_ALBERT_PIECES,
     PIPELINE,
-    SENTENCEPIECE_FILES,
     TOKENIZER_FILES,
     VOCAB,
     VOCABULARIES,
+    XLM_R_PIECES,
     TokenizerFiles,
 )
 from mrc_base.weight_files import PYTORCH_NAMES, SAFETENSORS, first_file, parts_of, weights_at
@@ -63,10 +65,8 @@ def find_model(name_or_folder: str, *, weights: bool = True) -> ModelFiles:
     name = os.fspath(name_or_folder)
     if _is_on_hub(name):
         optional = [file for file in TOKENIZER_FILES if file not in VOCABULARIES]
-        needed = [(*VOCABULARIES, *SENTENCEPIECE_FILES), [CONFIG]]
-        model = _without_weights(
-            name, hub.fetch_files(name, needed, [*optional, OWN_SETTINGS, CARD])
-        )
+        optional += [XLM_R_PIECES, OWN_SETTINGS, CARD]
+        model = _without_weights(name, hub.fetch_files(name, [VOCABULARIES, [CONFIG]], optional))
         model = replace(model, revision=model.config.parent.name)
     else:
         model = _without_weights(name, _files_in(_folder_of(name)))
@@ -132,8 +132,9 @@ def _folder_of(name: str) -> Path:
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
-    names = (*_CONFIGS, *TOKENIZER_FILES, *SENTENCEPIECE_FILES, OWN_SETTINGS, CARD)
-    return {name: folder / name for name in names if (folder / name).is_file()}
+    names = (*_CONFIGS, *TOKENIZER_FILES, XLM_R_PIECES, OWN_SETTINGS, CARD)
+    places = [(ALBERT_PIECES, GOOGLE_ALBERT_PIECES), *zip(names, names)]
+    return {name: folder / file for name, file in places if (folder / file).is_file()}
 
 
 def _without_weights(name: str, files: Mapping[str, Path]) -> ModelFiles:
@@ -150,13 +151,12 @@ def _without_weights(name: str, files: Mapping[str, Path]) -> ModelFiles:
 
 
 def _no_tokenizer(name: str, files: Mapping[str, Path]) -> UserError:
-    pieces = next((file for file in SENTENCEPIECE_FILES if file in files), None)
-    if pieces is None:
+    if XLM_R_PIECES not in files:
         advice = _suggestion_inside(name) or " Copy in those of the model it was trained from."
         return UserError(f"{name}: has no {VOCAB}, {PIPELINE} or other tokenizer files.{advice}")
-    folder = shlex.quote(str(files[pieces].parent))
+    folder = shlex.quote(str(files[XLM_R_PIECES].parent))
     return UserError(
-        f"{name}: its tokenizer is a SentencePiece {pieces}, and run-mrc needs it as {PIPELINE}. "
+        f"{name}: its tokenizer is a {XLM_R_PIECES}, and run-mrc needs it as {PIPELINE}. "
         "With transformers, sentencepiece and protobuf installed, this converts it:\n"
         "  python -c 'import sys, transformers; transformers.AutoTokenizer.from_pretrained("
         f'sys.argv[1]).backend_tokenizer.save(sys.argv[1] + "/{PIPELINE}")\' {folder}'

@@ -15,11 +15,13 @@ PIPELINE = "tokenizer.json"
 BPE_VOCAB, MERGES = "vocab.json", "merges.txt"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS, ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
+ALBERT_PIECES, DEBERTA_PIECES = "spiece.model", "spm.model"
+GOOGLE_ALBERT_PIECES, XLM_R_PIECES = "30k-clean.model", "sentencepiece.bpe.model"
 
-VOCABULARIES = (VOCAB, PIPELINE, BPE_VOCAB)  # a tokenizer has at least one of these
+# A tokenizer has at least one of these, and the first that it has counts.
+VOCABULARIES = (PIPELINE, VOCAB, BPE_VOCAB, ALBERT_PIECES, DEBERTA_PIECES)
 SETTINGS_FILES = (TOKENIZER_CONFIG, SPECIAL_TOKENS, ADDED_TOKENS)
 TOKENIZER_FILES = (*VOCABULARIES, MERGES, *SETTINGS_FILES)
-SENTENCEPIECE_FILES = ("spm.model", "spiece.model", "sentencepiece.bpe.model")
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,21 @@ class TokenizerFiles:
 
     @classmethod
     def around(cls, vocab_file: PathLike) -> TokenizerFiles:
-        """A vocab.txt under any name, or a tokenizer.json, with the settings that lie beside it."""
+        """One vocabulary, with the settings that lie beside it. A vocab.txt may have any name."""
         path = Path(vocab_file)
         beside = {name: path.parent / name for name in SETTINGS_FILES}
         found = {name: each for name, each in beside.items() if each.is_file()}
-        return cls.read({PIPELINE if path.name == PIPELINE else VOCAB: path, **found})
+        usual = ALBERT_PIECES if path.name == GOOGLE_ALBERT_PIECES else path.name
+        return cls.read({usual if usual in VOCABULARIES else VOCAB: path, **found})
+
+    @property
+    def source(self) -> str:
+        """The usual name of the file that the tokenizer is made of."""
+        return next(name for name in VOCABULARIES if name in self.paths)
 
     @property
     def vocabulary_path(self) -> Path:
-        return next(self.paths[name] for name in VOCABULARIES if name in self.paths)
+        return self.paths.get(VOCAB) or self.paths[self.source]
 
     def text(self, name: str) -> str:
         try:

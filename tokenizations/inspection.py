@@ -8,7 +8,7 @@ from typing import Any
 import tokenizers
 
 from mrc_base.errors import UserError
-from mrc_base.tokenizer_files import PIPELINE, VOCAB, TokenizerFiles
+from mrc_base.tokenizer_files import VOCAB, TokenizerFiles
 from tokenizations.pipeline import (
     Pipeline,
     byte_level_steps,
@@ -64,7 +64,7 @@ def template_of(
     fits = template.gap > 0 and template.second_type in (0, 1)
     if not fits or made != [[x.tolist() for x in template.joined([text] * n)] for n in (1, 2)]:
         raise UserError(
-            f"{files.paths.get(PIPELINE, files.vocabulary_path)}: this tokenizer lays out the pair "
+            f"{files.paths[files.source]}: this tokenizer lays out the pair "
             f"'a', 'a' as {' '.join(pair.tokens)}, with segment ids {pair.type_ids}. run-mrc needs "
             "one special token before the texts, and one kind of separator after each."
         )

@@ -12,7 +12,9 @@ from typing import Any, Dict, Iterator, Mapping
 from mrc_base.errors import UserError
 from mrc_base.tokenizer_files import (
     ADDED_TOKENS,
+    ALBERT_PIECES,
     BPE_VOCAB,
+    DEBERTA_PIECES,
     MERGES,
     PIPELINE,
     SPECIAL_TOKENS,
@@ -20,6 +22,7 @@ from mrc_base.tokenizer_files import (
     VOCAB,
     TokenizerFiles,
 )
+from tokenizations.sentencepiece import unigram_pipeline
 from tokenizations.vocabulary import listed_tokens
 
 Pipeline = Dict[str, Any]
@@ -32,6 +35,8 @@ _ROBERTA_SPECIALS = dict(zip(_ROLES, ("<unk>", "<s>", "</s>", "<pad>", "<mask>")
 _BUILT_FROM = {
     VOCAB: ("Bert", "ConvBert", "DistilBert", "Electra", "Ernie", "MobileBert", "SqueezeBert"),
     BPE_VOCAB: ("Roberta", "Bart", "Longformer"),
+    ALBERT_PIECES: ("Albert",),
+    DEBERTA_PIECES: ("DebertaV2",),
 }
 # These cut words with another program, of which a tokenizer.json says nothing.
 _SEGMENTING_CLASSES = ("BertJapanese", "RoFormer")
@@ -46,12 +51,13 @@ _MATCHING = ("single_word", "lstrip", "rstrip", "normalized")
 
 
 def describe(files: TokenizerFiles) -> Pipeline:
-    source = next(name for name in (PIPELINE, VOCAB, BPE_VOCAB) if name in files.contents)
+    source = files.source
     _refuse_other_classes(files, source)
     if source == PIPELINE:
         pipeline = files.object(PIPELINE)
     else:
-        pipeline = _word_piece(files) if source == VOCAB else _byte_pairs(files)
+        build = {VOCAB: _word_piece, BPE_VOCAB: _byte_pairs}.get(source, _sentence_pieces)
+        pipeline = build(files)
     # Windows are cut and padded here, and dropout would make the ids random.
     pipeline.update(truncation=None, padding=None)
     if pipeline["model"].get("dropout"):
@@ -89,7 +95,7 @@ def special_tokens(files: TokenizerFiles, known: Mapping[str, int]) -> dict[str,
     tokens = {}
     for role in _ROLES:
         usual = [_BERT_SPECIALS[role], _ROBERTA_SPECIALS[role]]
-        if VOCAB in files.contents and PIPELINE not in files.contents:
+        if files.source == VOCAB:
             del usual[1:]
         default = next((token for token in usual if token in known), usual[0])
         tokens[role] = _as_token(named.get(role) or default)["content"]
@@ -164,6 +170,16 @@ def _byte_pairs(files: TokenizerFiles) -> Pipeline:
     return {**pipeline, "post_processor": {**byte_level, **layout}}
 
 
+def _sentence_pieces(files: TokenizerFiles) -> Pipeline:
+    pipeline = unigram_pipeline(files, files.source)
+    _add_tokens(pipeline, files)
+    ids = token_ids_in(pipeline)
+    mask = special_tokens(files, ids)["mask_token"]
+    if mask not in ids:  # DeBERTa's is no piece, and takes the next id
+        pipeline["added_tokens"].append(_entry({"content": mask, "id": len(ids), "special": True}))
+    return {**pipeline, "post_processor": _layout("BertProcessing", pipeline, files)}
+
+
 def _layout(kind: str, pipeline: Pipeline, files: TokenizerFiles) -> dict[str, Any]:
     ids = token_ids_in(pipeline)
     specials = special_tokens(files, ids)
@@ -181,11 +197,14 @@ def _add_tokens(pipeline: Pipeline, files: TokenizerFiles) -> None:
     ids = token_ids_in(pipeline)
     added = {token["content"]: token for token in pipeline.get("added_tokens", [])}
     for token in _declared_tokens(files, ids, bool(byte_level_steps(pipeline))):
-        special = token.get("special", False)
-        matching = {key: token.get(key, key == "normalized" and not special) for key in _MATCHING}
-        entry = {"id": token["id"], "content": token["content"], **matching, "special": special}
-        added.setdefault(token["content"], entry)
+        added.setdefault(token["content"], _entry(token))
     pipeline["added_tokens"] = sorted(added.values(), key=lambda token: token["id"])
+
+
+def _entry(token: Mapping[str, Any]) -> dict[str, Any]:
+    special = token.get("special", False)
+    matching = {key: token.get(key, key == "normalized" and not special) for key in _MATCHING}
+    return {"id": token["id"], "content": token["content"], **matching, "special": special}
 
 
 def _declared_tokens(

@@ -131,7 +131,7 @@ def _explained(files: TokenizerFiles) -> Iterator[None]:
         raise
     except Exception as error:  # the library raises nothing narrower
         raise UserError(
-            f"{files.paths.get(PIPELINE, files.vocabulary_path)}: tokenizers "
+            f"{files.paths[files.source]}: tokenizers "
             f"{tokenizers.__version__} cannot make a tokenizer of this and the files beside it "
             f"({type(error).__name__}: {str(error)[:200]}). A file is damaged, or needs a newer "
             "release of that library; Python 3.7 has none after 0.20."

@@ -14,7 +14,7 @@ from models.config import BertConfig
 from mrc_base.model_files import find_model
 from tests.cli import ROOT
 
-COMMIT = "1" * 40
+COMMITS = {"main": "1" * 40, "v2": "2" * 40}
 SMALL = {"config.json": "{}", "vocab.txt": "[PAD]", "tokenizer_config.json": "{ }"}
 SHARDED = {
     "model.safetensors.index.json": '{"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}',
@@ -26,6 +26,7 @@ MODELS = {
     "sharded": {**SMALL, **SHARDED, "pytorch_model.bin": "p"},
     "old": {**SMALL, "pytorch_model.bin": "p"},
     "bare": SMALL,
+    "gated": SMALL,
 }
 SCRIPT = """
 import sys
@@ -34,7 +35,7 @@ from mrc_base.model_files import find_model
 for name in sys.argv[2:]:
     try:
         model = find_model("us/" + name, weights=sys.argv[1] == "True")
-        print(model.weights and model.weights.name, min(model.tokenizer.contents))
+        print(model.weights and model.weights.name, model.revision[:4], *model.tokenizer.contents)
     except UserError as error:
         print(error)
 """
@@ -47,11 +48,16 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append(self.path)
         name, *rest = self.path.partition("?")[0].partition("/us/")[2].split("/")
-        files = MODELS.get(name, {})
+        files, revision = MODELS.get(name, {}), rest[1] if rest else "main"
         listing = {"id": f"us/{name}", "siblings": [{"rfilename": file} for file in files]}
-        body = (files[rest[-1]] if rest else json.dumps(listing)).encode()
-        self.send_response(200 if files else 404)
-        self.send_header("X-Repo-Commit", COMMIT)
+        is_file = rest[:1] == ["resolve"]
+        body = (files[rest[-1]] if is_file else json.dumps(listing)).encode()
+        if revision not in COMMITS or (name == "gated" and is_file):
+            self.send_response(403 if name == "gated" else 404)
+            self.send_header("X-Error-Code", "GatedRepo" if is_file else "RevisionNotFound")
+        else:
+            self.send_response(200 if files else 404)
+        self.send_header("X-Repo-Commit", COMMITS.get(revision, ""))
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -94,12 +100,22 @@ def test_fetches_one_format_once(hub, find):
     first = find("both", "sharded", "old", "bare", "typo")
     assert fetched(hub, "both") == {*SMALL, "model.safetensors"}
     assert fetched(hub, "sharded") == {*SMALL, *SHARDED}
-    assert first[2] == "pytorch_model.bin tokenizer_config.json"
+    assert first[2] == "pytorch_model.bin 1111 vocab.txt tokenizer_config.json"
     assert first[3] == "us/bare: has neither model.safetensors nor pytorch_model.bin"
     assert first[4].startswith("us/typo: is neither a folder here nor a model on the hub")
     hub.requests.clear()
     assert find("both", "sharded", "old") == first[:3]
     assert hub.requests == []
+
+
+def test_a_revision_is_pinned_and_a_gate_is_named(hub, find):
+    main, pinned, absent, gated = find("both", "both@v2", "both@v3", "gated")
+    assert [main.split()[:2], pinned.split()[:2]] == [["model.safetensors", n * 4] for n in "12"]
+    assert "/us/both/resolve/v2/model.safetensors" in hub.requests
+    assert absent == "us/both@v3: us/both has no branch, tag or commit 'v3'"
+    assert gated.startswith("us/gated: is a gated model. Accept its terms")
+    hub.requests.clear()
+    assert (find("both@v2"), hub.requests) == ([pinned], [])
 
 
 @pytest.mark.main_stack
@@ -113,7 +129,7 @@ def test_an_interrupted_download_is_finished(find, tmp_path):
 
 @pytest.mark.main_stack
 def test_weights_wait_until_wanted_and_then_need_the_network(hub, find):
-    assert find("both", weights=False) == ["None tokenizer_config.json"]
+    assert find("both", weights=False) == ["None 1111 vocab.txt tokenizer_config.json"]
     assert fetched(hub, "both") == set(SMALL)
     hub.shutdown()
     hub.server_close()

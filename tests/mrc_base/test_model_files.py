@@ -74,7 +74,10 @@ def test_weights_are_optional(tmp_path):
         ({}, "holds no weights"),
         ({"config.json": None}, "has no config.json or bert_config.json"),
         ({"vocab.txt": None}, "has no vocab.txt"),
-        ({"vocab.txt": None, "spm.model": ""}, "(?s)SentencePiece spm.model.*AutoTokenizer"),
+        (
+            {"vocab.txt": None, "sentencepiece.bpe.model": ""},
+            "(?s)is a sentencepiece.*AutoTokenizer",
+        ),
         ({**checkpoint("a"), **checkpoint("b")}, r"several checkpoints \(a, b\)"),
         ({"a.index": ""}, r"has no a\.data-\* file"),
         ({**shards("one", "two"), "one": ""}, "two: is missing"),
