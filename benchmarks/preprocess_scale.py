@@ -53,7 +53,7 @@ def make_inputs(train_file: Path, folder: Path) -> list[Path]:
     sys.path.insert(0, str(ROOT))
     from mrc_base.files import read_json, write_json
     from mrc_base.model_files import find_model
-    from tokenizations.wordpiece import Tokenizer
+    from tokenizations.tokenizer import Tokenizer
 
     paragraphs = [
         each for article in read_json(train_file)["data"] for each in article["paragraphs"]

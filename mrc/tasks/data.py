@@ -13,7 +13,7 @@ from preprocess.windows.cache import Source
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.features import Features
 from preprocess.windows.shape import WindowShape
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 F = TypeVar("F", bound=Features)
 

@@ -16,7 +16,7 @@ from preprocess.windows.features import Draw, at_most
 from preprocess.windows.findings import Findings
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, RaggedStore
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 NO_LABEL = -1  # in label_ids: the example has none, or one that the model lacks
 

@@ -18,7 +18,7 @@ from preprocess.windows.features import INPUTS, Draw, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, RaggedStore
 from tokenizations.runs import run_bounds
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 class TaggedStore(RaggedStore[Sentence]):

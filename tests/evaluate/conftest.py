@@ -1,6 +1,6 @@
 import pytest
 
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 @pytest.fixture(scope="session")

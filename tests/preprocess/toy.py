@@ -9,7 +9,7 @@ from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.store import build_store
 from preprocess.windows.shape import WindowShape
 from tests.tokenizations.toy import write_vocabulary
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 SHAPE = WindowShape(max_seq_length=16, doc_stride=4, max_query_length=4)
 

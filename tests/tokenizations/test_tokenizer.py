@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.tokenizations.toy import hard_text, write_vocabulary
 from tokenizations import simplified
 from tokenizations.official_tokenization import BertTokenizer
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from preprocess.classify.files import Columns, read_texts
 from preprocess.classify.labels import no_labels
 from preprocess.classify.store import TextStore, build_store, load_store
 from preprocess.files.records import warn_of
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _COUNTS = {"pairs": "pairs", "unlabelled": "without a label", "empty": "with an empty text"}
 

@@ -19,7 +19,7 @@ from preprocess.ner.files import read_sentences
 from preprocess.ner.ready import labels_file, read_ready
 from preprocess.ner.store import TaggedStore, build_store, load_store
 from preprocess.ner.tags import types_among
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _FAULTS = {
     "repaired": "sentences whose labels were repaired",

@@ -11,7 +11,7 @@ from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import build_store
 from preprocess.windows.shape import WindowShape
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 PASSAGE = " ".join("bcdefghijklmnopqrstuvwxyz")
 EIGHT_TOKENS = WindowShape(max_seq_length=12, doc_stride=4, max_query_length=1)

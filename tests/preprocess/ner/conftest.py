@@ -3,7 +3,7 @@
 import pytest
 
 from preprocess.ner.files import read_sentences
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from preprocess.pretraining.store import TextWindows, load_store
 from preprocess.windows.cache import Source
 from preprocess.windows.features import Draw
 from preprocess.windows.shape import WindowShape
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 CLS, SEP, MASK, FIRST_WORD = 2, 3, 4, 5
 WORDS, PER_DOCUMENT = 6000, 100

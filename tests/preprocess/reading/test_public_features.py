@@ -9,7 +9,7 @@ from preprocess.reading.store import load_store
 from preprocess.windows.cache import Source
 from preprocess.windows.shape import WindowShape
 from tests.preprocess.toy import labelled_ranges
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 pytestmark = pytest.mark.main_stack
 

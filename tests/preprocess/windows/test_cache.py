@@ -14,7 +14,7 @@ from preprocess.windows.cache import Source
 from tests.cli import ROOT
 from tests.preprocess.toy import SHAPE, ask, store_of, write_squad
 from tests.tokenizations.toy import write_vocabulary
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 # Loads the store in argv[1], and stops just before a build would be published until told to go on.
 LOADER = """
@@ -24,7 +24,7 @@ from preprocess.windows import entries as cache_files
 from preprocess.reading.store import load_store
 from preprocess.windows.cache import Source
 from preprocess.windows.shape import WindowShape
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 def write_json(path, value, write=cache_files.write_json, **options):
     write(path, value, **options)
