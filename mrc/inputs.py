@@ -16,7 +16,7 @@ from mrc_base.log import log
 from mrc_base.model_files import ModelFiles, find_model, google_model
 from mrc_base.tokenizer_files import TokenizerFiles
 from preprocess.published import find_published
-from preprocess.windows.cache import default_cache_dir
+from preprocess.windows.cache import default_cache_dir, writing_to_cache
 from preprocess.windows.features import Features
 from tokenizations.template import FEWEST_IN_A_PAIR
 from tokenizations.tokenizer import Tokenizer
@@ -112,7 +112,8 @@ def report_on(task: Task, splits: Mapping[str, Features], settings: Settings) ->
 
 def _on_sample(settings: Settings) -> Settings:
     folder = Path(settings.cache_dir or default_cache_dir(), f"sample-{__version__}", settings.task)
-    train, dev = load_task(settings.task).write_sample(folder)
+    with writing_to_cache(folder.parent):
+        train, dev = load_task(settings.task).write_sample(folder)
     return replace(
         settings,
         sample=True,

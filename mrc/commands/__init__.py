@@ -22,6 +22,7 @@ VERBS = (
     "sweep",
     "compare",
     "download",
+    "cache",
     "setup",
     "doctor",
 )

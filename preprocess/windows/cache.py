@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
@@ -16,6 +16,8 @@ from mrc_base.log import held_warnings, log
 from preprocess.windows.entries import FORMAT, is_intact, open_entry, save_entry
 from preprocess.windows.store import Built
 from tokenizations.tokenizer import Tokenizer
+
+LOCK, STORE = "lock", "store"  # in each entry
 
 
 class Source(NamedTuple):
@@ -48,7 +50,10 @@ def cached(
     how_read = [source.training, source.limit, source.encoding]
     identity = json.dumps([FORMAT, contents, tokenizer.fingerprint, key, how_read])
     fingerprint = hashlib.sha256(identity.encode("ascii")).hexdigest()
-    folder = Path(source.cache_dir or default_cache_dir()).expanduser() / fingerprint[:32] / "store"
+    entry = Path(source.cache_dir or default_cache_dir()).expanduser() / fingerprint[:32]
+    folder = entry / STORE
+    with suppress(OSError):  # a cache that is only read may be read-only
+        os.utime(entry)  # so that pruning sees it used
 
     def build_and_save() -> None:
         if folder.exists():
@@ -60,7 +65,7 @@ def cached(
         save_entry(folder, built, files, warnings)
 
     if not is_intact(folder):
-        with _sole_writer(folder.parent):
+        with writing_to_cache(entry), Lock(entry / LOCK):
             if not is_intact(folder):  # whoever held the lock may have built it
                 build_and_save()
     built, warnings = open_entry(folder, files, restore)
@@ -75,12 +80,11 @@ def default_cache_dir() -> Path:
 
 
 @contextmanager
-def _sole_writer(entry: Path) -> Iterator[None]:
-    """Lock a cache entry. The system frees the lock of a killed process."""
+def writing_to_cache(entry: Path) -> Iterator[None]:
+    """Make a folder of the cache, and say what to do if it cannot be written."""
     try:
         entry.mkdir(parents=True, exist_ok=True)
-        with Lock(entry / "lock"):
-            yield
+        yield
     except OSError as error:
         raise UserError(
             f"{entry.parent}: cannot write the feature cache: {error.strerror or error}. "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, BinaryIO, Callable, Iterable, Iterator
 
 import numpy as np
@@ -52,6 +53,11 @@ def unpadded(store: Features) -> Iterator[dict[str, Any]]:
             yield {**plain, "format": FORMAT}
 
 
+def write_array(file: BinaryIO, array: np.ndarray) -> None:
+    """As `np.save` does; but given a real file, that hides why a write failed."""
+    np.lib.format.write_array(SimpleNamespace(write=file.write), array)
+
+
 def write_rows(
     file: BinaryIO, rows: Callable[[np.ndarray], np.ndarray], count: int, width: int
 ) -> None:
@@ -97,7 +103,7 @@ def _write_tfrecord(windows: Iterable[dict[str, Any]], path: Path) -> None:
     import tensorflow.compat.v1 as tf
 
     try:
-        with tf.io.TFRecordWriter(str(path)) as writer:
+        with tf.io.TFRecordWriter(bytes(path)) as writer:
             for window in windows:
                 example = tf.train.Example()
                 features = example.features.feature

@@ -11,7 +11,8 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
-from mrc_base.files import atomic_path, read_json, sha256_of, write_json
+from mrc_base.files import atomic_path, read_json, read_object, sha256_of, write_json
+from preprocess.windows.dumps import write_array
 from preprocess.windows.findings import Faults
 from preprocess.windows.store import Built
 
@@ -32,7 +33,8 @@ def save_entry(folder: Path, built: Built, files: list[str], warnings: list[str]
     with atomic_path(folder) as draft:
         draft.mkdir()
         for name, array in {**built.arrays, "examples": _packed(built.load_examples())}.items():
-            np.save(draft / f"{name}.npy", array)
+            with (draft / f"{name}.npy").open("wb") as file:
+                write_array(file, array)
         write_json(draft / _SUMMARY, summary, indent=None)
         write_json(draft / _CHECKSUMS, _checksums(draft))
 
@@ -42,6 +44,14 @@ def is_intact(folder: Path) -> bool:
         return read_json(folder / _CHECKSUMS) == _checksums(folder)
     except UserError:
         return False
+
+
+def files_of(folder: Path) -> list[str]:
+    """The data files that it was built from; none if it is not there, or damaged."""
+    try:
+        return list(map(str, read_object(folder / _SUMMARY).get("files", ())))
+    except UserError:
+        return []
 
 
 def open_entry(
