@@ -17,7 +17,6 @@ from mrc.runs.names import METRICS, PREDICTION_FILES, SETTINGS
 from mrc.settings import SAVED, DataSettings, PrecisionSettings, RunSettings, Settings, values
 from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
-from mrc_base.files import remove, write_json
 from mrc_base.log import log
 
 if TYPE_CHECKING:
@@ -47,6 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_argument_group("for files")
     files.add_argument("--input", nargs="+", type=path, metavar="PATH", help="in any layout")
     files.add_argument("--output_dir", type=path, metavar="PATH", help="for predictions.json")
+    files.add_argument(
+        "--top_k",
+        type=flags.argument_type(values.count),
+        metavar="N",
+        help="keep only the first N of each list in nbest.json",
+    )
     single = parser.add_argument_group("for one example")
     single.add_argument("--question", metavar="TEXT", help="for a reading task")
     single.add_argument("--context", nargs="+", metavar="TEXT", help="one passage or several")
@@ -64,6 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
     given = {name: value for name, value in given.items() if value is not None}
     if set(given) not in map(set, _WAYS):
         raise UserError(f"give either {', or '.join(map(_spelled, _WAYS))}")
+    if arguments.top_k and not arguments.input:
+        raise UserError("--top_k is for the lists in nbest.json, so it needs --input")
 
     from mrc.inference.ensemble import open_models
 
@@ -84,7 +91,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"{flag}: an ONNX export runs on the CPU")
 
     if arguments.input:
-        _answer_files(models, arguments.input, here.encoding, Path(arguments.output_dir), cluster)
+        _answer_files(models, arguments, here.encoding, cluster)
     else:
         _answer_one(models, given, cluster)
     return 0
@@ -112,31 +119,26 @@ def _answer_one(
 
 def _answer_files(
     models: Sequence[TrainedModel],
-    paths: list[str],
+    arguments: argparse.Namespace,
     encoding: str | None,
-    folder: Path,
     cluster: Cluster | None,
 ) -> None:
-    from mrc.inference.bulk import predict_examples, require_alike
+    from mrc.inference.bulk import predict_into
 
+    paths, folder = arguments.input, Path(arguments.output_dir)
     task, settings = models[0].task, replace(models[0].settings, encoding=encoding)
     examples = task.data.examples_in(paths, settings)
     if machine.launch().rank == 0:
         _make_output_dir(folder, paths)
-    if cluster and cluster.size > 1:
-        require_alike(models, paths, encoding, cluster)
     log.info(f"Answering {len(examples):,} {task.noun}(s) with {len(models)} model(s)")
-    files = predict_examples(models, examples, cluster)
-    if not files:
+    written = predict_into(folder, models, examples, arguments.top_k, cluster)
+    if written is None:
         return
-    for name in set(PREDICTION_FILES) - files.keys():
-        remove(folder / name)  # an earlier model's would pass for this one's
-    for name, content in files.items():
-        write_json(folder / name, content, indent=2 if name == "predictions.json" else None)
-        show(str(folder / name))
-    scores = task.score(examples, files["predictions.json"])
+    for path in written.paths:
+        show(str(path))
+    scores = task.score(examples, written.predictions)
     if scores:
-        task.warn_of_misfit("input", examples, files["predictions.json"])
+        task.warn_of_misfit("input", examples, written.predictions)
         shown = ", ".join(f"{name.upper()} {scores[name]:.2f}" for name in task.metrics)
         log.info(f"{shown} by the scorer of {task.name}")
 

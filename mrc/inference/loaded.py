@@ -31,26 +31,25 @@ class LoadedModel:
     def voter(self) -> Voter:
         return Voter(self.model.task, self.model.settings, self.model.tuned, self.read)
 
-    def read(self, examples: Sequence[Any], label: str | None = None) -> Read:
+    def read(self, examples: Sequence[Any]) -> Read:
         model = self.model
         store = model.task.data.windows_of(examples, model.tokenizer, model.settings)
         assert model.settings.micro_batch is not None
         return store, window_outputs(
             store.lengths[np.arange(len(store))],
             model.settings.micro_batch,
-            lambda windows: self._network(self._inputs(store, windows)),
+            lambda windows: self.run(store, windows),
             self._cluster,
-            label,
         )
 
     def decode(self, read: Read) -> Any:
         return self.model.task.decode(*read, self.model.settings)
 
-    def _inputs(self, store: Features, windows: np.ndarray) -> dict[str, np.ndarray]:
-        """Padded as in training, since another length could change the logits' last bits."""
+    def run(self, store: Features, windows: np.ndarray) -> dict[str, np.ndarray]:
+        """One batch, padded as in training, since another length could change the last bits."""
         length = padded_lengths(store.lengths[windows], self.model.settings.max_seq_length).max()
         batch = store.batch(windows, int(length))
-        return {name: batch[name] for name in self.model.task.signature.inputs}
+        return self._network({name: batch[name] for name in self.model.task.signature.inputs})
 
 
 def _open_network(model: TrainedModel, cluster: Cluster | None) -> Runner:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from itertools import chain
-from typing import TYPE_CHECKING, Callable, Mapping
+from typing import TYPE_CHECKING, Callable, Mapping, Sequence
 
 import numpy as np
+from tqdm import tqdm
 
 from mrc.tasks.signature import Outputs
 from mrc_base.progress_bar import progress_bar
@@ -29,16 +29,27 @@ def window_outputs(
     `run` takes the numbers of a batch's windows. With a `label`, rank 0 shows a progress bar.
     """
     batches = prediction_batches(lengths, micro_batch, few_shapes)
-    own_batches = cluster.share(batches) if cluster else batches
     shown = label is not None and (cluster is None or cluster.is_chief)
-    own = []
-    with progress_bar(label or "", len(own_batches), "batch", shown=shown) as bar:
-        for windows in own_batches:
-            own.append((windows.tolist(), run(windows)))
-            bar.update()
+    with progress_bar(label or "", len(batches), "batch", shown=shown) as bar:
+        computed = batch_outputs(batches, run, cluster, bar)
     outputs: Outputs = defaultdict(lambda: [np.empty(0)] * len(lengths))
-    for windows, computed in chain(*(cluster.gather(own) if cluster else [own])):
-        for name, rows in computed.items():
-            for window, row in zip(windows, rows):
+    for windows, arrays in zip(batches, computed):
+        for name, rows in arrays.items():
+            for window, row in zip(windows.tolist(), rows):
                 outputs[name][window] = row
     return outputs
+
+
+def batch_outputs(
+    batches: Sequence[np.ndarray],
+    run: Callable[[np.ndarray], Mapping[str, np.ndarray]],
+    cluster: Cluster | None,
+    bar: tqdm,
+) -> list[Mapping[str, np.ndarray]]:
+    """What `run` gives for each batch, on every rank."""
+    ranks, own = cluster.size if cluster else 1, []
+    for number in range(cluster.rank if cluster else 0, len(batches), ranks):
+        own.append(run(batches[number]))
+        bar.update(min(ranks, len(batches) - number))
+    shares = cluster.gather(own) if cluster else [own]
+    return [shares[number % ranks][number // ranks] for number in range(len(batches))]

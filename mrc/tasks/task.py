@@ -113,6 +113,10 @@ class Task(ABC):
     def vote(self, decoded: Sequence[Any], tuned: Sequence[Tuned], n_best: int) -> dict[str, Any]:
         """The prediction files of one model or of several, as in `Evaluation.files`."""
 
+    def best_of(self, listed: list[Any], top_k: int | None) -> list[Any]:
+        """An example's entry in nbest.json, cut to `top_k`."""
+        return listed[:top_k]
+
     @abstractmethod
     def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
         """The JSON object for the example that `typed_flags` gave."""

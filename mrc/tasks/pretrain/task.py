@@ -62,6 +62,9 @@ class PretrainTask(Task):
     def vote(self, decoded: Sequence[Any], tuned: Sequence[Tuned], n_best: int) -> dict[str, Any]:
         return filling.vote(decoded, n_best)
 
+    def best_of(self, listed: list[Any], top_k: int | None) -> list[Any]:
+        return [of_mask[:top_k] for of_mask in listed]
+
     def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
         text, *more = typed["text"]
         if more or MASK not in text:
