@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import pickle
+import threading
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Mapping, Sequence, TypeVar
 
@@ -18,6 +20,8 @@ from mrc_base.errors import RankLost, UserError
 from mrc_base.log import log
 
 T = TypeVar("T")
+
+SECONDS_OF_SILENT_WAITING = 60.0
 
 
 class Cluster:
@@ -101,11 +105,30 @@ class Cluster:
 def noticing_lost_ranks() -> Iterator[None]:
     """Turn a failed collective into RankLost: the cause lies with another rank, which names it."""
     try:
-        yield
+        with _telling_of_a_long_wait():
+            yield
     except tf.errors.UnknownError as error:
         if error.op is None or not error.op.type.startswith("Horovod"):
             raise
         raise RankLost(error.message.splitlines()[0]) from None
+
+
+@contextmanager
+def _telling_of_a_long_wait() -> Iterator[None]:
+    _, rank, copies = machine.launch()
+    words = (
+        f"rank {rank} has waited {SECONDS_OF_SILENT_WAITING:g} s for the others, and goes on "
+        "waiting. One may be downloading, preparing data, scoring or saving; or it may be stuck."
+    )
+    # Handled directly, since the other ranks log only errors.
+    record = logging.makeLogRecord({"msg": words, "levelno": logging.INFO})
+    timer = threading.Timer(SECONDS_OF_SILENT_WAITING, log.handle, [record])
+    if copies > 1:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def horovod_build() -> dict[str, Any]:
@@ -125,7 +148,8 @@ def _join() -> Any:
     try:
         import horovod.tensorflow as hvd
 
-        hvd.init()
+        with _telling_of_a_long_wait():
+            hvd.init()
     except Exception as error:  # a mismatched build fails in many ways
         raise UserError(
             f"{started}, but they cannot join through Horovod: {error}\n"

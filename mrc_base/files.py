@@ -61,6 +61,12 @@ def remove(path: Path) -> None:
         discard(path)
 
 
+def require_utf_8(path: Path, library: str) -> None:
+    """Python takes any bytes for a path, and some libraries do not."""
+    if bytes(path).decode("utf-8", "ignore").encode() != bytes(path):
+        raise UserError(f"{path}: is not a UTF-8 path, which {library} needs. Choose another.")
+
+
 def write_text(path: PathLike, text: str) -> None:
     with atomic_path(path) as draft:
         # A lone surrogate cannot be UTF-8; its backslash form is the JSON escape for it.

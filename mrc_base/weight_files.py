@@ -53,7 +53,7 @@ def shard_names(weights: Path) -> list[str]:
     if not isinstance(weight_map, dict) or not weight_map:
         raise UserError(f'{weights}: has no "weight_map" from tensors to files')
     for name in weight_map.values():
-        if not isinstance(name, str) or Path(name).name != name:
+        if not isinstance(name, str) or not name or Path(name).name != name:
             raise UserError(f"{weights}: lists {name!r}, which is not the name of a file beside it")
     return sorted(set(weight_map.values()))
 

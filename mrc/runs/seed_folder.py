@@ -81,9 +81,9 @@ class SeedFolder:
         """A draft for the best model and its dev predictions, which take their places together."""
         return atomic_files(self.path, PREDICTION_FILES)
 
-    def write_predictions(self, files: Mapping[str, Any], prefix: str) -> None:
+    def write_test_predictions(self, files: Mapping[str, Any]) -> None:
         with atomic_files(self.path, _TEST_FILES) as draft:
-            write_predictions(draft, files, prefix)
+            write_predictions(draft, files, prefix="test_")
 
     def save(self, progress: Progress, state: Mapping[str, np.ndarray], keep: int) -> None:
         best_so_far = [self.path / name for name in _BEST_SO_FAR if (self.path / name).exists()]

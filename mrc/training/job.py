@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Mapping
 
 from models.config import BertConfig
 from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
+from mrc.tasks import load_task
 from mrc.tasks.task import Task
 from mrc.training.tracking import require_trackers
+from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
@@ -46,6 +48,16 @@ class Job:
         sizes = BatchSizes(settings.n_batch, settings.n_batch_start, settings.n_batch_ramp)
         return BatchPlan(train, seed, sizes, settings.train_epochs, settings.max_steps)
 
+    def require_same_model(self) -> None:
+        """Each seed reads the starting model anew, since holding it would take much memory."""
+        now = {"weights": self.model.weights_fingerprint(), "config": sha256_of(self.model.config)}
+        _refuse_changes(
+            self.hashes,
+            now,
+            f"in {self.model.name} since this run began. Finished seeds are kept: "
+            "put the model back, and run the same command again.",
+        )
+
 
 def prepare(settings: Settings, cluster: Cluster) -> Job:
     require_trackers(settings.tracker)
@@ -53,8 +65,10 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
     if model.weights is None and not settings.sample:
         log.warning("no --init_restore_dir, so the model starts from random weights")
     tokenizer = inputs.open_tokenizer(settings, model)
+    hashes = _hashes(settings, model, tokenizer)
     config = inputs.open_config(settings, model, tokenizer)
     task, splits = inputs.load_splits(settings, tokenizer)
+    _refuse_changes(hashes, _hashes(settings, model, tokenizer), "while being read. Run again.")
     if "dev" in splits:
         task.data.require_labels(splits["dev"])
 
@@ -63,17 +77,27 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         do_lower_case=tokenizer.do_lower_case,
         micro_batch=_micro_batch(settings, cluster.size),
     )
-    hashes = {
-        "train_file": [task.data.fingerprint(file) for file in settings.train_file],
-        "dev_file": [task.data.fingerprint(file) for file in settings.dev_file],
-        "test_file": [task.data.fingerprint(file) for file in settings.test_file],
-        "vocabulary": tokenizer.identity,
-        "config": sha256_of(model.config),
-    }
     shaping = {name: getattr(settings, name) for name in ("seed", "micro_batch", "encoding")}
     cluster.require_alike({**settings.binding(), **shaping, **hashes})
     hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
     return Job(settings, task, cluster, model, tokenizer, config, splits, hashes)
+
+
+def _hashes(settings: Settings, model: ModelFiles, tokenizer: Tokenizer) -> dict[str, Any]:
+    fingerprint = load_task(settings.task).data.fingerprint
+    return {
+        "train_file": list(map(fingerprint, settings.train_file)),
+        "dev_file": list(map(fingerprint, settings.dev_file)),
+        "test_file": list(map(fingerprint, settings.test_file)),
+        "vocabulary": tokenizer.identity,
+        "config": sha256_of(model.config),
+    }
+
+
+def _refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any], when: str) -> None:
+    changed = [name for name in now if now[name] != before[name]]
+    if changed:
+        raise UserError(f"the content of {' and '.join(changed)} changed {when}")
 
 
 def _micro_batch(settings: Settings, ranks: int) -> int:

@@ -22,7 +22,7 @@ from mrc.training.prediction import predict
 from mrc.training.session import Session
 from mrc.training.step import Stepper
 from mrc.training.tracking import tracking
-from mrc_base.errors import Interrupted, RankLost
+from mrc_base.errors import Interrupted, RankLost, UserError
 from mrc_base.log import log
 from mrc_base.progress_bar import progress_bar
 from preprocess.windows.batches import BatchPlan
@@ -51,7 +51,7 @@ class Loop:
             try:
                 self._train()
                 self.interrupts.check()
-            except (Interrupted, RankLost):
+            except (Interrupted, RankLost, UserError):
                 # An abandoned step has changed nothing, and rank 0 needs no other rank to save.
                 self._save()
                 raise

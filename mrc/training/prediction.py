@@ -44,7 +44,7 @@ def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float])
 
     def write_and_score() -> dict[str, Any]:
         evaluation = job.task.evaluate(job.splits["test"], outputs, job.settings, tuned)
-        folder.write_predictions(evaluation.files, prefix="test_")
+        folder.write_test_predictions(evaluation.files)
         return evaluation.scores
 
     return job.cluster.from_chief(write_and_score)

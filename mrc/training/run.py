@@ -108,6 +108,7 @@ def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None
             return checkpoint.progress
         if job.model.weights:
             loaded = weights_for(job, graph, job.model.weights)
+            job.require_same_model()
             log.info(loaded.summary())
             values.update(loaded.values)
         return Progress()

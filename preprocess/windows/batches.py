@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mrc_base.errors import UserError
 from preprocess.windows.features import Features
 
 ALIGNMENT = 8  # tensor cores want sizes that are multiples of this
 # XLA compiles each shape anew. With `few_shapes` every batch has the same number of windows, one of
 # so many lengths, and all of its positions computed.
 FEW_LENGTHS = 8
+MOST_STEPS_BY_EPOCHS = 10**7  # they are counted one by one before the first is made
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class BatchPlan:
         self._features, self.seed, self._sizes = features, seed, sizes
         self._windows = windows = len(features)
         self._goal, self._max_steps = epochs * windows, max_steps
+        if max_steps is None and epochs * math.ceil(windows / sizes.full) > MOST_STEPS_BY_EPOCHS:
+            raise UserError(
+                f"--train_epochs {epochs:g} of {windows:,} windows makes more than "
+                f"{MOST_STEPS_BY_EPOCHS:,} steps. If so many are meant, give them as --max_steps."
+            )
         self._seen = [0]
         self._epoch, self._order = -1, np.empty(0, int)
         self.steps = max_steps or 0

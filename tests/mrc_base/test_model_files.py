@@ -82,6 +82,7 @@ def test_weights_are_optional(tmp_path):
         ({"a.index": ""}, r"has no a\.data-\* file"),
         ({**shards("one", "two"), "one": ""}, "two: is missing"),
         (shards("../one"), "not the name of a file beside it"),
+        (shards(""), "not the name of a file beside it"),
         (shards(), 'has no "weight_map"'),
     ],
 )

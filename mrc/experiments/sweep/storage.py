@@ -9,6 +9,7 @@ from typing import Any, Iterator
 from urllib.parse import quote
 
 from mrc_base.errors import UserError
+from mrc_base.files import require_utf_8
 from mrc_base.lock import Lock
 from mrc_base.log import log
 from mrc_base.optional import require
@@ -22,6 +23,8 @@ class Storage:
     def __init__(self, address: str | None, default: Path) -> None:
         self._optuna = require("optuna", "this sweep")
         self._sql = require("sqlalchemy", "this sweep")
+        if not address:
+            require_utf_8(default, "SQLAlchemy")
         sqlite = self._sql.engine.URL.create("sqlite", database=str(default))
         self._url = url = self._parse(address) if address else sqlite
         self._is_file = url.drivername == "sqlite"

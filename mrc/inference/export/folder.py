@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_versioned, sha256_of, write_json
+from mrc_base.files import PathLike, read_versioned, require_utf_8, sha256_of, write_json
 from mrc_base.weight_files import weights_at
 
 MANIFEST = "mrc_export.json"
@@ -25,6 +25,7 @@ def destination(output_dir: PathLike, source: PathLike) -> Path:
             f"{output_dir}: is the working folder or a mount point, which cannot be replaced at "
             f"one stroke. Name a new folder in it, such as {Path(output_dir, 'export')}."
         )
+    require_utf_8(folder, "TensorFlow")
     refuse_to_lose_files(folder)
     if folder.exists() and not folder.stat().st_mode & stat.S_IWUSR:
         raise UserError(f"{output_dir}: is read-only. Choose another --output_dir.")

@@ -19,7 +19,7 @@ def event_file(folder: Path) -> Iterator[Send]:
     for older in folder.glob("events.out.tfevents.*.mrc"):
         older.unlink()
     path = folder / f"events.out.tfevents.{time.time():.6f}.mrc"
-    with tf.io.TFRecordWriter(str(path)) as writer:
+    with tf.io.TFRecordWriter(bytes(path)) as writer:
 
         def write(**fields: Any) -> None:
             writer.write(tf.Event(wall_time=time.time(), **fields).SerializeToString())

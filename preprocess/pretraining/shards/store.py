@@ -49,6 +49,7 @@ class Shards(MaskedWindows):
         streamed: bool,
         limit: int | None = None,
     ) -> None:
+        self._states = {path: _state_of(path) for path in paths}
         counts, widths = zip(*map(shard_shape, paths))
         self._records = total = sum(counts)
         if not total:
@@ -132,8 +133,22 @@ class Shards(MaskedWindows):
             self._held_records -= len(self._held.popitem(last=False)[1][NEXT])
         records, size = self._records, len(self)
         rows = np.array([window * records // size - first_record for window in windows])
+        if _state_of(path) != self._states[path]:
+            raise UserError(
+                f"{path}: has changed or gone since this run began. "
+                "Put it back, and run the same command again."
+            )
         self._held[number] = read_records(path, rows, len(self.vocabulary), self._max_seq_length)
         self._held_records += len(windows)
+
+
+def _state_of(path: Path) -> tuple[int, int] | None:
+    """Shards are read all through training, and are too large to hash each time."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _by_run(

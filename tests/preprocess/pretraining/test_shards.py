@@ -40,6 +40,14 @@ def opened(path, limit=None, streamed=True):
     return shards.Shards(find_shards([str(path)]), VOCABULARY, 16, streamed, limit)
 
 
+def test_a_shard_that_is_replaced_during_a_run_is_refused(tmp_path):
+    store = opened(write_shard(tmp_path / "a.hdf5", numbered_records(0, 40)))
+    store.fields([0], 16)
+    write_shard(tmp_path / "a.hdf5", numbered_records(100, 400))
+    with pytest.raises(UserError, match="has changed or gone since this run began"):
+        store.fields([39], 16)
+
+
 def test_records_come_back_as_they_were_written(folder):
     store, windows = opened(folder), np.array([503, 2, 899, 499])
     fields = store.fields(windows, 16)
