@@ -68,6 +68,7 @@ def open_trained(
     task = _task_for(files, head, settings, is_onnx)
     tokenizer = inputs.open_tokenizer(settings, files)
     config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
+    task.require_room(tokenizer.template, settings)
     if not is_onnx:
         files = replace(files, weights=find_weights(name))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)

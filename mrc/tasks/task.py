@@ -14,6 +14,7 @@ from mrc.settings import Settings
 from mrc.tasks.data import Data
 from mrc.tasks.review import Review
 from mrc.tasks.signature import Outputs, Signature
+from tokenizations.template import Template
 
 if TYPE_CHECKING:
     from models.heads.network import Network
@@ -84,6 +85,10 @@ class Task(ABC):
     def for_model(self, head: Head, settings: Settings) -> Task:
         """This task, with what a trained model's config.json and settings say of its head."""
         return replace(self, labels=head.labels)
+
+    def require_room(self, template: Template, settings: Settings) -> None:
+        """Refuse lengths that no example could be read with, before a model is loaded."""
+        return
 
     def may_be(self, head: Head) -> bool:
         """Whether weights that are stored under this head may hold ours."""

@@ -26,6 +26,7 @@ from mrc.tasks.task import Task, Tuned, Voter
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore
 from preprocess.windows.features import at_most
+from tokenizations.template import Template
 
 if TYPE_CHECKING:
     from models.heads.network import Network
@@ -62,8 +63,10 @@ class ReadingTask(Task):
         return write_sample(folder, self.language, self.unanswerable)
 
     def for_model(self, head: Head, settings: Settings) -> Task:
-        window_shape(settings).require_room_for_passage()
         return self
+
+    def require_room(self, template: Template, settings: Settings) -> None:
+        window_shape(settings).require_room_for_passage(template)
 
     def may_be(self, head: Head) -> bool:
         """Others' span heads come under many names, or none, so only their tensors can tell."""
