@@ -66,9 +66,10 @@ def _sorted_out(fields: Fields) -> tuple[list[Fields], int]:
         return _of_verdict(fields)
     if _is_cancelled(fields):
         return [], 1
-    # In a table of annotations, a blank cell is a field that nobody filled.
-    filled = {key: value for key, value in fields.items() if value not in ("", None)}
-    return [{**filled, ANNOTATED: []} if "annotation_id" in filled else filled], 0
+    if fields["annotation_id"] not in ("", None):
+        return [{**fields, ANNOTATED: []}], 0
+    # Nobody has looked at this row, so a blank cell does not mean "no answer".
+    return [{key: None if value == "" else value for key, value in fields.items()}], 0
 
 
 def _of_verdict(fields: Fields) -> tuple[list[Fields], int]:

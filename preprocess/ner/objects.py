@@ -125,7 +125,8 @@ def _with_spans(sentence: Sentence, spans: list[Span] | None) -> Sentence:
     """Spaces belong to no word, so an entity that kept them could never be predicted."""
     if spans is None:
         return sentence
-    entities, repair, text = set(), "", sentence.text
+    entities: set[Entity] = set()
+    repair, text = "", sentence.text
     for start, mention, types, doubtful in spans:
         if not (types and all(is_tag(f"B-{type_}") for type_ in types)):
             raise BadRecord(f"the span {reprlib.repr(mention)} has no label that is a name")

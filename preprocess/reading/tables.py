@@ -26,7 +26,8 @@ def table_records(file: DataFile) -> Iterator[Record]:
         raise _no_header(file)
     keys = keys_among(table.names)
     table.refuse_twins_of(keys)
-    others, marked = [name for name in table.names if name and name not in keys], set()
+    others = [name for name in table.names if name and name not in keys]
+    marked: set[str] = set()
     for place, row in table.records(_quoting(table)):
         marks = {name: row[name] for name in others if name in BOOKKEEPING or has_spans(row[name])}
         marked.update(marks)
