@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import platform
+import sys
 from pathlib import Path
 from typing import Mapping, NamedTuple
 
@@ -47,10 +48,18 @@ def without_launcher(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if name not in marks}
 
 
+def python_running(code: str) -> list[str]:
+    """The command for a new interpreter that finds the modules this one does."""
+    return [sys.executable, "-c", f"import sys\nsys.path[:] = {sys.path!a}\n{code}"]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def threads_per_rank(local_ranks: int) -> int:
-    everything = os.cpu_count() or 1
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else everything
-    if allowed < everything and launch().launcher in ("mpirun", "srun"):
+    allowed = usable_cores()
+    if allowed < (os.cpu_count() or 1) and launch().launcher in ("mpirun", "srun"):
         return allowed  # these launchers pin each rank to its share
     return max(1, min(allowed, _container_cores() or allowed) // local_ranks)
 

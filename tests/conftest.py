@@ -10,6 +10,8 @@ from mrc_base.log import log
 from tests import cli
 from tests.toy import write_toy
 
+# The tests hold runs to the same bits, on more ranks than there may be GPUs.
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 machine.prepare_for_tensorflow()  # as the command line does, for the tests that run it in-process
 
 settings.register_profile(

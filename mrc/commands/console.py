@@ -79,7 +79,7 @@ def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> i
     err: Any = _Forgiving(sys.stderr)
     with redirect_stdout(out), redirect_stderr(err):
         try:
-            code = _outcome(command, words)
+            code = _run_and_explain(command, words)
         finally:
             out.finish()
         if out.failure and out.failure.errno not in _READER_HAS_LEFT:
@@ -88,7 +88,7 @@ def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> i
     return code
 
 
-def _outcome(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
+def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
     try:
         return command(list(words))
     except UserError as error:
@@ -98,10 +98,13 @@ def _outcome(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}. What was saved before is whole.", 1)
-    except RankLost:
-        cause = f"rank {machine.launch().rank} stops because another rank did."
+    except RankLost as error:
+        # If every rank says this, Horovod's own words are the only clue: NCCL's errors come so.
+        cause = (
+            f"rank {machine.launch().rank} stops because another rank did, or their link failed."
+        )
         note_failure(cause)
-        log.error(f"{cause} {_how_to_go_on(words)}")
+        log.error(f"{cause} {_how_to_go_on(words)}\nHorovod says: {error}")
         return 1
     except (Interrupted, KeyboardInterrupt) as error:
         number = error.signal_number if isinstance(error, Interrupted) else signal.SIGINT

@@ -11,6 +11,9 @@ from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
+_FALLING_BACK = "falling back to the CPU (--device cpu ends this warning)."
+_SAMPLE_ON_THE_CPU = "the sample trains on the CPU, to suit any number of ranks. Try --device gpu."
+
 
 class Choice(NamedTuple):
     gpus: Sequence[int | None]  # each rank's, numbered as it sees them; None for the CPU
@@ -24,6 +27,10 @@ def choose(views: Sequence[View], settings: Settings, nccl: bool) -> Choice:
         return Choice(on_the_cpu)
 
     fallbacks = _fallbacks(views, settings)
+    if _is_sample_for_the_cpu(settings):
+        aside = any(view.usable for view in views)
+        return Choice(on_the_cpu, fallbacks, [_SAMPLE_ON_THE_CPU] if aside else [])
+
     notices = [each for view in views for each in findings.too_new(view)]
     for view in views:
         gpus = len(set(settings.gpu_ids)) or view.offered
@@ -31,9 +38,11 @@ def choose(views: Sequence[View], settings: Settings, nccl: bool) -> Choice:
     if len(views) > 1 and not nccl and any(view.offered for view in views):
         notices.append(findings.WITHOUT_NCCL)
 
-    if _is_sample_for_the_cpu(settings):
-        return Choice(on_the_cpu, fallbacks, _once(notices))
-    chosen = [_gpu_of(rank, views, settings.gpu_ids) for rank in range(len(views))]
+    chosen = [_gpu_of(rank, views, settings.gpu_ids, nccl) for rank in range(len(views))]
+    if nccl and 0 < chosen.count(None) < len(chosen):
+        lacking = views[chosen.index(None)].host
+        cause = f"{lacking} has no GPU to use, and NCCL cannot sum between GPUs and CPUs."
+        return Choice(on_the_cpu, fallbacks or [f"{_FALLING_BACK} {cause}"])
     return Choice(chosen, fallbacks, _once(notices))
 
 
@@ -71,10 +80,10 @@ def _fallbacks(views: Sequence[View], settings: Settings) -> list[str]:
         flag = "--device gpu" if settings.device == "gpu" else "--gpu_ids"
         no_driver = f"TensorFlow sees no GPU on {lacking[0]}, and nvidia-smi lists none."
         raise UserError(f"{flag}: {causes[0] if causes else no_driver}")
-    return [f"falling back to the CPU (--device cpu ends this warning). {each}" for each in causes]
+    return [f"{_FALLING_BACK} {each}" for each in causes]
 
 
-def _gpu_of(rank: int, views: Sequence[View], gpu_ids: Sequence[int]) -> int | None:
+def _gpu_of(rank: int, views: Sequence[View], gpu_ids: Sequence[int], nccl: bool) -> int | None:
     view = views[rank]
     absent = [gpu for gpu in gpu_ids if gpu >= view.usable]
     if absent:
@@ -89,6 +98,8 @@ def _gpu_of(rank: int, views: Sequence[View], gpu_ids: Sequence[int]) -> int | N
             f"{len(sharers)} ranks on {view.host} need a GPU each, and there are {len(usable)} to "
             "use. Start fewer ranks, or give --device cpu."
         )
+    if nccl and usable and len(set(usable[: len(sharers)])) < len(sharers):
+        raise UserError("--gpu_ids gives two ranks the same GPU, which NCCL refuses")
     return usable[sharers.index(rank)] if usable else None
 
 

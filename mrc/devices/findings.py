@@ -69,7 +69,9 @@ def install_cuda(view: View) -> str:
         libraries = "conda install -c conda-forge cudatoolkit=10.0 cudnn=7"
         return f"{pip('install', f'tensorflow-gpu=={view.tensorflow}')} && {libraries}"
     afresh = [] if view.built_with_cuda else ["--force-reinstall"]
-    return pip("install", *afresh, f"tensorflow[and-cuda]=={view.tensorflow}")
+    install = pip("install", *afresh, f"tensorflow[and-cuda]=={view.tensorflow}")
+    # pip takes libraries that another package has overwritten for whole; `setup` restores them.
+    return f"{install} && {BUILD_HOROVOD}"
 
 
 def _cause(view: View) -> str:

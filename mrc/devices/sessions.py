@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
+HAS_OP_DETERMINISM = hasattr(tf.config.experimental, "enable_op_determinism")
 _VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 
 
@@ -55,7 +56,7 @@ def keep_to(gpu: int | None) -> None:
 
 
 def make_deterministic(on_gpu: bool) -> None:
-    if hasattr(tf.config.experimental, "enable_op_determinism"):
+    if HAS_OP_DETERMINISM:
         tf.config.experimental.enable_op_determinism()
     elif on_gpu:
         raise UserError(f"--deterministic on a GPU needs TensorFlow 2.8, not {tf.__version__}")

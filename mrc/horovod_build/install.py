@@ -9,6 +9,7 @@ from typing import Callable
 from mrc.horovod_build import cuda, installed
 from mrc.horovod_build.steps import Steps, cache_folder
 from mrc.horovod_build.wheel import Recipe, build_wheel
+from mrc.machine import python_running
 from mrc_base.errors import UserError
 from mrc_base.lock import Lock
 from mrc_base.log import log
@@ -71,8 +72,7 @@ def _install_kept(kept: Path, steps: Steps) -> None:
 
 def _check_loading(steps: Steps) -> None:
     """In a child, since a library built for another TensorFlow can crash the process."""
-    program = f"import sys; sys.path[:] = {sys.path!a}; import mrc.cluster as c; c.horovod_build()"
-    steps.run("load Horovod", sys.executable, "-c", program)
+    steps.run("load Horovod", *python_running("import mrc.cluster as c; c.horovod_build()"))
 
 
 def _succeeds(step: Callable[..., None], *arguments: object) -> bool:

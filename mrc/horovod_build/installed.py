@@ -6,6 +6,7 @@ import csv
 import json
 import sys
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from mrc_base.errors import UserError
 
@@ -30,11 +31,15 @@ def tensorflow() -> metadata.Distribution:
     raise UserError("there is no TensorFlow to build Horovod for: pip install tensorflow")
 
 
+def origin(name: str) -> dict[str, Any]:
+    """Where a package came from, if that was a folder, a file or a repository."""
+    found = package(name)
+    return dict(json.loads((found and found.read_text("direct_url.json")) or "{}"))
+
+
 def horovod_key() -> str:
     """The name of the folder that Horovod's wheel was installed from, if any."""
-    horovod = package("horovod")
-    origin = json.loads((horovod and horovod.read_text("direct_url.json")) or "{}")
-    return PurePosixPath(origin.get("url", "")).parent.name
+    return PurePosixPath(origin("horovod").get("url", "")).parent.name
 
 
 def is_whole(found: metadata.Distribution) -> bool:

@@ -22,7 +22,7 @@ def chosen(views, nccl=True, **settings):
         ([FOUR._replace(visible=str(n), usable=1) for n in range(4)], {}, [0] * 4),
         ([view(visible="0", listed=[f"{T4}{n}"]) for n in range(4)], {"device": "gpu"}, [0] * 4),
         ([FOUR._replace(usable=0)] * 2, {"device": "cpu"}, [None, None]),
-        ([view()] * 4, {"sample": True}, [None] * 4),
+        ([view(listed=[], usable=0)] * 4, {"sample": True}, [None] * 4),
         ([view(capabilities=[9.0])], {"sample": True, "device": "gpu"}, [0]),
         ([view(capabilities=[8.9], newest_kernels=8)], {}, [0]),
     ],
@@ -39,7 +39,7 @@ def test_each_rank_gets_its_device_and_nothing_is_said(views, settings, gpus):
         ({"built_with_cuda": False}, "without CUDA", "--force-reinstall 'tensorflow[and-cuda]"),
         ({"visible": ""}, "hides them", "unset CUDA_VISIBLE_DEVICES"),
         ({"tensorflow": "1.15.5"}, "CUDA 10.0", "cudatoolkit=10.0"),
-        ({}, "driver may be too old", "[and-cuda]"),
+        ({}, "driver may be too old", "&& run-mrc setup"),
     ],
 )
 def test_another_hosts_unusable_gpu_is_named_with_cause_and_mend(changes, cause, mend):
@@ -67,6 +67,7 @@ def test_what_slows_a_gpu_is_said_once(views, nccl, notice):
     ("views", "settings", "message"),
     [
         ([view()] * 2, {}, "2 ranks on alpha need a GPU each"),
+        ([FOUR] * 2, {"gpu_ids": (0, 0)}, "NCCL refuses"),
         ([FOUR], {"gpu_ids": (4,)}, "names GPU 4"),
         ([FOUR], {"gpu_ids": (0,), "device": "cpu"}, "disagree"),
         ([view(listed=[], usable=0)], {"device": "gpu"}, "nvidia-smi lists none"),
@@ -75,3 +76,14 @@ def test_what_slows_a_gpu_is_said_once(views, nccl, notice):
 def test_what_cannot_be_is_refused(views, settings, message):
     with pytest.raises(UserError, match=message):
         chosen(views, **settings)
+
+
+def test_the_sample_says_that_it_leaves_the_gpus_alone():
+    got = chosen([FOUR] * 2, sample=True)
+    assert got.gpus == [None, None] and ["--device gpu" in said for said in got.notices] == [True]
+
+
+def test_with_nccl_a_host_without_a_gpu_takes_all_ranks_to_the_cpu():
+    views = [view(), view(host="beta", listed=[], usable=0)]
+    assert chosen(views).gpus == [None, None] and "beta has no GPU" in chosen(views).fallbacks[0]
+    assert chosen(views, nccl=False).gpus == [0, None]

@@ -18,7 +18,8 @@ from mrc.cluster import Cluster
 from mrc.commands import train as train_command
 from mrc.commands.console import show
 from mrc.commands.doctor.drill_data import write_job
-from mrc.commands.doctor.probes import cause_in, python_running
+from mrc.commands.doctor.probes import cause_in
+from mrc.devices.sessions import HAS_OP_DETERMINISM
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.seed_folder import SeedFolder
 from mrc.settings import Settings
@@ -104,17 +105,22 @@ class _Trials:
         return Verdict(bool(last < first), detail, run.tokens_per_second)
 
     def kill_and_resume(self) -> Verdict:
-        flags = (f"--device={self.device}", "--deterministic", "--save_steps=4")
+        flags = [f"--device={self.device}", "--save_steps=4"]
+        exact = self.device == "cpu" or HAS_OP_DETERMINISM
+        flags += ["--deterministic"] if exact else []
         undisturbed = self._alone("undisturbed", *flags)
         killed = _seed_of(self._folder / "killed")
         with self._start("killed", *flags) as process:
-            while process.poll() is None and not killed.checkpoints.steps():
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while process.poll() is None and time.monotonic() < deadline:
+                if killed.checkpoints.steps():
+                    break
                 time.sleep(0.001)
             process.kill()
         resumed = self._alone("killed", *flags)
         if "Resuming" not in self._said("killed"):
             return Verdict(False, "the second start did not resume from a checkpoint")
-        return compare(resumed, undisturbed, tolerance=0)
+        return compare(resumed, undisturbed, tolerance=0 if exact else _FLOAT32_ON_A_GPU)
 
     def against_the_cpu(self, precision: str, tolerance: float) -> Verdict:
         """All ranks train, in this process."""
@@ -142,7 +148,7 @@ class _Trials:
         words = [*self._flags, *flags, f"--threads={self._cluster.threads}"]
         with (self._folder / f"{name}.txt").open("wb") as output:
             return subprocess.Popen(
-                [*python_running(_MAIN), *words, f"--output_dir={self._folder / name}"],
+                [*machine.python_running(_MAIN), *words, f"--output_dir={self._folder / name}"],
                 env=machine.without_launcher(os.environ),
                 stdout=output,
                 stderr=subprocess.STDOUT,

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 
 from mrc.devices.view import View
-
-if sys.version_info >= (3, 8):
-    from importlib import metadata
-else:
-    import importlib_metadata as metadata
+from mrc.horovod_build import installed
+from mrc.machine import python_running, usable_cores
 
 # Each is imported and installed under the same name.
 LIBRARIES = (
@@ -68,14 +63,14 @@ class Machine:
 def examine() -> Machine:
     with ThreadPoolExecutor(usable_cores()) as pool:
         tensorflow = pool.submit(probe, _TENSORFLOW)
-        horovod = pool.submit(probe, _HOROVOD) if _installed("horovod") else None
+        horovod = pool.submit(probe, _HOROVOD) if installed.package("horovod") else None
         libraries = dict(zip(LIBRARIES, pool.map(_probe_library, LIBRARIES)))
     machine = Machine(
         libraries=libraries,
         tensorflow=tensorflow.result(),
         horovod=horovod.result() if horovod else None,
         horovod_built_for=_horovod_built_for(),
-        other_evaluate=_probe_our_evaluate() if _installed("evaluate") else None,
+        other_evaluate=_probe_our_evaluate() if installed.package("evaluate") else None,
         source=_source(),
     )
     # A process can take only one choice of GPU, and a fault on one must not hide the others.
@@ -84,22 +79,11 @@ def examine() -> Machine:
         return replace(machine, gpus=list(pool.map(probe, map(_GPU.format, gpus))))
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def python_running(code: str) -> list[str]:
-    """The command for a new interpreter that finds the modules this one does."""
-    return [sys.executable, "-c", f"import json, sys\nsys.path[:] = {sys.path!a}\n{code}"]
-
-
 def probe(code: str) -> Probe:
     """Run `code`, which sets `facts`, in a new interpreter."""
     try:
         child = subprocess.run(
-            python_running(f"{code}\nprint('\\n' + {_MARK!r} + json.dumps(facts))"),
+            python_running(f"import json\n{code}\nprint('\\n' + {_MARK!r} + json.dumps(facts))"),
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -129,15 +113,8 @@ def _probe_our_evaluate() -> Probe:
     return probe("import evaluate.reading.scorers; facts = {}")
 
 
-def _installed(name: str) -> metadata.Distribution | None:
-    try:
-        return metadata.distribution(name)
-    except metadata.PackageNotFoundError:
-        return None
-
-
 def _horovod_built_for() -> str | None:
-    horovod = _installed("horovod")
+    horovod = installed.package("horovod")
     if horovod is None:
         return None
     try:
@@ -151,6 +128,7 @@ def _source() -> str:
     checkout = Path(__file__).resolve().parents[3]
     if (checkout / "run_mrc.py").exists():
         return str(checkout)
-    ours = _installed("run-mrc")
-    origin = json.loads((ours and ours.read_text("direct_url.json")) or '{"url": "."}')
-    return f"git+{origin['url']}" if "vcs_info" in origin else origin["url"]
+    origin = installed.origin("run-mrc")
+    if "vcs_info" in origin:
+        return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"
+    return origin.get("url", ".")

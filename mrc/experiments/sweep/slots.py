@@ -34,7 +34,7 @@ def share_out(
         raise UserError(
             f"{parallel} trial(s) at once with {ranks} rank(s) each need {parallel * ranks} GPUs, "
             f"and there are {len(gpus)} to use. Lower --parallel or --np, or name a GPU more than "
-            "once in --gpu_ids to share it."
+            "once in --gpu_ids to share it between trials."
         )
     enough = parallel * ranks * threads <= len(cores)
     if cores and not enough:

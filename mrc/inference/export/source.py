@@ -18,7 +18,7 @@ from mrc.inference.trained import TrainedModel
 
 
 class Source:
-    """Callable like any network."""
+    """Call it with a batch, as any `Runner`, to get the outputs that an export must match."""
 
     def __init__(self, model: TrainedModel) -> None:
         self.model = model

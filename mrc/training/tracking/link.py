@@ -11,10 +11,10 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import sys
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
+from mrc.machine import python_running
 from mrc.training.tracking.protocol import (
     FAILED,
     FINISHED,
@@ -29,9 +29,7 @@ SECONDS_TO_FINISH = 60.0
 SECONDS_TO_STOP = 10.0  # after an error or a signal, when someone is waiting
 
 # Not `-m`, which would look for modules in the working folder and not where this process does.
-_START = (
-    "import sys; sys.path[:] = sys.argv[2:]; from mrc.training.tracking.process import main; main()"
-)
+_START = "from mrc.training.tracking.process import main; main()"
 
 
 @contextmanager
@@ -52,7 +50,7 @@ def tracker_process(name: str, seed: TrackedSeed) -> Iterator[Send]:
 class _Link:
     def __init__(self, name: str) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, name, *sys.path],
+            [*python_running(_START), name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,  # carries the cause of a failure, and nothing else
             stderr=subprocess.DEVNULL,

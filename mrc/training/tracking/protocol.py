@@ -29,7 +29,7 @@ Send = Callable[[Sequence[MetricValue]], None]
 
 
 class TrackerFailed(Exception):
-    """The message is the whole cause."""
+    """Its message explains the failure by itself, so it is shown without the name of its type."""
 
 
 class TrackedSeed(NamedTuple):
