@@ -101,7 +101,8 @@ def _cut(block: Block, layout: Layout, separator: str, name: str) -> _Cut:
                 "must be O, or B-, I-, M-, E- or S- and a type. --label_column names another."
             )
         # Files with a character a line give the text's spaces a line too.
-        words.append(row[layout.word] or next(filter(None, row[layout.word : -1]), " "))
+        is_indented = len(row) > layout.width
+        words.append(next(filter(None, row[layout.word : layout.word + 1 + is_indented]), " "))
         tags.append(tag)
         first = first or number
     return _Cut(words, None if layout.tag is None else tags, first)

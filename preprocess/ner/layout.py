@@ -12,7 +12,7 @@ from preprocess.ner.examples import Asked
 from preprocess.ner.tags import OUTSIDE, is_tag, parse
 
 BLANKS = " \t"  # not Unicode's other spaces, which may be words
-SEPARATORS = (BLANKS, ",", ";")
+SEPARATORS = (BLANKS, ",", ";", "|")
 
 Row = Sequence[str]
 
@@ -72,7 +72,10 @@ def cells_of(line: str, separator: str) -> list[str]:
             return [cell.strip(BLANKS) for cell in next(csv.reader([line], delimiter=separator))]
         except csv.Error:
             return [line]
-    return re.split(r"[ \t]*\t[ \t]*" if "\t" in line.strip() else r"[ \t]+", line.rstrip(BLANKS))
+    if "\t" in line.strip():
+        return re.split(r"[ \t]*\t[ \t]*", line.rstrip(BLANKS))
+    cells = re.split(r"[ \t]+", line.rstrip(BLANKS))
+    return cells[1:] if len(cells) > 2 and not cells[0] else cells  # an indent is no word
 
 
 def end_in_tags(rows: Sequence[Row]) -> bool:
@@ -86,7 +89,9 @@ def find_layout(rows: Sequence[Row], asked: Asked, has_tabs: bool, name: str) ->
     """None where the rows are not in columns, whatever is asked: a model remembers its flags."""
     columns = list(zip_longest(*(row[:_MOST_COLUMNS] for row in rows), fillvalue=""))
     tagged = {n: cells for n, cells in enumerate(columns) if n and _are_mostly_tags(cells)}
-    if not (end_in_tags(rows) or any(map(_are_surely_tags, tagged.values()))):
+    # Types without a prefix are no tags, but the file must be told so, and not read as prose.
+    has_types = len(rows) > 2 and len(columns) > 1 and OUTSIDE in columns[-1] and all(columns[-1])
+    if not (has_types or end_in_tags(rows) or any(map(_are_surely_tags, tagged.values()))):
         is_numbered = has_tabs and len(columns) > 1 and _count_words(columns[0], columns[1])
         return Layout(_number(asked.words, columns, name) or 1, None) if is_numbered else None
     if OUTSIDE in columns[-1]:
@@ -147,7 +152,7 @@ def _word_column(columns: Sequence[Row]) -> int:
     for index, cells in enumerate(columns):
         changes = sum(one != other for one, other in zip(cells, cells[1:]))
         is_name = any(numbered[index + 1 : -1]) and not numbered[-1] and 3 * changes < len(cells)
-        if not (numbered[index] or is_name):
+        if any(cells) and not (numbered[index] or is_name):
             return index
     return 0
 

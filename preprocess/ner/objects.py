@@ -28,7 +28,7 @@ from preprocess.ner.fields import Keys, keys_among, named
 from preprocess.ner.rows import A_TAG, spelled_tags, with_words_joined
 from preprocess.ner.tags import is_tag
 
-_LABEL = "like {type: {mention: [[first, last]]}}, or a list of spans"
+_LABEL = "like {type: {mention: [[first, last]]}}, or a list of spans with labels"
 
 
 def sentences_in_records(records: Iterable[Record], name: str, asked: Asked) -> list[Sentence]:
@@ -106,7 +106,8 @@ def _spans(fields: Fields, keys: Keys, asked: Asked, text: str) -> list[Span] | 
     if keys.labels and (asked.labels or keys.labels == "label") and isinstance(given, dict):
         return list(_mentions(given))
     spans = spans_in(fields, text, asked.labels and (keys.labels or asked.labels))
-    if spans is None and given and (asked.labels or keys.labels == "label"):
+    is_meant = asked.labels or keys.labels == "label" or has_spans(given, typed=False)
+    if spans is None and given and is_meant:
         raise wrong_type(repr(keys.labels), _LABEL, given)
     return spans
 
