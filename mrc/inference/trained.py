@@ -20,7 +20,7 @@ from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights
 from mrc_base.weight_files import weights_at
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _IN_FOLDER = {"task": TASK, **SAVED}
 _OVERRIDABLE = {**_IN_FOLDER, "threads": DECLARED["threads"]}

@@ -19,7 +19,7 @@ from preprocess.reading.examples import Question
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import WindowStore, build_store, load_store
 from preprocess.windows.dumps import write_dump
-from tokenizations.wordpiece import Tokenizer
+from tokenizations.tokenizer import Tokenizer
 
 _COUNTS = {
     "repaired": "labels repaired",
