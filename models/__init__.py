@@ -1,4 +1,4 @@
-"""BERT: its config, its graph, and its weights on disk."""
+"""The encoder: its families and their configs, its graph, and its weights on disk."""
 
 from __future__ import annotations
 

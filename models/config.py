@@ -1,12 +1,15 @@
-"""The shape of a BERT, as Google's bert_config.json and Hugging Face's config.json give it."""
+"""The shape of an encoder, as Google's bert_config.json and Hugging Face's config.json give it."""
 
 from __future__ import annotations
 
 import json
 import re
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Mapping, NamedTuple
 
+from models.families import BY_MODEL_TYPE
+from models.families.design import Design
+from models.families.family import Family, Values, require
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_json
 from mrc_base.log import log
@@ -17,19 +20,9 @@ _ACTIVATION_ALIASES = {
     "gelu_fast": "gelu_new",
     "gelu_pytorch_tanh": "gelu_new",
 }
-_DISTILBERT_KEYS = {  # what DistilBERT's config.json calls each field
-    "vocab_size": "vocab_size",
-    "hidden_size": "dim",
-    "num_hidden_layers": "n_layers",
-    "num_attention_heads": "n_heads",
-    "intermediate_size": "hidden_dim",
-    "hidden_act": "activation",
-    "hidden_dropout_prob": "dropout",
-    "attention_probs_dropout_prob": "attention_dropout",
-    "max_position_embeddings": "max_position_embeddings",
-    "initializer_range": "initializer_range",
-}
-_DISTILBERT_DEFAULTS = {"num_hidden_layers": 6, "type_vocab_size": 0}
+_ENCODER_ONLY = {"is_decoder": False, "add_cross_attention": False, "pruned_heads": {}}
+# Each is far beyond any published encoder.
+MOST_LAYERS, LARGEST_SIZE, MOST_WEIGHTS = 256, 2**22, 10**10
 
 
 class Head(NamedTuple):
@@ -71,10 +64,7 @@ SPAN_HEAD = Head("ForQuestionAnswering")
 
 @dataclass
 class BertConfig:
-    """Google's fields and defaults, and Hugging Face's `layer_norm_eps`.
-
-    DistilBERT is BERT without segment embeddings: its `type_vocab_size` is 0.
-    """
+    """Google's fields and defaults, Hugging Face's `layer_norm_eps`, and the model's family."""
 
     vocab_size: int
     hidden_size: int = 768
@@ -88,43 +78,62 @@ class BertConfig:
     type_vocab_size: int = 16
     initializer_range: float = 0.02
     layer_norm_eps: float = 1e-12
+    model_type: str = "bert"
+    own: Values = field(default_factory=dict)  # the keys that only its family has
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.type == "int":
-                _check_size(field.name, value, least=0 if field.name == "type_vocab_size" else 1)
-            elif field.type == "float":
-                _check_fraction(field.name, value)
-        self.hidden_act = _ACTIVATION_ALIASES.get(str(self.hidden_act), self.hidden_act)
-        if self.hidden_act not in ACTIVATIONS:
-            raise UserError(
-                f"hidden_act is {self.hidden_act!r}; only {', '.join(ACTIVATIONS)} are supported"
-            )
+        self.model_type = _model_type(vars(self))
+        self.own = _own_keys(self.own, self.family)
+        for name, kind in _FIELDS.items():
+            value = getattr(self, name)
+            if kind == "int":
+                _check_size(name, value, least=0 if name == "type_vocab_size" else 1)
+            elif kind == "float":
+                _check_fraction(name, value)
+            if self.family.keys.get(name, name) is None and value != self.family.defaults[name]:
+                always = self.family.defaults[name]
+                raise UserError(f"{name} is {value}, but in {self.family.name} always {always}")
+        self.hidden_act = _activation("hidden_act", self.hidden_act)
         if self.hidden_size % self.num_attention_heads:
             raise UserError(
                 f"hidden_size {self.hidden_size} is not a multiple of "
                 f"num_attention_heads {self.num_attention_heads}"
             )
-        if self.is_distilbert and self.layer_norm_eps != BertConfig.layer_norm_eps:
-            raise UserError(
-                f"layer_norm_eps is {self.layer_norm_eps}, but type_vocab_size 0 means DistilBERT, "
-                f"where it is always {BertConfig.layer_norm_eps}"
-            )
+        self._check_weight_count()
 
     @property
-    def is_distilbert(self) -> bool:
-        return self.type_vocab_size == 0
+    def family(self) -> Family:
+        return BY_MODEL_TYPE[self.model_type]
+
+    @property
+    def design(self) -> Design:
+        return self.family.design({**vars(self), **self.own})
+
+    @property
+    def embedding_size(self) -> int:
+        return self.design.projected_from or self.hidden_size
+
+    @property
+    def longest_window(self) -> int:
+        return self.max_position_embeddings - self.design.first_position
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> BertConfig:
         """Refuse other architectures; pass over keys that do not shape the encoder."""
-        if values.get("model_type") == "distilbert":
-            values = _from_distilbert(values)
-        _refuse_other_architectures(values)
+        model_type = _model_type(values)
+        family = BY_MODEL_TYPE[model_type]
+        try:
+            values = family.read(values)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise UserError(f"is not laid out as a {family.name} config ({error!r})") from None
+        for key, supported in {**_ENCODER_ONLY, **family.fixed}.items():
+            require(values, key, supported)
         if "vocab_size" not in values:
             raise UserError("has no vocab_size, so it is not a BERT config")
-        return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+        # Without a model_type of the family's, a config has Google's keys.
+        keys = family.keys if values.get("model_type") == model_type else {}
+        given = {name: values[key] for name, key in _keyed(keys).items() if key in values}
+        return cls(**{**family.defaults, **given}, model_type=model_type, own=values)
 
     @classmethod
     def from_json_file(cls, json_file: PathLike) -> BertConfig:
@@ -137,77 +146,114 @@ class BertConfig:
             raise UserError(f"{json_file}: {error}") from None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """What `from_dict` reads back: under Google's keys, if those can describe the model."""
+        if self.family.google_checkpoints:
+            return {name: getattr(self, name) for name in _FIELDS}
+        return self._under_familys_keys()
 
     def to_hugging_face(self, head: Head = SPAN_HEAD) -> dict[str, Any]:
         """A model folder's config.json."""
-        if self.is_distilbert:
-            values = {theirs: getattr(self, ours) for ours, theirs in _DISTILBERT_KEYS.items()}
-            kind = "DistilBert"
-        else:
-            values, kind = self.to_dict(), "Bert"
-        return {**values, "model_type": kind.lower(), **head.to_dict(kind)}
+        of_head = self.stored_head(head).to_dict(self.family.classes[self.model_type])
+        return {**self._under_familys_keys(), **of_head}
+
+    def stored_head(self, head: Head) -> Head:
+        """What a task's head is called in this family."""
+        masked_alone = head.architecture == "ForPreTraining" and not self.design.next_sentence
+        return Head("ForMaskedLM") if masked_alone else head
 
     def to_json_string(self) -> str:
         return json.dumps(self.to_dict(), indent=2, sort_keys=True) + "\n"
 
     def check_fits(self, vocabulary_size: int, max_seq_length: int) -> None:
-        """Stop if an input could index past one of the three embedding tables."""
+        """Stop if an input could index past an embedding table."""
         sizes = (
             f"the vocabulary has {vocabulary_size} entries and the model has "
             f"{self.vocab_size} word embeddings"
         )
         if vocabulary_size > self.vocab_size:
-            raise UserError(f"{sizes}. Use the vocab.txt that came with the model.")
-        if max_seq_length > self.max_position_embeddings:
+            raise UserError(f"{sizes}. Use the tokenizer that came with the model.")
+        if max_seq_length > self.longest_window:
             raise UserError(
                 f"--max_seq_length is {max_seq_length} and the model has only "
-                f"{self.max_position_embeddings} positions. Lower --max_seq_length."
-            )
-        if self.type_vocab_size == 1:
-            raise UserError(
-                f"the model's type_vocab_size is {self.type_vocab_size}, and telling the question "
-                "from the passage takes 2. Choose another model."
+                f"{self.longest_window} positions. Lower --max_seq_length."
             )
         if vocabulary_size < self.vocab_size:
             log.warning(f"{sizes}; check that they belong together")
 
+    def _under_familys_keys(self) -> dict[str, Any]:
+        values = {key: getattr(self, name) for name, key in _keyed(self.family.keys).items()}
+        return {**values, **self.own, "model_type": self.model_type}
 
-def _from_distilbert(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Sinusoidal positions need nothing here, since they are stored like learnt ones."""
-    keys = {**_DISTILBERT_KEYS, "pruned_heads": "pruned_heads"}
-    renamed = {ours: values[theirs] for ours, theirs in keys.items() if theirs in values}
-    return {**_DISTILBERT_DEFAULTS, **renamed}
+    def _check_weight_count(self) -> None:
+        if self.num_hidden_layers > MOST_LAYERS:
+            raise UserError(
+                f"num_hidden_layers is {self.num_hidden_layers}, and the limit is {MOST_LAYERS}"
+            )
+        rows = self.vocab_size + self.max_position_embeddings + self.type_vocab_size
+        layer = self.hidden_size * (4 * self.hidden_size + 2 * self.intermediate_size)
+        layers = 1 if self.design.shared_layers else self.num_hidden_layers
+        count = rows * self.embedding_size + layers * layer
+        if count > MOST_WEIGHTS:
+            raise UserError(
+                f"its sizes make about {count:,} weights, and the limit is {MOST_WEIGHTS:,}"
+            )
+
+
+_FIELDS = {
+    each.name: each.type for each in fields(BertConfig) if each.name not in ("model_type", "own")
+}
+
+
+def _keyed(keys: Mapping[str, str | None]) -> dict[str, str]:
+    """The key of each field that has one."""
+    return {name: keys.get(name) or name for name in _FIELDS if keys.get(name, name)}
+
+
+def _model_type(values: Values) -> str:
+    """Google's configs name none, and theirs is BERT's unless these keys give another away."""
+    named = values.get("model_type")
+    if named is None and "num_hidden_groups" in values:
+        return "albert"
+    if named in (None, "bert"):
+        return "distilbert" if values.get("type_vocab_size") == 0 else "bert"
+    if not isinstance(named, str) or named not in BY_MODEL_TYPE:
+        raise UserError(f"model_type is {named!r}; only {', '.join(BY_MODEL_TYPE)} are supported")
+    return named
+
+
+def _own_keys(values: Values, family: Family) -> dict[str, Any]:
+    own = {}
+    for key, default in family.own.items():
+        value = default if values.get(key) is None else values[key]
+        if key.endswith(("_act", "_activation")):
+            value = _activation(key, value)
+        elif type(default) is int:
+            _check_size(key, value, least=min(default, 0 if key.endswith("_id") else 1))
+        elif type(default) is float:
+            if type(value) not in (int, float) or not 0 < value < 1e30:
+                raise UserError(f"{key} must be a number above 0, not {value!r}")
+        elif default is not None and type(value) is not type(default):
+            raise UserError(f"{key} must be a value such as {json.dumps(default)}, not {value!r}")
+        if value is not None:
+            own[key] = value
+    return own
+
+
+def _activation(name: str, value: Any) -> str:
+    known = _ACTIVATION_ALIASES.get(str(value), value)
+    if known not in ACTIVATIONS:
+        raise UserError(f"{name} is {value!r}; only {', '.join(ACTIVATIONS)} are supported")
+    return str(known)
 
 
 def _check_size(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise UserError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= LARGEST_SIZE:
+        raise UserError(
+            f"{name} must be a whole number from {least} to {LARGEST_SIZE:,}, not {value!r}"
+        )
 
 
 def _check_fraction(name: str, value: Any) -> None:
     is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
     if not (is_number and 0 <= value < 1):
         raise UserError(f"{name} must be a number from 0 to below 1, not {value!r}")
-
-
-def _refuse_other_architectures(values: Mapping[str, Any]) -> None:
-    # What each key says, if it is there at all, when the model is a plain BERT encoder.
-    plain_bert = {
-        "model_type": "bert",
-        "position_embedding_type": "absolute",
-        "use_relative_position": False,  # NEZHA
-        "embedding_size": values.get("hidden_size", BertConfig.hidden_size),  # ALBERT, ELECTRA
-        "num_hidden_groups": None,  # ALBERT shares its layers
-        "ln_type": "postln",
-        "is_decoder": False,
-        "add_cross_attention": False,
-        "pruned_heads": {},
-    }
-    for key, plain in plain_bert.items():
-        if values.get(key) not in (plain, None):
-            raise UserError(
-                f"{key} is {values[key]!r}, which makes this another architecture than BERT "
-                f"(that has {'none' if plain is None else repr(plain)}). "
-                "Only BERT and DistilBERT are supported."
-            )

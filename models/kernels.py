@@ -28,8 +28,22 @@ def gelu(x: tf.Tensor) -> Differentiated:
     return cdf * x, gradient
 
 
-def normalise(x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, epsilon: float) -> Differentiated:
-    """Layer normalisation of [T, H]."""
+def gelu_by_tanh(x: tf.Tensor) -> Differentiated:
+    """Written with a sigmoid, which is the same curve in fewer passes."""
+    linear = 2 * math.sqrt(2 / math.pi)
+    cubic = 0.044715 * linear
+    gate = tf.sigmoid((tf.square(x) * cubic + linear) * x)
+
+    def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+        with tf.control_dependencies([upstream]):
+            steepness = (x * x * (3 * cubic) + linear) * x
+        return [(tf.raw_ops.SigmoidGrad(y=gate, dy=steepness) + gate) * upstream]
+
+    return gate * x, gradient
+
+
+def normalise(x: tf.Tensor, gamma: tf.Tensor, *beta: tf.Tensor, epsilon: float) -> Differentiated:
+    """Layer normalisation of [T, H], with a `beta` or without."""
     centred = x - _row_mean(x)
     scale = tf.rsqrt(_row_mean(tf.square(centred)) + epsilon)
     normed = centred * scale
@@ -38,21 +52,25 @@ def normalise(x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor, epsilon: float) -
         to_normed = upstream * gamma
         along = normed * _row_mean(to_normed * normed)
         to_x = (to_normed - along - _row_mean(to_normed)) * scale
-        return [to_x, _column_sum(upstream * normed), _column_sum(upstream)]
+        return [to_x, _column_sum(upstream * normed), *(_column_sum(upstream) for _ in beta)]
 
-    return tf.nn.bias_add(normed * gamma, beta), gradient
+    return tf.nn.bias_add(normed * gamma, *beta) if beta else normed * gamma, gradient
 
 
 def attention(
     query: tf.Tensor,
     key: tf.Tensor,
     value: tf.Tensor,
+    *learnt: tf.Tensor,
     penalty: tf.Tensor,
     drop: Callable[[tf.Tensor], tf.Tensor],
     precision: Precision,
 ) -> Differentiated:
-    """Attention over [B, N, L, D]. `penalty` is added to the scores, and `drop` zeroes weights."""
-    scores = precision.matmul(query, key, transpose_b=True) + penalty  # [B, N, L, L]
+    """Attention over [B, N, L, D], in which `drop` zeroes weights.
+
+    The `learnt` terms, [B, N, L, L], and `penalty` are added to the scores. Only the first train.
+    """
+    scores = sum(learnt, precision.matmul(query, key, transpose_b=True)) + penalty
     weights = tf.cast(tf.nn.softmax(tf.cast(scores, precision.kernel_dtype)), scores.dtype)
     kept = drop(weights)
     context = precision.matmul(kept, value)
@@ -66,9 +84,44 @@ def attention(
             precision.matmul(to_scores, key),
             precision.matmul(to_scores, query, transpose_a=True),
             precision.matmul(kept, upstream, transpose_a=True),
+            *[to_scores] * len(learnt),
         ]
 
     return context, gradient
+
+
+def rotate(x: tf.Tensor, cos: tf.Tensor, sin: tf.Tensor) -> Differentiated:
+    """Turn each pair of an element in the last axis's first half and its twin in the second."""
+
+    def swapped(vectors: tf.Tensor) -> tf.Tensor:
+        halves = tf.reshape(vectors, [-1, 2, x.shape.as_list()[-1] // 2])
+        return tf.reshape(tf.gather(halves, [1, 0], axis=1), tf.shape(vectors))
+
+    def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+        return [upstream * cos - swapped(upstream) * sin]
+
+    return x * cos + swapped(x) * sin, gradient
+
+
+def unskew(x: tf.Tensor) -> Differentiated:
+    """[B, N, L, 2L] to [B, N, L, L], whose [i, j] is x's [i, L + j - i].
+
+    Read with a row one element shorter, each row starts one further back. That only copies runs
+    of memory, where a gather would move one element at a time.
+    """
+    batch, heads, length, width = tf.unstack(tf.shape(x), 4)
+    count = batch * heads
+    flat = tf.slice(tf.reshape(x, [count, -1]), [0, length], [-1, -1])
+    square = tf.slice(tf.reshape(flat, [count * length, width - 1]), [0, 0], [-1, length])
+
+    def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+        with tf.control_dependencies([upstream]):
+            after = tf.zeros([count * length, length - 1], x.dtype)
+        rows = tf.concat([tf.reshape(upstream, [-1, length]), after], 1)
+        whole = tf.concat([tf.zeros([count, length], x.dtype), tf.reshape(rows, [count, -1])], 1)
+        return [tf.reshape(whole, [batch, heads, length, width])]
+
+    return tf.reshape(square, [batch, heads, length, length]), gradient
 
 
 def take_rows(x: tf.Tensor, rows: tf.Tensor) -> Differentiated:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import secrets
 import zlib
 from functools import partial
@@ -13,6 +12,7 @@ import tensorflow.compat.v1 as tf
 from models import kernels
 from models.config import BertConfig
 from models.custom_gradient import with_gradient
+from models.landmarks import marked
 from models.precision import Precision
 
 
@@ -26,6 +26,13 @@ class Mode(NamedTuple):
     @property
     def training(self) -> bool:
         return self.dropout_seed is not None
+
+    def reseeded(self, number: int) -> Mode:
+        """This mode, with other dropout masks for each number."""
+        if self.dropout_seed is None:
+            return self
+        shift = tf.constant([number << 32, 0], tf.int64)
+        return self._replace(dropout_seed=self.dropout_seed + shift)
 
     def apply(self, kernel: Callable[..., kernels.Differentiated], *x: tf.Tensor) -> tf.Tensor:
         """Outside training a kernel is plain ops, which TensorFlow and ONNX can fuse."""
@@ -53,28 +60,43 @@ def dense(
     for scope in scopes:
         with tf.variable_scope(scope):
             matrices.append(weight("kernel", [x.shape.as_list()[-1], units], config))
-            biases.append(bias("bias", units))
-    product = mode.precision.matmul(x, tf.concat(matrices, axis=1))
-    return tf.nn.bias_add(product, tf.cast(tf.concat(biases, axis=0), x.dtype))
+            biases += [bias("bias", units)] if config.design.biases else []
+    weights = [tf.concat(matrices, axis=1)]
+    y = mode.precision.matmul(x, weights[0])
+    if biases:
+        weights.append(tf.concat(biases, axis=0))
+        y = tf.nn.bias_add(y, tf.cast(weights[1], x.dtype))
+    return marked("dense", x, y, *weights, name="_".join(scopes))
 
 
 def layer_norm(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
     """Normalise [T, width] in float32, since variances overflow float16."""
     with tf.variable_scope("LayerNorm"):
-        gamma, beta = bias("gamma", config.hidden_size, 1.0), bias("beta", config.hidden_size)
+        width = x.shape.as_list()[-1]
+        weights = [bias("gamma", width, 1.0).value()]
+        weights += [bias("beta", width).value()] if config.design.biases else []
         kernel = partial(kernels.normalise, epsilon=config.layer_norm_eps)
-        normed = mode.apply(kernel, tf.cast(x, tf.float32), gamma.value(), beta.value())
-        return tf.cast(normed, mode.precision.dtype)
+        normed = mode.apply(kernel, tf.cast(x, tf.float32), *weights)
+        return marked("layer_norm", x, tf.cast(normed, mode.precision.dtype), *weights)
 
 
-def activation(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
+def activation(x: tf.Tensor, name: str, mode: Mode) -> tf.Tensor:
+    return tf.cast(nonlinearity(tf.cast(x, mode.precision.kernel_dtype), name, mode), x.dtype)
+
+
+def nonlinearity(x: tf.Tensor, name: str, mode: Mode) -> tf.Tensor:
+    """One of `ACTIVATIONS`, in the type of `x`."""
     functions = {
-        "gelu": partial(mode.apply, kernels.gelu),
-        "gelu_new": _gelu_by_tanh,
+        "gelu": lambda x: marked("gelu", x, mode.apply(kernels.gelu, x)),
+        "gelu_new": partial(mode.apply, kernels.gelu_by_tanh),
         "relu": tf.nn.relu,
         "tanh": tf.tanh,
     }
-    return tf.cast(functions[config.hidden_act](tf.cast(x, mode.precision.kernel_dtype)), x.dtype)
+    return functions[name](x)
+
+
+def take_rows(x: tf.Tensor, rows: tf.Tensor, mode: Mode) -> tf.Tensor:
+    return mode.apply(partial(kernels.take_rows, rows=rows), x)
 
 
 def dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
@@ -98,27 +120,24 @@ def make_up_for_dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
     return x * (1 / (1 - rate)) if mode.training and rate else x
 
 
-def recomputed(layer: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:
-    """`layer(x)`, which the backward pass runs again in place of keeping its activations."""
-    scope, output = tf.get_variable_scope(), layer(x)
+def recomputed(layer: Callable[..., tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor:
+    """`layer(*inputs)`, which the backward pass runs again in place of keeping its activations."""
+    scope, output = tf.get_variable_scope(), layer(*inputs)
     variables = tf.trainable_variables(f"{scope.name}/")
 
     def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
         # Without this dependency the second run starts early, and nothing is saved.
         with tf.control_dependencies([upstream]), tf.variable_scope(scope, reuse=True):
-            again = tf.identity(x)
-            output_again = layer(again)
-        to_input, *to_variables = tf.gradients(output_again, [again, *variables], upstream)
+            # The layers below may use the same variables, and add their own gradients.
+            again = [tf.identity(tf.stop_gradient(x)) for x in inputs]
+            output_again = layer(*again)
+        to_input, *to_others = tf.gradients(output_again, [*again, *variables], upstream)
         # The layer below waits until this one has let go of its activations.
-        with tf.control_dependencies(to_variables):
-            return [tf.identity(to_input), *to_variables]
+        with tf.control_dependencies(to_others):
+            return [tf.identity(to_input), *to_others]
 
-    return with_gradient(output, gradient, [x, *variables])
+    return with_gradient(output, gradient, [*inputs, *variables])
 
 
 def _scoped_number(name: str) -> int:
     return zlib.crc32(f"{tf.get_variable_scope().name}/{name}".encode()) >> 1
-
-
-def _gelu_by_tanh(x: tf.Tensor) -> tf.Tensor:
-    return 0.5 * x * (1.0 + tf.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))

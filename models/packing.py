@@ -16,7 +16,8 @@ class Packing:
     """Where each of the T packed rows lies in the [B, L] batch.
 
     `rows` lists the flat positions to compute: by default those where `mask` is set. A caller
-    may add padded ones to round T up, and by feeding them spares a GPU the wait for their count.
+    may add padded ones after them, to round T up. Feeding them spares a GPU the wait for their
+    count.
     """
 
     def __init__(self, mask: tf.Tensor, rows: tf.Tensor | None = None) -> None:
@@ -35,6 +36,19 @@ class Packing:
         """[T, ...] to [B, L, ...], with zeros for padding."""
         flat = tf.unsorted_segment_sum(packed, self.rows, tf.size(self.real))
         return tf.reshape(flat, [self.shape[0], self.shape[1], *packed.shape.as_list()[1:]])
+
+    def within_range(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The nearest of the T packed rows to each of these, and whether that is the row itself."""
+        nearest = tf.minimum(tf.maximum(rows, 0), tf.size(self.rows) - 1)
+        return nearest, tf.equal(nearest, rows)
+
+    def are_near(self, here: tf.Tensor, there: tf.Tensor, reach: int) -> tf.Tensor:
+        """Whether the packed row `there` is a real token of the window of `here`, within reach."""
+        # On this line, windows lie out of each other's reach, and padding out of all.
+        places = self.rows + self.rows // self.shape[1] * reach
+        real = self.pack(tf.cast(self.real, tf.int32))
+        apart = tf.gather(places, here) - tf.gather((places + reach + 1) * real - reach - 1, there)
+        return tf.abs(apart) <= reach
 
     def padding_penalty(self, dtype: tf.DType) -> tf.Tensor:
         """[B, L]: what to add to logits so that a softmax ignores padding."""

@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
 from models.encoder import encode
+from models.heads.transform import transformed
 from models.layers import Mode
 from models.packing import Packing
 
@@ -36,10 +37,18 @@ def placeholders(axes: Mapping[str, Sequence[str]]) -> Tensors:
     return {name: tf.placeholder(tf.int32, [None] * len(axes[name]), name) for name in axes}
 
 
-def encoded(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:
-    """The [T, H] states of the real tokens, and where those lie in the batch."""
+def last_states(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:
+    """The encoder's [T, H] states of the real tokens, and where those lie in the batch."""
     packing = Packing(inputs["input_mask"], inputs.get("rows"))
     return encode(inputs["input_ids"], inputs["segment_ids"], packing, config, mode), packing
+
+
+def encoded(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:
+    """`last_states`, made ready for a head that scores each token."""
+    hidden, packing = last_states(inputs, config, mode)
+    if config.design.transform_in_every_head:
+        hidden = transformed(hidden, config, mode)
+    return hidden, packing
 
 
 def cross_entropy(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:

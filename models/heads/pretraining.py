@@ -1,20 +1,19 @@
-"""BERT with the two heads that it is pre-trained with, under Google's names.
+"""The masked head and, in the families that have one, the next-sentence head.
 
 Shapes: B windows have P slots each for a mask; M slots are computed; the vocabulary has V tokens.
 """
 
 from __future__ import annotations
 
-from functools import partial
-
 import tensorflow.compat.v1 as tf
 
-from models import kernels
 from models.config import BertConfig
-from models.heads.network import Fields, Network, Tensors, cross_entropy, encoded
+from models.heads.network import Fields, Network, Tensors, cross_entropy, last_states
 from models.heads.pooler import pooled
-from models.layers import Mode, activation, bias, dense, layer_norm, weight
+from models.heads.transform import transformed
+from models.layers import Mode, bias, take_rows, weight
 from models.packing import Packing
+from mrc_base.errors import UserError
 
 
 class PretrainingNetwork(Network):
@@ -23,23 +22,25 @@ class PretrainingNetwork(Network):
 
         Logits would not do as the output: those of a dev set take gigabytes.
         """
-        hidden, packing = encoded(inputs, config, mode)
+        hidden, packing = last_states(inputs, config, mode)
         positions = inputs["masked_lm_positions"]
         slots = Packing(positions, inputs.get("masked_rows"))
         tokens = _token_logits(hidden, slots.pack(_rows_at(positions, packing)), config, mode)
         losses = slots.unpack(cross_entropy(tokens, slots.pack(inputs["masked_lm_ids"])))
-        follows = _next_logits(hidden, packing, config, mode)
-        return {
+        outputs = {
             "masked_guesses": slots.unpack(tf.argmax(tokens, axis=1, output_type=tf.int32)),
             "masked_losses": losses * tf.cast(slots.real, tf.float32),
-            "next_guess": tf.argmax(follows, axis=1),
-            "next_loss": cross_entropy(follows, inputs["next_sentence_labels"]),
         }
+        if config.design.next_sentence:
+            follows = _next_logits(hidden, packing, config, mode)
+            outputs["next_guess"] = tf.argmax(follows, axis=1)
+            outputs["next_loss"] = cross_entropy(follows, inputs["next_sentence_labels"])
+        return outputs
 
     def served(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
         """Float32 logits, [B, P, V], at every one of masked_lm_positions."""
-        hidden, packing = encoded(inputs, config, mode)
-        if not config.is_distilbert:
+        hidden, packing = last_states(inputs, config, mode)
+        if config.model_type == "bert":
             # Never run. It is here for its variables, which Google's code expects in a checkpoint.
             _next_logits(hidden, packing, config, mode)
         positions = inputs["masked_lm_positions"]
@@ -48,7 +49,8 @@ class PretrainingNetwork(Network):
         return {"logits": tf.reshape(logits, shape)}
 
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
-        return tf.stack([tf.reduce_sum(outputs["masked_losses"], 1), outputs["next_loss"]], 1)
+        masked = tf.reduce_sum(outputs["masked_losses"], 1)
+        return tf.stack([masked, outputs.get("next_loss", tf.zeros_like(masked))], 1)
 
 
 def _rows_at(positions: tf.Tensor, packing: Packing) -> tf.Tensor:
@@ -59,13 +61,15 @@ def _rows_at(positions: tf.Tensor, packing: Packing) -> tf.Tensor:
 
 def _token_logits(hidden: tf.Tensor, rows: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
     """[M, V], from these rows of the [T, H] states. The output matrix is the embedding table."""
+    if config.own.get("tie_word_embeddings") is False:
+        raise UserError(
+            "the model's tie_word_embeddings is false, and --task pretrain supports only a masked "
+            "head that shares the word embeddings"
+        )
+    states = transformed(take_rows(hidden, rows, mode), config, mode)
     with tf.variable_scope("bert/embeddings", reuse=True):
         table = tf.get_variable("word_embeddings")
     with tf.variable_scope("cls/predictions", reuse=tf.AUTO_REUSE, use_resource=True):
-        with tf.variable_scope("transform"):
-            states = mode.apply(partial(kernels.take_rows, rows=rows), hidden)
-            states = dense(states, ["dense"], config.hidden_size, config, mode)
-            states = layer_norm(activation(states, config, mode), config, mode)
         logits = tf.cast(mode.precision.matmul(states, table, transpose_b=True), tf.float32)
         return tf.nn.bias_add(logits, bias("output_bias", config.vocab_size))
 

@@ -9,11 +9,11 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
+from models.families.tensors import CRF_TRANSITIONS
 from models.heads import crf
 from models.heads.classifier import label_logits
 from models.heads.network import Fields, Network, Tensors, cross_entropy, encoded
 from models.layers import Mode
-from models.weights.names import CRF_TRANSITIONS
 
 # At BERT's learning rates a transition hardly moves, so it could not learn what its scheme forbids.
 _FORBIDDEN = -10.0

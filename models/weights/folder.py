@@ -16,6 +16,8 @@ from mrc_base.tokenizer_files import TOKENIZER_CONFIG
 from mrc_base.weight_files import SAFETENSORS
 from tokenizations.tokenizer import Tokenizer
 
+_WORDPIECE_CLASSES = {"distilbert": "DistilBertTokenizer"}  # where the tokenizer names no class
+
 
 def write_model_folder(
     folder: PathLike,
@@ -29,7 +31,7 @@ def write_model_folder(
     with atomic_path(folder) as draft:
         draft.mkdir()
         describe_model(draft, config, tokenizer, settings, head)
-        _write_weights(draft / SAFETENSORS, weights, config)
+        _write_weights(draft / SAFETENSORS, weights, config, head)
 
 
 def describe_model(
@@ -43,9 +45,9 @@ def describe_model(
     described = {
         CONFIG: config.to_hugging_face(head),
         TOKENIZER_CONFIG: {
-            "tokenizer_class": "DistilBertTokenizer" if config.is_distilbert else "BertTokenizer",
+            "tokenizer_class": _WORDPIECE_CLASSES.get(config.model_type, "BertTokenizer"),
             **tokenizer.saved_config,
-            "model_max_length": config.max_position_embeddings,
+            "model_max_length": config.longest_window,
         },
         OWN_SETTINGS: {**settings, "format": FOLDER_FORMAT},
     }
@@ -59,10 +61,12 @@ def _sorted(value: Any) -> Any:
     return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
 
 
-def _write_weights(path: Path, weights: Mapping[str, np.ndarray], config: BertConfig) -> None:
+def _write_weights(
+    path: Path, weights: Mapping[str, np.ndarray], config: BertConfig, head: Head
+) -> None:
     tensors = {}
     for name, value in weights.items():
-        stored = names.hugging_face_name(name, config.is_distilbert)
+        stored = names.hugging_face_name(name, config.family, head)
         oriented = value.T if names.is_transposed(name, stored) else value
         tensors[stored] = np.ascontiguousarray(oriented, np.float32)
     # Not save_file: in some releases it makes a file that only its owner can read.

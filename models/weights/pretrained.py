@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Iterable, Mapping, Sequence
+from typing import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from models.config import Head
+from models.families.tensors import CRF_TRANSITIONS
 from models.weights import names
 from models.weights.tensor_files import open_tensors
 from mrc_base.errors import UserError
@@ -26,6 +27,10 @@ class LoadedWeights:
     values: dict[str, np.ndarray]  # float32, under Google's names
     new: list[str]  # wanted but not stored: these keep their own initialisers
     unused: list[str]  # stored but not loaded
+
+    def unused_layers(self) -> str:
+        """Such as "layers 4-11", if whole layers of the encoder are stored but not loaded."""
+        return ", ".join(_layer_ranges(_layers_of(self.unused) - _layers_of(self.values)))
 
     def summary(self) -> str:
         size = sum(value.size for value in self.values.values())
@@ -62,7 +67,7 @@ def load_weights(
 
 def _keep_to_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> None:
     """The same shape does not make the same head. The same labels in another order do."""
-    loaded = [name for name in (*names.LABEL_HEAD, names.CRF_TRANSITIONS) if name in values]
+    loaded = [name for name in (*names.LABEL_HEAD, CRF_TRANSITIONS) if name in values]
     if not loaded:
         return
     config = first_file(source.parent, CONFIG, GOOGLE_CONFIG)
@@ -77,10 +82,10 @@ def _keep_to_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> 
         log.warning(f"{source}: its head is for another task or other labels, so it starts anew")
 
 
-def _by_google_name(source: Path, stored_names: Iterable[str]) -> dict[str, str]:
+def _by_google_name(source: Path, stored_names: Collection[str]) -> dict[str, str]:
     stored_as: dict[str, str] = {}
-    for stored in stored_names:
-        first = stored_as.setdefault(names.google_name(stored), stored)
+    for stored, name in names.google_names(stored_names).items():
+        first = stored_as.setdefault(name, stored)
         if first != stored:
             raise UserError(f"{source}: holds one tensor under two names, {first} and {stored}")
     return stored_as
@@ -91,7 +96,7 @@ def _refuse_missing(source: Path, wanted: Iterable[str], stored: Mapping[str, st
     missing = [name for name in encoder if name not in stored]
     if missing and missing == encoder:
         raise UserError(
-            f"{source}: holds none of BERT's tensors, so it may be another architecture. "
+            f"{source}: holds none of the encoder's tensors, so it may be another architecture. "
             f"It has: {_briefly(sorted(stored), [])}"
         )
     if missing:

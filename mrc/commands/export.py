@@ -6,7 +6,9 @@ import argparse
 import json
 import logging
 
+from mrc.commands import flags
 from mrc.commands.console import show
+from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 
 
@@ -26,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--quantize", choices=("int8",), help="with --format onnx: 8-bit dense layers, for CPUs"
     )
+    flags.add_flag(parser, "task", TASK._replace(default=None, on_default="the model's own"))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -34,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc.inference.export import export
 
     logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it calls its version 1 API deprecated
-    summary = export(arguments.model, arguments.format, arguments.output_dir, arguments.quantize)
+    summary = export(
+        arguments.model, arguments.format, arguments.output_dir, arguments.quantize, arguments.task
+    )
     show(json.dumps(summary, ensure_ascii=False))
     return 0

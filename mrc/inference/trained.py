@@ -65,7 +65,7 @@ def open_trained(
     settings = Settings(**{**_defaults(chosen, config), **chosen})
     folder = files.config.parent
     is_onnx = (folder / ONNX).is_file() and not weights_at(folder)
-    task = _task_for(files, head, settings, is_onnx)
+    task = _task_for(files, config, head, settings, is_onnx)
     tokenizer = inputs.open_tokenizer(settings, files)
     config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
     task.require_room(tokenizer.template, settings)
@@ -78,7 +78,7 @@ def open_trained(
 def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
     """The task's, shortened to what the model can take."""
     usual = Settings(**TASKS[chosen["task"]].defaults)
-    length = chosen.get("max_seq_length", min(usual.max_seq_length, config.max_position_embeddings))
+    length = chosen.get("max_seq_length", min(usual.max_seq_length, config.longest_window))
     return {
         **TASKS[chosen["task"]].defaults,
         "max_seq_length": length,
@@ -88,9 +88,12 @@ def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
     }
 
 
-def _task_for(files: ModelFiles, head: Head, settings: Settings, is_onnx: bool) -> Task:
+def _task_for(
+    files: ModelFiles, config: BertConfig, head: Head, settings: Settings, is_onnx: bool
+) -> Task:
     task = load_task(settings.task)
-    if not (head.architecture == task.architecture if is_onnx else task.may_be(head)):
+    is_ours = head.architecture == config.stored_head(task.head).architecture
+    if not (is_ours or (task.may_be(head) and not is_onnx)):
         raise no_head(files, task)
     if len(set(head.labels)) < len(head.labels) or len(head.labels) == 1:
         raise UserError(f"{files.config}: id2label must name two labels or more, each once")

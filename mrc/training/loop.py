@@ -142,9 +142,8 @@ class Loop:
         metrics = self.job.task.metrics
         self.progress.note_evaluation(scores, tuned, metrics)
         if scores:
-            self._record(
-                **{name: scores[name] for name in (*metrics, *self.job.task.also_logged)}, **tuned
-            )
+            logged = (*metrics, *self.job.task.also_logged)
+            self._record(**{name: scores[name] for name in logged if name in scores}, **tuned)
 
     def _checkpoint_is_due(self) -> bool:
         if self.settings.save_steps:

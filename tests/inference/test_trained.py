@@ -78,3 +78,9 @@ def test_models_must_agree_on_whether_they_may_decline(tmp_path):
     with pytest.raises(UserError, match="Give --task"):
         open_models(folders, {})
     assert len(open_models(folders, {"task": "squad"})) == 2
+
+
+def test_stored_layers_that_the_config_leaves_out_are_named(tmp_path, caplog):
+    weights = tiny.random_weights(tiny.tiny_config(layers=3))
+    network_of(tiny.write_tiny_folder(tmp_path / "model", tiny.tiny_config(layers=1), weights))
+    assert f"holds layers 1-2 too, which {tmp_path / 'model/config.json'} leaves" in caplog.text

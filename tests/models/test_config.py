@@ -21,11 +21,14 @@ def test_the_config_decides_and_not_the_name():
 @pytest.mark.parametrize(
     ("key", "value"),
     [
-        ("model_type", "roberta"),
+        ("model_type", "xlnet"),
         ("position_embedding_type", "relative_key"),
         ("use_relative_position", True),
         ("embedding_size", 128),
-        ("num_hidden_groups", 1),
+        ("num_hidden_groups", 2),
+        ("num_hidden_layers", 1_000_000),
+        ("vocab_size", 10**30),
+        ("vocab_size", 1e30),
         ("ln_type", "preln"),
         ("is_decoder", True),
         ("pruned_heads", {"0": [1]}),
@@ -61,7 +64,7 @@ def test_other_files_are_refused(tmp_path, text, cause):
 
 @pytest.mark.parametrize(
     ("types", "entries", "length", "message"),
-    [(2, 101, 512, "101 .* 100"), (2, 100, 513, "513 .* 512"), (1, 100, 512, "size is 1.* 2")],
+    [(2, 101, 512, "101 .* 100"), (2, 100, 513, "513 .* 512")],
 )
 def test_what_does_not_fit_is_fatal_with_both_numbers(types, entries, length, message):
     with pytest.raises(UserError, match=message):

@@ -10,18 +10,28 @@ from mrc import __version__
 from mrc.inference.export import check, folder, tensorflow_files
 from mrc.inference.export.source import Source
 from mrc.inference.trained import open_trained
+from mrc_base.errors import UserError
 from mrc_base.files import PathLike, atomic_path
 from mrc_base.log import log
 from mrc_base.optional import require
 
 
 def export(
-    name_or_folder: PathLike, kind: str, output_dir: PathLike, quantize: str | None = None
+    name_or_folder: PathLike,
+    kind: str,
+    output_dir: PathLike,
+    quantize: str | None = None,
+    task: str | None = None,
 ) -> dict[str, Any]:
     """Returns what was written, and how far its logits are from the source's."""
     write, read_back = _writer_and_reader(kind, quantize)
     target = folder.destination(output_dir, name_or_folder)
-    model = open_trained(name_or_folder)
+    model = open_trained(name_or_folder, {"task": task} if task else {})
+    if kind == "tf1_checkpoint" and not model.config.family.google_checkpoints:
+        raise UserError(
+            f"{model.files.name}: is {model.config.family.name}, which Google's BERT code cannot "
+            "run, so it has no tf1_checkpoint. Use --format saved_model or onnx."
+        )
     probes = check.probes_for(model)
     with atomic_path(target) as draft:
         draft.mkdir()

@@ -64,8 +64,8 @@ def write_checkpoint(source: Source, folder: Path) -> None:
     model, config = source.model, source.model.config
     weights = source.session.run(source.variables)
     # Google's code needs segment embeddings, and zeros change nothing. But its pooler has no ReLU.
-    if config.is_distilbert and not any(name.startswith(POOLER_SCOPE) for name in weights):
-        config = replace(config, type_vocab_size=2)
+    if not config.type_vocab_size and not any(name.startswith(POOLER_SCOPE) for name in weights):
+        config = replace(config, model_type="bert", type_vocab_size=2)
         weights[_SEGMENT_TABLE] = np.zeros((2, config.hidden_size), np.float32)
     with _disk_errors(folder.parent):
         _save_tensors(folder / _CHECKPOINT, weights)

@@ -15,6 +15,7 @@ from mrc.devices import sessions
 from mrc.inference.networks import Arrays
 from mrc.inference.trained import TrainedModel, no_head
 from mrc_base.errors import UserError
+from mrc_base.log import log
 from preprocess.windows.batches import rows_to_compute
 
 
@@ -61,6 +62,11 @@ def trained_values(model: TrainedModel) -> Arrays:
     loaded = load_weights(model.files.weights, shapes)
     if loaded.new:
         raise no_head(model.files, model.task)
+    if loaded.unused_layers():
+        log.warning(
+            f"{loaded.source}: holds {loaded.unused_layers()} too, which {model.files.config} "
+            "leaves out. Check that the config belongs to these weights."
+        )
     return loaded.values
 
 

@@ -23,7 +23,7 @@ class Guesses(NamedTuple):
     predicted: list[str]
     losses: list[float]
     is_next: bool
-    predicted_is_next: bool
+    predicted_is_next: bool | None  # None without a next-sentence head
 
     @property
     def right(self) -> int:
@@ -35,7 +35,7 @@ def guesses_in(store: MaskedWindows, outputs: Outputs) -> list[Guesses]:
         names = store.vocabulary
         return [names[n] if n < len(names) else f"[{n}]" for n in ids.astype(int).tolist()]
 
-    found = []
+    found, next_guesses = [], outputs.get("next_guess")
     length = int(store.lengths[np.arange(len(store))].max())
     for windows in blocks(len(store), length):
         fields = store.fields(windows, length)
@@ -47,20 +47,23 @@ def guesses_in(store: MaskedWindows, outputs: Outputs) -> list[Guesses]:
                     predicted=spelled(outputs["masked_guesses"][window][real]),
                     losses=outputs["masked_losses"][window][real].astype(float).round(5).tolist(),
                     is_next=not fields["next_sentence_labels"][row],
-                    predicted_is_next=not outputs["next_guess"][window],
+                    predicted_is_next=None if next_guesses is None else not next_guesses[window],
                 )
             )
     return found
 
 
+def guesses_next(found: Sequence[Guesses]) -> bool:
+    return all(each.predicted_is_next is not None for each in found)
+
+
 def tally_guesses(found: Sequence[Guesses]) -> Tally:
+    guessed = guesses_next(found)
+
     def rates(sums: np.ndarray) -> dict[str, np.ndarray]:
         right, loss, masks, follows, windows = np.moveaxis(sums, -1, 0)
-        return {
-            "mlm_accuracy": ratio(100 * right, masks),
-            "masked_loss": ratio(loss, masks),
-            "nsp_accuracy": ratio(100 * follows, windows),
-        }
+        masked = {"mlm_accuracy": ratio(100 * right, masks), "masked_loss": ratio(loss, masks)}
+        return {**masked, "nsp_accuracy": ratio(100 * follows, windows)} if guessed else masked
 
     rows = [
         (each.right, sum(each.losses), len(each.masked), each.is_next == each.predicted_is_next, 1)
@@ -89,10 +92,11 @@ def read_guesses(path: Path, gold_files: Sequence[str]) -> list[Guesses]:
 def _is_well_formed(value: Any) -> bool:
     if not isinstance(value, dict) or value.keys() != set(Guesses._fields):
         return False
-    masked, predicted, losses, *verdicts = Guesses(**value)
+    masked, predicted, losses, is_next, predicted_is_next = Guesses(**value)
     return (
         all(type(each) is list and len(each) == len(masked) for each in (masked, predicted, losses))
         and all(type(token) is str for token in masked + predicted)
         and all(type(loss) in (int, float) for loss in losses)
-        and all(type(verdict) is bool for verdict in verdicts)
+        and type(is_next) is bool
+        and type(predicted_is_next) in (bool, type(None))
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Sequence
 
-from mrc.tasks.pretrain.guesses import Guesses
+from mrc.tasks.pretrain.guesses import Guesses, guesses_next
 from mrc.tasks.review import Review, Table
 
 _TOKENS_SHOWN = 20
@@ -27,6 +27,8 @@ def review(found: Sequence[Guesses]) -> Review:
     tables = [
         Table("Most often masked", ["token", "masks", "accuracy"], commonest),
         Table("Most often confused", ["token", "predicted", "masks"], confused[:_TOKENS_SHOWN]),
-        Table("Next sentence", ["second segment", "taken to follow", "taken not to"], follows),
     ]
+    if guesses_next(found):
+        columns = ["second segment", "taken to follow", "taken not to"]
+        tables.append(Table("Next sentence", columns, follows))
     return Review(len(found), tables)

@@ -24,7 +24,7 @@ def export(model, kind, output_dir, *more, expect=0):
 def write_random_model(folder, **changes):
     config = replace(tiny.tiny_config(layers=1), **changes)
     weights = tiny.random_weights(config)
-    if config.is_distilbert:
+    if not config.type_vocab_size:
         del weights[SEGMENT_TABLE]
     return tiny.write_tiny_folder(folder, config, weights)
 

@@ -118,7 +118,8 @@ def test_published_names(public_data, tmp_path, table, vocab_size, summary):
     published = published_shapes(public_data, table)
     wanted = tiny.shapes_of(BertConfig(vocab_size, type_vocab_size=2))
     assert all(published[name] == wanted[name] for name in wanted if name in published)
-    assert all(names.google_name(names.hugging_face_name(name)) == name for name in wanted)
+    theirs = {names.hugging_face_name(name): name for name in wanted}
+    assert names.google_names(theirs) == theirs
     prefix = tiny.write_checkpoint(tmp_path / "model.ckpt", dict.fromkeys(published, 1.0))
     assert load_weights(prefix, dict.fromkeys(wanted, ())).summary().endswith(summary)
 
@@ -142,7 +143,7 @@ def test_a_head_of_another_shape_starts_anew_aloud(file, caplog):
     [
         (lambda t: {n: t[n] for n in t if n != BIAS}, "lacks bert/encoder/layer_1/output/dense/bi"),
         (lambda t: {n: t[n] for n in t if "layer.1" not in n}, "lacks .* in all layer 1"),
-        (lambda t: {n.replace("bert", "xlnet"): t[n] for n in t}, "none of BERT's .* xlnet"),
+        (lambda t: {n.replace("bert", "xlnet"): t[n] for n in t}, "none of the encoder's .* xlnet"),
         (lambda t: {**t, BIAS: t[BIAS][:7]}, r"dense/bias has shape \[7\], .* needs \[8\]"),
         (lambda t: {**t, BIAS: t[BIAS] * np.nan}, "dense/bias holds NaN"),
         (lambda t: {**t, BIAS: t[BIAS].astype(np.int8)}, "dense/bias is int8"),

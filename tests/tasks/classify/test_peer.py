@@ -10,7 +10,7 @@ import pytest
 from models.config import Head
 from models.layers import Mode
 from models.weights.folder import write_model_folder
-from models.weights.names import google_name, is_transposed
+from models.weights.names import google_names, is_transposed
 from models.weights.pretrained import load_weights
 from models.weights.tensor_files import open_tensors
 from mrc.inference.loaded import LoadedModel
@@ -57,8 +57,9 @@ def theirs(request, tmp_path_factory):
     import transformers
 
     folder, kind = tmp_path_factory.mktemp("theirs"), request.param
-    config = tiny.tiny_config(layers=1)
-    config.type_vocab_size, config.initializer_range = 2 * (kind == "Bert"), 0.5
+    config = replace(
+        tiny.tiny_config(1), type_vocab_size=2 * (kind == "Bert"), initializer_range=0.5
+    )
     values = config.to_hugging_face(Head(CLASSIFIER, LABELS))
     torch.manual_seed(0)
     their_config = getattr(transformers, f"{kind}Config").from_dict(values)
@@ -114,10 +115,11 @@ def test_the_loss_has_their_gradients(theirs):
 
     network = AutoModelForSequenceClassification.from_pretrained(theirs).eval()
     ids, mask, segments, labels = (torch.tensor(value).long() for value in batch.values())
-    more = {} if config.is_distilbert else {"token_type_ids": segments}
+    more = {"token_type_ids": segments} if config.type_vocab_size else {}
     network(ids, attention_mask=mask, labels=labels, **more).loss.backward()
+    names = google_names(dict(network.named_parameters()))
     for stored, parameter in network.named_parameters():
-        name, expected = google_name(stored), parameter.grad.numpy()
+        name, expected = names[stored], parameter.grad.numpy()
         expected = expected.T if is_transposed(name, stored) else expected
         np.testing.assert_allclose(ours[name], expected, atol=1e-4, err_msg=name)
 

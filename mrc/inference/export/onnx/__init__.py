@@ -15,8 +15,9 @@ import tensorflow.compat.v1 as tf
 from graphlib import TopologicalSorter
 from tf2onnx import optimizer, tfonnx
 
+from models.landmarks import Landmark
 from mrc import __version__
-from mrc.inference.export.onnx.cuts import Cut, find_cuts, graph_around
+from mrc.inference.export.onnx.cuts import find_cuts, graph_around
 from mrc.inference.export.onnx.layers import OPSET, Layers
 from mrc.inference.export.source import Source
 from mrc.inference.networks import Arrays
@@ -50,7 +51,7 @@ def run_onnx(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
 
 
 def _converted(
-    rest: tf.GraphDef, cuts: Sequence[Cut], source: Source, layers: Layers
+    rest: tf.GraphDef, cuts: Sequence[Landmark], source: Source, layers: Layers
 ) -> list[onnx.NodeProto]:
     """The nodes of `rest`, whose constants go to `layers`. Each cut's ends keep their names."""
     ends = {**source.inputs, **source.outputs}
@@ -73,12 +74,14 @@ def _converted(
 
 
 def _add_layers(
-    layers: Layers, cuts: Sequence[Cut], weights: dict[str, Any], session: tf.Session
+    layers: Layers, cuts: Sequence[Landmark], weights: dict[str, Any], session: tf.Session
 ) -> None:
     for name, value in session.run(weights).items():
         layers.constant(name, value)
-    for cut, values in zip(cuts, session.run([cut.weights for cut in cuts])):
-        getattr(layers, cut.layer)(cut.input.name, cut.output.name, *values)
+    values = session.run({cut.owner: cut.weights for cut in cuts if cut.weights})
+    for cut in cuts:
+        own = (cut.owner, *values[cut.owner]) if cut.weights else ()
+        getattr(layers, cut.layer)(cut.input.name, cut.output.name, *own)
 
 
 def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:

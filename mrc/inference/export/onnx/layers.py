@@ -18,7 +18,10 @@ _TINY = 1e-20  # the scale of a row or column of zeros
 
 
 class Layers:
-    """Collects nodes and constants. Each layer reads the tensor named `x`, [T, width], into `y`."""
+    """Collects nodes and constants. Each layer reads the tensor named `x`, [T, width], into `y`.
+
+    Weights are named after their `owner`, so that layers which share them store them once.
+    """
 
     def __init__(self, config: BertConfig, int8: bool) -> None:
         self._epsilon, self._int8 = config.layer_norm_eps, int8
@@ -29,9 +32,9 @@ class Layers:
         self.constants[name] = np.asarray(value)
         return name
 
-    def layer_norm(self, x: str, y: str, gamma: np.ndarray, beta: np.ndarray) -> None:
-        weights = self.constant(f"{y}/gamma", gamma), self.constant(f"{y}/beta", beta)
-        self._node("LayerNormalization", y, x, *weights, epsilon=float(self._epsilon))
+    def layer_norm(self, x: str, y: str, owner: str, *weights: np.ndarray) -> None:
+        names = map(self.constant, (f"{owner}gamma", f"{owner}beta"), weights)
+        self._node("LayerNormalization", y, x, *names, epsilon=float(self._epsilon))
 
     def gelu(self, x: str, y: str) -> None:
         """Only in this order does onnxruntime know it, and fuse it with the bias before it."""
@@ -40,14 +43,16 @@ class Layers:
         gate = self._node("Add", f"{y}/gate", erf, self._number(1))
         self._node("Mul", y, self._node("Mul", f"{y}/gated", x, gate), self._number(0.5))
 
-    def dense(self, x: str, y: str, kernel: np.ndarray, bias: np.ndarray) -> None:
+    def dense(self, x: str, y: str, owner: str, kernel: np.ndarray, *bias: np.ndarray) -> None:
+        product = f"{y}/product" if bias else y
         if self._int8:
-            product = self._int8_product(x, y, kernel)
+            self._int8_product(x, product, owner, kernel)
         else:
-            product = self._node("MatMul", f"{y}/product", x, self.constant(f"{y}/kernel", kernel))
-        self._node("Add", y, product, self.constant(f"{y}/bias", bias))
+            self._node("MatMul", product, x, self.constant(f"{owner}/kernel", kernel))
+        if bias:
+            self._node("Add", y, product, self.constant(f"{owner}/bias", *bias))
 
-    def _int8_product(self, x: str, y: str, kernel: np.ndarray) -> str:
+    def _int8_product(self, x: str, y: str, owner: str, kernel: np.ndarray) -> None:
         """With a scale for each column of the kernel, and one for each token.
 
         onnxruntime's own quantiser has one scale for a whole batch. The few tokens with huge
@@ -64,15 +69,15 @@ class Layers:
             "MatMulIntegerToFloat",
             f"{y}/unscaled",
             self._node("QuantizeLinear", f"{y}/bytes", x, token_scales, zeros, axis=0),
-            self.constant(f"{y}/kernel", rounded),
+            self.constant(f"{owner}/kernel", rounded),
             self._number(1),
-            self.constant(f"{y}/column_scales", column_scales.astype(np.float32)),
+            self.constant(f"{owner}/column_scales", column_scales.astype(np.float32)),
             zero,
             domain="com.microsoft",
         )
         last = self.constant("last_axis", np.array([-1], np.int64))
         upright = self._node("Unsqueeze", f"{y}/upright", token_scales, last)
-        return self._node("Mul", f"{y}/product", product, upright)
+        self._node("Mul", y, product, upright)
 
     def _token_scales(self, x: str, y: str) -> str:
         # Two passes that only read are cheaper than Abs, which writes a copy.

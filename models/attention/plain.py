@@ -1,0 +1,56 @@
+"""BERT's attention, which leaves positions to the embeddings.
+
+Shapes: B windows of L positions hold T real tokens of width H; there are N heads of size D.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import tensorflow.compat.v1 as tf
+
+from models import kernels
+from models.config import BertConfig
+from models.layers import Mode, dense, drop, make_up_for_dropout
+from models.packing import HeadLayout, Packing
+
+
+class Attention:
+    """Made once for a batch, and called by each layer."""
+
+    shared: tuple[tf.Tensor, ...] = ()  # what all layers read and train; each call is given them
+
+    def __init__(self, packing: Packing, config: BertConfig) -> None:
+        self.packing, self.config = packing, config
+        self.heads = config.num_attention_heads
+        self.head_size = config.hidden_size // self.heads
+        self.layout = HeadLayout(packing, self.heads, self.head_size)
+
+    def __call__(self, hidden: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
+        """[T, H] to [T, H]."""
+        config = self.config
+        scopes = ["qkv"] if config.design.fused_qkv else ["query", "key", "value"]
+        with tf.variable_scope("self"):
+            qkv = dense(hidden, scopes, 3 * config.hidden_size // len(scopes), config, mode)
+            context = self.context(qkv, *shared, layer=layer, mode=mode)
+            # Here, the tensor is smallest.
+            return make_up_for_dropout(context, config.attention_probs_dropout_prob, mode)
+
+    def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
+        """[T, 3 * H] to [T, H]."""
+        query, key, value = self.layout.split(qkv)  # [B, N, L, D]
+        return self.over_windows(query * self.head_size**-0.5, key, value, mode=mode)
+
+    def over_windows(self, *operands: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """[T, H], from what `kernels.attention` takes for whole windows."""
+        penalty = self.packing.padding_penalty(operands[0].dtype)[:, None, None, :]
+        return self.layout.merge(self.weigh(*operands, penalty=penalty, mode=mode))
+
+    def weigh(self, *operands: tf.Tensor, penalty: tf.Tensor, mode: Mode) -> tf.Tensor:
+        kernel = partial(
+            kernels.attention,
+            penalty=penalty,
+            drop=partial(drop, rate=self.config.attention_probs_dropout_prob, mode=mode),
+            precision=mode.precision,
+        )
+        return mode.apply(kernel, *operands)

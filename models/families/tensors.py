@@ -1,0 +1,77 @@
+"""The parts that tables of tensor names are made of: from the graph's names to transformers'."""
+
+from __future__ import annotations
+
+LAYER = "bert/encoder/layer_#"
+POOLER, TRANSFORM = "bert/pooler/dense", "cls/predictions/transform"
+PROJECTION = "bert/encoder/embedding_hidden_mapping_in"
+MASKED_BIAS = "cls/predictions/output_bias"
+CRF_TRANSITIONS = "crf/transitions"
+
+_BERT_MODULES = {
+    "attention/self/query": "attention.self.query",
+    "attention/self/key": "attention.self.key",
+    "attention/self/value": "attention.self.value",
+    "attention/output/dense": "attention.output.dense",
+    "attention/output/LayerNorm": "attention.output.LayerNorm",
+    "intermediate/dense": "intermediate.dense",
+    "output/dense": "output.dense",
+    "output/LayerNorm": "output.LayerNorm",
+}
+
+
+def module(scope: str, theirs: str) -> dict[str, str]:
+    """A dense layer or a LayerNorm."""
+    weight, bias = ("gamma", "beta") if scope.endswith("LayerNorm") else ("kernel", "bias")
+    return {f"{scope}/{weight}": f"{theirs}.weight", f"{scope}/{bias}": f"{theirs}.bias"}
+
+
+def embeddings(prefix: str) -> dict[str, str]:
+    tables = [f"{kind}_embeddings" for kind in ("word", "position", "token_type", "task_type")]
+    return {
+        **{f"bert/embeddings/{name}": f"{prefix}.embeddings.{name}.weight" for name in tables},
+        **module("bert/embeddings/LayerNorm", f"{prefix}.embeddings.LayerNorm"),
+    }
+
+
+def layers(block: str, modules: dict[str, str]) -> dict[str, str]:
+    """`modules` names those of a layer that BERT calls otherwise, or lacks."""
+    return {
+        ours: theirs
+        for scope, name in {**_BERT_MODULES, **modules}.items()
+        for ours, theirs in module(f"{LAYER}/{scope}", f"{block}.{name}").items()
+    }
+
+
+def like_bert(prefix: str) -> dict[str, str]:
+    """The encoder, and the heads that every family names alike."""
+    return {**embeddings(prefix), **layers(f"{prefix}.encoder.layer.#", {}), **TASK_HEADS}
+
+
+def labels(theirs: str) -> dict[str, str]:
+    return {"output_weights": f"{theirs}.weight", "output_bias": f"{theirs}.bias"}
+
+
+def masked_head(dense: str, norm: str, bias: str) -> dict[str, str]:
+    return {
+        **module(f"{TRANSFORM}/dense", dense),
+        **module(f"{TRANSFORM}/LayerNorm", norm),
+        MASKED_BIAS: bias,
+    }
+
+
+TASK_HEADS = {
+    "cls/squad/output_weights": "qa_outputs.weight",
+    "cls/squad/output_bias": "qa_outputs.bias",
+    "cls/yes_no/output_weights": "yes_no.weight",
+    "cls/yes_no/output_bias": "yes_no.bias",
+    **labels("classifier"),
+    CRF_TRANSITIONS: "crf.transitions",
+}
+BERT_MASKED_HEAD = masked_head(
+    "cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions.bias"
+)
+NEXT_SENTENCE_HEAD = {
+    "cls/seq_relationship/output_weights": "cls.seq_relationship.weight",
+    "cls/seq_relationship/output_bias": "cls.seq_relationship.bias",
+}

@@ -1,0 +1,140 @@
+"""From transformers' folder through training to answers, exports, and transformers again."""
+
+import json
+import signal
+
+import numpy as np
+import pytest
+
+from mrc import Reader
+from mrc.inference.networks.onnx import OnnxNetwork
+from mrc.tasks import load_task
+from mrc_base.files import read_json, write_json
+from tests import ranks
+from tests.inference.export.exports import export, network_of
+from tests.models.families import tiny
+from tests.models.tiny_weights import VOCABULARY
+from tests.toy import assert_same_bits, assert_same_losses, metrics, run_here, saved_steps
+
+ANSWERS = {"text": ["it"], "answer_start": [10]}
+DATA = {
+    "squad": ("jsonl", [{"question": "who", "context": "who wrote it", "answers": ANSWERS}]),
+    "classify": ("jsonl", [{"text": text, "label": text} for text in ("who", "it")]),
+    "pretrain": ("txt", ["who wrote it\nits who\nwrote its\n"] * 4),
+}
+
+
+def with_vocabulary(folder):
+    (folder / "vocab.txt").write_text("\n".join(VOCABULARY) + "\n", encoding="utf-8")
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": "BertTokenizer"})
+    return folder
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(
+    ("family", "task", "auto_class"),
+    [
+        ("roberta", "squad", "AutoModelForQuestionAnswering"),
+        ("electra", "classify", "AutoModelForSequenceClassification"),
+        ("modernbert", "pretrain", "AutoModelForMaskedLM"),
+    ],
+)
+def test_transformers_opens_what_we_trained(tmp_path, capsys, family, task, auto_class):
+    import transformers
+
+    start, (suffix, records) = tmp_path / "start", DATA[task]
+    tiny.save_theirs(start, family, "Model")
+    data = tmp_path / f"data.{suffix}"
+    data.write_text("\n".join(records if suffix == "txt" else map(json.dumps, records)))
+    run_here(
+        capsys,
+        *("--task", task, "--model", with_vocabulary(start), "--output_dir", tmp_path / "run"),
+        *("--train_file", data, "--dev_file", data, "--max_seq_length", 24),
+        *("--max_steps", 2, "--seed", 1, "--lr", 0.1, "--precision", "float32"),
+    )
+    best = tmp_path / "run/seed_1/best"
+    model, info = getattr(transformers, auto_class).from_pretrained(best, output_loading_info=True)
+    assert not any(info.values())
+    assert read_json(best / "config.json")["architectures"] == [type(model).__name__]
+
+    batch = {**tiny.random_batch(9, 9), "masked_lm_positions": np.tile(np.arange(9), (2, 1))}
+    ours = list(network_of(best)(batch).values())
+    theirs = tiny.their_logits(model, batch).detach().numpy()
+    np.testing.assert_allclose(np.stack(ours, -1).squeeze(), theirs, atol=1e-4)
+    if task == "squad":
+        assert Reader.load(best).answer("who", "it")[0].text == "it"
+    if task == "pretrain":
+        assert metrics(tmp_path / "run")[-1].keys() & {"mlm_accuracy", "nsp_accuracy"} == {
+            "mlm_accuracy"
+        }
+        run_here(capsys, "report", tmp_path / "run")
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(
+    "family",
+    [
+        "albert",
+        "deberta-v3",
+        "modernbert",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("deberta-v2", "electra", "ernie")
+        ),
+    ],
+)
+def test_onnx_gives_their_logits_at_any_size(tmp_path, family):
+    model = tiny.save_theirs(tmp_path / "model", family, "ForQuestionAnswering")
+    folder = export(with_vocabulary(tmp_path / "model"), "onnx", tmp_path / "onnx")
+    network = OnnxNetwork(folder / "model.onnx", threads=1)
+    for batch in (tiny.random_batch(1), tiny.random_batch(30, 3, 17)):
+        real, expected = batch["input_mask"] == 1, tiny.their_logits(model, batch).detach().numpy()
+        logits = np.stack(list(network.run_whole(batch).values()), 2)
+        np.testing.assert_allclose(logits[real], expected[real], atol=1e-4)
+
+
+@pytest.mark.peer
+@pytest.mark.slow
+@pytest.mark.parametrize("architecture", ["ForQuestionAnswering", "ForSequenceClassification"])
+@pytest.mark.parametrize("family", ["roberta", "electra", "albert", "deberta-v3", "modernbert"])
+def test_the_other_exports_pass_their_checks(tmp_path, family, architecture):
+    tiny.save_theirs(tmp_path / "model", family, architecture)
+    source = with_vocabulary(tmp_path / "model")
+    for kind, *more in (["saved_model"], ["onnx", "--quantize", "int8"]):
+        check = read_json(export(source, kind, tmp_path / kind, *more) / "mrc_export.json")["check"]
+        assert (check["relative_error"] > 1e-4) == bool(more)
+
+
+@pytest.mark.peer
+def test_an_export_takes_a_task_and_googles_format_is_for_bert(tmp_path, capsys):
+    tiny.save_theirs(tmp_path / "model", "roberta", "ForQuestionAnswering")
+    source = with_vocabulary(tmp_path / "model")
+    export(source, "tf1_checkpoint", tmp_path / "export", expect=2)
+    assert "is RoBERTa, which Google's BERT code cannot run" in capsys.readouterr().err
+    export(source, "saved_model", tmp_path / "export", "--task", "squad2")
+    assert read_json(tmp_path / "export/mrc_settings.json")["task"] == "squad2"
+
+
+@pytest.mark.drill
+@pytest.mark.horovod
+@pytest.mark.parametrize("family", ["albert", "deberta-v3", "modernbert"])
+def test_a_run_resumes_exactly_and_two_ranks_match_one(tmp_path, family):
+    train, _ = load_task("squad").write_sample(tmp_path)
+    sizes = {"vocab_size": read_json(tmp_path / "config.json")["vocab_size"]}
+    sizes["max_position_embeddings"] = 384
+    write_json(tmp_path / "config.json", {**tiny.CONFIGS[family], **sizes})
+    flags = [
+        *("--task", "squad", "--train_file", train, "--max_train_examples", 50, "--recompute"),
+        *("--bert_config_file", tmp_path / "config.json", "--vocab_file", tmp_path / "vocab.txt"),
+        *("--seed", 1, "--lr", 1e-2, "--precision", "float32", "--threads", 1, "--n_batch", 12),
+        *("--micro_batch", 4, "--max_steps", 30, "--log_interval", 1, "--save_steps", 2),
+    ]
+    whole, killed, shared = (tmp_path / name for name in ("whole", "killed", "shared"))
+    ranks.run([*flags, "--output_dir", whole])
+    with ranks.started([*flags, "--output_dir", killed]) as job:
+        assert job.wait_until(lambda: len(saved_steps(killed)) == 3), job.said()
+        job.signal(signal.SIGKILL)
+    assert "Resuming seed 1" in ranks.run([*flags, "--output_dir", killed])
+    assert_same_bits(killed, whole)
+    ranks.run([*flags, "--output_dir", shared], 2)
+    assert_same_losses(shared, whole)
