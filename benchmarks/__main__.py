@@ -7,13 +7,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import answering, preparing, training
+from benchmarks import answering, families, preparing, training
 from benchmarks.bench import Bench
 
 BENCHMARKS = {
     "small": training.small_model,
     "base": training.base_width,
     "drcd": training.long_windows,
+    "families": families.each_family,
     "ranks": training.two_ranks,
     "predict": answering.prediction,
     "int8": answering.int8,

@@ -38,9 +38,12 @@ def train(
     steps: int,
     threads: int,
     precision: str,
+    dropout: float = Settings.dropout,
 ) -> Work:
     given = {"model": model, "train_file": [file], "max_seq_length": length, "precision": precision}
-    settings = inputs.resolve(task, {**given, "n_batch": batch, "micro_batch": micro_batch})
+    settings = inputs.resolve(
+        task, {**given, "n_batch": batch, "micro_batch": micro_batch, "dropout": dropout}
+    )
     job = prepare(settings, Cluster(Settings(threads=threads)))
     lengths, config = job.splits["train"].lengths.astype(float), job.config
     plan, progress = BatchPlan(job.splits["train"], 1, BatchSizes(batch), 2, None), Progress()

@@ -10,7 +10,7 @@ from typing import Any, Dict, Iterator, Sequence
 
 import numpy as np
 import torch
-from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+from transformers import AutoConfig, AutoModelForQuestionAnswering, AutoTokenizer
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.peer_features import labelled_windows, read_rows, windows_of
@@ -26,6 +26,17 @@ def save_first_layers(name: str, layers: int, folder: Path) -> None:
     model = AutoModelForQuestionAnswering.from_pretrained(name, num_hidden_layers=layers)
     model.save_pretrained(folder)
     shutil.copyfile(find_model(name, weights=False).vocab, folder / "vocab.txt")
+
+
+def save_random(model_type: str, config: dict[str, Any], vocabulary_of: str, folder: Path) -> None:
+    """Random weights, under an uncased BERT's tokenizer."""
+    vocab = find_model(vocabulary_of, weights=False).vocab
+    size = len(vocab.read_bytes().splitlines())
+    torch.manual_seed(0)
+    whole = AutoConfig.for_model(model_type, vocab_size=size, pad_token_id=0, **config)
+    AutoModelForQuestionAnswering.from_config(whole).save_pretrained(folder)
+    shutil.copyfile(vocab, folder / "vocab.txt")
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer"}))
 
 
 def train(
@@ -93,7 +104,7 @@ def predict(model: str, file: str, output: str, threads: int, precision: str, ba
             logits = torch.stack([result.start_logits, result.end_logits], 1).float().cpu().numpy()
             for window, (start, end) in zip(part, logits):
                 row = windows["overflow_to_sample_mapping"][window]
-                spans[row] += _best_spans(windows, window, start, end)
+                spans[row] += best_spans(windows, window, start, end)
         nbest = {
             row["id"]: [row["context"][start:end] for _, start, end in sorted(found)[::-1][:N_BEST]]
             for row, found in zip(rows, spans)
@@ -118,7 +129,7 @@ def _turns(lengths: np.ndarray, batch: int, grouped: bool, steps: int, rounds: i
     return by_tokens[places.astype(int)].reshape(steps, rounds, batch).swapaxes(0, 1)
 
 
-def _best_spans(
+def best_spans(
     windows: Any, window: int, start: np.ndarray, end: np.ndarray
 ) -> list[tuple[float, int, int]]:
     """As its QA example does: pair the best starts with the best ends."""

@@ -4,7 +4,9 @@ from mrc.inference.ensemble import open_models
 from mrc.inference.trained import open_trained
 from mrc_base.errors import UserError
 from mrc_base.files import write_json
+from tests.inference.export.exports import network_of
 from tests.inference.word_spotter import write_spotter
+from tests.models import tiny_weights as tiny
 
 SAVED = {"task": "drcd", "to_simplified": True, "max_seq_length": 40, "doc_stride": 7}
 

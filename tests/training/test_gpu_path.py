@@ -6,17 +6,20 @@ import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
+from models.config import BertConfig
 from models.precision import Precision
 from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.tasks import TASKS
 from mrc.training.graph import TrainingGraph
 from mrc.training.job import prepare
+from tests.models.families.tiny import CONFIGS
 
 VARIANTS = [
     *((task, {}) for task in TASKS),
     ("ner", {"crf": True, "optimizer": "momentum"}),
     ("pretrain", {"optimizer": "lamb", "recompute": True}),
+    *(("classify", {"family": name}) for name in ("albert", "deberta-v2", "modernbert")),
 ]
 # The host would wait for the size of the first two, and op determinism refuses the third.
 UNFIT_FOR_A_GPU = {"Where", "Unique", "ScatterAdd"}
@@ -43,11 +46,13 @@ def ops_behind(fetches):
 
 @pytest.fixture(scope="module", params=VARIANTS, ids=lambda each: "-".join([each[0], *each[1]]))
 def job(request):
-    task, given = request.param
+    task, given = request.param[0], dict(request.param[1])
+    family = given.pop("family", None)
     small = {"num_layers": 1, "max_train_examples": 8, "max_dev_examples": 2}
     cluster = Cluster()
     cluster.gpu = 0  # no session is opened, so it only shapes the graph
-    return prepare(inputs.resolve(task, {**small, **given}), cluster)
+    job = prepare(inputs.resolve(task, {**small, **given}), cluster)
+    return replace(job, config=BertConfig.from_dict(CONFIGS[family])) if family else job
 
 
 @pytest.mark.parametrize(
