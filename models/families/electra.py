@@ -31,7 +31,7 @@ FAMILY = Family(
             "generator_lm_head.bias",
         ),
     },
-    in_classifier=tensors.labels("classifier.out_proj"),
+    with_head={"ForSequenceClassification": tensors.linear("", "classifier.out_proj")},
     defaults={
         "hidden_size": 256,
         "num_attention_heads": 4,

@@ -21,7 +21,7 @@ class Family(NamedTuple):
     # Tensors. A # stands for a layer's number.
     prefix: str  # of the encoder's, where a head is stored with it
     tensors: Mapping[str, str]  # transformers' name for each of the graph's
-    in_classifier: Mapping[str, str] = {}  # those that differ in its classifier of whole texts
+    with_head: Mapping[str, Mapping[str, str]] = {}  # those that differ in one of its classes
     also_read: Mapping[str, str] = {}  # the names in other people's checkpoints
 
     # The config

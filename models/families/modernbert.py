@@ -70,6 +70,7 @@ FAMILY = Family(
         **tensors.masked_head("head.dense", "head.norm", "decoder.bias"),
         **tensors.TASK_HEADS,
     },
+    with_head={"ForQuestionAnswering": tensors.linear("cls/squad/", "classifier")},
     defaults={
         "num_hidden_layers": 22,
         "intermediate_size": 1152,

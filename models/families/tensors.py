@@ -48,8 +48,9 @@ def like_bert(prefix: str) -> dict[str, str]:
     return {**embeddings(prefix), **layers(f"{prefix}.encoder.layer.#", {}), **TASK_HEADS}
 
 
-def labels(theirs: str) -> dict[str, str]:
-    return {"output_weights": f"{theirs}.weight", "output_bias": f"{theirs}.bias"}
+def linear(scope: str, theirs: str) -> dict[str, str]:
+    """A head's last layer."""
+    return {f"{scope}output_weights": f"{theirs}.weight", f"{scope}output_bias": f"{theirs}.bias"}
 
 
 def masked_head(dense: str, norm: str, bias: str) -> dict[str, str]:
@@ -61,17 +62,12 @@ def masked_head(dense: str, norm: str, bias: str) -> dict[str, str]:
 
 
 TASK_HEADS = {
-    "cls/squad/output_weights": "qa_outputs.weight",
-    "cls/squad/output_bias": "qa_outputs.bias",
-    "cls/yes_no/output_weights": "yes_no.weight",
-    "cls/yes_no/output_bias": "yes_no.bias",
-    **labels("classifier"),
+    **linear("cls/squad/", "qa_outputs"),
+    **linear("cls/yes_no/", "yes_no"),
+    **linear("", "classifier"),
     CRF_TRANSITIONS: "crf.transitions",
 }
 BERT_MASKED_HEAD = masked_head(
     "cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions.bias"
 )
-NEXT_SENTENCE_HEAD = {
-    "cls/seq_relationship/output_weights": "cls.seq_relationship.weight",
-    "cls/seq_relationship/output_bias": "cls.seq_relationship.bias",
-}
+NEXT_SENTENCE_HEAD = linear("cls/seq_relationship/", "cls.seq_relationship")

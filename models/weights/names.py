@@ -14,20 +14,17 @@ LABEL_HEAD = ("output_weights", "output_bias")  # each has a row for a label
 _OLD_SPELLINGS = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
 
 
-def google_names(stored: Collection[str]) -> dict[str, str]:
-    """The graph's name for each stored tensor, by the family that knows most of them.
+def google_names(stored: Collection[str], head: Head = SPAN_HEAD) -> dict[str, str]:
+    """The graph's name for each tensor stored with `head`, by the family that knows most of them.
 
     A name that the family does not know stays as it is.
     """
-    return {
-        **{name: name for name in stored},
-        **max((_known(stored, f) for f in FAMILIES), key=len),
-    }
+    known = max((_known(stored, family, head) for family in FAMILIES), key=len)
+    return {name: known.get(name, name) for name in stored}
 
 
 def hugging_face_name(name: str, family: Family = bert.FAMILY, head: Head = SPAN_HEAD) -> str:
-    of_head = family.in_classifier if head.architecture == "ForSequenceClassification" else {}
-    translated = of_head.get(name) or _look_up(family.tensors, name)
+    translated = _look_up({**family.tensors, **family.with_head.get(head.architecture, {})}, name)
     if translated is None:
         raise KeyError(f"{name} has no Hugging Face name in {family.name}'s table")
     return translated
@@ -52,8 +49,8 @@ def is_optimiser_slot(name: str) -> bool:
     return re.search(r"/(adam_[mv]|Adam(_1)?)$|(^|/)beta[12]_power$", name) is not None
 
 
-def _known(stored_names: Collection[str], family: Family) -> dict[str, str]:
-    tables = (family.tensors, family.in_classifier, family.also_read)
+def _known(stored_names: Collection[str], family: Family, head: Head) -> dict[str, str]:
+    tables = (family.tensors, family.with_head.get(head.architecture, {}), family.also_read)
     ours = {theirs: name for table in tables for name, theirs in table.items()}
     known = {}
     for stored in stored_names:

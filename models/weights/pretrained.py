@@ -70,8 +70,7 @@ def _keep_to_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> 
     loaded = [name for name in (*names.LABEL_HEAD, CRF_TRANSITIONS) if name in values]
     if not loaded:
         return
-    config = first_file(source.parent, CONFIG, GOOGLE_CONFIG)
-    stored = Head.from_json_file(config) if config else Head("")
+    stored = _stored_head(source)
     if stored == head:
         return
     tensors = {name: values.pop(name) for name in loaded}
@@ -82,9 +81,16 @@ def _keep_to_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> 
         log.warning(f"{source}: its head is for another task or other labels, so it starts anew")
 
 
+def _stored_head(source: Path) -> Head:
+    config = first_file(source.parent, CONFIG, GOOGLE_CONFIG)
+    return Head.from_json_file(config) if config else Head("")
+
+
 def _by_google_name(source: Path, stored_names: Collection[str]) -> dict[str, str]:
     stored_as: dict[str, str] = {}
-    for stored, name in names.google_names(stored_names).items():
+    # What transformers calls a classifier depends on the head, which only the config tells.
+    head = _stored_head(source) if any("classifier." in n for n in stored_names) else Head("")
+    for stored, name in names.google_names(stored_names, head).items():
         first = stored_as.setdefault(name, stored)
         if first != stored:
             raise UserError(f"{source}: holds one tensor under two names, {first} and {stored}")
