@@ -75,7 +75,8 @@ def _keep_to_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> 
         return
     tensors = {name: values.pop(name) for name in loaded}
     if stored.architecture == head.architecture and sorted(stored.labels) == sorted(head.labels):
-        rows = [stored.labels.index(label) for label in head.labels]
+        row_of = {label: row for row, label in enumerate(stored.labels)}
+        rows = [row_of[label] for label in head.labels]
         values.update({name: tensors[name][rows] for name in names.LABEL_HEAD if name in tensors})
     else:
         log.warning(f"{source}: its head is for another task or other labels, so it starts anew")
