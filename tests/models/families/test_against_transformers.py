@@ -105,13 +105,14 @@ def test_distances_fall_in_their_buckets(buckets, longest):
     np.testing.assert_array_equal(ours, np.clip(theirs + buckets, 0, 2 * buckets - 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
         "albert/albert-base-v2",
-        pytest.param("distilbert/distilroberta-base", marks=pytest.mark.slow),
-        pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.slow),
-        pytest.param("answerdotai/ModernBERT-base", marks=pytest.mark.slow),
+        "distilbert/distilroberta-base",
+        "FacebookAI/xlm-roberta-base",
+        "answerdotai/ModernBERT-base",
     ],
 )
 def test_published_weights_give_their_logits(name):

@@ -41,8 +41,8 @@ def test_alberts_layers_share_weights_but_drop_different_units(session):
     assert len({tuple(mask[:128]) for mask in session.run(draws)}) == len(draws) == 1 + 3 * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["albert", "deberta-v3", "modernbert"])
-@pytest.mark.main_stack
 def test_recomputing_and_16_bits_keep_the_gradients_under_dropout(session, family):
     seed, config = tf.constant([1, 2], tf.int64), config_of(family, initializer_range=0.2)
     modes = [
