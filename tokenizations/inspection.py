@@ -26,9 +26,9 @@ _MOST_TOKENS = 2**24
 def vocabulary_of(pipeline: Pipeline, files: TokenizerFiles) -> list[str]:
     """The token that has each id. An id that has none is spelled as its number."""
     spelled = {index: token for token, index in token_ids_in(pipeline).items()}
-    if VOCAB in files.contents:  # it may list a token twice, and then only the later id is used
+    if files.source == VOCAB:  # it may list a token twice, and then only the later id is used
         listed = dict(enumerate(listed_tokens(files)))
-        spelled = {**{n: listed[n] for n in listed if n < max(1, len(spelled))}, **spelled}
+        spelled = {**listed, **spelled}
     if not 0 <= min(spelled) <= max(spelled) < _MOST_TOKENS:
         raise ValueError(f"ids run from {min(spelled)} to {max(spelled)}")
     return [spelled.get(index, f"[{index}]") for index in range(max(spelled) + 1)]
@@ -82,7 +82,7 @@ def cuts_like_bert(pipeline: Pipeline) -> bool:
     )
 
 
-def is_plain_bert(pipeline: Pipeline, files: TokenizerFiles) -> bool:
+def is_plain_bert(pipeline: Pipeline, files: TokenizerFiles, template: Template) -> bool:
     """Whether vocab.txt and the choice of casing are all that there is to the tokenizer."""
     if VOCAB not in files.contents or not cuts_like_bert(pipeline):
         return False
@@ -92,6 +92,8 @@ def is_plain_bert(pipeline: Pipeline, files: TokenizerFiles) -> bool:
     return (
         normalizer["strip_accents"] in (None, normalizer["lowercase"])
         and all(model.get(key) == value for key, value in usual.items())
+        and (template.first, template.separator) == (vocab.get("[CLS]"), vocab.get("[SEP]"))
+        and (template.gap, template.second_type) == (1, 1)
         and model.get("max_input_chars_per_word") == 100
         and {token["content"] for token in pipeline["added_tokens"]} == _BERT_SPECIALS & set(vocab)
     )

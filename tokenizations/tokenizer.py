@@ -68,7 +68,7 @@ class Tokenizer:
             self._backend = tokenizers.Tokenizer.from_str(description)
             self.template = template_of(self._backend, pipeline, source)
             self._encode_chunk = encode_by_word if cuts_like_bert(pipeline) else encode_whole
-            plain = is_plain_bert(pipeline, source)
+            plain = is_plain_bert(pipeline, source, self.template)
         self._backend.post_processor = tokenizers.processors.ByteLevel(trim_offsets=False)
         self.do_lower_case = self._lower_cases(pipeline, do_lower_case)
 

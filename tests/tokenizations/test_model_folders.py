@@ -189,6 +189,12 @@ def test_a_stored_length_limit_cuts_and_pads_nothing(tmp_path):
     assert spelled(opened(folder), "die brücke ist schön .") == "die brücke ist schön ."
 
 
+def test_a_token_listed_twice_keeps_both_its_places(tmp_path):
+    tokens = ["[UNK]", "[CLS]", "[SEP]", "a", "a", "b", "b", "c"]
+    tokenizer = opened(changed(tmp_path, "keep_accents", {"vocab.txt": "\n".join(tokens)}))
+    assert (tokenizer.vocabulary, tokenizer.ids_of("a b c")) == (tokens, [4, 6, 7])
+
+
 def test_only_a_setting_that_changes_ids_changes_a_runs_identity(tmp_path):
     plain = opened(changed(tmp_path, "keep_accents", {CONFIG: {"strip_accents": None}}))
     vocabulary = (FAULTS / "model_keep_accents/vocab.txt").read_bytes()
