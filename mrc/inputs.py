@@ -9,10 +9,10 @@ from typing import Any, Mapping
 from models.config import BertConfig
 from mrc import __version__
 from mrc.settings import Settings
-from mrc.tasks import TASKS, load_task
+from mrc.tasks import TASKS, changes_to_preset, default_model, task_for
 from mrc.tasks.task import Task
 from mrc_base.errors import UserError
-from mrc_base.log import log
+from mrc_base.log import held_warnings, log
 from mrc_base.model_files import ModelFiles, find_model, google_model
 from mrc_base.tokenizer_files import TokenizerFiles
 from preprocess.published import find_published
@@ -29,7 +29,10 @@ _DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
 def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = True) -> Settings:
     """Fill in the task's defaults, then the downloaded data or, failing all else, the sample."""
     preset = TASKS[task_name]
+    if given.get("negatives"):
+        given = {"unanswerable": True, **given}
     settings = Settings(**{**preset.defaults, **given, "task": task_name})
+    settings = suited_to_data(settings, given)
     room = settings.max_seq_length - settings.max_query_length - FEWEST_IN_A_PAIR
     if room <= 0 and "max_query_length" not in given:
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
@@ -44,8 +47,19 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
         if split != "test" and f"{split}_file" not in given
     }
     if not given.keys() & _MODEL_SOURCES:
-        found["model"] = preset.default_model
+        found["model"] = default_model(task_for(settings).language)
     return replace(settings, **found)
+
+
+def suited_to_data(settings: Settings, given: Mapping[str, Any]) -> Settings:
+    """With what the task leaves to the training files or, failing those, the other splits'."""
+    files = settings.train_file or settings.dev_file or settings.test_file
+    if not (files and TASKS[settings.task].follows_data):
+        return settings
+    task = task_for(settings)
+    with held_warnings():  # they are shown when the files are read for use
+        examples = task.data.examples_in(files, settings)
+    return replace(settings, **{**task.settings_for(examples, given), **given})
 
 
 def find_model_files(settings: Settings, weights: bool) -> ModelFiles:
@@ -95,7 +109,7 @@ def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> 
 
 def load_splits(settings: Settings, tokenizer: Tokenizer) -> tuple[Task, dict[str, Features]]:
     """The task, adapted to the training data, and the windows of each split that has files."""
-    task, splits = load_task(settings.task), {}
+    task, splits = task_for(settings), {}
     for split in SPLITS:
         files = getattr(settings, f"{split}_file")
         if files:
@@ -106,14 +120,21 @@ def load_splits(settings: Settings, tokenizer: Tokenizer) -> tuple[Task, dict[st
 
 def report_on(task: Task, splits: Mapping[str, Features], settings: Settings) -> dict[str, Any]:
     """What report.json holds."""
+    if "dev" in splits:
+        try:
+            task.data.require_labels(splits["dev"])
+        except UserError as error:  # `train` has stopped on it already
+            log.warning(f"dev: {error}")
     reports = {split: task.data.report(split, store, settings) for split, store in splits.items()}
     return {"format": 1, "task": task.name, **reports}
 
 
 def _on_sample(settings: Settings) -> Settings:
-    folder = Path(settings.cache_dir or default_cache_dir(), f"sample-{__version__}", settings.task)
+    changes = (f"{name}_{value}" for name, value in changes_to_preset(settings).items())
+    name = "-".join([settings.task, *changes])
+    folder = Path(settings.cache_dir or default_cache_dir(), f"sample-{__version__}", name)
     with writing_to_cache(folder.parent):
-        train, dev = load_task(settings.task).write_sample(folder)
+        train, dev = task_for(settings).write_sample(folder)
     return replace(
         settings,
         sample=True,

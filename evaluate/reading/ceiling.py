@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from evaluate.reading.scorers import Scorer, score
+from preprocess.reading.examples import NO, YES, Question
 from preprocess.reading.store import WindowStore
 
 
@@ -16,12 +17,29 @@ def ceiling(
     A question that has an answer but no label in any window scores 0.
     """
     questions = store.examples
-    predictions = {each.id: "" for each in questions if unanswerable and each.answers == ()}
-    for index, start, end in _reachable_labels(store, max_ans_length).tolist():
-        question = questions[index]
-        predictions[question.id] = question.context[start:end]
-    scores = score(questions, predictions, scorer)
+    unplaced = {"no_answer": ""} if unanswerable else {}
+    if "verdicts" in store.arrays:
+        unplaced.update(yes=YES.text, no=NO.text)
+    predictions = {each.id: unplaced[each.kind] for each in questions if each.kind in unplaced}
+    scores = score(questions, {**predictions, **_labels_as_text(store, max_ans_length)}, scorer)
     return {"em": scores["em"], "f1": scores["f1"]}
+
+
+def spoilt_by_widening(store: WindowStore, scorer: Scorer) -> list[tuple[Question, str]]:
+    """The questions whose label, out to its tokens' edges, is no exact match, with that label."""
+    widened = set(store.report["widened_ids"])
+    labels = _labels_as_text(store, store.shape.max_seq_length) if widened else {}
+    widened &= labels.keys()
+    cases = ((each, labels[each.id]) for each in store.examples if each.id in widened)
+    return [(question, label) for question, label in cases if not scorer.grade(question, label).em]
+
+
+def _labels_as_text(store: WindowStore, max_ans_length: int) -> dict[str, str]:
+    questions = store.examples
+    return {
+        questions[index].id: questions[index].context[start:end]
+        for index, start, end in _reachable_labels(store, max_ans_length).tolist()
+    }
 
 
 def _reachable_labels(store: WindowStore, max_ans_length: int) -> np.ndarray:

@@ -12,12 +12,14 @@ class Window(NamedTuple):
 
     `logits` is [length, 2], start and end, special tokens included. A span may start at the
     `owned` positions. `offsets` has the character range of each position from the first owned one
-    to the last of the passage, which are those where a span may end.
+    to the last of the passage, which are those where a span may end. `verdicts` are the scores of
+    yes and no, from a model that has them.
     """
 
     logits: np.ndarray
     owned: range
     offsets: np.ndarray
+    verdicts: np.ndarray = np.empty(0)
 
 
 def ranked_spans(

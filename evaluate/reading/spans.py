@@ -11,6 +11,7 @@ import numpy as np
 from evaluate.reading.search import Window, ranked_spans
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from preprocess.reading.examples import VERDICTS
 from preprocess.reading.store import WindowStore
 
 _HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
@@ -18,7 +19,7 @@ _WINDOWS_AT_ONCE = 32  # in a passage that repeats itself, the search goes throu
 
 
 class Found(NamedTuple):
-    """A span, with `context[start:end] == text`. The empty one means "no answer"."""
+    """A span, with `context[start:end] == text`. At 0, 0 it is "" for no answer, YES or NO."""
 
     text: str
     start: int
@@ -49,7 +50,7 @@ class Decoded:
     """What was found for a set of questions, by id, before any threshold or temperature.
 
     The two kinds of scores are there only if questions may be unanswerable. A no-answer score
-    is the null score less the best span's.
+    is the null score less the best answer's.
     """
 
     n_best: int = 1
@@ -94,12 +95,13 @@ def decode(
     n_best: int,
     max_ans_length: int,
     unanswerable: bool,
+    verdicts: Sequence[np.ndarray] = (),
 ) -> Decoded:
-    """Answer every question in `store`, given a [length, 2] array for each of its windows."""
+    """Answer every question in `store`, given what `readings_of` takes."""
     if len(logits) != len(store):
         raise ValueError(f"got logits for {len(logits)} windows, and the store has {len(store)}")
     return decode_readings(
-        readings_of(store, logits),
+        readings_of(store, logits, verdicts),
         n_best=n_best,
         max_ans_length=max_ans_length,
         unanswerable=unanswerable,
@@ -117,10 +119,11 @@ def decode_readings(
     decoded = Decoded(n_best)
     not_finite = []
     for key, context, windows in readings:
-        if not all(np.isfinite(window.logits).all() for window in windows):
+        if not all(np.isfinite(w.logits).all() and np.isfinite(w.verdicts).all() for w in windows):
             not_finite.append(key)
             windows = [_made_finite(window) for window in windows]
-        found = _distinct_spans(context, windows, n_best, max_ans_length)
+        spans = _distinct_spans(context, windows, n_best, max_ans_length)
+        found = _best_of([*spans, *_verdicts(windows)], n_best)
         null_score = _null_score(windows)
         if unanswerable:
             decoded.null_scores[key] = null_score
@@ -140,11 +143,15 @@ def decode_readings(
     return decoded
 
 
-def readings_of(store: WindowStore, logits: Sequence[np.ndarray]) -> Iterator[Reading]:
-    """One a question, given each window's logits, which may be padded."""
+def readings_of(
+    store: WindowStore, logits: Sequence[np.ndarray], verdicts: Sequence[np.ndarray] = ()
+) -> Iterator[Reading]:
+    """One a question, from each window's padded [length, 2] logits and any of yes and no."""
     bounds = np.searchsorted(store.example_index, np.arange(len(store.examples) + 1)).tolist()
     for question, first, stop in zip(store.examples, bounds, bounds[1:]):
         windows = [_window(store, index, logits[index]) for index in range(first, stop)]
+        if verdicts:
+            windows = [w._replace(verdicts=v) for w, v in zip(windows, verdicts[first:stop])]
         yield Reading(question.id, question.context, windows)
 
 
@@ -157,8 +164,19 @@ def _window(store: WindowStore, index: int, logits: np.ndarray) -> Window:
 
 
 def _made_finite(window: Window) -> Window:
-    logits = window.logits.astype(np.float64)
-    return window._replace(logits=np.nan_to_num(logits, nan=-_HUGE, posinf=_HUGE, neginf=-_HUGE))
+    logits, verdicts = (
+        np.nan_to_num(each.astype(np.float64), nan=-_HUGE, posinf=_HUGE, neginf=-_HUGE)
+        for each in (window.logits, window.verdicts)
+    )
+    return window._replace(logits=logits, verdicts=verdicts)
+
+
+def _verdicts(windows: list[Window]) -> Iterator[Found]:
+    """Yes and no in each window that has text. Like a span, each counts where it scores highest."""
+    for window in windows:
+        if window.owned:
+            for verdict, score in zip(VERDICTS, window.verdicts.tolist()):
+                yield Found(verdict.text, 0, 0, score)
 
 
 def _null_score(windows: list[Window]) -> float:

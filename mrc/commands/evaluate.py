@@ -9,8 +9,8 @@ from pathlib import Path
 
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.settings import DataSettings, Settings
-from mrc.tasks import load_task
+from mrc.settings import AnswerSettings, DataSettings, Settings
+from mrc.tasks import task_for
 from preprocess.published import find_published, no_files
 
 _DATA_FLAGS = {"dev_file", "data_dir", "encoding", "text_columns", "label_column"}
@@ -26,14 +26,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="JSON, from id to prediction",
     )
     flags.add_settings(parser, DataSettings, only=_DATA_FLAGS)
+    flags.add_settings(parser, AnswerSettings, only={"scorer", "unanswerable", "yes_no"})
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = Settings(task=arguments.task, **flags.given_settings(arguments))
+    from mrc.inputs import suited_to_data
+
+    given = flags.given_settings(arguments)
+    settings = suited_to_data(Settings(task=arguments.task, **given), given)
     if not settings.dev_file:
         published = find_published(settings.task, settings.data_dir)
         if "dev" not in published:
             raise no_files(settings.task, "dev", settings.data_dir)
         settings = replace(settings, dev_file=(str(published["dev"]),))
-    show(json.dumps(load_task(settings.task).score_file(arguments.predictions, settings)))
+    show(json.dumps(task_for(settings).score_file(arguments.predictions, settings)))
     return 0

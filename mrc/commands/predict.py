@@ -140,7 +140,7 @@ def _answer_files(
     if scores:
         task.warn_of_misfit("input", examples, written.predictions)
         shown = ", ".join(f"{name.upper()} {scores[name]:.2f}" for name in task.metrics)
-        log.info(f"{shown} by the scorer of {task.name}")
+        log.info(f"{shown} by the {task.scorer or task.name} scorer")
 
 
 def _make_output_dir(folder: Path, inputs: list[str]) -> None:

@@ -10,7 +10,7 @@ from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.runs.names import REPORT
-from mrc.settings import DataSettings, ModelSettings, values
+from mrc.settings import AnswerSettings, DataSettings, ModelSettings, values
 from mrc_base.files import atomic_files, write_json
 from preprocess.published import no_files, sample_notice
 
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--dump_format", choices=["npy", "jsonl", "tfrecord"], default="npy")
     flags.add_settings(parser, DataSettings)
+    flags.add_settings(parser, AnswerSettings)
     flags.add_settings(parser, ModelSettings, only={"model", "vocab_file", "vocab_size"})
 
 

@@ -80,6 +80,8 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         results, folder = train(job)
         show(results_table(results, job.task.metrics))
+        if job.task.scorer:
+            show(f"Scorer: {job.task.scorer}")
         if cluster.is_chief:
             _write_page(folder.path)
         show(f"Results and models: {folder.path}")

@@ -16,7 +16,7 @@ from mrc_base.log import log
 
 _IDLE_OVERRIDES = {
     "temperature": "",
-    "no_answer_threshold": ". Give --task squad2 for a model that learnt to decline.",
+    "no_answer_threshold": ". Give --unanswerable for a model that learnt to decline.",
 }
 
 
@@ -39,7 +39,7 @@ def _warn_of_idle_overrides(task: Task, overrides: Mapping[str, Any]) -> None:
 def _why_not_together(first: TrainedModel, other: TrainedModel) -> str:
     names = f"{first.files.name} and {other.files.name}"
     if first.task.name == other.task.name:
-        return f"{names} have different labels, so they cannot vote together"
+        return f"{names} have different labels or kinds of answer, so they cannot vote together"
     mend = " Give --task to read them alike." if first.task.head == other.task.head else ""
     return (
         f"{names} are for --task {first.task.name} and --task {other.task.name}, which allow "

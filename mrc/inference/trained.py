@@ -12,7 +12,7 @@ from models.config import BertConfig, Head
 from mrc import inputs
 from mrc.settings import DECLARED, FITTED, SAVED, Settings
 from mrc.settings.parsing import parse_settings
-from mrc.tasks import TASKS, load_task
+from mrc.tasks import TASKS, task_for
 from mrc.tasks.guessing import likely_task
 from mrc.tasks.task import Task
 from mrc.tasks.task_setting import TASK
@@ -57,7 +57,10 @@ def open_trained(
     saved = {key: value for key, value in files.saved_settings().items() if key in _IN_FOLDER}
     saved = parse_settings(saved, _IN_FOLDER, files.own_settings)
     saved.pop("do_lower_case", None)  # the tokenizer weighs this one, and says where it came from
-    chosen = {**saved, **parse_settings(overrides, _OVERRIDABLE)}
+    given = parse_settings(overrides, _OVERRIDABLE)
+    if given.get("task", saved.get("task")) != saved.get("task"):  # its preset is what is asked for
+        saved = {key: saved[key] for key in saved if key not in TASKS[given["task"]].variant}
+    chosen = {**saved, **given}
     tuned = {key: chosen.pop(key) for key in FITTED if key in chosen}
     if "task" not in chosen:
         chosen["task"] = likely_task(files, head)
@@ -91,7 +94,7 @@ def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:
 def _task_for(
     files: ModelFiles, config: BertConfig, head: Head, settings: Settings, is_onnx: bool
 ) -> Task:
-    task = load_task(settings.task)
+    task = task_for(settings)
     is_ours = head.architecture == config.stored_head(task.head).architecture
     if not (is_ours or (task.may_be(head) and not is_onnx)):
         raise no_head(files, task)

@@ -7,6 +7,7 @@ from typing import Any, Iterable, Mapping, Sequence
 
 from mrc.runs.names import FORMAT
 from mrc.settings import Settings
+from mrc.tasks import task_for
 from mrc_base.log import log
 
 
@@ -23,6 +24,9 @@ def summarise(
         **_spread(seeds, metrics),
         "best": {},
     }
+    scorer = task_for(settings).scorer
+    if scorer:
+        summary["scorer"] = scorer
     best = highest_scoring(seeds, metrics)
     if best:
         summary["best"] = {name: best[name] for name in ("seed", *metrics)}

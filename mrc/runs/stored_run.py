@@ -11,7 +11,7 @@ from mrc.runs.results import highest_scoring, summarise
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored, require_shape
 from mrc.settings import Settings
-from mrc.tasks import TASKS, load_task
+from mrc.tasks import TASKS, task_for
 from mrc.tasks.task import Task
 from mrc_base.errors import UserError
 
@@ -35,7 +35,7 @@ class StoredRun:
 
     @property
     def task(self) -> Task:
-        return load_task(self.settings["task"])
+        return task_for(self.as_settings())
 
     @property
     def finished(self) -> dict[int, dict[str, Any]]:

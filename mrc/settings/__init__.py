@@ -9,6 +9,7 @@ from typing import Any, Mapping
 from mrc.settings.declaration import Setting, declared_in
 from mrc.settings.groups import (
     FITTED,
+    AnswerSettings,
     DataSettings,
     ModelSettings,
     OptimizerSettings,
@@ -19,7 +20,9 @@ from mrc_base.errors import UserError
 
 
 @dataclass(frozen=True)
-class Settings(RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings, DataSettings):
+class Settings(
+    RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings, AnswerSettings, DataSettings
+):
     task: str = "drcd"
     sample: bool = False
 
@@ -34,6 +37,8 @@ class Settings(RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings,
             raise UserError("--loss_scale must be at least 1, or 0 for dynamic scaling")
         if self.reduce_in_float16 and self.precision != "float16":
             raise UserError("--reduce_in_float16 needs the loss scale of --precision float16")
+        if self.negatives and self.unanswerable is False:
+            raise UserError("--negatives teaches to decline, which --unanswerable false forbids")
         if self.model and (self.bert_config_file or self.vocab_file or self.init_restore_dir):
             raise UserError(
                 "give either --model, or --bert_config_file, --vocab_file and --init_restore_dir"

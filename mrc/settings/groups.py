@@ -8,6 +8,9 @@ from typing import Any, Sequence
 from mrc.settings import values
 from mrc.settings.declaration import Setting, setting
 
+LANGUAGES = ("english", "simplified", "traditional", "japanese", "korean", "unspaced", "other")
+SCORER_NAMES = ("squad", "cmrc", "characters", "cjrc", "korquad", "jsquad")
+
 
 def _files(help: str) -> Any:
     """Files may move when a run resumes, since their content is compared."""
@@ -34,7 +37,11 @@ class DataSettings:
     max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
     max_dev_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
     max_seq_length: int = setting(
-        512, values.count, "tokens in a window", on_default="384 for SQuAD", saved=True
+        512,
+        values.count,
+        "tokens in a window",
+        on_default="384 for qa, SQuAD and JSQuAD",
+        saved=True,
     )
     doc_stride: int = setting(
         128, values.count, "tokens from one window's start to the next", saved=True
@@ -59,10 +66,33 @@ class DataSettings:
         on_default="on for drcd",
         saved=True,
     )
-    text_columns: Sequence[str] = setting((), str, "classify: one column, or a pair", saved=True)
-    label_column: str | None = setting(None, str, "classify: the column of labels", saved=True)
+    text_columns: Sequence[str] = setting(
+        (), str, "classify, ner: one column, or a pair to classify", saved=True
+    )
+    label_column: str | None = setting(None, str, "classify, ner: the column of labels", saved=True)
     max_predictions_per_seq: int = setting(
         20, values.count, "pretrain: most masks in a window", saved=True, fixed_by_training=True
+    )
+
+
+def _of_task(parse: values.Parser, help: str, **marks: Any) -> Any:
+    return setting(None, parse, help, on_default="the task's", saved=True, **marks)
+
+
+@dataclass(frozen=True)
+class AnswerSettings:
+    """questions and answers"""
+
+    language: str | None = _of_task(
+        values.one_of(*LANGUAGES), ", ".join(LANGUAGES), fixed_by_training=True
+    )
+    scorer: str | None = _of_task(values.one_of(*SCORER_NAMES), ", ".join(SCORER_NAMES))
+    unanswerable: bool | None = _of_task(values.boolean, "a question may have no answer")
+    yes_no: bool | None = _of_task(
+        values.boolean, "an answer may be yes or no", fixed_by_training=True
+    )
+    negatives: float = setting(
+        0.0, values.share, "the share of questions also put to a wrong passage, to learn to decline"
     )
 
 
@@ -201,7 +231,7 @@ class RunSettings:
 # Training fits these on the dev data. They are stored with the model, and are no flags of `train`.
 FITTED = {
     "no_answer_threshold": Setting(
-        None, values.number, "for squad2; a higher one answers more questions"
+        None, values.number, "with --unanswerable; a higher one answers more questions"
     ),
     "temperature": Setting(
         None, values.positive, "divides the scores before they become probabilities"

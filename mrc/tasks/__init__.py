@@ -2,30 +2,49 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Mapping, NamedTuple
 
 if TYPE_CHECKING:
+    from mrc.settings import Settings
     from mrc.tasks.task import Task
 
-_ENGLISH_BERT, _CHINESE_BERT = "google-bert/bert-base-uncased", "google-bert/bert-base-chinese"
+_CHINESE_BERT = "google-bert/bert-base-chinese"
+_MODELS = {
+    "english": "google-bert/bert-base-uncased",
+    "simplified": _CHINESE_BERT,
+    "traditional": _CHINESE_BERT,
+}
+_MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
 _SAMPLE_RECIPE = {"seed": (123, 456), "lr": 2e-3, "bias_correction": True}
 
 
 class Preset(NamedTuple):
     family: str  # a folder here, whose task.py names its class as FAMILY
-    variant: Mapping[str, Any] = {}  # the fields of that class that set this task apart
+    # Fields of that class. Each is also a setting, whose None stands for the value here.
+    variant: Mapping[str, Any] = {}
     defaults: Mapping[str, Any] = {}  # the settings that differ from the common ones
-    default_model: str = _ENGLISH_BERT
     sample_recipe: Mapping[str, Any] = _SAMPLE_RECIPE  # the settings that learn the sample
+    follows_data: bool = False  # the data decides the variant, where there is some
+
+
+def _reading(language: str, scorer: str, *kinds: str, **defaults: Any) -> Preset:
+    allowed = {kind: kind in kinds for kind in ("unanswerable", "yes_no")}
+    variant = {"language": language, "scorer": scorer, **allowed}
+    return Preset("reading", variant, defaults)
 
 
 TASKS = {
     # Chinese BERT reads traditional text better once it is simplified.
-    "drcd": Preset("reading", {"language": "traditional"}, {"to_simplified": True}, _CHINESE_BERT),
-    "cmrc2018": Preset("reading", {"language": "simplified"}, {}, _CHINESE_BERT),
-    "squad": Preset("reading", {}, {"max_seq_length": 384}),
-    "squad2": Preset("reading", {"unanswerable": True}, {"max_seq_length": 384}),
+    "drcd": _reading("traditional", "cmrc", to_simplified=True),
+    "cmrc2018": _reading("simplified", "cmrc"),
+    "cjrc": _reading("simplified", "cjrc", "unanswerable", "yes_no"),
+    "squad": _reading("english", "squad", max_seq_length=384),
+    "squad2": _reading("english", "squad", "unanswerable", max_seq_length=384),
+    "korquad": _reading("korean", "korquad"),
+    "jsquad": _reading("japanese", "jsquad", max_seq_length=384),
+    "qa": _reading("english", "squad", max_seq_length=384)._replace(follows_data=True),
     "classify": Preset("classify"),
     "ner": Preset("ner"),
     "pretrain": Preset(
@@ -38,5 +57,20 @@ ALIASES = {"cmrc": "cmrc2018"}
 
 
 def load_task(name: str) -> Task:
+    """The task as its preset has it. A run or a model needs `task_for`."""
     preset = TASKS[name]
     return import_module(f"{__name__}.{preset.family}.task").FAMILY(name, **preset.variant)
+
+
+def task_for(settings: Settings) -> Task:
+    return replace(load_task(settings.task), **changes_to_preset(settings))
+
+
+def changes_to_preset(settings: Settings) -> dict[str, Any]:
+    variant = TASKS[settings.task].variant
+    values = {name: getattr(settings, name) for name in variant}
+    return {name: value for name, value in values.items() if value not in (None, variant[name])}
+
+
+def default_model(language: str) -> str:
+    return _MODELS.get(language, _MULTILINGUAL_BERT)

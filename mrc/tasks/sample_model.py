@@ -11,10 +11,10 @@ from mrc_base.files import write_text
 from tokenizations.simplified import simplify
 
 
-def write_small_model(folder: Path, texts: Iterable[str]) -> None:
-    """Write config.json, and a vocab.txt that has every word of `texts`."""
+def write_small_model(folder: Path, texts: Iterable[str], pieces: Iterable[str] = ()) -> None:
+    """Write config.json, and a vocab.txt that has every word of `texts`, and `pieces`."""
     words = set(re.findall(r"[a-z]+|\d+|\S", simplify(" ".join(set(texts))).lower()))
-    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted({*words, *pieces})]
     write_text(folder / "vocab.txt", "\n".join(vocabulary) + "\n")
     config = BertConfig(
         len(vocabulary),

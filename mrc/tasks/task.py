@@ -44,7 +44,8 @@ class Voter(NamedTuple):
 class Task(ABC):
     name: str
     labels: tuple[str, ...] = ()
-    language: str = "english"  # or "simplified" or "traditional"
+    language: str = "english"  # a value of --language
+    scorer: str | None = None  # a value of --scorer, in a family that has several
 
     architecture: ClassVar[str]  # how transformers' class for the head ends
     metrics: ClassVar[tuple[str, ...]]  # from 0 to 100; the step with their highest sum is the best
@@ -77,6 +78,10 @@ class Task(ABC):
     @abstractmethod
     def write_sample(self, folder: Path) -> tuple[Path, Path]:
         """Write a small model, and the training and dev files that it can learn from nothing."""
+
+    def settings_for(self, examples: Sequence[Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """What suits these examples, beside the settings that were `given`."""
+        return {}
 
     def adapted_to(self, train: Any, settings: Settings) -> Task:
         """This task, with what its head and the other splits must know of the training data."""
@@ -180,6 +185,7 @@ class Task(ABC):
         return {
             **self.tally(labelled, predictions).scores(),
             **self.breakdown(labelled, predictions),
+            **({"scorer": self.scorer} if self.scorer else {}),
         }
 
     def answered(

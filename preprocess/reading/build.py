@@ -24,7 +24,9 @@ FINDINGS = (
     "dropped",
     "truncated_questions",
     "longer_than_window",
+    "widened",
 )
+_VERDICT_LABELS = {"yes": 1, "no": 2}
 
 
 def build_windows(
@@ -33,6 +35,7 @@ def build_windows(
     shape: WindowShape,
     training: bool,
     unanswerable: bool,
+    yes_no: bool,
 ) -> Built:
     """For `training`, questions that cannot be labelled get no windows."""
     template = tokenizer.template
@@ -43,7 +46,7 @@ def build_windows(
     answer_lengths = labels[:, 1] - labels[:, 0]
     kept = np.ones(len(questions), bool)
     if training:
-        kept = _keep_for_training(questions, answer_lengths, unanswerable, findings)
+        kept = _keep_for_training(questions, answer_lengths, unanswerable, yes_no, findings)
 
     whole_lengths = queries[:, 1] - queries[:, 0]
     query_lengths = np.minimum(whole_lengths, shape.max_query_length)
@@ -62,6 +65,9 @@ def build_windows(
         "passage_sizes": cuts.size,
         **_positions(template, cuts, query_lengths, labels),
     }
+    if yes_no:  # no file says where the evidence is, so each window of a question gets its verdict
+        verdicts = np.array([_VERDICT_LABELS.get(each.kind, 0) for each in questions], np.int32)
+        arrays["verdicts"] = verdicts[cuts.example_index]
 
     unplaced = answer_lengths > 0
     unplaced[cuts.example_index[arrays["start_positions"] > 0]] = False
@@ -104,6 +110,8 @@ def _label(
     starts, ends = ranges[:, 0].data, ranges[:, 1].data  # memoryviews bisect faster than arrays
     labels = np.zeros((len(questions), 2), np.int32)
     for index, (question, (top, bottom)) in enumerate(zip(questions, passages.tolist())):
+        if question.kind != "span":
+            continue
         for place in placements(question):
             begin = bisect_right(ends, place.start, top, bottom)
             end = bisect_left(starts, place.end, top, bottom)
@@ -113,6 +121,8 @@ def _label(
                     findings.note("repaired", index, place.repair)
                 if place.ambiguous:
                     findings.note("ambiguous", index)
+                if starts[begin] < place.start or ends[end - 1] > place.end:
+                    findings.note("widened", index)
                 break
         else:
             if question.answers:
@@ -125,19 +135,23 @@ def _keep_for_training(
     questions: Sequence[Question],
     answer_lengths: np.ndarray,
     unanswerable: bool,
+    yes_no: bool,
     findings: Findings,
 ) -> np.ndarray:
     kept = answer_lengths > 0
     for index in np.flatnonzero(~kept).tolist():
-        answers = questions[index].answers
-        if answers is None:
+        kind = questions[index].kind
+        if questions[index].answers is None:
             findings.note("dropped", index, "the question has no label to train on")
-        elif answers:
+        elif kind == "span":
             findings.note("dropped", index)
-        elif unanswerable:
-            kept[index] = True
+        elif kind == "no_answer" and not unanswerable:
+            cause = "the question has no answer, which needs --unanswerable"
+            findings.note("dropped", index, cause)
+        elif kind in _VERDICT_LABELS and not yes_no:
+            findings.note("dropped", index, f"the answer is {kind}, which needs --yes_no")
         else:
-            findings.note("dropped", index, "the question has no answer, which needs --task squad2")
+            kept[index] = True
     return kept
 
 

@@ -24,6 +24,7 @@ def write_npy(store: WindowStore, file: BinaryIO) -> None:
             end_position=store.end_positions[windows],
             length=store.lengths[windows],
             format=np.full(len(windows), FORMAT, np.int32),
+            **store.verdicts(windows, "verdict"),
             **tokens,
         )
 

@@ -21,7 +21,7 @@ from preprocess.files.records import (
 )
 from preprocess.files.spans import DOUBTFUL, spans_in
 from preprocess.reading.answers import are_placeholders, read_answers, with_mrqa_spans
-from preprocess.reading.examples import VERDICTS, GoldAnswer, Question
+from preprocess.reading.examples import UNKNOWN, VERDICTS, GoldAnswer, Question
 from preprocess.reading.fields import Keys, as_flag, keys_among
 
 _UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
@@ -39,7 +39,7 @@ def questions_in(records: Iterable[Record], passages: dict[str, str]) -> list[Qu
     """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
     finder = _Finder(passages)
     questions = [question for place, value in records for question in finder.find(value, place, "")]
-    questions = finder.without_impossible_answers(questions)
+    questions = finder.settled(questions)
     unlabelled = [question.source for question in questions if question.answers is None]
     if len(unlabelled) < len(questions):
         warn_of(_UNLABELLED, unlabelled)
@@ -89,13 +89,18 @@ class _Finder:
         except BadRecord as error:
             raise UserError(f"{source}{_id_note(node)}: {error}") from None
 
-    def without_impossible_answers(self, questions: list[Question]) -> list[Question]:
-        """The mark wins over the answers, but not in CJRC's layout, known by its yes and no."""
-        marked = set(self.oddities.get(_IMPOSSIBLE_BUT_ANSWERED, ()))
-        if marked and any(gold in VERDICTS for each in questions for gold in each.answers or ()):
-            self.oddities[_IMPOSSIBLE_OVERRULED] = self.oddities.pop(_IMPOSSIBLE_BUT_ANSWERED)
+    def settled(self, questions: list[Question]) -> list[Question]:
+        """Drop empty and impossible answers, unless a yes or no shows the layout to be CJRC's."""
+        if any(gold in VERDICTS for each in questions for gold in each.answers or ()):
+            if _IMPOSSIBLE_BUT_ANSWERED in self.oddities:
+                self.oddities[_IMPOSSIBLE_OVERRULED] = self.oddities.pop(_IMPOSSIBLE_BUT_ANSWERED)
             return questions
-        return [each._replace(answers=()) if each.source in marked else each for each in questions]
+        marked = set(self.oddities.get(_IMPOSSIBLE_BUT_ANSWERED, ()))
+        for index, each in enumerate(questions):
+            if each.answers and (each.source in marked or UNKNOWN in each.answers):
+                golds = [gold for gold in each.answers if gold.text and each.source not in marked]
+                questions[index] = each._replace(answers=tuple(golds))
+        return questions
 
     def _find_in_object(
         self, node: Fields, place: str, path: str, source: str

@@ -25,6 +25,7 @@ class WindowStore(Store[Question]):
     `answer_lengths` has one entry a question, and the other arrays one a window. The passage
     fills positions `passage_begin` up to `passage_end`. Tokens at `owned_begin` up to `owned_end`
     have their most context here. Labels are inclusive, and 0, 0 where the answer is elsewhere.
+    With --yes_no, `verdicts` are 1 for yes, 2 for no and else 0.
     """
 
     per_position = ("input_ids", "segment_ids", "offsets")
@@ -58,6 +59,7 @@ class WindowStore(Store[Question]):
             "segment_ids": segment_ids.astype(np.int32),
             "start_positions": self.start_positions.take(windows),
             "end_positions": self.end_positions.take(windows),
+            **self.verdicts(windows, "verdicts"),
         }
 
     def fields(self, windows: Any, length: int) -> dict[str, np.ndarray]:
@@ -68,7 +70,12 @@ class WindowStore(Store[Question]):
             "offsets": self.arrays["token_ranges"].take(rows, axis=0),
             "start_position": self.start_positions[windows],
             "end_position": self.end_positions[windows],
+            **self.verdicts(windows, "verdict"),
         }
+
+    def verdicts(self, windows: Any, name: str) -> dict[str, np.ndarray]:
+        """A field of this name, if the store has any."""
+        return {name: self.arrays["verdicts"].take(windows)} if "verdicts" in self.arrays else {}
 
     def _grids(self, windows: Any, length: int) -> tuple[np.ndarray, np.ndarray]:
         """[n, length] each: a position's row in the token table, and its segment."""
@@ -87,21 +94,23 @@ def build_store(
     *,
     training: bool,
     unanswerable: bool,
+    yes_no: bool = False,
 ) -> WindowStore:
     """Build in memory, without the cache."""
-    return WindowStore(
-        build_windows(questions, tokenizer, shape, training, unanswerable),
-        shape,
-        tokenizer.template,
-    )
+    built = build_windows(questions, tokenizer, shape, training, unanswerable, yes_no)
+    return WindowStore(built, shape, tokenizer.template)
 
 
 def load_store(
-    source: Source, tokenizer: Tokenizer, shape: WindowShape, unanswerable: bool
+    source: Source,
+    tokenizer: Tokenizer,
+    shape: WindowShape,
+    unanswerable: bool,
+    yes_no: bool = False,
 ) -> WindowStore:
     def build() -> Built:
         questions = at_most(source.limit, read_questions(source.paths, source.encoding))
-        return build_windows(questions, tokenizer, shape, source.training, unanswerable)
+        return build_windows(questions, tokenizer, shape, source.training, unanswerable, yes_no)
 
-    key = ["reading", astuple(shape), unanswerable]
+    key = ["reading", astuple(shape), unanswerable, yes_no]
     return WindowStore(cached(source, tokenizer, key, build, restored), shape, tokenizer.template)

@@ -8,7 +8,7 @@ from mrc import inputs
 from mrc.commands import train
 from mrc.commands.parser import Parser
 from mrc.settings import Settings
-from mrc.tasks import TASKS
+from mrc.tasks import TASKS, default_model
 from tests.toy import assert_same_bits, run_here
 
 
@@ -81,7 +81,7 @@ def test_a_sample_is_written_again_if_it_is_gone_and_left_for_real_data(resolved
     assert resolved(as_a_run_stores(settings, train_file=["gone.json"])) == settings
     real = resolved(as_a_run_stores(settings), "--train_file", "real.json")
     assert not (real.sample or real.dev_file or real.vocab_file)
-    assert (real.model, real.lr) == (TASKS["squad"].default_model, settings.lr)
+    assert (real.model, real.lr) == (default_model("english"), settings.lr)
 
 
 def test_a_runs_settings_cannot_write_over_that_run(resolved):

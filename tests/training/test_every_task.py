@@ -12,7 +12,13 @@ pytestmark = pytest.mark.drill
 
 @pytest.fixture(
     scope="module",
-    params=["classify", "ner --optimizer momentum", "ner --crf", "pretrain --optimizer lamb"],
+    params=[
+        "cjrc --negatives 0.5",
+        "classify",
+        "ner --optimizer momentum",
+        "ner --crf",
+        "pretrain --optimizer lamb",
+    ],
 )
 def undisturbed(request, tmp_path_factory):
     flags = [

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
+import unicodedata
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from evaluate.reading.scorers import cmrc, squad
+from evaluate.reading.scorers import characters, cmrc, squad
 from evaluate.tally import Tally, ratio
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
-
-_HAN_OR_WORD = re.compile(rf"([{cmrc.HAN}])|[^\W\d_{cmrc.HAN}]+")
-_LANGUAGE_SAMPLE = 200  # questions
 
 
 class Grade(NamedTuple):
@@ -33,11 +30,27 @@ class Scorer(NamedTuple):
         """Grade a labelled question. Giving no prediction is wrong even if it has no answer."""
         if prediction is None:
             return Grade(0.0, 0.0)
-        return Grade(*self.compare(prediction, [gold.text for gold in question.answers or ()]))
+        texts = [prediction, *(gold.text for gold in question.answers or ())]
+        composed = [unicodedata.normalize("NFC", text) for text in texts]
+        # Slices of one passage share a Unicode form, and are compared as the official scripts do.
+        if composed != texts and not all(text in question.context for text in texts):
+            texts = composed
+        return Grade(*self.compare(texts[0], texts[1:]))
 
 
 SQUAD = Scorer("squad", squad.grade)
-CMRC = Scorer("cmrc2018", cmrc.grade)
+CMRC = Scorer("cmrc", cmrc.grade)
+SCORERS = {
+    scorer.name: scorer
+    for scorer in (
+        SQUAD,
+        CMRC,
+        Scorer("characters", characters.grade),
+        Scorer("cjrc", characters.grade_cjrc),
+        Scorer("korquad", characters.grade_korquad),
+        Scorer("jsquad", characters.grade_jsquad),
+    )
+}
 
 
 def score(
@@ -45,7 +58,7 @@ def score(
 ) -> dict[str, Any]:
     """Return `em` and `f1` (0 to 100), `total` and `unanswered`, over the labelled questions.
 
-    Where some have an answer and some have none, each kind also gets figures of its own.
+    Where they have several kinds of answer, each kind also gets figures of its own.
     """
     return tally_answers(labelled(questions), predictions, scorer).scores()
 
@@ -55,7 +68,7 @@ def tally_answers(
 ) -> Tally:
     """The questions must be labelled. They are grouped by the kind of their answer."""
     grades = [(*scorer.grade(each, predictions.get(each.id)), 1) for each in questions]
-    kinds = ["has_answer" if each.answers else "no_answer" for each in questions]
+    kinds = [each.kind.replace("span", "has_answer") for each in questions]
     present = sorted(set(kinds))
     apart = present if len(present) > 1 else []
 
@@ -87,15 +100,3 @@ def labelled(questions: Sequence[Question]) -> list[Question]:
             "nothing to score. Give a labelled file."
         )
     return found
-
-
-def is_chinese(questions: Sequence[Question]) -> bool | None:
-    """Whether a sample of the text is mostly Chinese, or None where it is mixed or has no words."""
-    step = len(questions) // _LANGUAGE_SAMPLE + 1
-    sample = (questions[index] for index in range(0, len(questions), step))
-    text = " ".join(f"{question.text} {question.context[:500]}" for question in sample)
-    units = _HAN_OR_WORD.findall(text)  # a Chinese character, or "" for a word of another script
-    if not units:
-        return None
-    share = 1 - units.count("") / len(units)
-    return None if 0.1 < share < 0.7 else share >= 0.7

@@ -7,6 +7,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Sequence
 
+from evaluate.reading.scorers.nltk_words import words_of
+
 HAN = "\u4e00-\u9fa5"
 
 _PUNCTUATION = str.maketrans("", "", "-:_*^/\\~`+=，。：？！“”；’《》·、「」（）－～『』")
@@ -40,13 +42,7 @@ def _tokens(text: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def _words(run: str) -> list[str]:
-    if run.isdigit():  # the commonest run, and NLTK is slow to import
-        return [run]
-    from nltk.tokenize import PunktSentenceTokenizer, word_tokenize
-
-    # Untrained, the sentence splitter needs no downloaded data.
-    sentences = PunktSentenceTokenizer().tokenize(run)
-    return [word for sentence in sentences for word in word_tokenize(sentence, preserve_line=True)]
+    return [run] if run.isdigit() else words_of(run)  # a number, the commonest run, needs no NLTK
 
 
 def _f1(predicted: list[str], reference: list[str]) -> float:

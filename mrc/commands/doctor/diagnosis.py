@@ -13,8 +13,8 @@ from mrc.commands.doctor.probes import Machine, Probe, usable_cores
 from mrc.devices import findings
 from mrc.devices.findings import BUILD_HOROVOD, Finding, pip
 
-NLTK_OLDEST, NLTK_NEWEST = "3.8.1", "3.9.1"
-_NLTK = f"nltk>={NLTK_OLDEST},<={NLTK_NEWEST}"
+NLTK_OLDEST = "3.8.1"
+_NLTK = f"nltk>={NLTK_OLDEST}"
 _NEW_ENVIRONMENT = "mrc-env"
 
 
@@ -48,9 +48,9 @@ def _check_libraries(machine: Machine) -> Iterator[Finding]:
             mend = f"{pip('uninstall', '-y', name)} && {pip('install', machine.source)}"
             yield Finding(f"{name} does not import: {library.error}", mend, fatal=True)
     nltk = machine.libraries["nltk"].facts.get("version")
-    if nltk and not _numbers(NLTK_OLDEST) <= _numbers(nltk) <= _numbers(NLTK_NEWEST):
+    if nltk and _numbers(nltk) < _numbers(NLTK_OLDEST):
         text = (
-            f"NLTK {nltk} is outside {NLTK_OLDEST} to {NLTK_NEWEST}, so DRCD and CMRC scores "
+            f"NLTK {nltk} is older than {NLTK_OLDEST}, so DRCD and CMRC scores "
             "may differ from the official ones."
         )
         yield Finding(text, pip("install", _NLTK), fatal=True)

@@ -40,6 +40,7 @@ class Comparison:
     settings: dict[str, list[Any]]  # those that differ, with a value for each run
     scores: list[MetricRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    scorers: list[str | None] = field(default_factory=list)  # each run's, if its task has a choice
 
 
 def compare(folders: Sequence[Path], given_files: Mapping[str, Sequence[str]]) -> Comparison:
@@ -57,6 +58,7 @@ def compare(folders: Sequence[Path], given_files: Mapping[str, Sequence[str]]) -
             raise UserError(f"{run.folder}: has no scores to compare: {cause}")
 
     comparison = Comparison([str(run.folder) for run in runs], _differing_settings(runs))
+    comparison.scorers = [run.task.scorer for run in runs]
     notes = comparison.notes
     notes += [note for run in runs for note in _caveats(run)]
     for split in SPLITS:
@@ -82,7 +84,7 @@ def _rows(
             shaping = ", ".join(each.run.task.examples_depend_on)
             notes.append(
                 f"{folder} and {baseline.run.folder} were scored on different {each.split} data, "
-                "or for different tasks, so no difference is given."
+                "or for different tasks or scorers, so no difference is given."
                 + (f" The examples depend on {shaping}." if shaping else "")
             )
         elif baseline and len(each.seeds) < len(each.run.finished):

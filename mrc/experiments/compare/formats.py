@@ -67,7 +67,9 @@ WRITERS: dict[str, Callable[[Comparison], str]] = {
 
 
 def _tables(comparison: Comparison) -> list[list[list[str]]]:
-    scores = [["score", "run", *_FIGURES, "verdict"], *map(_cells, comparison.scores)]
+    scorers = ", ".join(dict.fromkeys(filter(None, comparison.scorers)))
+    heading = f"score ({scorers})" if scorers else "score"
+    scores = [[heading, "run", *_FIGURES, "verdict"], *map(_cells, comparison.scores)]
     settings = [["setting", *map(_printable, comparison.runs)]]
     settings += [list(map(_shown, [name, *values])) for name, values in comparison.settings.items()]
     return [scores, settings] if comparison.settings else [scores]

@@ -32,7 +32,8 @@ class ScoredSplit:
         stored["dev_file"] = self.hashes  # whichever files this split has
         shaping = [stored.get(name) for name in self.run.task.examples_depend_on]
         # Which examples a limit keeps depends on the files' order.
-        return settings.task, most, self.hashes if most else sorted(self.hashes), shaping
+        hashes = self.hashes if most else sorted(self.hashes)
+        return settings.task, self.run.task.scorer, most, hashes, shaping
 
     def recorded(self) -> dict[str, Scores]:
         return {

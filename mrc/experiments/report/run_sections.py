@@ -28,6 +28,8 @@ def lead(run: StoredRun) -> Html:
             std = tag("small", f" ± {spread['std'][name]:.2f}") if len(run.finished) > 1 else None
             figures[f"{split} {name.upper()}"] = [f"{mean:.2f}", std]
     figures["Seeds finished"] = [len(run.finished), tag("small", f" of {len(run.records)}")]
+    if run.task.scorer:
+        figures["Scorer"] = run.task.scorer
     if run.finished:
         seconds = sum(result["train_seconds"] for result in run.finished.values())
         figures["Training time"] = _duration(seconds)

@@ -26,12 +26,12 @@ _CHINESE = (
     "小镇位于两条河流交汇的地方，离海约六十公里。镇上第一座桥由几位茶商出资修建，于1784年开通，"
     "使用了九十年。木桥被洪水冲走以后，当地政府请工程师林文华设计了一座铁桥。",
 )
-_TEXTS = {"english": _ENGLISH, "simplified": _CHINESE, "traditional": _CHINESE}
+_TEXTS = {"simplified": _CHINESE, "traditional": _CHINESE, "japanese": _CHINESE}
 
 
 def probes_for(model: TrainedModel) -> list[Arrays]:
     """Two batches that differ in both sizes. One has padding, and a window of full length."""
-    question, passage = map(model.tokenizer.ids_of, _TEXTS[model.task.language])
+    question, passage = map(model.tokenizer.ids_of, _TEXTS.get(model.task.language, _ENGLISH))
     template, longest = model.tokenizer.template, model.settings.max_seq_length
     special = template.special_positions(2)
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Sequence, Tuple
 from evaluate.predictions import read_predictions
 from evaluate.reading.scorers import Grade, Scorer
 from mrc.tasks.review import read_nbest
-from preprocess.reading.examples import Question
+from preprocess.reading.examples import VERDICTS, Question
 from preprocess.reading.labels import placements
 
 Range = Tuple[int, int]  # of characters, half open
 
+WRONG_VERDICT = "wrong verdict"
 KINDS = {
     "no overlap": "apart from every gold answer",
     "too long": "a gold answer and more",
@@ -20,6 +21,7 @@ KINDS = {
     "partial overlap": "across a gold answer's edge",
     "wrongly empty": "though there is an answer",
     "wrongly answered": "though there is no answer",
+    WRONG_VERDICT: "a yes or no that is wrong, missed or out of place",
 }
 
 
@@ -66,7 +68,11 @@ def make_case(
     if grade.em:
         return Case(question, predicted, confidence, grade)
     golds = _golds(question)
-    return Case(question, predicted, confidence, grade, golds, _kind(predicted, golds, scorer))
+    is_verdict = not predicted.place and prediction in [each.text for each in VERDICTS]
+    kind = _kind(predicted, golds, scorer)
+    if not kind.startswith("wrongly") and (is_verdict or question.kind in ("yes", "no")):
+        kind = WRONG_VERDICT
+    return Case(question, predicted, confidence, grade, golds, kind)
 
 
 def _checked(nbest: Any) -> dict[str, list[dict[str, Any]]]:
@@ -77,6 +83,8 @@ def _checked(nbest: Any) -> dict[str, list[dict[str, Any]]]:
 
 
 def _place(context: str, text: str, entry: dict[str, Any] | None) -> Range | None:
+    if entry and entry.get("end") == 0:  # a yes or no, whose letters the passage may have too
+        return None
     # The stored offset misses where the passage has been edited since.
     stored = entry["start"] if entry else -1
     start = stored if stored >= 0 and context.startswith(text, stored) else context.find(text)

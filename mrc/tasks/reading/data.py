@@ -8,12 +8,14 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from evaluate.reading.ceiling import ceiling
-from evaluate.reading.scorers import CMRC, Scorer, is_chinese, labelled
+from evaluate.reading.ceiling import ceiling, spoilt_by_widening
+from evaluate.reading.scorers import Scorer, labelled
 from mrc.settings import Settings
 from mrc.tasks.data import Data, source_of, warn_of_unknown_tokens, window_shape
+from mrc.tasks.reading.choosing import misfits, unlearnt_kinds
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from preprocess.reading import negatives
 from preprocess.reading.dumps import write_npy
 from preprocess.reading.examples import Question
 from preprocess.reading.files import read_questions
@@ -28,14 +30,16 @@ _COUNTS = {
     "dropped": "dropped from training",
     "truncated_questions": "questions truncated",
     "longer_than_window": "answers that no window holds",
+    "widened": "labels widened to a token's edge",
+    "negatives": "negatives",
 }
 
 
 @dataclass(frozen=True)
 class ReadingData(Data[WindowStore]):
-    task_name: str
     scorer: Scorer
     unanswerable: bool
+    yes_no: bool
 
     def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Question]:
         return read_questions(files, settings.encoding)
@@ -64,22 +68,35 @@ class ReadingData(Data[WindowStore]):
         self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
     ) -> WindowStore:
         source = source_of(files, settings, split)
-        store = load_store(source, tokenizer, window_shape(settings), self.unanswerable)
+        store = load_store(
+            source, tokenizer, window_shape(settings), self.unanswerable, self.yes_no
+        )
         if source.training and not len(store):
-            raise UserError(f"{source}: no question has an answer to train on")
+            mends = "".join(f". {each}" for each in unlearnt_kinds(store.examples, self._kinds))
+            raise UserError(f"{source}: no question has an answer to train on{mends}")
         if settings.strict:
             store.faults.refuse("question")
+        if settings.negatives and source.training:
+            return negatives.for_training(store, settings.negatives)
+        if settings.negatives and split == "dev" and _all_answered(store.examples):
+            return negatives.for_tuning(store, settings.negatives, tokenizer)
         return store
 
     def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
-        self.warn_of_other_task(split, store.examples)
+        self.warn_of_misfits(split, _plain(store).examples)
+        if split == "dev" and self.unanswerable and _all_answered(store.examples):
+            kept = " that --max_dev_examples has kept" if settings.max_dev_examples else ""
+            log.warning(
+                f"dev: every question{kept} has an answer, so the threshold that is fitted there "
+                "will hardly ever decline. Use some that have none, or add --negatives 0.5."
+            )
         return _report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
 
     def dump(self, store: WindowStore, folder: Path, split: str, dump_format: str) -> Path:
-        return write_dump(store, folder / f"{split}.{dump_format}", write_npy)
+        return write_dump(_plain(store), folder / f"{split}.{dump_format}", write_npy)
 
     def has_labels(self, examples: Sequence[Question]) -> bool:
-        """Test sets often hide their answers as empty ones, which only squad2 could get right."""
+        """Test sets often hide their answers as empty ones, which only declining gets right."""
         if self.unanswerable:
             return any(question.answers is not None for question in examples)
         return any(question.answers for question in examples)
@@ -91,48 +108,60 @@ class ReadingData(Data[WindowStore]):
         first, *_ = labelled(store.examples)
         if not self.has_labels(store.examples):
             raise UserError(
-                f"{first.source}: no question has an answer, and --task {self.task_name} always "
-                "gives one, so every step would score 0. Give a labelled file."
+                f"{first.source}: no question has an answer, and without --unanswerable one is "
+                "always given, so every step would score 0. Give a labelled file."
             )
 
-    def warn_of_other_task(self, split: str, questions: Sequence[Question]) -> None:
-        found = is_chinese(questions)
-        if found is not None and found != (self.scorer is CMRC):
-            seen, mend = (
-                ("is Chinese", "--task cmrc2018 (simplified) or --task drcd (traditional)")
-                if found
-                else ("is not Chinese", "--task squad or --task squad2")
-            )
-            log.warning(
-                f"{split}: the text {seen}, so the scorer of --task {self.task_name} does not "
-                f"suit it. Use {mend}."
-            )
-        without_answer = sum(question.answers == () for question in questions)
-        if not self.unanswerable and without_answer > len(questions) / 100:
-            log.warning(
-                f"{split}: {without_answer} questions have no answer, and --task {self.task_name} "
-                "always gives one. Only --task squad2 learns to decline."
-            )
+    def warn_of_misfits(self, split: str, questions: Sequence[Question]) -> None:
+        for misfit in misfits(questions, self.scorer.name, self._kinds):
+            log.warning(f"{split}: {misfit}")
+
+    @property
+    def _kinds(self) -> dict[str, bool]:
+        return {"unanswerable": self.unanswerable, "yes_no": self.yes_no}
+
+
+def _all_answered(questions: Sequence[Question]) -> bool:
+    return not any(each.kind == "no_answer" for each in questions if each.answers is not None)
+
+
+def _plain(store: WindowStore) -> WindowStore:
+    return store.plain if isinstance(store, negatives.WithNegatives) else store
+
+
+def _warn_of_widening(split: str, store: WindowStore, scorer: Scorer) -> None:
+    spoilt, total = spoilt_by_widening(store, scorer), len(store.examples)
+    if len(spoilt) > total / 100:
+        question, label = spoilt[0]
+        gold = next(gold.text for gold in question.answers or () if gold.start != -1)
+        log.warning(
+            f"{split}: {len(spoilt):,} answers begin or end inside a token, which lowers the "
+            f"ceiling by {100 * len(spoilt) / total:.2f} of EM: {gold[:60]!r} becomes "
+            f"{label[:60]!r} (id {question.id}). A --model with finer tokens loses less."
+        )
 
 
 def _report(
     split: str, store: WindowStore, scorer: Scorer, max_ans_length: int, unanswerable: bool
 ) -> dict[str, Any]:
+    added = {"negatives": store.count} if isinstance(store, negatives.WithNegatives) else {}
+    store = _plain(store)
     questions = store.examples
     too_long = [
         questions[index].id for index in np.flatnonzero(store.answer_lengths > max_ans_length)
     ]
     report = {
         **store.report,
+        **added,
         "longer_than_max_ans_length": len(too_long),
         "longer_than_max_ans_length_ids": too_long,
     }
     facts = [f"{len(questions):,} questions in {len(store):,} windows"]
-    facts += [f"{report[kind]:,} {words}" for kind, words in _COUNTS.items() if report[kind]]
+    facts += [f"{report[kind]:,} {words}" for kind, words in _COUNTS.items() if report.get(kind)]
     if any(each.answers or (unanswerable and each.answers is not None) for each in questions):
         best = ceiling(store, scorer, max_ans_length=max_ans_length, unanswerable=unanswerable)
         report["ceiling"] = best
-        facts.append(f"ceiling EM {best['em']:.2f}, F1 {best['f1']:.2f}")
+        facts.append(f"ceiling EM {best['em']:.2f}, F1 {best['f1']:.2f} ({scorer.name} scorer)")
     log.info(f"{split}: {'; '.join(facts)}")
 
     answers = np.count_nonzero(store.answer_lengths)
@@ -141,6 +170,7 @@ def _report(
             f"{split}: {len(too_long):,} answers ({len(too_long) / answers:.1%}) are longer than "
             f"--max_ans_length {max_ans_length}. They stay labels, but cannot be predicted whole."
         )
+    _warn_of_widening(split, store, scorer)
     warn_of_unknown_tokens(split, report["unknown_token_share"])
     # The counts go first, where a reader sees them before the long lists of ids.
     return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))

@@ -22,7 +22,8 @@ from preprocess.reading.examples import Question
 class Answer:
     """`text` is `context[start:end]`, or `context[passage][start:end]` if there were several.
 
-    "No answer" has an empty `text`, 0 for `start` and `end`, and None for `passage`.
+    "No answer" has an empty `text`, 0 for `start` and `end`, and None for `passage`. Yes and
+    no have the same, but "YES" or "NO" for `text`.
     """
 
     text: str
@@ -30,6 +31,11 @@ class Answer:
     end: int
     probability: float
     passage: int | None
+
+    @property
+    def kind(self) -> str:
+        """One of "span", "yes", "no" and "no_answer"."""
+        return "span" if self.passage is not None else self.text.lower() or "no_answer"
 
 
 class Request(NamedTuple):
@@ -68,8 +74,9 @@ def answer_requests(
     votes = []
     for voter in voters:
         store, outputs = voter.read(questions)
+        readings = readings_of(store, side_by_side(outputs), outputs.get("yes_no_logits", ()))
         decoded = decode_readings(
-            _joined(requests, readings_of(store, side_by_side(outputs))),
+            _joined(requests, readings),
             n_best=max(voter.settings.n_best, top_k),
             max_ans_length=voter.settings.max_ans_length,
             unanswerable=voter.task.unanswerable,
@@ -100,8 +107,8 @@ def _joined(requests: Sequence[Request], readings: Iterator[Reading]) -> Iterato
 
 
 def _placed(span: Span, starts: list[int]) -> Answer:
-    if not span.text:
-        return Answer("", 0, 0, span.probability, None)
+    if span.start == span.end:
+        return Answer(span.text, 0, 0, span.probability, None)
     passage = bisect_right(starts, span.start) - 1
     start, end = span.start - starts[passage], span.end - starts[passage]
     return Answer(span.text, start, end, span.probability, passage)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from evaluate.reading.calibration import calibrate
-from evaluate.reading.scorers import CMRC, SQUAD, Scorer, score, tally_answers
+from evaluate.reading.scorers import SCORERS, Scorer, score, tally_answers
 from evaluate.reading.spans import Decoded, decode, nbest_json
 from evaluate.reading.threshold import best_threshold, with_margin
 from evaluate.reading.voting import vote
@@ -16,14 +16,16 @@ from models.config import SPAN_HEAD, Head
 from mrc.settings import Settings
 from mrc.tasks.data import window_shape
 from mrc.tasks.reading.cases import read_cases
+from mrc.tasks.reading.choosing import choose
 from mrc.tasks.reading.data import ReadingData
 from mrc.tasks.reading.requests import answer_requests, checked_request, side_by_side
 from mrc.tasks.reading.review import review
 from mrc.tasks.reading.sample import write_sample
 from mrc.tasks.review import Review
-from mrc.tasks.signature import BY_POSITION, BY_WINDOW, Outputs, Signature
-from mrc.tasks.task import Task, Tuned, Voter
+from mrc.tasks.signature import BY_POSITION, BY_WINDOW, Axes, Outputs, Signature
+from mrc.tasks.task import Evaluation, Task, Tuned, Voter
 from preprocess.reading.examples import Question
+from preprocess.reading.negatives import WithNegatives
 from preprocess.reading.store import WindowStore
 from preprocess.windows.features import at_most
 from tokenizations.template import Template
@@ -34,33 +36,44 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ReadingTask(Task):
+    scorer: str = "squad"
     unanswerable: bool = False
+    yes_no: bool = False
 
     architecture = SPAN_HEAD.architecture
     metrics = ("em", "f1")
     noun = "question"
     typed_flags = ("question", "context")
-    signature = Signature(
-        outputs={"start_logits": BY_POSITION, "end_logits": BY_POSITION},
-        labels={"start_positions": BY_WINDOW, "end_positions": BY_WINDOW},
-    )
 
     @property
-    def scorer(self) -> Scorer:
-        return SQUAD if self.language == "english" else CMRC
+    def signature(self) -> Signature:
+        outputs: dict[str, Axes] = {"start_logits": BY_POSITION, "end_logits": BY_POSITION}
+        labels: dict[str, Axes] = {"start_positions": BY_WINDOW, "end_positions": BY_WINDOW}
+        if self.yes_no:
+            outputs["yes_no_logits"], labels["verdicts"] = ("batch", "verdicts"), BY_WINDOW
+        return Signature(outputs, labels)
+
+    @property
+    def rules(self) -> Scorer:
+        return SCORERS[self.scorer]
 
     @property
     def data(self) -> ReadingData:
-        return ReadingData(self.name, self.scorer, self.unanswerable)
+        return ReadingData(self.rules, self.unanswerable, self.yes_no)
 
     @property
     def network(self) -> Network:
         from models.heads.span import SpanNetwork
 
-        return SpanNetwork()
+        return SpanNetwork(self.yes_no)
 
     def write_sample(self, folder: Path) -> tuple[Path, Path]:
-        return write_sample(folder, self.language, self.unanswerable)
+        return write_sample(folder, self.language, self.unanswerable, self.yes_no)
+
+    def settings_for(
+        self, examples: Sequence[Question], given: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        return choose(examples, given)
 
     def for_model(self, head: Head, settings: Settings) -> Task:
         return self
@@ -74,7 +87,7 @@ class ReadingTask(Task):
 
     @property
     def choices(self) -> object:
-        return super().choices, self.unanswerable
+        return super().choices, self.unanswerable, self.yes_no
 
     @property
     def tunable(self) -> tuple[str, ...]:
@@ -87,19 +100,33 @@ class ReadingTask(Task):
             n_best=settings.n_best,
             max_ans_length=settings.max_ans_length,
             unanswerable=self.unanswerable,
+            verdicts=outputs.get("yes_no_logits", ()),
         )
+
+    def evaluate(
+        self, store: Any, outputs: Outputs, settings: Settings, tuned: Tuned | None = None
+    ) -> Evaluation:
+        """Negatives help to fit the threshold. The scores and files are of the user's questions."""
+        whole = super().evaluate(store, outputs, settings, tuned)
+        if not isinstance(store, WithNegatives):
+            return whole
+        own_outputs = {name: rows[: len(store.plain)] for name, rows in outputs.items()}
+        own = super().evaluate(store.plain, own_outputs, settings, whole.tuned)
+        errors = {name: x for name, x in whole.scores.items() if name.startswith("ece_")}
+        declined = {"negatives_declined": whole.scores["no_answer_em"]}
+        return own._replace(scores={**own.scores, **declined, **errors})
 
     def tune(
         self, examples: Sequence[Question], decoded: Decoded
     ) -> tuple[Tuned, dict[str, float]]:
         tuned, scores, threshold = {}, {}, 0.0
         if self.unanswerable:
-            best = best_threshold(examples, decoded, self.scorer)
+            best = best_threshold(examples, decoded, self.rules)
             threshold = with_margin(best["best_f1_threshold"], decoded)
             tuned["no_answer_threshold"] = threshold
-            at_zero = score(examples, decoded.answers(0.0), self.scorer)
+            at_zero = score(examples, decoded.answers(0.0), self.rules)
             scores = {**best, "em_at_zero": at_zero["em"], "f1_at_zero": at_zero["f1"]}
-        tuned["temperature"], errors = calibrate(examples, decoded, self.scorer, threshold)
+        tuned["temperature"], errors = calibrate(examples, decoded, self.rules, threshold)
         return tuned, {**scores, **errors}
 
     def vote(
@@ -122,20 +149,18 @@ class ReadingTask(Task):
         return asdict(answer_requests([request], voters, top_k=1)[0][0])
 
     def tally(self, labelled: Sequence[Question], predictions: Mapping[str, str]) -> Tally:
-        return tally_answers(labelled, predictions, self.scorer)
+        return tally_answers(labelled, predictions, self.rules)
 
     def review(
         self, files: Sequence[str], seed_folder: Path, settings: Settings, limit: int | None
     ) -> Review:
         questions = self.data.labelled(at_most(limit, self.data.examples_in(files, settings)))
-        return review(
-            read_cases(seed_folder, questions, self.scorer), len(questions), self.language
-        )
+        return review(read_cases(seed_folder, questions, self.rules), len(questions), self.language)
 
     def warn_of_misfit(
         self, where: str, examples: Sequence[Question], predictions: Mapping[str, str]
     ) -> None:
-        self.data.warn_of_other_task(where, examples)
+        self.data.warn_of_misfits(where, examples)
 
 
 FAMILY = ReadingTask

@@ -37,6 +37,7 @@ REBUILD = "run-mrc setup"
     [
         {},
         {"libraries": nltk("3.8.1")},
+        {"libraries": nltk("3.10")},
         {"tensorflow": WITH_A_GPU, "horovod": horovod(nccl=True)},
     ],
 )
@@ -57,8 +58,7 @@ def test_a_healthy_machine_has_no_findings(changes):
         ({"tensorflow": FAILED, "horovod": FAILED}, "SIGILL", "reinstall tensorflow", True),
         ({"gpus": [Probe({}), FAILED]}, "product on GPU 1", "[and-cuda]==2.15.1", True),
         ({"tensorflow": tensorflow(listed=[T4], visible="-1")}, "hides them", "unset", False),
-        ({"libraries": nltk("3.10")}, "NLTK 3.10", "install 'nltk>=3.8.1,<=3.9.1'", True),
-        ({"libraries": nltk("3.8")}, "NLTK 3.8", "install 'nltk>=3.8.1,<=3.9.1'", True),
+        ({"libraries": nltk("3.8")}, "NLTK 3.8", "install 'nltk>=3.8.1'", True),
         ({"libraries": {"nltk": FAILED}}, "nltk does not import", "install '/a checkout'", True),
         ({"other_evaluate": FAILED}, "hides ours", "-m venv", True),
         ({"other_evaluate": Probe({})}, "Hugging Face", "install '/a checkout'", False),
@@ -101,12 +101,12 @@ def test_a_spoilt_environment_is_not(tmp_path):
         )
     (tmp_path / "horovod").mkdir()
     (tmp_path / "horovod" / "metadata.json").write_bytes(b'{"tensorflow": "2.4.0"}')
-    (tmp_path / "nltk.py").write_bytes(b'__version__ = "3.10"')
+    (tmp_path / "nltk.py").write_bytes(b'__version__ = "3.7"')
 
     report = cli.run("doctor", expect=1, env={**os.environ, "PYTHONPATH": str(tmp_path)}).stdout
 
     assert "problem: Horovod was built for TensorFlow 2.4.0" in report
-    assert "problem: NLTK 3.10" in report
+    assert "problem: NLTK 3.7" in report
     assert f"{sys.executable} -m pip install 'nltk" in report
     assert "note: Hugging Face's `evaluate`" in report
 

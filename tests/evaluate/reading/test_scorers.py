@@ -1,17 +1,22 @@
 import json
 import subprocess
 import sys
+import unicodedata
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from evaluate.predictions import read_predictions
-from evaluate.reading.scorers import CMRC, SQUAD, is_chinese, score
+from evaluate.reading.scorers import CMRC, SCORERS, SQUAD, score
+from evaluate.reading.scorers.nltk_words import words_of
+from mrc.settings.groups import SCORER_NAMES
 from mrc_base.errors import UserError
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.files import read_questions
 from tests.cli import ROOT
 
-SCORERS = {"squad1": SQUAD, "squad2": SQUAD, "cmrc2018": CMRC, "drcd": CMRC}
+OFFICIAL = {"squad1": SQUAD, "squad2": SQUAD, "cmrc2018": CMRC, "drcd": CMRC}
 
 
 def ask(*golds, id="q", context=""):
@@ -24,7 +29,7 @@ def golden(public_data, name):
     return questions, read_predictions(public_data / entry["predictions"]), entry["scores"]
 
 
-@pytest.mark.parametrize("name", SCORERS)
+@pytest.mark.parametrize("name", OFFICIAL)
 def test_scores_equal_the_official_scripts(public_data, name):
     questions, predictions, official = golden(public_data, name)
     expected = {"unanswered": 0}
@@ -32,7 +37,7 @@ def test_scores_equal_the_official_scripts(public_data, name):
         key = key.replace("exact", "em").replace("HasAns", "has_answer")
         if name == "squad2" or not key.startswith("has_answer"):
             expected[key.replace("NoAns", "no_answer")] = value
-    assert score(questions, predictions, SCORERS[name]) == pytest.approx(expected, abs=1e-6)
+    assert score(questions, predictions, OFFICIAL[name]) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["cmrc2018", "drcd"])
@@ -70,6 +75,75 @@ def test_the_rules(scorer, prediction, golds, expected):
     assert scorer.grade(ask(*golds), prediction) == expected
 
 
+def test_jsquad_gives_its_golden_score(public_data):
+    questions = read_questions([public_data / "jsquad/valid-v1.3.json"])
+    predictions = read_predictions(public_data / "golden/jsquad_predictions.json")
+    scores = score(questions, predictions, SCORERS["jsquad"])
+    assert (scores["em"], scores["f1"]) == pytest.approx((12.224223, 69.304739), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "prediction", "golds", "expected"),
+    [
+        ("characters", "丙丁甲乙", ["甲乙丙丁"], (0, 1)),
+        ("characters", "《Fox》 2号!", ["狐", "fox2号"], (1, 1)),
+        ("characters", "甲甲甲", ["甲乙"], (0, 2 / 5)),
+        ("characters", "。", [], (1, 1)),
+        ("characters", "", ["甲"], (0, 0)),
+        ("characters", "甲", [], (0, 0)),
+        ("cjrc", "yes", ["YES"], (1, 1)),
+        ("cjrc", "YES", ["YES", "YES", "交给了"], (1, 1)),
+        ("cjrc", "交给了", ["YES", "YES", "交给了"], (2 / 3, 2 / 3)),
+        ("cjrc", "", ["", "甲"], (1 / 2, 1 / 2)),
+        ("cjrc", "", [], (1, 1)),
+        ("cjrc", "甲乙", ["甲乙", "甲", "丙"], (2 / 3, (2 / 3 + 1 + 1) / 3)),
+        ("korquad", "《서울》 특별시.", ["서울 특별시"], (1, 1)),
+        ("korquad", "서울특별시", ["서울 특별시"], (0, 1)),
+        ("korquad", "서울(한양)", ["서울 한양"], (1, 1)),
+        ("korquad", "3.1운동", ["31운동"], (1, 1)),
+        ("korquad", "서울에서", ["부산", "서울"], (0, 2 / 3)),
+        ("korquad", "", [], (1, 0)),
+        ("jsquad", "東京。。", ["東京"], (1, 1)),
+        ("jsquad", "東京。 ", ["東京"], (0, 4 / 5)),
+        ("jsquad", "New\u3000 York", ["new york"], (1, 1)),
+        ("jsquad", "a b", ["ab"], (0, 4 / 5)),
+        ("jsquad", "", ["。", "東京"], (0, 0)),
+        ("jsquad", "", ["。"], (1, 1)),
+        ("cmrc", "", ["", "狐"], (0, 0)),
+    ],
+)
+def test_the_rules_over_characters(name, prediction, golds, expected):
+    assert SCORERS[name].grade(ask(*golds), prediction) == pytest.approx(expected)
+
+
+def test_the_flag_offers_every_scorer():
+    assert tuple(SCORERS) == SCORER_NAMES
+
+
+@pytest.mark.parametrize("name", SCORERS)
+@given(
+    text=st.text("Hàộiが한é", min_size=2), forms=st.tuples(*[st.sampled_from(["NFC", "NFD"])] * 3)
+)
+def test_an_answer_matches_in_any_unicode_form(name, text, forms):
+    context, gold, prediction = (unicodedata.normalize(form, text) for form in forms)
+    assert SCORERS[name].grade(ask(gold, context=context), prediction) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("1990–1995", 1),
+        ("a—b", 1),
+        ("'fox", 1),
+        ("'a fox", 3),
+        ("fox.» hen", 3),
+        ("a. fox, hen", 4),
+    ],
+)
+def test_words_are_those_of_nltk_3_8_on_any_release(text, count):
+    assert len(words_of(text)) == count
+
+
 def test_missing_predictions_score_nothing_and_unlabelled_questions_do_not_count():
     questions = [ask("fox", id="a"), ask(id="b"), Question("c", "", "", None)]
     scores = score(questions, {"a": "fox"}, SQUAD)
@@ -80,19 +154,6 @@ def test_missing_predictions_score_nothing_and_unlabelled_questions_do_not_count
 def test_a_file_without_labels_is_refused():
     with pytest.raises(UserError, match=r"test\.json.*gold answers"):
         score([Question("a", "", "", None, "test.json, record 1")], {"a": "fox"}, SQUAD)
-
-
-@pytest.mark.parametrize(
-    ("context", "expected"),
-    [
-        ("这只红色的狐狸叫做 Reynard，住在森林里。", True),
-        ("The word for a fox is written 狐 by those who live in the north.", False),
-        ("red fox 红狐", None),
-        ("1, 2, 3", None),
-    ],
-)
-def test_is_chinese(context, expected):
-    assert is_chinese([ask(context=context)]) is expected
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,43 @@
+"""Tell the language of questions, as far as the choice of a scorer and a model needs it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import Sequence
+
+from evaluate.reading.scorers.cmrc import HAN
+from preprocess.reading.examples import Question
+from tokenizations.simplified import simplify
+
+_SAMPLE, _OF_A_PASSAGE = 200, 500  # questions, and characters
+_LETTERS = {
+    "han": HAN,
+    "kana": "\u3041-\u30fa\uff66-\uff9d",
+    "hangul": "\uac00-\ud7a3\u1100-\u11ff",
+    "unspaced": "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff",  # Thai, Lao, Tibetan, Burmese, Khmer
+}
+# A letter of one of those scripts, or a word of any other.
+_UNIT = re.compile(
+    "".join(f"(?P<{script}>[{letters}])|" for script, letters in _LETTERS.items())
+    + rf"(?P<word>[^\W\d_{''.join(_LETTERS.values())}]+)"
+)
+# Common in English, and in no other language.
+_ENGLISH = re.compile(r"\b(?:the|and|with|from|that|what|who|when|where|which|how|why|did|it)\b")
+
+
+def language_of(questions: Sequence[Question]) -> str | None:
+    """A value of --language, from a sample of the text. None if that is mixed or has no words."""
+    sample = questions[:: len(questions) // _SAMPLE + 1]
+    text = " ".join(f"{each.text} {each.context[:_OF_A_PASSAGE]}" for each in sample)
+    units = Counter(found.lastgroup for found in _UNIT.finditer(text))
+    total = sum(units.values())
+    if not total or 0.3 * total < units["word"] < 0.9 * total:
+        return None
+    if units["word"] > total / 2:
+        return "english" if len(_ENGLISH.findall(text.lower())) > total / 25 else "other"
+    for script, language in [("unspaced", "unspaced"), ("hangul", "korean"), ("kana", "japanese")]:
+        if units[script] > total / 10:
+            return language
+    traditional = sum(a != b for a, b in zip(text, simplify(text)))
+    return "traditional" if traditional > units["han"] / 20 else "simplified"

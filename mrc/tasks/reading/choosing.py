@@ -1,0 +1,76 @@
+"""The settings that suit some questions: what --task qa takes, and what other tasks are told."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, Iterator, Mapping, Sequence
+
+from evaluate.reading.language import language_of
+from mrc_base.log import log
+from preprocess.reading.examples import Question
+
+# Those that suit each language, the usual one first.
+_SCORERS = {
+    "english": ("squad", "characters"),
+    "other": ("squad", "characters"),
+    "simplified": ("cmrc", "cjrc", "characters"),
+    "traditional": ("cmrc", "cjrc", "characters"),
+    "japanese": ("jsquad", "characters"),
+    "korean": ("korquad", "characters"),
+    "unspaced": ("characters",),
+}
+_DESCRIBED = {
+    "other": "in a language with spaces between its words",
+    "unspaced": "in a language without spaces between its words",
+    "simplified": "Chinese",
+    "traditional": "Chinese",
+}
+_KINDS = {"unanswerable": "have no answer", "yes_no": "are answered by yes or no"}
+
+
+def choose(questions: Sequence[Question], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The language, the scorer and the kinds of answer. What the user has `given` stands."""
+    # Mixed text needs what text without spaces does: a multilingual model, and no count of words.
+    language = given.get("language") or language_of(questions) or "unspaced"
+    common = _common_kinds(questions)
+    kinds = {name: given.get(name, name in common) for name in _KINDS}
+    scorers = _SCORERS[language]
+    usual = "cjrc" if kinds["yes_no"] and "cjrc" in scorers else scorers[0]
+    if usual == "korquad" and kinds["unanswerable"]:
+        usual = "characters"  # KorQuAD's F1 is 0 for declining rightly
+    chosen = {"language": language, "scorer": given.get("scorer", usual), **kinds}
+    flags = " ".join(f"--{name} {str(value).lower()}" for name, value in chosen.items())
+    log.info(f"Chosen for these {len(questions):,} questions: {flags}")
+    # As for drcd, if the model is ours to choose.
+    simplified = language == "traditional" and not given.keys() & {"model", "vocab_file"}
+    return {**chosen, "to_simplified": True} if simplified else chosen
+
+
+def misfits(
+    questions: Sequence[Question], scorer: str, allowed: Mapping[str, bool]
+) -> Iterator[str]:
+    """What does not suit the questions, each with its mend. `allowed` are the kinds of answer."""
+    language = language_of(questions)
+    if language and scorer not in _SCORERS[language]:
+        yield (
+            f"the text is {_DESCRIBED.get(language, language.capitalize())}, so the {scorer} "
+            f"scorer does not suit it. Add --scorer {_SCORERS[language][0]}, or train with "
+            "--task qa, which also chooses a model for the language."
+        )
+    yield from unlearnt_kinds(questions, allowed)
+
+
+def unlearnt_kinds(questions: Sequence[Question], allowed: Mapping[str, bool]) -> Iterator[str]:
+    for name, count in _common_kinds(questions).items():
+        if not allowed[name]:
+            yield (
+                f"{count:,} of {len(questions):,} questions {_KINDS[name]}, which a model learns "
+                f"to say only if it is trained with --{name}."
+            )
+
+
+def _common_kinds(questions: Sequence[Question]) -> dict[str, int]:
+    """How many questions need each setting. One in a hundred may be a slip of the annotators."""
+    kinds = Counter(each.kind for each in questions if each.answers is not None)
+    counts = {"unanswerable": kinds["no_answer"], "yes_no": kinds["yes"] + kinds["no"]}
+    return {name: count for name, count in counts.items() if count > len(questions) / 100}
