@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from functools import partial
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from mrc.experiments.html.axes import Axis, doubling_axis, linear_axis
 from mrc.experiments.html.charts import Line, legend, line_chart
@@ -75,9 +75,10 @@ def curves_section(run: StoredRun) -> Section:
         ("loss_scale", "Loss scale", doubling_axis),
         ("grad_norm", "Gradient norm", _FROM_ZERO),
     ]
-    cards, absent = [], []
+    cards, absent, gaps = [], [], []
     for key, title, y_axis in curves:
         lines = _lines(run, key)
+        gaps += _gaps(run, key, title)
         if not lines:
             absent.append(title)
             continue
@@ -88,6 +89,7 @@ def curves_section(run: StoredRun) -> Section:
 
     key_to_colours = [Line(f"seed {seed}", (), index) for index, seed in enumerate(run.records)]
     content = [legend(key_to_colours), columns(cards, narrow=True)] if cards else []
+    content += map(notice, gaps)
     if absent:
         content.append(notice(f"Nothing was logged for: {', '.join(absent)}."))
     bare = [str(seed) for seed in run.finished if not run.records[seed]]
@@ -139,6 +141,18 @@ def _lines(run: StoredRun, key: str) -> list[Line]:
         for index, (seed, records) in enumerate(run.records.items())
     ]
     return [line for line in lines if line.points]
+
+
+def _gaps(run: StoredRun, key: str, title: str) -> Iterator[str]:
+    """A line cannot show a NaN, which is the very thing that its reader looks for."""
+    for seed, records in run.records.items():
+        values = ((record["step"], record.get(key)) for record in records)
+        steps = [step for step, y in values if isinstance(y, float) and not math.isfinite(y)]
+        if steps:
+            yield (
+                f"{title} of seed {seed} is NaN or infinite at {len(steps):,} step(s), "
+                f"first at {steps[0]:,}. The curve leaves them out."
+            )
 
 
 def _can_draw(record: Mapping[str, Any], key: str) -> bool:

@@ -75,6 +75,12 @@ def test_an_unfinished_run_shows_what_it_has(trained):
     assert "the best so far, on 250 dev questions" in words
 
 
+def test_a_nan_is_told_of_beside_its_curve(run):
+    records = [{"step": step, "loss": loss} for step, loss in enumerate([2.0, nan, nan, 1.0], 1)]
+    (run / "seed_1/metrics.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+    assert "Loss of seed 1 is NaN or infinite at 2 step(s), first at 2." in said(run)
+
+
 def test_scores_by_kind_length_and_confidence(run):
     words = said(run)
     assert "no overlap apart from every gold answer 1 0.00 25.00" in words
