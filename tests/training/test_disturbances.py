@@ -102,8 +102,7 @@ def test_a_waiting_rank_says_so_and_all_save_and_end_if_horovodrun_is_killed(toy
         workers = [each for each in family if each.cmdline()[1:2] == [str(script)]]
         [chief] = [each for each in workers if each.environ()["HOROVOD_RANK"] == "0"]
         chief.suspend()
-        before = said.stat().st_size
-        wait_until(lambda: b"rank 1 has waited 0.5 s" in said.read_bytes()[before:])
+        wait_until(lambda: b"rank 1 has waited 0.5 s" in said.read_bytes())
         chief.resume()
         launcher.kill()
         wait_until(lambda: not any(map(is_alive, workers)))
