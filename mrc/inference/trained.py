@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping, Sequence
 
 from models.config import BertConfig, Head
 from mrc import inputs
@@ -70,12 +71,25 @@ def open_trained(
     is_onnx = (folder / ONNX).is_file() and not weights_at(folder)
     task = _task_for(files, config, head, settings, is_onnx)
     tokenizer = inputs.open_tokenizer(settings, files)
-    config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
-    task.require_room(tokenizer.template, settings)
+    with _naming(files.own_settings, [key for key in saved if overrides.get(key) is None]):
+        config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
+        task.require_room(tokenizer.template, settings)
     if not is_onnx:
         files = replace(files, weights=find_weights(name))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
     return TrainedModel(files, config, task, settings, tokenizer, tuned)
+
+
+@contextmanager
+def _naming(file: Path | None, from_file: Sequence[str]) -> Iterator[None]:
+    """Checks speak of flags, which the user may never have typed."""
+    try:
+        yield
+    except UserError as error:
+        blamed = " and ".join(name for name in from_file if f"--{name} " in str(error))
+        if not blamed:
+            raise
+        raise UserError(f"{file}: sets {blamed} (a flag can replace that): {error}") from None
 
 
 def _defaults(chosen: Mapping[str, Any], config: BertConfig) -> dict[str, Any]:

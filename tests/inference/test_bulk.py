@@ -31,7 +31,7 @@ bulk.WINDOWS_IN_SHARD, bulk.EXAMPLES_IN_SHARD = 5, 3
 name, calls = sys.argv.pop(), []
 write = getattr(bulk, name)
 def dying(*arguments):
-    if len(calls) == 2:
+    if calls:
         os.kill(os.getpid(), 9)
     calls.append(write(*arguments))
 setattr(bulk, name, dying)
@@ -105,7 +105,7 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
     said = ranks.run([*words, "--input", moved, "write_predictions"], 1, -9, script=script)
     assert "Resuming model 1 of 1 at batch" in said
     kept = {path: path.stat().st_ino for path in out.glob(f"{UNFINISHED}/*/*/[!.]*")}
-    assert len([path for path in kept if path.is_dir()]) == 2
+    assert len([path for path in kept if path.is_dir()]) == 1
 
     def fill_the_disk():  # there is room for each shard, and not for the whole
         most = (toy_run / "seed_1" / "nbest.json").stat().st_size // 2

@@ -165,7 +165,7 @@ def test_endless_epochs_are_refused(toy, tmp_path, capsys):
 
 def test_an_output_path_that_is_not_utf_8_works_or_is_refused(toy, tmp_path, capsys):
     odd, dev = tmp_path / os.fsdecode(b"caf\xe9"), value_of(toy, "--dev_file")
-    more = ["--max_steps", 1, "--test_file", dev, "--tracker", "tensorboard"]
+    more = ["--max_steps", 1, "--test_file", dev]
     run_here(capsys, *toy, *more, "--output_dir", odd)
     assert (odd / "report.html").exists() and list(odd.glob("seed_1/tensorboard/events*"))
     model = ["--model", odd / "seed_1/best"]
@@ -175,5 +175,5 @@ def test_an_output_path_that_is_not_utf_8_works_or_is_refused(toy, tmp_path, cap
     assert (odd / "out/dev.tfrecord").stat().st_size
     export = ["--format", "saved_model", "--output_dir", odd / "export"]
     assert "is not a UTF-8 path" in run_here(capsys, "export", *model, *export, expect=2).err
-    sweep = ["sweep", *toy, "--output_dir", odd / "sweep"]
+    sweep = ["sweep", *toy, "--space", "dropout=uniform(0,0.2)", "--output_dir", odd / "sweep"]
     assert "is not a UTF-8 path" in run_here(capsys, *sweep, expect=2).err

@@ -75,7 +75,8 @@ def curves_section(run: StoredRun) -> Section:
         ("loss_scale", "Loss scale", doubling_axis),
         ("grad_norm", "Gradient norm", _FROM_ZERO),
     ]
-    cards, absent, gaps = [], [], []
+    cards, absent = [], []
+    gaps: list[str] = []
     for key, title, y_axis in curves:
         lines = _lines(run, key)
         gaps += _gaps(run, key, title)
