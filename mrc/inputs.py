@@ -54,7 +54,7 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
 def suited_to_data(settings: Settings, given: Mapping[str, Any]) -> Settings:
     """With what the task leaves to the training files or, failing those, the other splits'."""
     files = settings.train_file or settings.dev_file or settings.test_file
-    if not (files and TASKS[settings.task].follows_data):
+    if settings.sample or not (files and TASKS[settings.task].follows_data):
         return settings
     task = task_for(settings)
     with held_warnings():  # they are shown when the files are read for use

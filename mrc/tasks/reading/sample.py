@@ -16,6 +16,7 @@ from tokenizations.simplified import simplify
 
 PASSAGES = {"train": 600, "dev": 50}
 FACTS_PER_PASSAGE = 4
+VERDICTS_PER_PASSAGE = 4  # one question, repeated so that yes and no weigh as much as spans
 
 
 class Fact(NamedTuple):
@@ -162,7 +163,7 @@ def _questions_on_a_passage(
     if yes_no:
         word, verdict = chance.choice(list(zip(yes_or_no.answers, VERDICTS)))
         sentences.insert(chance.randrange(len(sentences)), yes_or_no.sentence.format(answer=word))
-        asked.append((yes_or_no, [verdict.text]))
+        asked += [(yes_or_no, [verdict.text])] * VERDICTS_PER_PASSAGE
     context = spell(gap.join(sentences))
     if unanswerable:
         asked.append((facts[-1], []))
