@@ -110,9 +110,9 @@ def unskew(x: tf.Tensor) -> Differentiated:
     of memory, where a gather would move one element at a time.
     """
     batch, heads, length, width = tf.unstack(tf.shape(x), 4)
-    count = batch * heads
-    flat = tf.slice(tf.reshape(x, [count, -1]), [0, length], [-1, -1])
-    square = tf.slice(tf.reshape(flat, [count * length, width - 1]), [0, 0], [-1, length])
+    count = batch * heads  # sizes are spelt out, since tf2onnx mistakes a slice's -1
+    flat = tf.slice(tf.reshape(x, [count, -1]), [0, length], [count, length * (width - 1)])
+    square = tf.slice(tf.reshape(flat, [-1, width - 1]), [0, 0], [count * length, length])
 
     def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
         with tf.control_dependencies([upstream]):
