@@ -37,6 +37,7 @@ def test_alberts_layers_share_weights_but_drop_different_units(session):
     config = config_of("albert", num_hidden_layers=3, attention_probs_dropout_prob=0.5)
     states_of(config, Mode(dropout_seed=tf.constant([1, 2], tf.int64)))
     assert {name.op.name.split("/")[2] for name in tf.trainable_variables(".*layer")} == {"layer_0"}
+    session.run(tf.global_variables_initializer())
     draws = [op.outputs[0] for op in session.graph.get_operations() if op.type == "GreaterEqual"]
     assert len({tuple(mask[:128]) for mask in session.run(draws)}) == len(draws) == 1 + 3 * 3
 
