@@ -148,7 +148,8 @@ def _report(
     store = _plain(store)
     questions = store.examples
     too_long = [
-        questions[index].id for index in np.flatnonzero(store.answer_lengths > max_ans_length)
+        questions[index].id
+        for index in np.flatnonzero(store.answer_lengths > max_ans_length).tolist()
     ]
     report = {
         **store.report,
