@@ -30,13 +30,12 @@ def save_first_layers(name: str, layers: int, folder: Path) -> None:
 
 def save_random(model_type: str, config: dict[str, Any], vocabulary_of: str, folder: Path) -> None:
     """Random weights, under an uncased BERT's tokenizer."""
-    vocab = find_model(vocabulary_of, weights=False).vocab
-    size = len(vocab.read_bytes().splitlines())
+    names = ["input_ids", "token_type_ids", "attention_mask"]
+    tokenizer = AutoTokenizer.from_pretrained(vocabulary_of, model_input_names=names)
     torch.manual_seed(0)
-    whole = AutoConfig.for_model(model_type, vocab_size=size, pad_token_id=0, **config)
+    whole = AutoConfig.for_model(model_type, vocab_size=len(tokenizer), pad_token_id=0, **config)
     AutoModelForQuestionAnswering.from_config(whole).save_pretrained(folder)
-    shutil.copyfile(vocab, folder / "vocab.txt")
-    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer"}))
+    tokenizer.save_pretrained(folder)
 
 
 def train(

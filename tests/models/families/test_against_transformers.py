@@ -128,10 +128,11 @@ def test_published_weights_give_their_logits(name):
     if "albert" in name:  # beside its trained bias it stores zeros, and transformers 5 takes those
         model.predictions.decoder.bias = model.predictions.bias
     with torch.no_grad():
-        expected = tiny.their_logits(model, batch).numpy()
+        rounded = tiny.their_logits(model, batch).numpy()
+        expected = tiny.their_logits(model.double(), batch).numpy()
     weights = find_weights(name)
     config = BertConfig.from_json_file(weights.with_name("config.json"))
     logits, _ = run_ours(weights, config, "ForMaskedLM", batch)
-    error = np.abs(logits - expected)[mask == 1].max()
-    print(f"{name}: at most {error:.2g} apart, in logits up to {np.abs(expected).max():.0f}")
-    assert error < 1e-4 * np.abs(expected).max()
+    ours, theirs = (np.abs(each - expected)[mask == 1].max() for each in (logits, rounded))
+    print(f"{name}: from float64, we are {ours:.2g} apart and transformers' float32 {theirs:.2g}")
+    assert ours < max(1e-4 * np.abs(expected).max(), 3 * theirs)
