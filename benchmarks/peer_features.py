@@ -56,6 +56,7 @@ def labelled_windows(model: str, file: str, length: int) -> list[dict[str, Any]]
 if __name__ == "__main__":
     model, file, output = sys.argv[1:]
     features = labelled_windows(model, file, 512)
-    np.savez(
-        output, **{key: np.concatenate([each[key] for each in features]) for key in features[0]}
-    )
+    joined: dict[str, Any] = {
+        key: np.concatenate([each[key] for each in features]) for key in features[0]
+    }
+    np.savez(output, **joined)

@@ -55,7 +55,7 @@ class Packing:
         return tf.cast(MASKED * (1.0 - tf.cast(self.real, tf.float32)), dtype)
 
 
-class HeadLayout:
+class HeadSplitter:
     """Unpacks and transposes for attention in a single gather, and so does the gradient."""
 
     def __init__(self, packing: Packing, heads: int, head_size: int) -> None:

@@ -72,15 +72,15 @@ class Cluster:
 
     def from_chief(self, work: Callable[[], T]) -> T:
         """Do `work` on rank 0 alone. All ranks get its result, or raise its UserError."""
-        outcome: Any = None
+        result: Any = None
         try:
-            outcome = work() if self.is_chief else None
+            result = work() if self.is_chief else None
         except UserError as error:
-            outcome = error
-        outcome = self.gather(outcome)[0]
-        if isinstance(outcome, UserError):
-            raise outcome
-        return outcome
+            result = error
+        result = self.gather(result)[0]
+        if isinstance(result, UserError):
+            raise result
+        return result
 
     def require_alike(self, own: Mapping[str, Any]) -> None:
         """Each host reads its own copy of the inputs, and a stale copy would go unnoticed."""
@@ -158,6 +158,6 @@ def _join() -> Any:
     if hvd.size() != copies:
         raise UserError(
             f"{started}, but Horovod sees {hvd.size()}, so each would train alone. "
-            f"Start them with `horovodrun -np {copies}`, or build Horovod with MPI."
+            f"Start them with `horovodrun -np {copies}`, or add MPI: `run-mrc setup --mpi`."
         )
     return hvd

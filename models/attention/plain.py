@@ -12,7 +12,7 @@ import tensorflow.compat.v1 as tf
 from models import kernels
 from models.config import BertConfig
 from models.layers import Mode, dense, drop, make_up_for_dropout
-from models.packing import HeadLayout, Packing
+from models.packing import HeadSplitter, Packing
 
 
 class Attention:
@@ -24,7 +24,7 @@ class Attention:
         self.packing, self.config = packing, config
         self.heads = config.num_attention_heads
         self.head_size = config.hidden_size // self.heads
-        self.layout = HeadLayout(packing, self.heads, self.head_size)
+        self.splitter = HeadSplitter(packing, self.heads, self.head_size)
 
     def __call__(self, hidden: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
         """[T, H] to [T, H]."""
@@ -38,13 +38,13 @@ class Attention:
 
     def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
         """[T, 3 * H] to [T, H]."""
-        query, key, value = self.layout.split(qkv)  # [B, N, L, D]
+        query, key, value = self.splitter.split(qkv)  # [B, N, L, D]
         return self.over_windows(query * self.head_size**-0.5, key, value, mode=mode)
 
     def over_windows(self, *operands: tf.Tensor, mode: Mode) -> tf.Tensor:
         """[T, H], from what `kernels.attention` takes for whole windows."""
         penalty = self.packing.padding_penalty(operands[0].dtype)[:, None, None, :]
-        return self.layout.merge(self.weigh(*operands, penalty=penalty, mode=mode))
+        return self.splitter.merge(self.weigh(*operands, penalty=penalty, mode=mode))
 
     def weigh(self, *operands: tf.Tensor, penalty: tf.Tensor, mode: Mode) -> tf.Tensor:
         kernel = partial(

@@ -36,7 +36,7 @@ class RelativeAttention(Attention):
         }
 
     def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
-        query, key, value = self.layout.split(qkv)
+        query, key, value = self.splitter.split(qkv)
         scale = (self.head_size * (1 + len(self._kind.terms))) ** -0.5
         query *= scale
         with tf.variable_scope("relative"):

@@ -36,7 +36,7 @@ class RotaryAttention(Attention):
         seen = tf.cast(near, tf.float32) * tf.cast(in_range, tf.float32)[:, None, :]
         self._penalty = (MASKED * (1.0 - seen))[:, None]  # [K, 1, C, W]
 
-        # As in `HeadLayout`, these index lists of head-sized vectors.
+        # As in `HeadSplitter`, these index lists of head-sized vectors.
         head, row = tf.range(self.heads), tf.range(tokens)[:, None]
         self._queries = queries[:, None, :] * self.heads + head[:, None]  # [K, N, C]
         self._keys = keys[:, None, :] * self.heads + head[:, None]  # [K, N, W]
@@ -45,7 +45,7 @@ class RotaryAttention(Attention):
     def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
         if layer % self._global_every:
             return self._nearby(qkv, mode)
-        query, key, value = self.layout.split(qkv)
+        query, key, value = self.splitter.split(qkv)
         return self.over_windows(
             *self._turned(query, key, self._global_turn, mode), value, mode=mode
         )

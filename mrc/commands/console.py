@@ -100,9 +100,7 @@ def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) 
         return _fail(f"{place}{error.strerror or error}. What was saved before is whole.", 1)
     except RankLost as error:
         # If every rank says this, Horovod's own words are the only clue: NCCL's errors come so.
-        cause = (
-            f"rank {machine.launch().rank} stops because another rank did, or their link failed."
-        )
+        cause = f"rank {machine.launch().rank} stops because another rank did, or a link broke."
         note_failure(cause)
         log.error(f"{cause} {_how_to_go_on(words)}\nHorovod says: {error}")
         return 1

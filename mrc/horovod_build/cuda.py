@@ -61,12 +61,9 @@ def _major_version() -> int:
 def _nccl_home() -> Path:
     wheel = installed.package(f"nvidia-nccl-cu{_major_version()}")
     named = os.environ.get("HOROVOD_NCCL_HOME")
-    usual = [
-        wheel and str(wheel.locate_file("nvidia/nccl")),
-        os.environ.get("HOROVOD_CUDA_HOME") or _SYSTEM_CUDA,
-        _SYSTEM,
-    ]
-    for home in [named] if named else filter(None, usual):
+    usual = [str(wheel.locate_file("nvidia/nccl"))] if wheel else []
+    usual += [os.environ.get("HOROVOD_CUDA_HOME") or str(_SYSTEM_CUDA), str(_SYSTEM)]
+    for home in [named] if named else usual:
         if Path(home, "include/nccl.h").is_file():
             return Path(home).absolute()
     if named:
@@ -87,7 +84,8 @@ def _cuda_home(steps: Steps) -> Path:
 
     major = _major_version()
     beside = sorted(_SYSTEM_CUDA.parent.glob(f"cuda-{major}*/bin/nvcc"), reverse=True)
-    for nvcc in filter(None, map(shutil.which, ["nvcc", _SYSTEM_CUDA / "bin/nvcc", *beside])):
+    candidates = map(str, ["nvcc", _SYSTEM_CUDA / "bin/nvcc", *beside])
+    for nvcc in filter(None, map(shutil.which, candidates)):
         said = subprocess.run([nvcc, "--version"], capture_output=True, check=False).stdout
         if f"release {major}.".encode() in said:
             return Path(nvcc).resolve().parents[1]

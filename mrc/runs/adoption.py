@@ -53,8 +53,9 @@ def adopt(
     run: RunIdentity,
     fastest_precision: Callable[[], str],
     notes: Mapping[str, Any],
+    data_report: Mapping[str, Any],
 ) -> Settings:
-    """Check that `run` may go on here. Store its settings, the precision chosen, and `notes`."""
+    """Check that `run` may go on here. Store its settings, its precision and the rest."""
     settings = replace(run.settings, checkpoint_dir=str(folder.path))
     stored = read_stored(folder.path / SETTINGS)
     if not stored:
@@ -72,10 +73,12 @@ def adopt(
         settings = replace(settings, precision=chosen)
     if resuming:
         _refuse_differences(folder.path, stored, run._replace(settings=settings))
+        _check_reading(folder.path, data_report["train"])
 
     record = {"format": FORMAT, **settings.as_json(), **notes, "inputs": run.hashes}
     for name in filter(None, [SETTINGS, settings.setting_file]):
         write_json(folder.path / name, record)
+    write_json(folder.path / REPORT, data_report)
     return settings
 
 
@@ -107,6 +110,24 @@ def _refuse_differences(path: Path, stored: Mapping[str, Any], run: RunIdentity)
             f"--micro_batch was {before} and is now {now}. "
             "The batches stay the same, but dropout falls differently from here on."
         )
+
+
+def _check_reading(path: Path, train: Mapping[str, Any]) -> None:
+    """A release that mends how a file is read makes other examples of the same bytes."""
+    before = read_stored(path / REPORT).get("train", {}) if _is_our_report(path / REPORT) else {}
+    changed = [
+        name
+        for name in ("labels", "examples", "windows")
+        if name in before and before[name] != train.get(name)
+    ]
+    cause = f"{path} was begun by a release that read the training files differently"
+    if "labels" in changed:
+        raise UserError(
+            f"{cause}, and its head is for other labels. Finish it with that release, or add "
+            "--overwrite to start again."
+        )
+    for name in changed[:1]:
+        log.warning(f"{cause}: it made {before[name]} {name}, and this one {train.get(name)}")
 
 
 def _refuse_anothers_files(folder: RunFolder) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Generic, Sequence, TypeVar
 from mrc.settings import Settings
 from mrc_base.files import sha256_of
 from mrc_base.log import log
-from preprocess.windows.cache import Source
+from preprocess.windows.cache import DataSource
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.features import Features
 from preprocess.windows.shape import WindowShape
@@ -57,9 +57,9 @@ class Data(ABC, Generic[F]):
         return sha256_of(path)
 
 
-def source_of(files: Sequence[str], settings: Settings, split: str) -> Source:
+def source_of(files: Sequence[str], settings: Settings, split: str) -> DataSource:
     limit = settings.most_examples(split)
-    return Source(files, split == "train", limit, settings.encoding, settings.cache_dir)
+    return DataSource(files, split == "train", limit, settings.encoding, settings.cache_dir)
 
 
 def window_shape(settings: Settings) -> WindowShape:

@@ -21,7 +21,7 @@ class Glossed(NamedTuple):
     meaning: str
 
 
-class Table(NamedTuple):
+class ShownTable(NamedTuple):
     """A cell is a `Bar`, a `Glossed` term, a string or a number. Floats get two decimals."""
 
     title: str
@@ -41,9 +41,11 @@ class MarkedMistakes(NamedTuple):
 
 class Review(NamedTuple):
     examples: int  # how many had both a label and a prediction
-    tables: Sequence[Table] = ()
-    mistakes: Table | MarkedMistakes | None = None  # all of them, the most telling first
-    outcomes: Sequence[tuple[float, float]] | None = None  # each confidence, and 1 if it was right
+    tables: Sequence[ShownTable] = ()
+    mistakes: ShownTable | MarkedMistakes | None = None  # all of them, the most telling first
+    confidences: Sequence[tuple[float, float]] | None = (
+        None  # each confidence, and 1 if it was right
+    )
     summary: str = ""
     cautions: Sequence[str] = ()
 

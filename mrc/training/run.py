@@ -15,7 +15,7 @@ import tensorflow.compat.v1 as tf
 from models.precision import fastest_precision
 from mrc import __version__, inputs
 from mrc.runs.adoption import RunIdentity, adopt, folder_for
-from mrc.runs.names import LOG, REPORT, RESULTS
+from mrc.runs.names import LOG, RESULTS
 from mrc.runs.progress import Progress
 from mrc.runs.results import summarise
 from mrc.runs.run_folder import RunFolder
@@ -59,8 +59,7 @@ def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
     notes = {"ranks": job.cluster.size, "versions": _versions(job)}
     if job.model.revision:
         notes["model_revision"] = job.model.revision
-    settings = adopt(folder, _identity(job), fastest_precision, notes)
-    write_json(folder.path / REPORT, report)
+    settings = adopt(folder, _identity(job), fastest_precision, notes, report)
     held.enter_context(
         also_logging_to({folder.path / (settings.log_file or LOG), folder.path / LOG})
     )

@@ -11,7 +11,7 @@ from preprocess.classify.examples import Text
 from preprocess.classify.files import Columns, read_texts
 from preprocess.classify.labels import check_training_labels, marks_among
 from preprocess.files.records import warn_of
-from preprocess.windows.cache import Source, cached
+from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import Draw, at_most
 from preprocess.windows.findings import Findings
 from preprocess.windows.shape import WindowShape
@@ -47,7 +47,7 @@ def build_store(
 
 
 def load_store(
-    source: Source,
+    source: DataSource,
     tokenizer: Tokenizer,
     shape: WindowShape,
     columns: Columns,

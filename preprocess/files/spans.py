@@ -19,7 +19,7 @@ _TYPES = ("labels", "label", "type", "tag", "entity_group", "entity_type", "enti
 _MENTIONS = ("text", "mention")
 
 
-class Span(NamedTuple):
+class MarkedSpan(NamedTuple):
     """`start` is the file's, and still to be checked against `mention`."""
 
     start: int
@@ -28,7 +28,7 @@ class Span(NamedTuple):
     doubtful: bool = False
 
 
-def spans_in(fields: Fields, text: str, name: str | None = None) -> list[Span] | None:
+def spans_in(fields: Fields, text: str, name: str | None = None) -> list[MarkedSpan] | None:
     """The spans under `name`, or else in any field but a model's guesses. None without labels.
 
     The user of a tool names its fields, so these are told by what they hold.
@@ -84,17 +84,17 @@ def _parts(item: Any) -> _Parts:
     return _Parts(start, end, names, as_spelling(mention, "text"))
 
 
-def _spans(listed: list[_Parts], text: str) -> list[Span]:
+def _spans(listed: list[_Parts], text: str) -> list[MarkedSpan]:
     bare = [(each.start, each.end) for each in listed if not each.mention]
     ranges, doubtful = _in_characters(bare, text)
     slices = {stated: text[start:end] for stated, (start, end) in zip(bare, ranges)}
     spans = []
     for start, end, types, mention in listed:
         if not mention:
-            spans.append(Span(start, slices[start, end], types, doubtful))
+            spans.append(MarkedSpan(start, slices[start, end], types, doubtful))
         else:  # Label Studio spells a line break in a mention as \n
             mention = mention if mention in text else mention.replace("\\n", "\n")
-            spans.append(Span(start, mention, types))
+            spans.append(MarkedSpan(start, mention, types))
     return spans
 
 

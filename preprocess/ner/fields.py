@@ -10,7 +10,7 @@ from preprocess.ner.examples import Asked
 from preprocess.ner.tags import is_tag
 
 
-class Keys(NamedTuple):
+class SentenceKeys(NamedTuple):
     """What a record calls each field; None where it has none."""
 
     id: str | None
@@ -21,7 +21,7 @@ class Keys(NamedTuple):
 
 
 # Where a record has several of a field's names, the earliest counts.
-_SYNONYMS = Keys(
+_SYNONYMS = SentenceKeys(
     id="id",
     sentence="sentence_id sent_id sentence_idx sentence_number sentence",
     text="text",
@@ -36,7 +36,7 @@ def named(asked: Asked) -> Asked:
 
 
 @lru_cache(maxsize=256)
-def keys_among(names: tuple[str, ...], asked: Asked) -> Keys:
+def keys_among(names: tuple[str, ...], asked: Asked) -> SentenceKeys:
     known = {**{folded(name): name for name in names}, **{name: name for name in names}}
     words, labels = named(asked)
 
@@ -44,7 +44,7 @@ def keys_among(names: tuple[str, ...], asked: Asked) -> Keys:
         wanted = [given] if given else str(synonyms).split()
         return next(filter(None, (known.get(x) or known.get(folded(x) or x) for x in wanted)), None)
 
-    return Keys(*map(first_of, (None, None, words, words, labels), _SYNONYMS))
+    return SentenceKeys(*map(first_of, (None, None, words, words, labels), _SYNONYMS))
 
 
 def is_header(asked: Asked, names: tuple[str, ...]) -> bool:

@@ -22,9 +22,9 @@ from preprocess.files.records import (
     missing,
     wrong_type,
 )
-from preprocess.files.spans import DOUBTFUL, Span, has_spans, spans_in
+from preprocess.files.spans import DOUBTFUL, MarkedSpan, has_spans, spans_in
 from preprocess.ner.examples import Asked, Entity, Sentence, from_words
-from preprocess.ner.fields import Keys, keys_among, named
+from preprocess.ner.fields import SentenceKeys, keys_among, named
 from preprocess.ner.rows import A_TAG, spelled_tags, with_words_joined
 from preprocess.ner.tags import is_tag
 
@@ -50,7 +50,7 @@ def sentences_in_records(records: Iterable[Record], name: str, asked: Asked) -> 
     return sentences
 
 
-def _sentence(fields: Fields, keys: Keys, asked: Asked, place: str) -> Sentence:
+def _sentence(fields: Fields, keys: SentenceKeys, asked: Asked, place: str) -> Sentence:
     id_, words = as_spelling(fields.get(keys.id), "id"), _words(fields, keys)
     if words is None and not keys.text:
         raise BadRecord(f"{missing(asked.words or 'text', fields)}. Name it with --text_columns.")
@@ -67,7 +67,7 @@ def _sentence(fields: Fields, keys: Keys, asked: Asked, place: str) -> Sentence:
     return from_words(id_, words, tags, place)
 
 
-def _words(fields: Fields, keys: Keys) -> list[str] | None:
+def _words(fields: Fields, keys: SentenceKeys) -> list[str] | None:
     """None where the record does not cut its text into words that could have tags."""
     words = structure_in(fields.get(keys.words or keys.text))
     is_text = keys.words in (None, keys.text)
@@ -80,7 +80,7 @@ def _words(fields: Fields, keys: Keys) -> list[str] | None:
     return [as_text(word, "tokens") for word in as_list(words, "tokens")]
 
 
-def _tags(fields: Fields, keys: Keys, asked: Asked) -> list[str] | None:
+def _tags(fields: Fields, keys: SentenceKeys, asked: Asked) -> list[str] | None:
     """The list under a name for labels, or else the record's only list of tags."""
     if not keys.labels:
         others = (structure_in(fields[key]) for key in fields if key not in keys)
@@ -101,7 +101,7 @@ def _is_tag(value: Any) -> bool:
     return isinstance(value, str) and is_tag(value)
 
 
-def _spans(fields: Fields, keys: Keys, asked: Asked, text: str) -> list[Span] | None:
+def _spans(fields: Fields, keys: SentenceKeys, asked: Asked, text: str) -> list[MarkedSpan] | None:
     given = structure_in(fields.get(keys.labels))
     if keys.labels and (asked.labels or keys.labels == "label") and isinstance(given, dict):
         return list(_mentions(given))
@@ -112,17 +112,17 @@ def _spans(fields: Fields, keys: Keys, asked: Asked, text: str) -> list[Span] | 
     return spans
 
 
-def _mentions(label: Fields) -> Iterator[Span]:
+def _mentions(label: Fields) -> Iterator[MarkedSpan]:
     for type_, mentions in label.items():
         for mention, places in as_object(mentions, "'label'", _LABEL).items():
             if not (mention.strip() and is_tag(f"B-{type_}")):
                 raise BadRecord("'label' has an empty mention, or a type that is not a name")
             for place in as_list(places, mention):
                 start, _ = as_range(place, f"each place of {mention!r}")
-                yield Span(start, mention, (type_,))
+                yield MarkedSpan(start, mention, (type_,))
 
 
-def _with_spans(sentence: Sentence, spans: list[Span] | None) -> Sentence:
+def _with_spans(sentence: Sentence, spans: list[MarkedSpan] | None) -> Sentence:
     """Spaces belong to no word, so an entity that kept them could never be predicted."""
     if spans is None:
         return sentence

@@ -8,7 +8,7 @@ from mrc_base.errors import UserError
 from preprocess.files.cells import structure_in
 from preprocess.files.records import Fields, Record, wrong_type
 from preprocess.ner.examples import Asked
-from preprocess.ner.fields import Keys, keys_among
+from preprocess.ner.fields import SentenceKeys, keys_among
 from preprocess.ner.tags import is_tag
 
 A_TAG = "a name such as O or B-PER"
@@ -47,7 +47,7 @@ def spelled_tags(value: Any) -> list[str]:
     return [value.strip()] if tags and is_tag(value.strip()) else []
 
 
-def _word_key(fields: Fields, keys: Keys) -> str | None:
+def _word_key(fields: Fields, keys: SentenceKeys) -> str | None:
     """The field of a row's one word, if it is such a row."""
     key = keys.words or keys.text
     word, label = structure_in(fields.get(key)), structure_in(fields.get(keys.labels))

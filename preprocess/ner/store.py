@@ -13,7 +13,7 @@ from preprocess.ner.examples import UNASKED, Asked, Sentence, restored
 from preprocess.ner.files import read_sentences
 from preprocess.ner.ready import read_ready, ready_windows
 from preprocess.ner.tags import UNTAGGED
-from preprocess.windows.cache import Source, cached
+from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import INPUTS, Draw, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, RaggedStore
@@ -66,7 +66,7 @@ def build_store(
 
 
 def load_store(
-    source: Source,
+    source: DataSource,
     tokenizer: Tokenizer,
     shape: WindowShape,
     labels: Sequence[str],

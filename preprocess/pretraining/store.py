@@ -10,7 +10,7 @@ from mrc_base.errors import UserError
 from preprocess.pretraining.build import Corpus, build_corpus
 from preprocess.pretraining.files import read_documents
 from preprocess.pretraining.masked import MaskedWindows
-from preprocess.windows.cache import Source, cached
+from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import Draw, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built
@@ -117,7 +117,7 @@ def mask_id(tokenizer: Tokenizer) -> int:
 
 
 def load_store(
-    source: Source, tokenizer: Tokenizer, shape: WindowShape, most_masks: int
+    source: DataSource, tokenizer: Tokenizer, shape: WindowShape, most_masks: int
 ) -> TextWindows:
     room = shape.room(tokenizer.template, segments=2)
 

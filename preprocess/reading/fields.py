@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from preprocess.files.records import as_spelling, folded, wrong_type
 
 
-class Keys(NamedTuple):
+class QuestionKeys(NamedTuple):
     """What a record calls each field; None where it has none."""
 
     id: str | None
@@ -40,13 +40,13 @@ _THOUSANDS = re.compile(r"[.,]\d{3}$")
 
 
 @lru_cache(maxsize=256)
-def keys_among(names: tuple[str, ...]) -> Keys:
+def keys_among(names: tuple[str, ...]) -> QuestionKeys:
     by_folded = {folded(name): name for name in names}
 
     def first_of(synonyms: str) -> str | None:
         return next(filter(None, (by_folded.get(folded(word)) for word in synonyms.split())), None)
 
-    keys = Keys(**{field: first_of(synonyms) for field, synonyms in _SYNONYMS.items()})
+    keys = QuestionKeys(**{field: first_of(synonyms) for field, synonyms in _SYNONYMS.items()})
     # Flattened SQuAD keeps the answer's own two keys, text and answer_start, beside the context.
     text = first_of("text")
     if keys.answer_start and not keys.answers and text != keys.context:

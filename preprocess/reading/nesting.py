@@ -22,7 +22,7 @@ from preprocess.files.records import (
 from preprocess.files.spans import DOUBTFUL, spans_in
 from preprocess.reading.answers import are_placeholders, read_answers, with_mrqa_spans
 from preprocess.reading.examples import UNKNOWN, VERDICTS, GoldAnswer, Question
-from preprocess.reading.fields import Keys, as_flag, keys_among
+from preprocess.reading.fields import QuestionKeys, as_flag, keys_among
 
 _UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
 _EMPTY = "questions whose text or passage is empty"
@@ -124,7 +124,7 @@ class _Finder:
         for index, node in enumerate(nodes):
             yield from self.find(node, place, f"{path}[{index}]", context)
 
-    def _passage(self, node: Fields, keys: Keys, source: str) -> str:
+    def _passage(self, node: Fields, keys: QuestionKeys, source: str) -> str:
         context = _required_text(node, keys.context, "context")
         if len(context) > limits.MAX_PASSAGE_CHARACTERS:
             raise BadRecord(
@@ -155,7 +155,7 @@ class _Finder:
         return Question(given_id, text, context, answers, source)
 
     def _answers(
-        self, node: Fields, keys: Keys, context: str, source: str
+        self, node: Fields, keys: QuestionKeys, context: str, source: str
     ) -> tuple[GoldAnswer, ...] | None:
         stated = node.get(keys.answers)
         spans = None if keys.answer_start else spans_in(node, context, keys.answers)
@@ -198,7 +198,7 @@ def _required_text(node: Fields, key: str | None, field: str) -> str:
     return as_text(node[key], field)
 
 
-def _expected_key(keys: Keys, path: str) -> str:
+def _expected_key(keys: QuestionKeys, path: str) -> str:
     """The key whose absence best explains a record that leads to no question."""
     if "paragraphs" in path:
         return "qas"

@@ -10,7 +10,7 @@ import numpy as np
 from preprocess.reading.build import build_windows
 from preprocess.reading.examples import Question, restored
 from preprocess.reading.files import read_questions
-from preprocess.windows.cache import Source, cached
+from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import Draw, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, Store
@@ -102,7 +102,7 @@ def build_store(
 
 
 def load_store(
-    source: Source,
+    source: DataSource,
     tokenizer: Tokenizer,
     shape: WindowShape,
     unanswerable: bool,

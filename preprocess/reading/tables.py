@@ -12,7 +12,7 @@ from preprocess.files.opening import DataFile
 from preprocess.files.records import Record, missing
 from preprocess.files.spans import has_spans
 from preprocess.files.tables import Table, find_table
-from preprocess.reading.fields import Keys, keys_among
+from preprocess.reading.fields import QuestionKeys, keys_among
 
 
 def is_header(names: tuple[str, ...]) -> bool:
@@ -42,7 +42,7 @@ def table_records(file: DataFile) -> Iterator[Record]:
         )
 
 
-def _fields(row: dict[str, str], keys: Keys) -> dict[str, str]:
+def _fields(row: dict[str, str], keys: QuestionKeys) -> dict[str, str]:
     """A blank cell is a missing value, except that a blank answer means "no answer"."""
     cells = {
         field: row[key] for field, key in zip(keys._fields, keys) if key and row[key] is not None

@@ -20,7 +20,7 @@ from tokenizations.tokenizer import Tokenizer
 LOCK, STORE = "lock", "store"  # in each entry
 
 
-class Source(NamedTuple):
+class DataSource(NamedTuple):
     """A split's files, how to read them, and where their windows are kept."""
 
     paths: Sequence[PathLike]
@@ -34,7 +34,7 @@ class Source(NamedTuple):
 
 
 def cached(
-    source: Source,
+    source: DataSource,
     tokenizer: Tokenizer,
     key: Sequence[Any],
     build: Callable[[], Built],

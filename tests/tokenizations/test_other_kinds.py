@@ -23,7 +23,7 @@ from preprocess.pretraining.blanks import Blanked, BlankWindows
 from preprocess.reading import dumps
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.store import build_store
-from preprocess.windows.cache import Source
+from preprocess.windows.cache import DataSource
 from preprocess.windows.shape import WindowShape
 from tests.tokenizations.published import ALBERT, MODERNBERT, ROBERTA, ours, theirs
 from tests.tokenizations.toy import hard_text
@@ -148,7 +148,7 @@ def test_a_blank_is_the_models_own_mask_and_is_filled_with_text(model):
 
 def test_pretraining_hides_text_alone_in_robertas_layout(tmp_path):
     (tmp_path / "text.txt").write_text("One two three.\nFour five six.\n\n" * 20)
-    source = Source([tmp_path / "text.txt"], cache_dir=tmp_path)
+    source = DataSource([tmp_path / "text.txt"], cache_dir=tmp_path)
     fields = pretraining.load_store(source, ours(ROBERTA), SHAPE, 5).fields(np.arange(20), 14)
     assert (fields["input_ids"][:, [0, 5, 6, 11, 12, 13]] == [0, 2, 2, 2, 1, 1]).all()
     assert not fields["segment_ids"].any()

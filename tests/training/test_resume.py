@@ -230,3 +230,17 @@ def test_two_live_runs_cannot_share_a_folder(toy, tmp_path, capsys):
         said = run_here(capsys, *flags, "--overwrite", expect=2)
         assert "another run is using this folder" in said.err
         assert job.running()
+
+
+def test_a_run_whose_files_are_now_read_differently_says_so(toy, stopped, capsys):
+    def began_with(**train):
+        report = json.loads((stopped / "report.json").read_text("utf-8"))
+        report["train"].update(train)
+        (stopped / "report.json").write_text(json.dumps(report), "utf-8")
+        return report
+
+    before = began_with(labels=["-1", "a", "b"])
+    assert "other labels" in run_here(capsys, *toy, "--output_dir", stopped, expect=2).err
+    assert json.loads((stopped / "report.json").read_text("utf-8")) == before
+    began_with(labels=None, windows=7)
+    assert "it made 7 windows" in run_here(capsys, *toy, "--output_dir", stopped).err

@@ -15,12 +15,12 @@ _PERCENT = Axis(range(0, 101, 20))
 
 
 def confidence_section(
-    outcomes: Sequence[tuple[float, float]], seeds: Mapping[int, Mapping[str, Any]], noun: str
+    confidences: Sequence[tuple[float, float]], seeds: Mapping[int, Mapping[str, Any]], noun: str
 ) -> Section:
-    """An outcome is an answer's confidence, and 1 if it was right or else 0."""
+    """Each answer's confidence comes with 1 if it was right or else 0."""
     bins: dict[int, list[tuple[float, float]]] = {}
-    for outcome in sorted(outcomes):
-        bins.setdefault(min(int(outcome[0] * BINS), BINS - 1), []).append(outcome)
+    for answer in sorted(confidences):
+        bins.setdefault(min(int(answer[0] * BINS), BINS - 1), []).append(answer)
     points = [
         (100 * mean(sure for sure, _ in members), 100 * mean(right for _, right in members))
         for members in bins.values()
@@ -28,15 +28,15 @@ def confidence_section(
     rows = [
         [
             f"{index / BINS:.0%} to {(index + 1) / BINS:.0%}",
-            bar(len(members) / len(outcomes), f"{len(members):,}"),
+            bar(len(members) / len(confidences), f"{len(members):,}"),
             f"{sure:.1f}%",
             f"{right:.1f}%",
         ]
         for (index, members), (sure, right) in zip(bins.items(), points)
     ]
     by_bin = card("By confidence", table(["confidence", f"{noun}s", "mean", "right"], rows))
-    cards = [_chart(points), by_bin] if outcomes else []
-    missing = None if outcomes else notice("There is no nbest.json, which has the confidences.")
+    cards = [_chart(points), by_bin] if confidences else []
+    missing = None if confidences else notice("There is no nbest.json, which has the confidences.")
     return Section("Confidence", [missing, columns(cards), calibration_card(seeds)])
 
 

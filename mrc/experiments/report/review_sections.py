@@ -11,7 +11,7 @@ from mrc.experiments.html.page import Section, card, columns, notice, remark
 from mrc.experiments.report.confidence import calibration_card, confidence_section
 from mrc.experiments.report.mistakes import mistakes_section
 from mrc.runs.stored_run import StoredRun
-from mrc.tasks.review import Bar, Glossed, MarkedMistakes, Table
+from mrc.tasks.review import Bar, Glossed, MarkedMistakes, ShownTable
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
@@ -35,8 +35,8 @@ def review_sections(run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
         *map(notice, [*cautions, *review.cautions]),
     ]
     sections = [Section("Errors", [preface, columns([_card(each) for each in review.tables])])]
-    if review.outcomes is not None:
-        sections.append(confidence_section(review.outcomes, run.finished, run.task.noun))
+    if review.confidences is not None:
+        sections.append(confidence_section(review.confidences, run.finished, run.task.noun))
     if isinstance(review.mistakes, MarkedMistakes):
         sections.append(mistakes_section(review.mistakes, review.examples))
     elif review.mistakes:
@@ -86,7 +86,7 @@ def _lacking(run: StoredRun, cause: Missing) -> Html:
     return notice(words)
 
 
-def _card(shown: Table) -> Html:
+def _card(shown: ShownTable) -> Html:
     rows = [[_cell(value) for value in row] for row in shown.rows[:_MOST_ROWS]]
     cut = len(shown.rows) > _MOST_ROWS
     rest = remark(f"The first {_MOST_ROWS} of {len(shown.rows):,}.") if cut else None

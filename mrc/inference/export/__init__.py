@@ -8,7 +8,7 @@ from typing import Any
 
 from mrc import __version__
 from mrc.inference.export import check, folder, tensorflow_files
-from mrc.inference.export.source import Source
+from mrc.inference.export.source import LiveModel
 from mrc.inference.trained import open_trained
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, atomic_path
@@ -35,7 +35,7 @@ def export(
     probes = check.probes_for(model)
     with atomic_path(target) as draft:
         draft.mkdir()
-        with closing(Source(model)) as source:
+        with closing(LiveModel(model)) as source:
             expected = [source(probe) for probe in probes]
             log.info(f"Writing {model.files.name} as {kind}")
             write(source, draft)

@@ -17,7 +17,7 @@ from mrc.inference.networks.tensorflow import initialise, trained_values
 from mrc.inference.trained import TrainedModel
 
 
-class Source:
+class LiveModel:
     """Call it with a batch, as any `Runner`, to get the outputs that an export must match."""
 
     def __init__(self, model: TrainedModel) -> None:

@@ -16,7 +16,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from models.config import SPAN_HEAD
 from models.weights.folder import describe_model
 from models.weights.names import POOLER_SCOPE
-from mrc.inference.export.source import Source, cpu_session
+from mrc.inference.export.source import LiveModel, cpu_session
 from mrc.inference.networks import Arrays
 from mrc.inference.trained import open_trained
 from mrc_base.errors import UserError
@@ -29,7 +29,7 @@ _CHECKPOINT = "bert_model.ckpt"
 _SEGMENT_TABLE = "bert/embeddings/token_type_embeddings"
 
 
-def write_saved_model(source: Source, folder: Path) -> None:
+def write_saved_model(source: LiveModel, folder: Path) -> None:
     # TensorFlow looks for the variables with a glob, here and in whatever program loads them.
     if not tf.io.gfile.glob(str(folder)):
         raise UserError(
@@ -60,7 +60,7 @@ def run_saved_model(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
         return [session.run(fetches, feed) for feed in feeds]
 
 
-def write_checkpoint(source: Source, folder: Path) -> None:
+def write_checkpoint(source: LiveModel, folder: Path) -> None:
     model, config = source.model, source.model.config
     weights = source.session.run(source.variables)
     # Google's code needs segment embeddings, and zeros change nothing. But its pooler has no ReLU.
@@ -77,7 +77,7 @@ def write_checkpoint(source: Source, folder: Path) -> None:
 
 
 def run_checkpoint(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
-    with closing(Source(open_trained(folder))) as network:
+    with closing(LiveModel(open_trained(folder))) as network:
         return [network(batch) for batch in batches]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from evaluate.labels import scores_by_label
-from mrc.tasks.review import Review, Table, read_nbest
+from mrc.tasks.review import Review, ShownTable, read_nbest
 from preprocess.classify.examples import Text
 
 _CONFUSIONS_SHOWN = 20
@@ -24,22 +24,22 @@ def review(texts: Sequence[Text], predictions: Mapping[str, str], seed_folder: P
     by_label = scores_by_label([str(t.label) for t in texts], [label for _, label in answered])
     by_label.sort(key=lambda row: row[-1])
     tables = [
-        Table(
+        ShownTable(
             "By label, worst first", ["label", "examples", "precision", "recall", "F1"], by_label
         ),
-        Table(
+        ShownTable(
             "Most often confused",
             ["label", "predicted", "examples"],
             [(*labels, count) for labels, count in confusions.most_common(_CONFUSIONS_SHOWN)],
         ),
     ]
-    mistakes = Table(
+    mistakes = ShownTable(
         "Most confident first",
         ["id", "text", "label", "predicted", "confidence"],
         [(t.id, " ‖ ".join(t.parts), t.label, label, sure.get(t.id)) for t, label in wrong],
     )
-    outcomes = [(sure[t.id], float(label == t.label)) for t, label in answered if t.id in sure]
-    return Review(len(answered), tables, mistakes, outcomes or None)
+    confidences = [(sure[t.id], float(label == t.label)) for t, label in answered if t.id in sure]
+    return Review(len(answered), tables, mistakes, confidences or None)
 
 
 def _confidences(nbest: Any) -> dict[str, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Iterator, Sequence
 
 from evaluate.ner.entities import EntitiesById, from_json, scores_by_type
-from mrc.tasks.review import Review, Table, read_nbest
+from mrc.tasks.review import Review, ShownTable, read_nbest
 from preprocess.ner.examples import Entity, Sentence
 
 _KINDS = ("wrong type", "wrong edges", "wrong type and edges", "spurious", "missed")
@@ -16,7 +16,7 @@ _CONTEXT_CHARACTERS = 60
 
 def review(answered: Sequence[Sentence], found: EntitiesById, seed_folder: Path) -> Review:
     probabilities = read_nbest(seed_folder, _probabilities, "each entity needs a probability")
-    outcomes = [
+    confidences = [
         (probabilities[each.id, entity], float(entity in (each.entities or ())))
         for each in answered
         for entity in found[each.id]
@@ -40,11 +40,11 @@ def review(answered: Sequence[Sentence], found: EntitiesById, seed_folder: Path)
         for type_, scores in scores_by_type(answered, found).items()
     ]
     tables = [
-        Table("By type", ("type", "entities", "precision", "recall", "F1"), by_type),
-        Table("By kind of error", ("the entity", "mistakes"), [(k, kinds[k]) for k in _KINDS]),
+        ShownTable("By type", ("type", "entities", "precision", "recall", "F1"), by_type),
+        ShownTable("By kind of error", ("the entity", "mistakes"), [(k, kinds[k]) for k in _KINDS]),
     ]
-    listed = Table("Mistakes", ("id", "kind", "predicted", "gold", "sentence"), rows)
-    return Review(len(answered), tables, listed, outcomes or None)
+    listed = ShownTable("Mistakes", ("id", "kind", "predicted", "gold", "sentence"), rows)
+    return Review(len(answered), tables, listed, confidences or None)
 
 
 def _probabilities(nbest: Any) -> dict[tuple[str, Entity | None], float]:

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Sequence
 
 from mrc.tasks.pretrain.guesses import Guesses, guesses_next
-from mrc.tasks.review import Review, Table
+from mrc.tasks.review import Review, ShownTable
 
 _TOKENS_SHOWN = 20
 
@@ -25,10 +25,12 @@ def review(found: Sequence[Guesses]) -> Review:
         for is_next, words in [(True, "follows"), (False, "does not follow")]
     ]
     tables = [
-        Table("Most often masked", ["token", "masks", "accuracy"], commonest),
-        Table("Most often confused", ["token", "predicted", "masks"], confused[:_TOKENS_SHOWN]),
+        ShownTable("Most often masked", ["token", "masks", "accuracy"], commonest),
+        ShownTable(
+            "Most often confused", ["token", "predicted", "masks"], confused[:_TOKENS_SHOWN]
+        ),
     ]
     if guesses_next(found):
         columns = ["second segment", "taken to follow", "taken not to"]
-        tables.append(Table("Next sentence", columns, follows))
+        tables.append(ShownTable("Next sentence", columns, follows))
     return Review(len(found), tables)

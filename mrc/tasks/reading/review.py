@@ -8,7 +8,7 @@ from bisect import bisect_left
 from typing import Sequence
 
 from mrc.tasks.reading.cases import KINDS, WRONG_VERDICT, Case
-from mrc.tasks.review import Bar, Glossed, MarkedMistakes, Review, Table
+from mrc.tasks.review import Bar, Glossed, MarkedMistakes, Review, ShownTable
 
 _CHINESE = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # rare ones too
 # A Chinese character, or a word. No space follows Chinese punctuation, so that ends a word too.
@@ -46,7 +46,7 @@ def review(cases: Sequence[Case], expected: int, language: str) -> Review:
     )
 
 
-def _by_kind(cases: Sequence[Case]) -> Table:
+def _by_kind(cases: Sequence[Case]) -> ShownTable:
     mistakes = [case for case in cases if case.kind]
     rows = []
     for kind, meaning in KINDS.items():
@@ -62,23 +62,23 @@ def _by_kind(cases: Sequence[Case]) -> Table:
                 lost,
             ]
         )
-    return Table("By kind of error", ["the prediction", "mistakes", "F1", "F1 lost"], rows)
+    return ShownTable("By kind of error", ["the prediction", "mistakes", "F1", "F1 lost"], rows)
 
 
-def _by_kind_of_answer(cases: Sequence[Case]) -> Table:
+def _by_kind_of_answer(cases: Sequence[Case]) -> ShownTable:
     groups = {
         name: [case for case in cases if case.question.kind == kind]
         for kind, name in _KIND_NAMES.items()
     }
     rows = [_row(name, group) for name, group in groups.items() if group]
-    return Table("By kind of answer", ["gold answer", "questions", "EM", "F1"], rows)
+    return ShownTable("By kind of answer", ["gold answer", "questions", "EM", "F1"], rows)
 
 
 def _row(name: str, group: Sequence[Case]) -> list[object]:
     return [name, len(group), *(Bar(x / 100, f"{x:.2f}") for x in _scores(group))]
 
 
-def _by_length(cases: Sequence[Case], chinese: bool) -> Table:
+def _by_length(cases: Sequence[Case], chinese: bool) -> ShownTable:
     groups: dict[int, list[Case]] = {}
     for case in cases:
         texts = [gold.text for gold in case.question.answers or () if gold.text]
@@ -88,7 +88,7 @@ def _by_length(cases: Sequence[Case], chinese: bool) -> Table:
     rows = [_row(_GROUP_NAMES[index], group) for index, group in sorted(groups.items())]
     unit = "Chinese characters; a number or a foreign word counts as one" if chinese else "words"
     remark = f"The length of the first gold answer, in {unit}."
-    return Table("By answer length", ["length", "questions", "EM", "F1"], rows, remark)
+    return ShownTable("By answer length", ["length", "questions", "EM", "F1"], rows, remark)
 
 
 def _marked(mistakes: Sequence[Case], language: str) -> MarkedMistakes:

@@ -6,7 +6,7 @@ import pytest
 from mrc_base.errors import UserError
 from preprocess.pretraining.build import build_corpus
 from preprocess.pretraining.store import TextWindows, load_store
-from preprocess.windows.cache import Source
+from preprocess.windows.cache import DataSource
 from preprocess.windows.features import Draw
 from preprocess.windows.shape import WindowShape
 from tokenizations.tokenizer import Tokenizer
@@ -121,4 +121,4 @@ def test_a_window_depends_on_the_draw_and_not_on_its_company(store, draw):
 def test_refusals(tokenizer, tmp_path, text, length, message):
     (tmp_path / "corpus").write_text(text)
     with pytest.raises(UserError, match=message):
-        load_store(Source([tmp_path / "corpus"]), tokenizer, WindowShape(length), 5)
+        load_store(DataSource([tmp_path / "corpus"]), tokenizer, WindowShape(length), 5)

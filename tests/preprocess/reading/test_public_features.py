@@ -6,7 +6,7 @@ import pytest
 
 from mrc_base.model_files import find_model
 from preprocess.reading.store import load_store
-from preprocess.windows.cache import Source
+from preprocess.windows.cache import DataSource
 from preprocess.windows.shape import WindowShape
 from tests.preprocess.toy import labelled_ranges
 from tokenizations.tokenizer import Tokenizer
@@ -38,7 +38,7 @@ def cache(tmp_path_factory):
 def load(public_data, cache):
     def load_file(name):
         tokenizer, shape = tokenizer_of(MODEL_OF[name]), WindowShape(512, 128, 64)
-        source = Source([public_data / name], training=True, cache_dir=cache / name)
+        source = DataSource([public_data / name], training=True, cache_dir=cache / name)
         return load_store(source, tokenizer, shape, unanswerable=False)
 
     return load_file

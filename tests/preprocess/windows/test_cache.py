@@ -10,7 +10,7 @@ import pytest
 from mrc_base.errors import UserError
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import load_store
-from preprocess.windows.cache import Source
+from preprocess.windows.cache import DataSource
 from tests.cli import ROOT
 from tests.preprocess.toy import SHAPE, ask, store_of, write_squad
 from tests.tokenizations.toy import write_vocabulary
@@ -22,7 +22,7 @@ import sys
 from pathlib import Path
 from preprocess.windows import entries as cache_files
 from preprocess.reading.store import load_store
-from preprocess.windows.cache import Source
+from preprocess.windows.cache import DataSource
 from preprocess.windows.shape import WindowShape
 from tokenizations.tokenizer import Tokenizer
 
@@ -36,7 +36,7 @@ cache_files.write_json = write_json
 folder = Path(sys.argv[1])
 tokenizer, shape = Tokenizer(folder / "vocab.txt", True), WindowShape(16, 4, 4)
 print("ready", flush=True)
-source = Source([folder / "data.json"], training=True, cache_dir=folder / "cache")
+source = DataSource([folder / "data.json"], training=True, cache_dir=folder / "cache")
 store = load_store(source, tokenizer, shape, unanswerable=False)
 print(len(store))
 """
@@ -55,7 +55,7 @@ def load(
 ):
     options = {"training": True, "cache_dir": folder / "cache", **options}
     tokenizer = Tokenizer(folder / "vocab.txt", lower, convert)
-    return load_store(Source([folder / name], **options), tokenizer, shape, unanswerable)
+    return load_store(DataSource([folder / name], **options), tokenizer, shape, unanswerable)
 
 
 def builds(folder):

@@ -38,7 +38,9 @@ def test_another_column_is_not_taken_from_the_cache(folder):
     assert report(folder, "--label_column", 3)["train"]["types"] == {"firm": 1}
 
 
-@pytest.mark.parametrize(("dev", "warning"), [("a O\n", "no sentence has an entity")])
+@pytest.mark.parametrize(
+    ("dev", "warning"), [("a a a\n", "found no labels"), ("a O\n", "no sentence has an entity")]
+)
 def test_a_dev_file_with_nothing_to_find_is_warned_of(folder, capsys, dev, warning):
     (folder / "dev").write_text(dev)
     report(folder, "--dev_file", folder / "dev")

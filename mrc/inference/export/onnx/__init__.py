@@ -19,7 +19,7 @@ from models.landmarks import Landmark
 from mrc import __version__
 from mrc.inference.export.onnx.cuts import find_cuts, graph_around
 from mrc.inference.export.onnx.layers import OPSET, Layers
-from mrc.inference.export.source import Source
+from mrc.inference.export.source import LiveModel
 from mrc.inference.networks import Arrays
 from mrc.inference.networks.onnx import PRODUCER, OnnxNetwork
 from mrc_base.model_files import ONNX
@@ -27,7 +27,7 @@ from mrc_base.model_files import ONNX
 LARGEST_SINGLE_FILE = 2_000_000_000  # a protocol buffer ends at 2 GiB
 
 
-def write_onnx(source: Source, folder: Path, int8: bool) -> None:
+def write_onnx(source: LiveModel, folder: Path, int8: bool) -> None:
     cuts = find_cuts(source)
     rest, weights = graph_around(cuts, source)
     layers = Layers(source.model.config, int8)
@@ -51,7 +51,7 @@ def run_onnx(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
 
 
 def _converted(
-    rest: tf.GraphDef, cuts: Sequence[Landmark], source: Source, layers: Layers
+    rest: tf.GraphDef, cuts: Sequence[Landmark], source: LiveModel, layers: Layers
 ) -> list[onnx.NodeProto]:
     """The nodes of `rest`, whose constants go to `layers`. Each cut's ends keep their names."""
     ends = {**source.inputs, **source.outputs}

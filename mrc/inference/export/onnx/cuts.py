@@ -8,10 +8,10 @@ import tensorflow.compat.v1 as tf
 
 from models.landmarks import Landmark, landmarks_in
 from models.weights.names import ENCODER_SCOPE
-from mrc.inference.export.source import Source
+from mrc.inference.export.source import LiveModel
 
 
-def find_cuts(source: Source) -> list[Landmark]:
+def find_cuts(source: LiveModel) -> list[Landmark]:
     """Those that the outputs need. A head's dense layers stay, and so stay in float32."""
     graph, outputs = source.session.graph, [each.op.name for each in source.outputs.values()]
     needed = {n.name for n in tf.graph_util.extract_sub_graph(graph.as_graph_def(), outputs).node}
@@ -23,7 +23,7 @@ def find_cuts(source: Source) -> list[Landmark]:
     ]
 
 
-def graph_around(cuts: Sequence[Landmark], source: Source) -> tuple[tf.GraphDef, dict[str, Any]]:
+def graph_around(cuts: Sequence[Landmark], source: LiveModel) -> tuple[tf.GraphDef, dict[str, Any]]:
     """The graph with placeholders for the cuts' outputs and the variables, and those variables."""
     variables = source.variables
     holes = {
