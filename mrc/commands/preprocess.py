@@ -10,8 +10,10 @@ from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.runs.names import REPORT
-from mrc.settings import AnswerSettings, DataSettings, ModelSettings, values
+from mrc.settings import AnswerSettings, DataSettings, ModelSettings, Settings, values
+from mrc_base.errors import UserError
 from mrc_base.files import atomic_files, write_json
+from mrc_base.log import log
 from preprocess.published import no_files, sample_notice
 
 
@@ -42,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise no_files(settings.task, "train", settings.data_dir)
     if settings.sample:
         show(sample_notice(settings.task))
+    folder = Path(arguments.output_dir)
+    _check_output_dir(folder, arguments.dump_format, settings)
 
     model = inputs.find_model_files(settings, weights=False) if settings.model else None
     tokenizer = inputs.open_tokenizer(settings, model)
@@ -49,7 +53,6 @@ def run(arguments: argparse.Namespace) -> int:
         inputs.open_config(settings, model, tokenizer)  # refuses windows that the model cannot take
     task, splits = inputs.load_splits(settings, tokenizer)
     if machine.launch().rank == 0:
-        folder = Path(arguments.output_dir)
         report = inputs.report_on(task, splits, settings)
         with atomic_files(folder, [REPORT]) as draft:
             written = [
@@ -60,3 +63,15 @@ def run(arguments: argparse.Namespace) -> int:
         for name in [*written, REPORT]:
             show(str(folder / name))
     return 0
+
+
+def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> None:
+    files = {"train": settings.train_file, "dev": settings.dev_file, "test": settings.test_file}
+    read = {Path(path).resolve() for paths in files.values() for path in paths}
+    dumps = {folder / f"{split}.{dump_format}": bool(paths) for split, paths in files.items()}
+    for path, written in {**dumps, folder / REPORT: True}.items():
+        if written and path.resolve() in read:
+            raise UserError(f"{path}: is one of the data files. Choose another --output_dir.")
+        # It may be the user's own file, so it is not removed.
+        if not written and path.exists() and path.resolve() not in read:
+            log.warning(f"{path}: is left as it was, and does not belong with the new {REPORT}")

@@ -26,6 +26,7 @@ class LoadedModel:
     def __init__(self, model: TrainedModel, cluster: Cluster | None = None) -> None:
         self.model, self._cluster = model, cluster
         self._network = _open_network(model, cluster)
+        model.require_unchanged()
 
     @property
     def voter(self) -> Voter:

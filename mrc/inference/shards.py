@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
@@ -11,13 +12,14 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 
 from mrc.tasks.signature import Outputs
+from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path, remove
 from mrc_base.lock import Lock
 from mrc_base.log import log
 from preprocess.windows.dumps import structured, write_array
 
-UNFINISHED = "predict.unfinished"
+UNFINISHED, _LOCK = "predict.unfinished", "lock"
 
 
 @contextmanager
@@ -25,25 +27,32 @@ def unfinished_in(output_dir: Path, identity: str) -> Iterator[Path]:
     """A folder for the shards of this very prediction. It goes once the block has succeeded."""
     folder = output_dir / UNFINISHED
     folder.mkdir(0o700, exist_ok=True)  # the files that they will replace may be private
-    try:
-        lock = Lock(folder / "lock", wait=False)
-    except BlockingIOError:
-        raise UserError(
-            f"{output_dir}: another prediction is using this folder. "
-            "Wait, or choose another --output_dir."
-        ) from None
     own = folder / f"shards-{identity}"
-    try:
-        with lock:
+    with _lock(folder):
+        try:
+            remove_drafts(folder)
             for other in set(folder.glob("shards-*")) - {own}:
                 log.warning(f"{folder}: was for other input, models or settings; starting afresh")
                 remove(other)
             yield own
             remove(own)
-    finally:
-        with suppress(OSError):
-            (folder / "lock").unlink()
-            folder.rmdir()
+        finally:
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
+                folder.rmdir()
+
+
+def _lock(folder: Path) -> Lock:
+    with suppress(BlockingIOError, FileNotFoundError), ExitStack() as held:
+        lock = held.enter_context(Lock(folder / _LOCK, wait=False))
+        # A prediction that has just ended has unlinked its lock, which then keeps nobody out.
+        if os.fstat(lock.fileno()).st_nlink:
+            held.pop_all()
+            return lock
+    raise UserError(
+        f"{folder.parent}: another prediction is using this folder. "
+        "Wait, or choose another --output_dir."
+    )
 
 
 def write_outputs(

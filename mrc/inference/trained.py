@@ -35,6 +35,7 @@ class TrainedModel:
     settings: Settings
     tokenizer: Tokenizer
     tuned: dict[str, float]  # the no-answer threshold and the temperature, if it has them
+    description: list[str]  # the hashes of the files that these came from
 
     @property
     def onnx_file(self) -> Path | None:
@@ -42,6 +43,11 @@ class TrainedModel:
 
     def weights_fingerprint(self) -> str:
         return sha256_of(self.onnx_file) if self.onnx_file else self.files.weights_fingerprint()
+
+    def require_unchanged(self) -> None:
+        """A run under way replaces its best/, and new weights do not suit the old threshold."""
+        if _description_of(self.files) != self.description:
+            raise UserError(f"{self.files.name}: changed while being read. Run again.")
 
     def saved_settings(self) -> dict[str, Any]:
         """What a copy of this model must store, to answer alike."""
@@ -54,6 +60,7 @@ def open_trained(
     """Settings come from `overrides`, else from the model's folder, else from its task."""
     name = os.fspath(name_or_folder)
     files = find_model(name, weights=False)
+    description = _description_of(files)
     config, head = BertConfig.from_json_file(files.config), Head.from_json_file(files.config)
     saved = {key: value for key, value in files.saved_settings().items() if key in _IN_FOLDER}
     saved = parse_settings(saved, _IN_FOLDER, files.own_settings)
@@ -77,7 +84,11 @@ def open_trained(
     if not is_onnx:
         files = replace(files, weights=find_weights(name))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
-    return TrainedModel(files, config, task, settings, tokenizer, tuned)
+    return TrainedModel(files, config, task, settings, tokenizer, tuned, description)
+
+
+def _description_of(files: ModelFiles) -> list[str]:
+    return [sha256_of(path) for path in (files.config, files.own_settings) if path]
 
 
 @contextmanager

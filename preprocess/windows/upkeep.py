@@ -45,8 +45,9 @@ def prune(cache: Path, idle_days: float) -> list[Entry]:
         if entry.idle_days >= idle_days or not entry.files:
             try:
                 with Lock(entry.path / LOCK, wait=False):
-                    remove(entry.path)
-                removed.append(entry)
+                    if files_of(entry.path / STORE) == entry.files:  # else it has just been built
+                        remove(entry.path)
+                        removed.append(entry)
             except BlockingIOError:
                 log.info(f"{entry.path}: is being built, so it stays")
     return removed

@@ -9,10 +9,14 @@ import signal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.numpy import load_file, save_file
 
 from mrc.inference import bulk
+from mrc.inference.loaded import LoadedModel
 from mrc.inference.shards import UNFINISHED, unfinished_in
+from mrc.inference.trained import open_trained
 from mrc.runs.predictions import join_predictions, write_predictions
+from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from tests import cli, ranks
 from tests.inference.word_spotter import write_spotter
@@ -101,8 +105,9 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
     words = on_dev(toy_run, out)
 
     ranks.run([*words, "write_outputs"], 2, [-signal.SIGKILL, 1], script=script)
+    killed = [-signal.SIGKILL, 0]  # the second rank has no part in finding the answers
     moved = shutil.copy(value_of(toy, "--dev_file"), tmp_path / "moved.json")
-    said = ranks.run([*words, "--input", moved, "write_predictions"], 1, -9, script=script)
+    said = ranks.run([*words, "--input", moved, "write_predictions"], 2, killed, script=script)
     assert "Resuming model 1 of 1 at batch" in said
     kept = {path: path.stat().st_ino for path in out.glob(f"{UNFINISHED}/*/*/[!.]*")}
     assert len([path for path in kept if path.is_dir()]) == 1
@@ -125,16 +130,33 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
 
 
 @pytest.mark.main_stack
-def test_shards_of_other_input_are_not_used(tmp_path, capsys, monkeypatch):
+@pytest.mark.parametrize("other", ["input", "settings", "weights"])
+def test_shards_of_another_prediction_are_not_used(other, tmp_path, capsys, monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt
 
+    words = spotting(tmp_path, ["it wrote" if other == "input" else "wrote it"])
     with monkeypatch.context() as patch:
         patch.setattr(bulk, "join_predictions", stop)
-        said = run_here(capsys, *spotting(tmp_path, ["it wrote"]), expect=130)
-    assert "again to resume" in said.err
-    assert "starting afresh" in run_here(capsys, *spotting(tmp_path, ["wrote it"])).err
+        assert "again to resume" in run_here(capsys, *words, expect=130).err
+    (tmp_path / UNFINISHED / ".left.mrc-draft").mkdir()
+    spotting(tmp_path, ["wrote it"])
+    if other == "weights":
+        weights = load_file(tmp_path / "model/model.safetensors")
+        weights["qa_outputs.bias"] += 1
+        save_file(weights, tmp_path / "model/model.safetensors")
+    words += ["--max_ans_length", 1] if other == "settings" else []
+    assert "starting afresh" in run_here(capsys, *words).err
     assert read_json(tmp_path / "nbest.json")["q0"][0]["start"] == 0
+    assert not (tmp_path / UNFINISHED).exists()
+
+
+@pytest.mark.main_stack
+def test_a_model_that_is_replaced_once_open_is_refused(tmp_path):
+    model = open_trained(write_spotter(tmp_path / "best", task="squad", temperature=1))
+    write_spotter(tmp_path / "best", task="squad", temperature=2)
+    with pytest.raises(UserError, match="changed while being read"):
+        LoadedModel(model)
 
 
 @pytest.mark.main_stack

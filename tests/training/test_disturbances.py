@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from mrc import inputs
+from mrc.inference.trained import open_trained
 from tests import cli, ranks
 from tests.toy import assert_same_bits, metrics, run_here, saved_steps, value_of, without, write_toy
 
@@ -82,6 +83,28 @@ def test_signals_a_lost_console_and_lost_inputs(toy_run, tmp_path):
     vocabularies = [(each / "seed_1/best/vocab.txt").read_bytes() for each in (run, toy_run)]
     assert vocabularies[0] == vocabularies[1]
     assert (run / "report.html").exists()
+
+
+@pytest.mark.drill
+@pytest.mark.parametrize("lost", ["the sample's cache", "the model's folder"])
+def test_a_run_holds_what_it_began_with(lost, toy, toy_run, tmp_path):
+    doomed, run = tmp_path / "doomed", tmp_path / "run"
+    flags = ["--cache_dir", doomed, "--max_dev_examples", 8]
+    if lost == "the model's folder":
+        shutil.copytree(toy_run / "seed_1/best", doomed)
+        data = [
+            word for flag in ("--train_file", "--dev_file") for word in (flag, value_of(toy, flag))
+        ]
+        flags = ["--model", doomed, *data]
+    steps = ["--seed", 1, "--max_steps", 20, "--eval_epochs", 0, "--log_interval", 1]
+    with ranks.started([*flags, *steps, "--threads", 1, "--output_dir", run]) as job:
+        wait_until(lambda: steps_logged(run))
+        job.signal(signal.SIGSTOP)
+        assert not (run / "seed_1/best").exists()
+        shutil.rmtree(doomed)
+        job.signal(signal.SIGCONT)
+        job.finish(0)
+    assert open_trained(run / "seed_1/best").tuned and (run / "report.html").exists()
 
 
 @pytest.mark.drill
