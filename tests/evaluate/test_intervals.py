@@ -125,7 +125,7 @@ def test_a_score_that_is_no_mean_is_resampled_whole():
     random = np.random.RandomState(1)
     right, positive = random.rand(2, 400) < [[0.8], [0.2]]
     scores = resample([confusion(right, positive)])["score"]
-    counts, _ = confusion(right, positive)
+    counts = confusion(right, positive).amounts
     left_out = f1(counts.sum(axis=0) - counts)["score"]
     assert scores.seeds == pytest.approx([f1(counts.sum(axis=0))["score"]])
     assert scores.resampled.std() == pytest.approx(399**0.5 * left_out.std(), rel=0.1)  # jackknife

@@ -10,7 +10,7 @@ from mrc import machine
 from mrc.commands import train
 from mrc.commands.console import show
 from mrc.experiments.sweep import summary
-from mrc.experiments.sweep.folder import BEST_SETTINGS, PAGE, STUDY, bind_to_study
+from mrc.experiments.sweep.folder import BEST_SETTINGS, PAGE, STUDY, bind_to_study, default_folder
 from mrc.experiments.sweep.outcome import UNFINISHED, TrialOutcome, best_of
 from mrc.experiments.sweep.plan import Halving, Plan, make_plan
 from mrc.experiments.sweep.plots import sweep_page
@@ -21,7 +21,6 @@ from mrc.experiments.sweep.slots import slots_here
 from mrc.experiments.sweep.space import read_space
 from mrc.experiments.sweep.storage import Storage
 from mrc.experiments.sweep.study import Study
-from mrc.runs.adoption import default_path
 from mrc.runs.names import LOG
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_files, write_text
@@ -35,7 +34,7 @@ def sweep(arguments: argparse.Namespace) -> int:
     trials = search.trials(plan.space, arguments.trials)
     slots = slots_here(plan.settings, arguments.parallel, arguments.np)
     identity = plan.identity()
-    unnamed = default_path(plan.settings.task, "sweep", [identity, (search, name)])
+    unnamed = default_folder(plan.settings.task, identity, search, name)
     folder = Path(plan.settings.checkpoint_dir or unnamed)
     storage = Storage(arguments.storage, folder / STUDY)
     launcher = Launcher(arguments.np, storage.environment_for_trials())

@@ -3,17 +3,39 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
+from mrc.runs.adoption import default_path
 from mrc.runs.failure import noted_failure
 from mrc.runs.names import FORMAT, METRICS
 from mrc.runs.run_folder import RunFolder
+from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, write_json
 from mrc_base.lock import Lock
 
 STUDY, BEST_SETTINGS, PAGE = "study.db", "best_settings.json", "sweep.html"
 _MARK = "sweep.json"
+# The first release named a sweep by these, default or not. So that its sweeps are still found, a
+# later setting counts only where it is not the default. Never add to them.
+_ALWAYS_NAMING = """
+    beta1 beta2 bias_correction clip_norm crf decay_power do_lower_case doc_stride dropout
+    end_lr epsilon eval_epochs label_column loss_count loss_scale loss_scale_mode lr
+    max_ans_length max_dev_examples max_predictions_per_seq max_query_length max_seq_length
+    max_steps max_train_examples momentum n_batch n_batch_ramp n_batch_start n_best num_layers
+    optimizer patience precision reduce_in_float16 sample seed task text_columns to_simplified
+    train_epochs warmup_rate weight_decay xla
+"""
+
+
+def default_folder(task: str, identity: Mapping[str, Any], *more: object) -> Path:
+    defaults = Settings().as_json()
+    naming = {
+        name: value
+        for name, value in identity["settings"].items()
+        if name in _ALWAYS_NAMING.split() or value != defaults[name]
+    }
+    return default_path(task, "sweep", [{**identity, "settings": naming}, more])
 
 
 def bind_to_study(folder: Path, study_id: str, description: str) -> None:

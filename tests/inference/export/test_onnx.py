@@ -90,7 +90,7 @@ def test_int8_products_neither_saturate_nor_divide_by_zero():
     onnx, layers = require("onnx", "ONNX"), Layers(tiny_config(), int8=True)
     kernel = np.tile(np.float32([1, -1, 0]), (64, 1))
     x = np.tile(np.float32([[1], [-1e4], [1e-3], [0]]), 64)
-    layers.dense("x", "y", kernel, np.zeros(3, np.float32))
+    layers.dense("x", "y", "layer", kernel, np.zeros(3, np.float32))
     ends = [
         [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in "xy"
     ]
