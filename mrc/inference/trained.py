@@ -66,6 +66,8 @@ def open_trained(
     saved = parse_settings(saved, _IN_FOLDER, files.own_settings)
     saved.pop("do_lower_case", None)  # the tokenizer weighs this one, and says where it came from
     given = parse_settings(overrides, _OVERRIDABLE)
+    if "task" in given and TASKS[given["task"]].follows_data:  # the model has made those choices
+        del given["task"]
     if given.get("task", saved.get("task")) != saved.get("task"):  # its preset is what is asked for
         saved = {key: saved[key] for key in saved if key not in TASKS[given["task"]].variant}
     chosen = {**saved, **given}

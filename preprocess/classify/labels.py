@@ -40,7 +40,7 @@ def without_marks(texts: list[Text], known: Sequence[str]) -> list[Text]:
 
 def _is_class(mark: str, others: set[str], has_model: bool) -> bool:
     numbers = {float(label) for label in others if _NUMBER.fullmatch(label)}
-    if mark.lower() in _WORDS:
+    if mark.lower() in _WORDS or mark == "nan":  # which is also the code of Min Nan
         return not others or not all(map(_NUMBER.fullmatch, others))
     if has_model:
         return False

@@ -54,10 +54,19 @@ def has_spans(value: Any, typed: bool = True) -> bool:
         return list(map(type, first)) == [int, int, str]
     return (
         isinstance(first, dict)
+        and (typed or not any(map(_is_text_alone, items)))
         and "answer_start" not in first
         and type(_first(first, _STARTS)) is int
         and _first(first, _TYPES if typed else _ENDS) is not None
     )
+
+
+def _is_text_alone(item: Any) -> bool:
+    """An answer that has a text, and no place to go with it."""
+    if not (isinstance(item, dict) and "text" in item):
+        return False
+    start = _first(item, _STARTS)
+    return type(start) is not int or start < 0 or _first(item, _ENDS) is None
 
 
 class _Parts(NamedTuple):

@@ -18,7 +18,7 @@ Row = Sequence[str]
 
 _LAST = -1
 _MOST_COLUMNS = 64
-_NUMBER = re.compile(r"\d+(?:[-.]\d+)?")
+_NUMBER = re.compile(r"\d+(?:[-.]\d+)?[.):]?")
 # These take in misspelled tags, so that such a file is refused and not read as prose.
 _LIKE_OUTSIDE = {OUTSIDE, "o", "0"}
 _LIKE_TYPED = re.compile(r"[BIMESLU][-_].+|.+[-_][BIES]", re.IGNORECASE)

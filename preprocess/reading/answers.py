@@ -35,6 +35,12 @@ def read_answers(answers: Any, starts: Any, context: str) -> list[GoldAnswer]:
     return [answer for answer in listed if answer.text.strip() or answer == UNKNOWN]
 
 
+def as_verdict(answer: GoldAnswer) -> GoldAnswer:
+    """The verdict that an answer without an offset spells, in whatever way, or else the answer."""
+    word = answer.text.strip().rstrip(".").lower()
+    return {"yes": YES, "no": NO}.get(word, answer) if answer.start is None else answer
+
+
 def are_placeholders(answers: list[GoldAnswer], context: str) -> bool:
     """Some test sets, such as CLUE's, hide their answers behind words like FAKE_ANSWER_1."""
     texts = (answer.text.strip() for answer in answers)
@@ -80,13 +86,11 @@ def _answer(entry: Any, start: Any) -> GoldAnswer:
 
 
 def _verdict_or_span(answer: GoldAnswer, context: str) -> GoldAnswer:
-    """However it is spelled, a yes or no that has no place in the passage is a verdict on it."""
-    word = answer.text.strip().rstrip(".").lower()
-    if answer.start is not None or word not in ("yes", "no"):
-        return answer
-    if re.search(rf"\b{word}\b", context, re.IGNORECASE):
-        return answer
-    return YES if word == "yes" else NO
+    """A yes or no that has no place in the passage is a verdict on it."""
+    verdict = as_verdict(answer)
+    # Not \b, which finds no edge between a Latin letter and a Chinese character.
+    is_there = verdict != answer and re.search(rf"(?i)(?<![a-z]){verdict.text}(?![a-z])", context)
+    return answer if is_there else verdict
 
 
 def _text_and_start(answer: dict[str, Any], outer_start: Any) -> tuple[Any, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Iterator, Sequence
 
 import numpy as np
@@ -99,16 +100,21 @@ def _wrong_pairs(store: WindowStore) -> tuple[np.ndarray, np.ndarray]:
     holders = asked[firsts].tolist()  # a question for each passage
     token_ids, examples = store.arrays["token_ids"], store.examples
     alike = list(_most_alike([token_ids[begins[each] : ends[each]] for each in holders]))
-    texts = [examples[each].context.casefold() for each in holders]
+    texts = [_folded(examples[each].context) for each in holders]
 
     pairs: list[tuple[int, int]] = []
     for index, own in zip(asked.tolist(), passage_of.tolist()):
         if store.answer_lengths[index]:
-            golds = {gold.text.strip().casefold() for gold in examples[index].answers or ()} - {""}
+            golds = {_folded(gold.text) for gold in examples[index].answers or ()} - {""}
             lacking = [n for n in alike[own] if not any(gold in texts[n] for gold in golds)]
             pairs += [(index, holders[n]) for n in lacking[:_CHOICES]]
     questions, others = np.array(pairs, np.int32).reshape(-1, 2).T
     return questions, others
+
+
+def _folded(text: str) -> str:
+    """Labels are placed across case, spacing and Unicode forms, so answers are sought alike."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def _passage_rows(store: WindowStore) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Any, Iterable, Iterator
 
 from mrc_base.errors import UserError
 from preprocess.files import limits
+from preprocess.files.annotations import ANNOTATED
 from preprocess.files.records import (
     BadRecord,
     Fields,
@@ -20,7 +21,7 @@ from preprocess.files.records import (
     warn_of,
 )
 from preprocess.files.spans import DOUBTFUL, spans_in
-from preprocess.reading.answers import are_placeholders, read_answers, with_mrqa_spans
+from preprocess.reading.answers import are_placeholders, as_verdict, read_answers, with_mrqa_spans
 from preprocess.reading.examples import UNKNOWN, VERDICTS, GoldAnswer, Question
 from preprocess.reading.fields import QuestionKeys, as_flag, keys_among
 
@@ -30,6 +31,9 @@ _STRAY_SPAN = "questions with a span, ignored, that is none of their answers"
 _IMPOSSIBLE_BUT_ANSWERED = "questions marked impossible, whose answers are ignored"
 _IMPOSSIBLE_OVERRULED = "questions marked impossible, whose answers count, as in CJRC"
 _POSSIBLE_BUT_UNANSWERED = "questions marked possible but taken as unanswerable, having no answer"
+_BORROWED = "questions with no 'answers' field, whose other marked spans, or none, are the answers"
+_FILLED = "questions taken as unlabelled, with no span but a {!r}; if it answers, name it 'answer'"
+_SPELLED_OUT = "questions whose yes or no is taken as a verdict, though the passage has that word"
 _PLACEHOLDERS = "questions taken as unlabelled, since their answers are placeholders"
 _JOINED = "rows whose answers join those of an earlier row with the same id, passage and question"
 _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
@@ -94,13 +98,20 @@ class _Finder:
         if any(gold in VERDICTS for each in questions for gold in each.answers or ()):
             if _IMPOSSIBLE_BUT_ANSWERED in self.oddities:
                 self.oddities[_IMPOSSIBLE_OVERRULED] = self.oddities.pop(_IMPOSSIBLE_BUT_ANSWERED)
-            return questions
+            return list(map(self._with_verdicts, questions))
         marked = set(self.oddities.get(_IMPOSSIBLE_BUT_ANSWERED, ()))
         for index, each in enumerate(questions):
             if each.answers and (each.source in marked or UNKNOWN in each.answers):
                 golds = [gold for gold in each.answers if gold.text and each.source not in marked]
                 questions[index] = each._replace(answers=tuple(golds))
         return questions
+
+    def _with_verdicts(self, question: Question) -> Question:
+        """Beside other verdicts, a "no" without an offset is one too: the word is everywhere."""
+        answers = question.answers and tuple(map(as_verdict, question.answers))
+        if answers != question.answers:
+            self.oddities[_SPELLED_OUT].append(question.source)
+        return question._replace(answers=answers)
 
     def _find_in_object(
         self, node: Fields, place: str, path: str, source: str
@@ -165,6 +176,12 @@ class _Finder:
             answers = [GoldAnswer(span.mention, span.start) for span in spans]
             if any(span.doubtful for span in spans):
                 self.oddities[f"questions whose {DOUBTFUL}"].append(source)
+            if not keys.answers and ANNOTATED not in node:
+                self.oddities[_BORROWED].append(source)
+            filled = None if spans else _filled_control(node, keys)
+            if filled:
+                self.oddities[_FILLED.format(filled)].append(source)
+                return None
         if are_placeholders(answers, context):
             self.oddities[_PLACEHOLDERS].append(source)
             return None
@@ -182,6 +199,13 @@ class _Finder:
         if not answers and impossible is False:
             self.oddities[_POSSIBLE_BUT_UNANSWERED].append(source)
         return tuple(answers)
+
+
+def _filled_control(node: Fields, keys: QuestionKeys) -> str | None:
+    """Where an annotator typed or chose something that is not the question."""
+    others = (key for key in node if ANNOTATED in node and key not in keys)
+    lists = (key for key in others if isinstance(node[key], list) and node[key])
+    return next((key for key in lists if isinstance(node[key][0], str)), None)
 
 
 def _has_surrogate(text: str) -> bool:

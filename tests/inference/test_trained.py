@@ -89,3 +89,9 @@ def test_stored_layers_that_the_config_leaves_out_are_named(tmp_path, caplog):
     weights = tiny.random_weights(tiny.tiny_config(layers=3))
     network_of(tiny.write_tiny_folder(tmp_path / "model", tiny.tiny_config(layers=1), weights))
     assert f"holds layers 1-2 too, which {tmp_path / 'model/config.json'} leaves" in caplog.text
+
+
+def test_qa_leaves_a_model_the_choices_that_it_stored(tmp_path):
+    folder = write_spotter(tmp_path / "model", task="jsquad", unanswerable=True)
+    task = open_trained(folder, {"task": "qa"}).task
+    assert (task.language, task.scorer, task.unanswerable) == ("japanese", "jsquad", True)

@@ -9,7 +9,7 @@ import pytest
 from tests.releases.jobs import JOBS, VOCABULARY, data_flags, model_flags
 from tests.releases.likeness import assert_keeps, assert_keeps_files, read
 
-pytestmark = pytest.mark.main_stack
+pytestmark = [pytest.mark.main_stack, pytest.mark.lengthy]
 
 TASKS = [job for job, (task, *_) in JOBS.items() if job == task]
 CLASSIC_READERS = [f"preprocess.{name}_preprocess" for name in ("DRCD", "cmrc2018", "squad")]

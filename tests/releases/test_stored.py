@@ -11,7 +11,7 @@ import safetensors.numpy
 from tests.releases.jobs import JOBS, STEPS, WINDOW, data_flags, training_flags
 from tests.releases.likeness import assert_keeps, assert_keeps_files, contents, read
 
-pytestmark = pytest.mark.main_stack
+pytestmark = [pytest.mark.main_stack, pytest.mark.lengthy]
 every_job = pytest.mark.parametrize("job", JOBS)
 
 HALF = STEPS // 2

@@ -26,6 +26,11 @@ class Scorer(NamedTuple):
     name: str
     compare: Callable[[str, Sequence[str]], tuple[float, float]]
 
+    @property
+    def credits_declining(self) -> bool:
+        """KorQuAD's F1 is 0 for declining rightly, since two empty answers share nothing."""
+        return self.compare("", [])[1] > 0
+
     def grade(self, question: Question, prediction: str | None) -> Grade:
         """Grade a labelled question. Giving no prediction is wrong even if it has no answer."""
         if prediction is None:

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any, Iterator, Mapping, Sequence
 
 from evaluate.reading.language import language_of
+from evaluate.reading.scorers import SCORERS
 from mrc_base.log import log
 from preprocess.reading.examples import Question
 
@@ -34,10 +35,8 @@ def choose(questions: Sequence[Question], given: Mapping[str, Any]) -> dict[str,
     language = given.get("language") or language_of(questions) or "unspaced"
     common = _common_kinds(questions)
     kinds = {name: given.get(name, name in common) for name in _KINDS}
-    scorers = _SCORERS[language]
+    scorers = _scorers_for(language, kinds["unanswerable"])
     usual = "cjrc" if kinds["yes_no"] and "cjrc" in scorers else scorers[0]
-    if usual == "korquad" and kinds["unanswerable"]:
-        usual = "characters"  # KorQuAD's F1 is 0 for declining rightly
     chosen = {"language": language, "scorer": given.get("scorer", usual), **kinds}
     flags = " ".join(f"--{name} {str(value).lower()}" for name, value in chosen.items())
     log.info(f"Chosen for these {len(questions):,} questions: {flags}")
@@ -51,12 +50,15 @@ def misfits(
 ) -> Iterator[str]:
     """What does not suit the questions, each with its mend. `allowed` are the kinds of answer."""
     language = language_of(questions)
+    suited = _scorers_for(language, allowed["unanswerable"]) if language else [scorer]
     if language and scorer not in _SCORERS[language]:
         yield (
             f"the text is {_DESCRIBED.get(language, language.capitalize())}, so the {scorer} "
-            f"scorer does not suit it. Add --scorer {_SCORERS[language][0]}, or train with "
+            f"scorer does not suit it. Add --scorer {suited[0]}, or train with "
             "--task qa, which also chooses a model for the language."
         )
+    elif scorer not in suited:
+        yield f"the {scorer} scorer gives no F1 for declining rightly. Add --scorer {suited[0]}."
     yield from unlearnt_kinds(questions, allowed)
 
 
@@ -67,6 +69,12 @@ def unlearnt_kinds(questions: Sequence[Question], allowed: Mapping[str, bool]) -
                 f"{count:,} of {len(questions):,} questions {_KINDS[name]}, which a model learns "
                 f"to say only if it is trained with --{name}."
             )
+
+
+def _scorers_for(language: str, unanswerable: bool) -> list[str]:
+    return [
+        name for name in _SCORERS[language] if not unanswerable or SCORERS[name].credits_declining
+    ]
 
 
 def _common_kinds(questions: Sequence[Question]) -> dict[str, int]:

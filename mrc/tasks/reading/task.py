@@ -122,7 +122,8 @@ class ReadingTask(Task):
         tuned, scores, threshold = {}, {}, 0.0
         if self.unanswerable:
             best = best_threshold(examples, decoded, self.rules)
-            threshold = with_margin(best["best_f1_threshold"], decoded)
+            metric = "f1" if self.rules.credits_declining else "em"
+            threshold = with_margin(best[f"best_{metric}_threshold"], decoded)
             tuned["no_answer_threshold"] = threshold
             at_zero = score(examples, decoded.answers(0.0), self.rules)
             scores = {**best, "em_at_zero": at_zero["em"], "f1_at_zero": at_zero["f1"]}

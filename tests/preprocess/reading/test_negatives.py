@@ -65,3 +65,12 @@ def test_dev_gets_negatives_to_fit_the_threshold_on(tokenizer):
 def test_one_passage_is_too_few(tokenizer):
     with pytest.raises(UserError, match="other passages"):
         negatives.for_training(store_of(tokenizer, QUESTIONS[:1]), 0.5)
+
+
+@pytest.mark.parametrize("spelling", ["Ha\u0300 Noi", "hà  noi"])
+def test_no_negative_holds_its_answer_in_another_spelling(tokenizer, spelling):
+    contexts = [f"ships sail from {spelling}", "ships sail to Hà Noi", "ships sail in 1900"]
+    golds = [spelling, "ships", "ships"]
+    questions = [Question(c, "when", c, (GoldAnswer(g),)) for c, g in zip(contexts, golds)]
+    store = negatives.for_training(store_of(tokenizer, questions), 1)
+    assert store.example_index[3:].tolist() == [0]  # the third passage alone will do

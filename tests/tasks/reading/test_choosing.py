@@ -6,12 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from evaluate.reading.spans import Decoded, Found
 from mrc import inputs
 from mrc.settings import Settings
 from mrc.tasks import task_for
+from mrc.tasks.reading.choosing import misfits
 from mrc.tasks.sample_model import write_small_model
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
+from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.files import read_questions
 from tests.toy import run_here
 
@@ -79,6 +82,7 @@ def test_the_advice_on_chinese_without_answers_works(capsys, tmp_path, task):
 def test_the_advice_on_yes_and_no_works(capsys, tmp_path):
     files = ["--task", "cmrc2018", "--dev_file", YES_NO]
     flags = advised(preprocess(capsys, tmp_path, FILES / "drcd_bag_of_characters.jsonl", *files)[1])
+    (tmp_path / "dev.npy").unlink()
     report, said = preprocess(capsys, tmp_path, YES_NO, "--task", "cmrc2018", *flags)
     assert (report["windows"], report["ceiling"]["em"]) == (2, 100) and "warning" not in said
 
@@ -170,3 +174,19 @@ def test_a_sample_is_within_reach(capsys, tmp_path, task):
     report = read_json(tmp_path / "report.json")["dev"]
     assert (report["ceiling"]["f1"], report["unknown_token_share"]) == (100, 0)
     assert "warning" not in said
+
+
+def test_a_scorer_that_gives_no_f1_for_declining_still_learns_to():
+    answers = [(GoldAnswer("서울"),), ()]
+    questions = [
+        Question(str(n), "어디입니까", "수도는 서울입니다", x) for n, x in enumerate(answers)
+    ]
+    found = {key: [Found("서울", 4, 6, 1.0)] for key in "01"}
+    odds = {"0": -3.0, "1": 5.0}
+    nulls = {key: 1 + odds[key] for key in odds}
+    decoded = Decoded(2, found, nulls, dict.fromkeys("01", "서울"), odds)
+    task = task_for(Settings(task="korquad", unanswerable=True))
+    tuned, _ = task.tune(questions, decoded)
+    assert decoded.answers(tuned["no_answer_threshold"]) == {"0": "서울", "1": ""}
+    [advice] = misfits(questions, "korquad", {"unanswerable": True, "yes_no": False})
+    assert "--scorer characters" in advice
