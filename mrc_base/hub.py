@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
+from mrc_base.files import read_json, write_json
 from mrc_base.log import log
 from mrc_base.weight_files import PYTORCH_NAMES, SAFETENSORS_NAMES, shard_names
 
@@ -21,77 +22,109 @@ def is_hub_name(name: str) -> bool:
     return _NAME.fullmatch(name) is not None
 
 
+class _Source(NamedTuple):
+    name: str  # as the user gave it
+    repository: str
+    revision: str | None
+
+    @classmethod
+    def of(cls, name: str, commit: str | None = None) -> _Source:
+        repository, _, revision = name.partition("@")
+        return cls(name, repository, commit or revision or None)
+
+
 def fetch_files(
     name: str, needed: Sequence[Sequence[str]], optional: Sequence[str]
 ) -> dict[str, Path]:
     """Those of the named files that the model has, by name. It needs one of each of `needed`."""
     files = [*optional, *(file for choices in needed for file in choices)]
-    cached = _cached(name, files)
-    if all(cached.keys() & set(choices) for choices in needed):
+    cached = _cached(_Source.of(name), files)
+    if not all(cached.keys() & set(choices) for choices in needed):
+        return _fetch_rest(_Source.of(name), files, {})
+    snapshot = next(iter(cached.values())).parent
+    with suppress(UserError):  # there is no record, if another program filled the cache
+        if cached.keys() >= set(files) & set(read_json(_record_of(snapshot))):
+            return cached
+    try:
+        # The cached commit, not the newest: runs may be under way on its weights.
+        return _fetch_rest(_Source.of(name, snapshot.name), files, cached)
+    except UserError:
+        log.warning(
+            f"{name}: using the cached {', '.join(cached)}. The hub could not be reached or the "
+            "cache written, so any other file of the model, such as its added tokens, is missed. "
+            "One run with the network and a writable cache settles this."
+        )
         return cached
-    # Needed files are fetched last, so that having them means having the optional ones too.
-    offered = _list_files(name)
-    return {file: _download(name, file) for file in files if file in offered}
 
 
-def fetch_weights(name: str) -> Path:
+def fetch_weights(name: str, commit: str | None = None) -> Path:
     """The model's weights in one format, safetensors for choice."""
-    for weights in _cached(name, _WEIGHT_NAMES).values():
+    source = _Source.of(name, commit)
+    for weights in _cached(source, _WEIGHT_NAMES).values():
         if all(weights.with_name(shard).is_file() for shard in shard_names(weights)):
             return weights
-    offered = _list_files(name)
+    offered = _list_files(source)
     best = next((file for file in _WEIGHT_NAMES if file in offered), None)
     if best is None:
         raise UserError(f"{name}: has neither {SAFETENSORS_NAMES[0]} nor {PYTORCH_NAMES[0]}")
     log.info(f"Downloading the weights of {name}")
-    weights = _download(name, best)
+    weights = _download(source, best)
     for shard in shard_names(weights):
-        _download(name, shard)
+        _download(source, shard)
     return weights
 
 
-def _located(name: str) -> tuple[str, str | None]:
-    repository, _, revision = name.partition("@")
-    return repository, revision or None
+def _fetch_rest(source: _Source, files: Sequence[str], held: Mapping[str, Path]) -> dict[str, Path]:
+    offered = _list_files(source)
+    found = {file: held.get(file) or _download(source, file) for file in files if file in offered}
+    for snapshot in {path.parent for path in found.values()}:
+        with suppress(OSError, UserError):  # the cache may be read-only
+            write_json(_record_of(snapshot), sorted(offered))
+    return found
 
 
-def _cached(name: str, files: Sequence[str]) -> dict[str, Path]:
+def _record_of(snapshot: Path) -> Path:
+    """Our list of all that a commit has. The hub's own tools allow no strangers in snapshots/."""
+    return snapshot.parent.with_name(".run-mrc") / f"{snapshot.name}.json"
+
+
+def _cached(source: _Source, files: Sequence[str]) -> dict[str, Path]:
     from huggingface_hub import try_to_load_from_cache
 
-    repository, revision = _located(name)
-    with _explained(name):
+    _, repository, revision = source
+    with _explained(source):
         found = {
             file: try_to_load_from_cache(repository, file, revision=revision) for file in files
         }
     return {file: Path(path) for file, path in found.items() if isinstance(path, str)}
 
 
-def _list_files(name: str) -> set[str]:
-    from huggingface_hub import model_info
+def _list_files(source: _Source) -> set[str]:
+    from huggingface_hub import constants, model_info
 
-    repository, revision = _located(name)
-    with _explained(name):
-        about = model_info(repository, revision=revision, timeout=_TIMEOUT_SECONDS)
+    with _explained(source):
+        if constants.HF_HUB_OFFLINE:  # the model_info of Python 3.7's release does not look
+            raise ConnectionError("HF_HUB_OFFLINE is set")
+        about = model_info(source.repository, revision=source.revision, timeout=_TIMEOUT_SECONDS)
     return {file.rfilename for file in about.siblings or []}
 
 
-def _download(name: str, file: str) -> Path:
+def _download(source: _Source, file: str) -> Path:
     from huggingface_hub import hf_hub_download
 
-    repository, revision = _located(name)
-    with _explained(name):
-        return Path(hf_hub_download(repository, file, revision=revision))
+    with _explained(source):
+        return Path(hf_hub_download(source.repository, file, revision=source.revision))
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(source: _Source) -> Iterator[None]:
+    name, repository, revision = source
     try:
         yield
     except Exception as error:  # the hub's errors share no base class from release to release
         response = getattr(error, "response", None)
         status = getattr(response, "status_code", None)
         code = getattr(response, "headers", {}).get("X-Error-Code")
-        repository, revision = _located(name)
         if code == "GatedRepo":
             raise UserError(
                 f"{name}: is a gated model. Accept its terms at https://huggingface.co/"

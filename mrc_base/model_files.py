@@ -70,7 +70,7 @@ def find_model(name_or_folder: str, *, weights: bool = True) -> ModelFiles:
         model = replace(model, revision=model.config.parent.name)
     else:
         model = _without_weights(name, _files_in(_folder_of(name)))
-    return replace(model, weights=find_weights(name)) if weights else model
+    return replace(model, weights=find_weights(name, model.revision)) if weights else model
 
 
 def google_model(
@@ -87,10 +87,10 @@ def google_model(
     )
 
 
-def find_weights(path_or_name: PathLike) -> Path:
-    """The weights alone, from a file, a checkpoint's prefix, a folder or a hub name."""
+def find_weights(path_or_name: PathLike, commit: str | None = None) -> Path:
+    """The weights alone, from a file, a checkpoint's prefix, a folder or a hub name's `commit`."""
     name = os.fspath(path_or_name)
-    return hub.fetch_weights(name) if _is_on_hub(name) else _local_weights(name)
+    return hub.fetch_weights(name, commit) if _is_on_hub(name) else _local_weights(name)
 
 
 def _expanded(path: PathLike) -> Path:

@@ -84,7 +84,7 @@ def open_trained(
         config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
         task.require_room(tokenizer.template, settings)
     if not is_onnx:
-        files = replace(files, weights=find_weights(name))
+        files = replace(files, weights=find_weights(name, files.revision))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
     return TrainedModel(files, config, task, settings, tokenizer, tuned, description)
 

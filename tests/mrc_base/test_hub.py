@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -52,12 +53,13 @@ class Hub(BaseHTTPRequestHandler):
         listing = {"id": f"us/{name}", "siblings": [{"rfilename": file} for file in files]}
         is_file = rest[:1] == ["resolve"]
         body = (files[rest[-1]] if is_file else json.dumps(listing)).encode()
-        if revision not in COMMITS or (name == "gated" and is_file):
+        commit = revision if revision in COMMITS.values() else self.server.commits.get(revision, "")
+        if not commit or (name == "gated" and is_file):
             self.send_response(403 if name == "gated" else 404)
             self.send_header("X-Error-Code", "GatedRepo" if is_file else "RevisionNotFound")
         else:
             self.send_response(200 if files else 404)
-        self.send_header("X-Repo-Commit", COMMITS.get(revision, ""))
+        self.send_header("X-Repo-Commit", commit)
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -70,7 +72,7 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub():
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.requests = []
+        server.requests, server.commits = [], dict(COMMITS)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -78,12 +80,13 @@ def hub():
 
 @pytest.fixture
 def find(hub, tmp_path):
-    def find(*names, weights=True):
+    def find(*names, weights=True, **variables):
         environment = {
             **{key: value for key, value in os.environ.items() if not key.startswith("HF_")},
             "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
             "HF_HOME": str(tmp_path),
             "no_proxy": "127.0.0.1",
+            **variables,
         }
         command = [sys.executable, "-c", SCRIPT, str(weights), *names]
         output = subprocess.check_output(command, cwd=ROOT, env=environment, encoding="utf-8")
@@ -111,7 +114,7 @@ def test_fetches_one_format_once(hub, find):
 def test_a_revision_is_pinned_and_a_gate_is_named(hub, find):
     main, pinned, absent, gated = find("both", "both@v2", "both@v3", "gated")
     assert [main.split()[:2], pinned.split()[:2]] == [["model.safetensors", n * 4] for n in "12"]
-    assert "/us/both/resolve/v2/model.safetensors" in hub.requests
+    assert f"/us/both/resolve/{COMMITS['v2']}/model.safetensors" in hub.requests
     assert absent == "us/both@v3: us/both has no branch, tag or commit 'v3'"
     assert gated.startswith("us/gated: is a gated model. Accept its terms")
     hub.requests.clear()
@@ -135,6 +138,33 @@ def test_weights_wait_until_wanted_and_then_need_the_network(hub, find):
     hub.server_close()
     (message,) = find("both")
     assert message.startswith("us/both: is not a folder here, and fetching it from the hub failed")
+
+
+def test_a_cache_that_another_program_filled_is_completed(hub, find, tmp_path, capfd):
+    whole = find("both")
+    (records,) = tmp_path.rglob(".run-mrc")
+    shutil.rmtree(records)
+    next(tmp_path.rglob("snapshots/*/tokenizer_config.json")).unlink()
+    hub.commits["main"] = COMMITS["v2"]
+    hub.requests.clear()
+    assert find("both", HF_HUB_OFFLINE="1") == ["model.safetensors 1111 vocab.txt"]
+    assert "us/both: using the cached vocab.txt, config.json." in capfd.readouterr().err
+    assert hub.requests == []
+
+    records.touch()  # as in a read-only cache, no record can be written, not even by root
+    assert (find("both"), fetched(hub, "both")) == (whole, {"tokenizer_config.json"})
+    records.unlink()
+    assert find("both") == whole
+    hub.requests.clear()
+    assert (find("both"), hub.requests) == (whole, [])
+    assert "using the cached" not in capfd.readouterr().err
+
+
+def test_weights_are_those_of_the_recorded_commit(hub, find, tmp_path):
+    find("both", weights=False)
+    hub.commits["main"] = COMMITS["v2"]
+    assert find("both") == ["model.safetensors 1111 vocab.txt tokenizer_config.json"]
+    assert [path.parent.name for path in tmp_path.rglob("model.safetensors")] == [COMMITS["main"]]
 
 
 def test_the_chinese_bert_is_found_by_name():
