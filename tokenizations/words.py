@@ -33,9 +33,7 @@ def split_words(text: str) -> Words:
     codes = code_points(text)
     ideograph = (codes >= _FIRST_IDEOGRAPH) & (codes <= _LAST_IDEOGRAPH)
     alone = ideograph | np.isin(codes, _PUNCTUATION)
-    in_run = ~alone & ~np.isin(codes, _SPACES)
-    starts = np.flatnonzero(alone | (in_run & ~np.r_[False, in_run[:-1]]))
-    ends = np.flatnonzero(alone | (in_run & ~np.r_[in_run[1:], False])) + 1
+    starts, ends = _word_bounds(alone, np.isin(codes, _SPACES))
 
     is_long = ends - starts > 1
     single_codes = codes[starts[~is_long]]
@@ -53,10 +51,17 @@ def split_words(text: str) -> Words:
     return Words(list(kind_of), kinds, starts)
 
 
-def word_edges(text: str) -> np.ndarray:
-    """[characters]: whether BERT would begin a word there, were it not a space."""
+def word_ranges(text: str) -> list[tuple[int, int]]:
+    """Where BERT's words are: each ideograph and punctuation mark, and each run of other text."""
     alone = where_characters(text, _stands_alone)
-    return alone | np.r_[True, alone | where_characters(text, str.isspace)][:-1]
+    starts, ends = _word_bounds(alone, where_characters(text, str.isspace))
+    return list(zip(starts.tolist(), ends.tolist()))
+
+
+def _word_bounds(alone: np.ndarray, spaces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    in_run = ~alone & ~spaces
+    starts = np.flatnonzero(alone | (in_run & ~np.r_[False, in_run[:-1]]))
+    return starts, np.flatnonzero(alone | (in_run & ~np.r_[in_run[1:], False])) + 1
 
 
 def where_characters(text: str, test: Callable[[str], bool]) -> np.ndarray:

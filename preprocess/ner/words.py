@@ -11,7 +11,7 @@ from preprocess.ner.examples import Entity, Sentence
 from preprocess.ner.tags import Chunk
 from tokenizations.runs import run_bounds
 from tokenizations.tokenizer import Tokenizer
-from tokenizations.words import word_edges
+from tokenizations.words import word_ranges
 
 
 class TokenisedSentence(NamedTuple):
@@ -35,20 +35,23 @@ def continuation_ids(tokenizer: Tokenizer) -> np.ndarray:
 
 def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[TokenisedSentence]:
     """The file's own words where it gives them, and BERT's elsewhere."""
+    # Only WordPiece tells which tokens continue a word. The others' tokens may span several, and
+    # differ with what stands before them, so running text is cut first, as a file's words are.
+    continues = continuation_ids(tokenizer) if tokenizer.template.continuation_mark else None
+    if continues is None:
+        sentences = [_with_words(each) for each in sentences]
     texts = [
         [each.text] if each.words is None else [each.text[start:end] for start, end in each.words]
         for each in sentences
     ]
     tokens = tokenizer.encode(text for parts in texts for text in parts)
-    continues = continuation_ids(tokenizer) if tokenizer.template.continuation_mark else None
     edges, found = run_bounds([len(parts) for parts in texts]), []
     for sentence, first, last in zip(sentences, edges, edges[1:]):
         bounds = tokens.bounds[first : last + 1]
         own = slice(bounds[0], bounds[-1])
         ids = tokens.ids[own]
-        if sentence.words is None:
-            goes_on = None if continues is None else continues[ids]
-            firsts, ranges = _words(sentence.text, tokens.ranges[own], goes_on)
+        if sentence.words is None and continues is not None:
+            firsts, ranges = _words(tokens.ranges[own], continues[ids])
         else:
             sizes = np.diff(bounds)
             if not sizes.all():  # some characters are ignored, but every word needs a position
@@ -60,20 +63,17 @@ def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Tokeni
     return found
 
 
-def _words(
-    text: str, ranges: np.ndarray, continues: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each word's first token and its range, given those of the tokens.
+def _with_words(sentence: Sentence) -> Sentence:
+    if sentence.words is not None:
+        return sentence
+    return sentence._replace(words=word_ranges(sentence.text))
 
-    Only WordPiece tells which tokens continue a word. The others mark spaces alone, which would
-    make one word of "Paris," and of a Chinese sentence, so there the text tells.
-    """
+
+def _words(ranges: np.ndarray, continues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's first token and its range, given those of the tokens."""
     starts, ends = ranges.T
     has_text = starts < ends
     reached = np.maximum.accumulate(np.where(has_text, ends, 0))
-    if continues is None:
-        shares_a_character = starts < np.r_[0, reached][:-1]
-        continues = shares_a_character | ~np.r_[word_edges(text), False][starts]
     firsts = np.flatnonzero(has_text & ~continues)
     lasts = np.r_[firsts, len(starts)][1:] - 1
     return firsts, np.stack([starts[firsts], reached[lasts]], 1)

@@ -49,7 +49,7 @@ def write_features(
             first = store.report[f"{kind}_ids"][0]
             log.warning("%s: %s: %d (first id: %s)", input_file, kind, store.report[kind], first)
     _write_list(output_files[0], (_example(question, unanswerable) for question in questions))
-    _write_list(output_files[1], _features(store, tokenizer.vocabulary))
+    _write_list(output_files[1], _features(store, tokenizer))
 
 
 def _example(question: Question, unanswerable: bool) -> dict[str, Any]:
@@ -63,19 +63,20 @@ def _example(question: Question, unanswerable: bool) -> dict[str, Any]:
     }
 
 
-def _features(store: WindowStore, vocabulary: list[str]) -> Iterator[dict[str, Any]]:
+def _features(store: WindowStore, tokenizer: Tokenizer) -> Iterator[dict[str, Any]]:
     for window, fields in enumerate(unpadded(store)):
         ids = fields["input_ids"]
         padding = [0] * (store.shape.max_seq_length - len(ids))
+        padded = ids + [tokenizer.template.padding] * len(padding)
         yield {
             "unique_id": _FIRST_UNIQUE_ID + window,
             "example_index": int(store.example_index[window]),
-            "input_ids": ids + padding,
+            "input_ids": padded,
             "input_mask": [1] * len(ids) + padding,
             "segment_ids": fields["segment_ids"] + padding,
             "start_position": fields["start_position"],
             "end_position": fields["end_position"],
-            "tokens": [vocabulary[index] for index in ids] + ["[PAD]"] * len(padding),
+            "tokens": [tokenizer.vocabulary[index] for index in padded],
             "offsets": fields["offsets"] + [[0, 0]] * len(padding),
             "passage_begin": int(store.passage_begin[window]),
             "owned_begin": int(store.owned_begin[window]),

@@ -1,6 +1,7 @@
 """Byte-level BPE and SentencePiece tokenizers in every task's windows."""
 
 import io
+import json
 
 import numpy as np
 import pytest
@@ -16,16 +17,17 @@ from mrc_base.errors import UserError
 from mrc_base.model_files import find_model
 from preprocess.classify import store as classify
 from preprocess.classify.examples import Text
-from preprocess.ner.examples import Sentence
+from preprocess.ner.examples import Sentence, from_words
 from preprocess.ner.words import tokenise
 from preprocess.pretraining import store as pretraining
 from preprocess.pretraining.blanks import Blanked, BlankWindows
 from preprocess.reading import dumps
+from preprocess.reading.classic import write_features
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.store import build_store
 from preprocess.windows.cache import DataSource
 from preprocess.windows.shape import WindowShape
-from tests.tokenizations.published import ALBERT, MODERNBERT, ROBERTA, ours, theirs
+from tests.tokenizations.published import ALBERT, MODERNBERT, ROBERTA, XLM_R, ours, theirs
 from tests.tokenizations.toy import hard_text
 from tokenizations.tokenizer import Tokenizer
 
@@ -131,6 +133,29 @@ def test_running_text_is_cut_into_words_at_spaces_punctuation_and_ideographs(mod
     (sentence,) = tokenise([Sentence("0", text, None, "")], ours(model, spaced_words=True))
     words = [text[start:end] for start, end in sentence.ranges]
     assert words == ["Tulipville", ",", "鬱", "金", "is", "near", "."]
+
+
+@pytest.mark.parametrize("model", [ROBERTA, pytest.param(XLM_R, marks=pytest.mark.main_stack)])
+def test_running_text_gets_the_tokens_of_a_column_of_its_words(model):
+    texts = {
+        "我在北京大学读书": list("我在北京大学读书"),
+        "To Paris,  then": ["To", "Paris", ",", "then"],
+    }
+    for text, words in {**texts, "": [], " ": []}.items():
+        both = [Sentence("0", text, None, ""), from_words("1", words, None, "")]
+        running, column = tokenise(both, ours(model, spaced_words=True))
+        assert [text[start:end] for start, end in running.ranges] == words
+        assert running.ids.tolist() == column.ids.tolist()
+        assert running.firsts.tolist() == column.firsts.tolist()
+
+
+def test_classic_features_have_the_models_own_padding(tmp_path):
+    source, *outputs = (tmp_path / name for name in ("in.jsonl", "examples", "features"))
+    source.write_text(json.dumps({"question": "What?", "context": "This"}))
+    write_features(source, outputs, ours(ROBERTA), max_query_length=4, max_seq_length=9)
+    (window,) = json.loads(outputs[1].read_text())
+    assert window["tokens"][-3:] == ["</s>", "<pad>", "<pad>"]
+    assert (window["input_ids"][-3:], window["input_mask"][-3:]) == ([2, 1, 1], [1, 0, 0])
 
 
 @each_model
