@@ -10,6 +10,7 @@ import re
 from typing import Any, Dict, Iterator, Mapping
 
 from mrc_base.errors import UserError
+from mrc_base.log import log
 from mrc_base.tokenizer_files import (
     ADDED_TOKENS,
     ALBERT_PIECES,
@@ -55,6 +56,7 @@ def describe(files: TokenizerFiles) -> Pipeline:
     _refuse_other_classes(files, source)
     if source == PIPELINE:
         pipeline = files.object(PIPELINE)
+        _warn_of_another_vocabulary(pipeline, files)
     else:
         build = {VOCAB: _word_piece, BPE_VOCAB: _byte_pairs}.get(source, _sentence_pieces)
         pipeline = build(files)
@@ -128,6 +130,22 @@ def _refuse_other_classes(files: TokenizerFiles, source: str) -> None:
         f"{what}, which run-mrc cannot reproduce. Any other would give the model wrong ids, so "
         "choose another model."
     )
+
+
+def _warn_of_another_vocabulary(pipeline: Pipeline, files: TokenizerFiles) -> None:
+    """People put words of their own in a vocab.txt, and forget the tokenizer.json beside it."""
+    if VOCAB not in files.contents or pipeline["model"].get("type") != "WordPiece":
+        return
+    listed, own = dict(enumerate(listed_tokens(files))), pipeline["model"]["vocab"]
+    # The library trims each line when it makes a tokenizer.json of a vocab.txt.
+    differing = [n for token, n in own.items() if listed.get(n, "").strip() != token.strip()]
+    differing += range(max(token_ids_in(pipeline).values()) + 1, len(listed))
+    if differing:
+        log.warning(
+            f"{files.paths[VOCAB]}: disagrees with the {PIPELINE} beside it, first at line "
+            f"{min(differing) + 1}. {PIPELINE} is used. To use {VOCAB}, move {PIPELINE} out of "
+            "the folder."
+        )
 
 
 def _word_piece(files: TokenizerFiles) -> Pipeline:

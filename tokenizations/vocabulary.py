@@ -14,3 +14,8 @@ def listed_tokens(files: TokenizerFiles) -> list[str]:
     if not tokens:
         raise UserError(f"{files.paths[VOCAB]}: the vocabulary is empty")
     return tokens
+
+
+def as_listing(tokens: list[str]) -> str:
+    """The text of a vocab.txt. A token that no line can hold is spelled as its number."""
+    return "".join(f"[{n}]\n" if "\n" in token else f"{token}\n" for n, token in enumerate(tokens))

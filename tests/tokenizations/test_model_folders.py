@@ -203,3 +203,22 @@ def test_only_a_setting_that_changes_ids_changes_a_runs_identity(tmp_path):
     keeping = opened(FAULTS / "model_keep_accents")
     assert keeping.identity != plain.identity
     assert keeping.fingerprint != plain.fingerprint
+
+
+@pytest.mark.parametrize("edit", ["none", "replaced", "appended", "cut"])
+def test_a_vocab_txt_that_is_passed_over_is_named_if_it_differs(tmp_path, caplog, edit):
+    tokens = opened(FAULTS / "model_saved_by_transformers5").vocabulary
+    listed, line = {
+        "none": (tokens, None),
+        "replaced": ([*tokens[:6], "hydrolux", *tokens[7:]], 7),
+        "appended": ([*tokens, "hydrolux"], len(tokens) + 1),
+        "cut": (tokens[:-1], len(tokens)),
+    }[edit]
+    folder = changed(tmp_path, "saved_by_transformers5", {"vocab.txt": "\n".join(listed)})
+    assert opened(folder).vocabulary == tokens
+    assert ("disagrees" in caplog.text) == bool(line)
+    if line:
+        assert f"line {line}. tokenizer.json is used. To use vocab.txt, move" in caplog.text
+        (folder / PIPELINE).unlink()
+        (folder / CONFIG).unlink()
+        assert opened(folder).vocabulary == listed

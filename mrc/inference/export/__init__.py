@@ -9,7 +9,7 @@ from typing import Any
 from mrc import __version__
 from mrc.inference.export import check, folder, tensorflow_files
 from mrc.inference.export.source import LiveModel
-from mrc.inference.trained import open_trained
+from mrc.inference.trained import TrainedModel, open_trained
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, atomic_path
 from mrc_base.log import log
@@ -27,11 +27,8 @@ def export(
     write, read_back = _writer_and_reader(kind, quantize)
     target = folder.destination(output_dir, name_or_folder)
     model = open_trained(name_or_folder, {"task": task} if task else {})
-    if kind == "tf1_checkpoint" and not model.config.family.google_checkpoints:
-        raise UserError(
-            f"{model.files.name}: is {model.config.family.name}, which Google's BERT code cannot "
-            "run, so it has no tf1_checkpoint. Use --format saved_model or onnx."
-        )
+    if kind == "tf1_checkpoint":
+        _require_googles_bert(model)
     probes = check.probes_for(model)
     with atomic_path(target) as draft:
         draft.mkdir()
@@ -45,6 +42,19 @@ def export(
         folder.write_manifest(draft, {"version": __version__, **summary})
         folder.refuse_to_lose_files(target)  # again: some may have come meanwhile
     return {"output_dir": str(target), **summary}
+
+
+def _require_googles_bert(model: TrainedModel) -> None:
+    if not model.config.family.google_checkpoints:
+        what = f"is {model.config.family.name}"
+    elif model.tokenizer.template.continuation_mark != "##":
+        what = "has a tokenizer other than BERT's WordPiece"
+    else:
+        return
+    raise UserError(
+        f"{model.files.name}: {what}, which Google's BERT code cannot run, so it has no "
+        "tf1_checkpoint. Use --format saved_model or onnx."
+    )
 
 
 def _writer_and_reader(kind: str, quantize: str | None) -> tuple[Any, Any]:

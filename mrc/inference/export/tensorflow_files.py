@@ -22,6 +22,8 @@ from mrc.inference.trained import open_trained
 from mrc_base.errors import UserError
 from mrc_base.files import write_json, write_text
 from mrc_base.model_files import CONFIG, GOOGLE_CONFIG
+from mrc_base.tokenizer_files import PIPELINE, VOCAB
+from tokenizations.vocabulary import as_listing
 
 _TAGS = [tf.saved_model.SERVING]
 _SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
@@ -72,6 +74,8 @@ def write_checkpoint(source: LiveModel, folder: Path) -> None:
     write_text(folder / "checkpoint", f'model_checkpoint_path: "{_CHECKPOINT}"\n')
     describe_model(folder, config, model.tokenizer, model.saved_settings())
     (folder / CONFIG).unlink()
+    if model.tokenizer.files.source == PIPELINE and PIPELINE in model.tokenizer.saved_files:
+        write_text(folder / VOCAB, as_listing(model.tokenizer.vocabulary))  # all that Google reads
     head = {} if model.task.head == SPAN_HEAD else model.task.head.to_dict()
     write_json(folder / GOOGLE_CONFIG, dict(sorted({**config.to_dict(), **head}.items())))
 

@@ -12,7 +12,8 @@ import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
 from mrc.inference.export import tensorflow_files
-from mrc_base.files import read_json
+from mrc_base.files import read_json, write_json
+from mrc_base.tokenizer_files import TokenizerFiles
 from tests import cli
 from tests.inference.export import exports
 from tests.inference.export.exports import (
@@ -24,6 +25,7 @@ from tests.inference.export.exports import (
 )
 from tests.inference.word_spotter import write_spotter
 from tests.models import tiny_weights as tiny
+from tokenizations.pipeline import describe
 
 # A server that knows nothing of this project: one batch a line in, its logits out.
 SERVER = """
@@ -112,6 +114,24 @@ def test_distilbert_exports_and_its_checkpoint_is_a_plain_bert(tmp_path):
     checkpoint = export(source, "tf1_checkpoint", tmp_path / "checkpoint")
     assert read_json(checkpoint / "bert_config.json")["type_vocab_size"] == 2
     assert_same_logits(logits, network_of(checkpoint)(batch), batch)
+
+
+@pytest.mark.main_stack
+def test_a_checkpoint_has_a_vocab_txt_or_is_refused(tmp_path, capsys):
+    source = write_random_model(tmp_path / "model")
+    listed = (source / "vocab.txt").read_bytes()
+    pipeline = describe(TokenizerFiles.around(source / "vocab.txt"))
+    (source / "vocab.txt").unlink()
+    write_json(source / "tokenizer.json", pipeline)
+    folder = export(source, "tf1_checkpoint", tmp_path / "export")
+    assert (folder / "vocab.txt").read_bytes() == listed
+    assert "disagrees" not in capsys.readouterr().err
+
+    pipeline["model"] = {"type": "BPE", "vocab": pipeline["model"]["vocab"], "merges": []}
+    pipeline["model"]["unk_token"] = "[UNK]"
+    write_json(source / "tokenizer.json", pipeline)
+    export(source, "tf1_checkpoint", folder, expect=2)
+    assert "has a tokenizer other than BERT's WordPiece" in capsys.readouterr().err
 
 
 def test_an_earlier_export_is_replaced_whole_and_through_a_link(model, tmp_path):
