@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from models.families import tensors
 from models.families.design import Design
-from models.families.family import Family, Values, require
+from models.families.family import TIED, Family, Values, require, without_usual_tie
 
 
 def _read(values: Values) -> Values:
     require(values, "embedding_size", values.get("hidden_size", 768))
-    return values
+    return without_usual_tie(values)
 
 
 FAMILY = Family(
@@ -23,6 +23,7 @@ FAMILY = Family(
         **tensors.BERT_MASKED_HEAD,
         **tensors.NEXT_SENTENCE_HEAD,
     },
+    own={TIED: None},
     fixed={
         "position_embedding_type": "absolute",
         "use_relative_position": False,  # NEZHA

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from models.families import tensors
 from models.families.design import Design
-from models.families.family import Family
+from models.families.family import TIED, Family, without_usual_tie
 
 _MODULES = {
     "attention/self/query": "attention.q_lin",
@@ -42,5 +42,7 @@ FAMILY = Family(
         "type_vocab_size": None,
         "layer_norm_eps": None,
     },
+    own={TIED: None},
+    read=without_usual_tie,
     google_checkpoints=True,
 )

@@ -9,8 +9,9 @@ from mrc_base.errors import UserError
 
 Values = Mapping[str, Any]  # a config's, by key
 
+TIED = "tie_word_embeddings"
 # Keys that shape nothing here, but that transformers needs in a saved config.
-CARRIED = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "tie_word_embeddings"])
+CARRIED = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", TIED])
 
 
 class Family(NamedTuple):
@@ -32,6 +33,11 @@ class Family(NamedTuple):
     read: Callable[[Values], Values] = dict  # brings a config's other spellings to these keys
 
     google_checkpoints: bool = False  # whether Google's BERT code can run it
+
+
+def without_usual_tie(values: Values) -> Values:
+    """For the families whose stored configs speak of the tie only to deny it."""
+    return {key: value for key, value in values.items() if key != TIED or value is False}
 
 
 def require(values: Values, key: str, supported: Any) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
+from models.families.family import TIED
 from models.heads.network import Fields, Network, Tensors, cross_entropy, last_states
 from models.heads.pooler import pooled
 from models.heads.transform import transformed
@@ -61,7 +62,7 @@ def _rows_at(positions: tf.Tensor, packing: Packing) -> tf.Tensor:
 
 def _token_logits(hidden: tf.Tensor, rows: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
     """[M, V], from these rows of the [T, H] states. The output matrix is the embedding table."""
-    if config.own.get("tie_word_embeddings") is False:
+    if config.own.get(TIED) is False:
         raise UserError(
             "the model's tie_word_embeddings is false, and --task pretrain supports only a masked "
             "head that shares the word embeddings"

@@ -2,18 +2,23 @@
 
 import json
 import signal
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from models.weights.folder import write_model_folder
 from mrc import Reader
+from mrc.inference.export.source import LiveModel
 from mrc.inference.networks.onnx import OnnxNetwork
+from mrc.inference.trained import open_trained
 from mrc.tasks import load_task
 from mrc_base.files import read_json, write_json
 from tests import ranks
 from tests.inference.export.exports import export, network_of
 from tests.models.families import tiny
 from tests.models.tiny_weights import VOCABULARY
+from tests.tokenizations import published
 from tests.toy import assert_same_bits, assert_same_losses, metrics, run_here, saved_steps
 
 ANSWERS = {"text": ["it"], "answer_start": [10]}
@@ -21,6 +26,11 @@ DATA = {
     "squad": ("jsonl", [{"question": "who", "context": "who wrote it", "answers": ANSWERS}]),
     "classify": ("jsonl", [{"text": text, "label": text} for text in ("who", "it")]),
     "pretrain": ("txt", ["who wrote it\nits who\nwrote its\n"] * 4),
+}
+TOKENIZERS = {  # the others are given WordPiece
+    "roberta": published.ROBERTA,
+    "albert": published.ALBERT,
+    "modernbert": published.MODERNBERT,
 }
 
 
@@ -68,6 +78,30 @@ def test_transformers_opens_what_we_trained(tmp_path, capsys, family, task, auto
             "mlm_accuracy"
         }
         run_here(capsys, "report", tmp_path / "run")
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("family", [*tiny.CONFIGS, "distilbert"])
+def test_transformers_opens_each_familys_reader_and_its_tokenizer(tmp_path, family):
+    import transformers
+
+    name, best = TOKENIZERS.get(family), tmp_path / "best"
+    size = {"vocab_size": len(published.ours(name).vocabulary)} if name else {}
+    original = tiny.save_theirs(tmp_path / "start", family, "ForQuestionAnswering", **size)
+    source = open_trained(with_vocabulary(tmp_path / "start"))
+    tokenizer = published.ours(name) if name else source.tokenizer
+    with closing(LiveModel(source)) as live:
+        write_model_folder(best, source.config, live.session.run(live.variables), tokenizer, {})
+
+    auto_class = transformers.AutoModelForQuestionAnswering
+    model, info = auto_class.from_pretrained(best, output_loading_info=True)
+    assert type(model) is type(original) and not any(info.values())
+    batch = tiny.random_batch(21, 9)
+    actual, expected = (tiny.their_logits(each, batch).detach() for each in (model, original))
+    np.testing.assert_allclose(actual, expected, atol=1e-6)
+    pair = "who wrote it", "Its café, 北京"
+    ids, _ = tokenizer.template.joined([tokenizer.ids_of(text) for text in pair])
+    assert transformers.AutoTokenizer.from_pretrained(best)(*pair)["input_ids"] == ids.tolist()
 
 
 @pytest.mark.peer

@@ -48,6 +48,14 @@ _OWN = {
     },
 }
 CONFIGS = {name: {**_SIZES, "model_type": name, **own} for name, own in _OWN.items()}
+DISTILBERT = {  # apart, because its sizes have other names
+    "model_type": "distilbert",
+    "vocab_size": len(VOCABULARY),
+    "dim": 8,
+    "n_layers": 1,
+    "n_heads": 2,
+    "hidden_dim": 12,
+}
 
 
 def save_theirs(folder, family, architecture, **changes):
@@ -55,7 +63,8 @@ def save_theirs(folder, family, architecture, **changes):
     import torch
     import transformers
 
-    config = transformers.AutoConfig.for_model(**{**CONFIGS[family], **changes})
+    values = DISTILBERT if family == "distilbert" else CONFIGS[family]
+    config = transformers.AutoConfig.for_model(**{**values, **changes})
     torch.manual_seed(0)
     model = getattr(transformers, type(config).__name__[: -len("Config")] + architecture)(config)
     for parameter in model.parameters():
