@@ -19,7 +19,7 @@ test:
 
 test-drills:
 	@scripts/install.sh main test peers extras
-	.venv/bin/python $(PYTEST) -m "drill and not slow and not installation"
+	.venv/bin/python $(PYTEST) -m "(drill or lengthy) and not slow and not installation"
 
 test-slow:
 	@scripts/install.sh main test peers extras

@@ -74,6 +74,7 @@ def test_shards_give_the_bytes_of_a_runs_own_evaluation(toy_run, tmp_path, capsy
 
 @pytest.mark.main_stack
 @pytest.mark.parametrize("task", ["classify", "ner", "pretrain"])
+@pytest.mark.lengthy
 def test_shards_change_no_other_tasks_files(task, tmp_path, capsys, request):
     run = tmp_path / "run"
     untrained = ["--seed", 1, "--max_steps", 0, "--max_dev_examples", 8, "--threads", 1]

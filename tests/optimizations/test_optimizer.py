@@ -136,6 +136,7 @@ def test_accumulated_shares_equal_their_sum_and_an_overflow_leaves_no_trace():
 
 @pytest.mark.horovod
 @pytest.mark.parametrize("in_float16", [False, pytest.param(True, marks=pytest.mark.main_stack)])
+@pytest.mark.lengthy
 def test_an_overflow_on_one_rank_leaves_all_untouched(tmp_path, in_float16):
     script = tmp_path / "overflow.py"
     script.write_text(OVERFLOW_ON_ONE_RANK.replace("REDUCE_IN_FLOAT16", str(in_float16)))

@@ -46,6 +46,7 @@ def test_sigterm_saves_the_last_step_and_says_how_to_go_on(stopped_once):
     assert saved_steps(run)[-1] == len(losses(run))
 
 
+@pytest.mark.lengthy
 def test_ctrl_c_then_the_same_command_gives_the_same_bits(toy, toy_run, tmp_path):
     flags = [*toy, "--output_dir", tmp_path]
     with ranks.started(flags) as job:

@@ -140,6 +140,7 @@ def test_without_a_dev_file_the_last_step_is_best(toy, tmp_path, capsys, monkeyp
 
 
 @pytest.mark.main_stack
+@pytest.mark.lengthy
 def test_xla_trains_as_the_plain_graph_does(toy, tmp_path):
     """Batches of 12 and 5 windows, so that the repeats which fill the latter must not count."""
     flags = [*toy, "--dropout", 0, "--max_steps", 4, "--micro_batch", 12, "--num_layers", 1]

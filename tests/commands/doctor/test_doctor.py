@@ -84,6 +84,7 @@ def test_a_probe_survives_whatever_its_child_does(code, expected):
     assert probe(code) == expected
 
 
+@pytest.mark.lengthy
 def test_this_environment_is_ready():
     report = cli.run("doctor").stdout
     for name in ("tensorflow", "cores", *LIBRARIES):
@@ -93,6 +94,7 @@ def test_this_environment_is_ready():
 
 
 @pytest.mark.main_stack
+@pytest.mark.lengthy
 def test_a_spoilt_environment_is_not(tmp_path):
     for name, version in (("evaluate", "0.4.3"), ("horovod", "0.28.1")):
         (tmp_path / f"{name}-{version}.dist-info").mkdir()
@@ -112,6 +114,7 @@ def test_a_spoilt_environment_is_not(tmp_path):
 
 
 @pytest.mark.main_stack
+@pytest.mark.lengthy
 def test_a_gpu_that_tensorflow_cannot_use_is_a_problem(tmp_path):
     report = cli.run("doctor", expect=1, env={**os.environ, **with_a_driver(tmp_path)}).stdout
     assert re.search(r"^gpus +4 listed \(Tesla T4; capability 12.0\), 0 working", report, re.M)

@@ -181,6 +181,7 @@ def test_markdown_cells_stay_text(here, capsys):
 
 
 @pytest.mark.main_stack
+@pytest.mark.lengthy
 def test_trained_runs_differ_by_their_rate_and_not_by_their_seeds(tmp_path, capsys):
     recipe = (
         *("--task", "squad", "--num_layers", 1, "--dropout", 0, "--precision", "float32"),

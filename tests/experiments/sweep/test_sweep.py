@@ -37,6 +37,7 @@ def assert_no_orphans(folder):
         time.sleep(0.2)
 
 
+@pytest.mark.lengthy
 def test_a_sweep_stops_the_weak_and_retrains_the_best(tmp_path, capsys):
     flags = [
         *("sweep", "--task", "squad", "--seed", 1, 2, "--threads", 1, "--precision", "float32"),
@@ -66,6 +67,7 @@ def test_a_sweep_stops_the_weak_and_retrains_the_best(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("task", ["classify", "ner", "pretrain"])
+@pytest.mark.lengthy
 def test_other_tasks_are_swept_and_their_runs_compared(task, tmp_path, capsys):
     flags = [
         *("--task", task, "--num_layers", 1, "--threads", 1, "--precision", "float32"),
