@@ -54,13 +54,15 @@ def _sweep(
         emitted, counts = here
         with tf.name_scope("crf_step"):
             moved = combine(scores[:, :, None] + transitions, 1)
-            return tf.where_v2(counts, moved + emitted, scores)
+            return tf.where_v2(counts > 0, moved + emitted, scores)
 
     # Two scopes, since tf2onnx confuses an op in the loop with one of its name outside.
     with tf.name_scope("crf_sweep"):
         emitted = tf.pad(logits, [[0, 0], [0, 0], [0, 1]], constant_values=_NEVER)
         start = tf.zeros_like(emitted[:, 0]) + ([_NEVER] * logits.shape.as_list()[-1] + [0.0])
-        steps = (tf.transpose(emitted, [1, 0, 2]), tf.transpose(mask)[:, :, None])
+        # On a GPU, TensorFlow 1 cannot step through booleans.
+        counted = tf.transpose(tf.cast(mask, tf.float32))[:, :, None]
+        steps = (tf.transpose(emitted, [1, 0, 2]), counted)
         return tf.transpose(tf.scan(step, steps, start), [1, 0, 2])
 
 
