@@ -61,7 +61,8 @@ def _with_rows_joined(questions: list[Question]) -> list[Question]:
         place = len(kept)
         if question.answers is not None:
             place = places.setdefault((question.id, question.text, question.context), place)
-        if place == len(kept):
+        # Without an id, a row that only repeats another may be there to weigh more.
+        if place == len(kept) or (not question.id and question.answers == kept[place].answers):
             kept.append(question)
         else:
             answers = (*(kept[place].answers or ()), *(question.answers or ()))

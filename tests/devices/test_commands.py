@@ -1,5 +1,6 @@
 """The verbs on a host whose driver lists GPUs that TensorFlow cannot use."""
 
+import json
 import os
 
 import pytest
@@ -74,4 +75,5 @@ def test_training_and_predict_run_under_op_determinism(toy, toy_run, tmp_path):
     done = cli.run(*toy, "--deterministic", "--output_dir", tmp_path, env=asked)
     assert "TF32" in done.stderr
     assert losses(tmp_path) == pytest.approx(losses(toy_run), abs=1e-4)
-    assert "answer" in cli.run(*predicting(tmp_path), env=asked).stdout
+    answer = json.loads(cli.run(*predicting(tmp_path), env=asked).stdout)
+    assert answer["text"] == "建於"[answer["start"] : answer["end"]] != ""

@@ -49,3 +49,10 @@ def test_a_no_beside_verdicts_is_one(tmp_path, caplog):
     rows = [{**CATS, "answer": word} for word in ("no", "yes")]
     assert answers_in(tmp_path, *rows) == [(NO,), (YES,)]
     assert "taken as a verdict" in caplog.text
+
+
+def test_a_repeated_row_without_an_id_stays_a_question_of_its_own(tmp_path):
+    (tmp_path / "data.json").write_text(json.dumps([{**CATS, "answer": "six"}] * 3))
+    assert [each.answers for each in read_questions([tmp_path / "data.json"])] == [
+        (("six", None),)
+    ] * 3
