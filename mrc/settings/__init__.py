@@ -18,6 +18,8 @@ from mrc.settings.groups import (
 )
 from mrc_base.errors import UserError
 
+_ALTERNATIVES = [{"doc_stride", "window_overlap"}, {"num_layers", "layers"}]
+
 
 @dataclass(frozen=True)
 class Settings(
@@ -39,6 +41,12 @@ class Settings(
             raise UserError("--reduce_in_float16 needs the loss scale of --precision float16")
         if self.negatives and self.unanswerable is False:
             raise UserError("--negatives teaches to decline, which --unanswerable false forbids")
+        if self.window_overlap is not None and self.doc_stride != Settings.doc_stride:
+            raise UserError("give either --doc_stride or --window_overlap")
+        if self.layers and self.num_layers:
+            raise UserError("give either --layers or --num_layers")
+        if self.dev_share and self.folds:
+            raise UserError("give either --dev_share or --folds")
         if self.model and (self.bert_config_file or self.vocab_file or self.init_restore_dir):
             raise UserError(
                 "give either --model, or --bert_config_file, --vocab_file and --init_restore_dir"
@@ -66,7 +74,13 @@ class Settings(
         return dict(json.loads(json.dumps(asdict(self))))
 
     def most_examples(self, split: str) -> int | None:
-        return {"train": self.max_train_examples, "dev": self.max_dev_examples}.get(split)
+        return getattr(self, f"max_{split}_examples", None)
+
+
+def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """`upper` replaces what `lower` says, also where it says the same in another way."""
+    replaced = {name for ways in _ALTERNATIVES if ways & upper.keys() for name in ways}
+    return {**{name: lower[name] for name in lower if name not in replaced}, **upper}
 
 
 DECLARED: dict[str, Setting] = declared_in(Settings)

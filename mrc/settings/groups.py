@@ -36,6 +36,15 @@ class DataSettings:
     strict: bool = setting(False, values.boolean, "stop at a label that needs repair", free=True)
     max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
     max_dev_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
+    max_test_examples: int | None = setting(
+        None, values.count, "use so many, evenly spaced", free=True
+    )
+    dev_share: float | None = setting(
+        None, values.part, "in place of --dev_file: hold out this share of the training data"
+    )
+    folds: int | None = setting(
+        None, values.several, "in place of --dev_file: cross-validate over so many parts"
+    )
     max_seq_length: int = setting(
         512,
         values.count,
@@ -45,6 +54,13 @@ class DataSettings:
     )
     doc_stride: int = setting(
         128, values.count, "tokens from one window's start to the next", saved=True
+    )
+    window_overlap: int | None = setting(
+        None,
+        values.whole,
+        "in place of --doc_stride: the fewest windows that share so many tokens",
+        on_default="96 for qa, or a quarter of a shorter window",
+        saved=True,
     )
     max_query_length: int = setting(
         64,
@@ -94,6 +110,9 @@ class AnswerSettings:
     negatives: float = setting(
         0.0, values.share, "the share of questions also put to a wrong passage, to learn to decline"
     )
+    negative_windows: int | None = setting(
+        None, values.whole, "most windows without the answer, for each question and epoch"
+    )
 
 
 @dataclass(frozen=True)
@@ -108,6 +127,7 @@ class ModelSettings:
     init_restore_dir: str | None = _path("in place of --model: Google's checkpoint")
     vocab_size: int | None = setting(None, values.count, "check the vocabulary's size", free=True)
     num_layers: int | None = setting(None, values.count, "keep only the first layers")
+    layers: Sequence[int] = setting((), values.whole, "keep only these layers, counted from 0")
     dropout: float = setting(0.1, values.rate, "on hidden states and on attention")
     crf: bool = setting(
         False,
@@ -140,6 +160,15 @@ class OptimizerSettings:
     )
     lr: float = setting(3e-5, values.amount, "the peak learning rate")
     warmup_rate: float = setting(0.1, values.share, "the share of steps in which the rate climbs")
+    layer_decay: float = setting(
+        1.0, values.factor, "each layer's rate is this times that of the one above"
+    )
+    freeze_layers: int | None = setting(
+        None, values.whole, "leave the embeddings and so many layers as they are"
+    )
+    ema: float | None = setting(
+        None, values.part, "score and keep a moving average of the weights, with this decay"
+    )
     decay_power: float = setting(1.0, values.amount, "of the polynomial that the rate falls by")
     end_lr: float = setting(0.0, values.amount, "the rate that it falls to")
     clip_norm: float = setting(1.0, values.amount, "the largest gradient norm; 0 for no limit")
