@@ -10,19 +10,23 @@ from typing import Any
 from mrc_base.errors import UserError
 
 _EXTRA_OF = {
+    "bm25s": "documents",
     "comet_ml": "comet",
+    "fastapi": "serve",
     "h5py": "hdf5",
     "mlflow": "mlflow",
     "onnx": "onnx",
     "onnxruntime": "onnx",
     "optuna": "sweep",
+    "prometheus_client": "serve",
     "psycopg": "postgres",
     "pyarrow": "parquet",
     "sqlalchemy": "sweep",
     "tf2onnx": "onnx",
     "torch": "torch",
+    "uvicorn": "serve",
 }
-_OLDEST_PYTHON = {"onnx": "3.10", "torch": "3.9"}  # by extra
+_OLDEST_PYTHON = {"documents": "3.8", "onnx": "3.10", "serve": "3.10", "torch": "3.9"}  # by extra
 
 
 def require(module: str, needed_by: str, advice: str = "") -> Any:
