@@ -1,0 +1,72 @@
+"""What `predict` and `serve` share: the flags that choose models and their device."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from mrc import machine
+from mrc.commands import flags
+from mrc.settings import SAVED, DataSettings, PrecisionSettings, RunSettings, Settings, values
+from mrc.tasks.task_setting import TASK
+from mrc_base.errors import UserError
+
+if TYPE_CHECKING:
+    from mrc.cluster import Cluster
+    from mrc.inference.trained import TrainedModel
+
+_OVERRIDES = {  # without train's defaults, which do not hold here
+    name: setting._replace(default=() if setting.many else None, on_default="")
+    for name, setting in {"task": TASK, **SAVED}.items()
+    if not setting.fixed_by_training
+}
+
+
+def add_model_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        dest="models",
+        required=True,
+        nargs="+",
+        type=flags.argument_type(values.path),
+        metavar="PATH",
+        help="a model folder, hub name or ONNX export; several, or a run folder's seeds, vote",
+    )
+
+
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+    overrides = parser.add_argument_group("in place of the model's own settings")
+    for name, setting in _OVERRIDES.items():
+        flags.add_flag(overrides, name, setting)
+    flags.add_settings(parser, DataSettings, only={"encoding"})
+    flags.add_settings(parser, RunSettings, only={"device", "gpu_ids", "threads"})
+    flags.add_settings(parser, PrecisionSettings, only={"deterministic"})
+
+
+def own_settings(arguments: argparse.Namespace) -> Settings:
+    """Those of this process, as against those of its models."""
+    given = flags.given_settings(arguments)
+    return Settings(**{name: given[name] for name in given if name not in _OVERRIDES})
+
+
+def models_and_cluster(arguments: argparse.Namespace) -> tuple[list[TrainedModel], Cluster | None]:
+    """A lone process whose models are all ONNX exports needs no cluster, and so no TensorFlow."""
+    from mrc.inference.ensemble import open_models
+
+    here = own_settings(arguments)
+    # Ranks join before any slow work, while the others wait.
+    cluster = _cluster(here) if machine.launch().copies > 1 else None
+    overrides = {name: getattr(arguments, name) for name in _OVERRIDES}
+    models = open_models(arguments.models, {**overrides, "threads": here.threads})
+    if not all(model.onnx_file for model in models):
+        return models, cluster or _cluster(here)
+    if here.gpu_ids or here.device == "gpu":
+        flag = "--gpu_ids" if here.gpu_ids else "--device gpu"
+        raise UserError(f"{flag}: an ONNX export runs on the CPU")
+    return models, cluster
+
+
+def _cluster(settings: Settings) -> Cluster:
+    from mrc.cluster import Cluster
+
+    return Cluster(settings)
