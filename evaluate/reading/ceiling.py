@@ -45,25 +45,19 @@ def _labels_as_text(store: WindowStore, max_ans_length: int) -> dict[str, str]:
 def _reachable_labels(store: WindowStore, max_ans_length: int) -> np.ndarray:
     """Rows of (question index, start character, end character), one for each labelled question.
 
-    The decoder reads a span in the window that owns its first token, so the label is cut at that
-    window's edge, even if another window holds all of it.
+    The decoder reads a span in a window that owns its first token, so the label is cut at the edge
+    of the last such window, even if another holds all of it.
     """
-    with_label = np.flatnonzero(store.start_positions)
-    questions, first_of_each = np.unique(store.example_index[with_label], return_index=True)
-    windows = with_label[first_of_each]
-    owners, first = _owners(store, windows, store.start_positions[windows])
+    question = store.example_index
+    to_table = store.arrays["passage_rows"] - store.passage_begin
+    holders = np.flatnonzero(store.start_positions)
+    first_rows = np.full(len(store.answer_lengths), -1)
+    first_rows[question[holders]] = (store.start_positions + to_table)[holders]
+    first = first_rows[question] - to_table
+    owners = np.flatnonzero((store.owned_begin <= first) & (first < store.owned_end))[::-1]
+    questions, last_of_each = np.unique(question[owners], return_index=True)
+    owners = owners[last_of_each]
     tokens = np.minimum(store.answer_lengths[questions], max_ans_length)
-    last = np.minimum(first + tokens - 1, store.passage_end[owners] - 1)
-    starts, ends = store.char_ranges(owners, first)[:, 0], store.char_ranges(owners, last)[:, 1]
-    return np.column_stack([questions, starts, ends])
-
-
-def _owners(
-    store: WindowStore, windows: np.ndarray, positions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The windows that own the tokens at these positions, and the tokens' positions in them."""
-    # Owned ranges tile each passage in order, so their running total numbers all the tokens.
-    owned_so_far = np.cumsum(store.owned_end - store.owned_begin, dtype=np.int64)
-    tokens = owned_so_far[windows] - store.owned_end[windows] + positions
-    owners = np.searchsorted(owned_so_far, tokens, side="right")
-    return owners, tokens - owned_so_far[owners] + store.owned_end[owners]
+    last = np.minimum(first[owners] + tokens - 1, store.passage_end[owners] - 1)
+    starts, ends = store.char_ranges(owners, first[owners]), store.char_ranges(owners, last)
+    return np.column_stack([questions, starts[:, 0], ends[:, 1]])

@@ -6,7 +6,7 @@ import os
 from typing import Any, Mapping
 
 from mrc.runs.names import FORMAT
-from mrc.settings import DECLARED, OF_ONE_RUN
+from mrc.settings import DECLARED, OF_ONE_RUN, layered
 from mrc.settings.parsing import parse_settings
 from mrc.tasks.task_setting import TASK
 from mrc_base.files import of_known_format, read_object
@@ -15,12 +15,6 @@ from mrc_base.log import log
 # What we store beside the settings.
 _NOTES = ("format", "ranks", "versions", "model_revision", "inputs", "sweep")
 _SAMPLE_FILES = ("train_file", "dev_file", "bert_config_file", "vocab_file")
-_GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
-_REPLACED_BY = {  # a flag wins over the file's other way to say the same thing, too
-    "model": _GOOGLE_FILES,
-    "train_epochs": ("max_steps",),
-    **dict.fromkeys(_GOOGLE_FILES, ("model",)),
-}
 
 
 def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,14 +23,14 @@ def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
     if "format" in stored:
         of_known_format(stored, FORMAT, path)
     settings = _settings_in(stored, path)
-    dropped = [name for flag in flags for name in _REPLACED_BY.get(flag, ())]
+    dropped: list[str] = []
     if "format" in stored and "inputs" in stored:
         dropped += OF_ONE_RUN  # or the new run would write over that one
         if flags.keys() & {"model", "vocab_file"}:
             dropped += ["do_lower_case", "vocab_size"]  # they describe the run's own model
     if settings.get("sample") and not _stays_on_sample(path, settings, flags):
         dropped += ["sample", "data_dir", *_SAMPLE_FILES]
-    return {**{name: settings[name] for name in settings if name not in dropped}, **flags}
+    return layered({name: settings[name] for name in settings if name not in dropped}, flags)
 
 
 def _settings_in(stored: Mapping[str, Any], path: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any, Iterator, Mapping, Sequence
 
 from models.config import BertConfig, Head
 from mrc import inputs
-from mrc.settings import DECLARED, FITTED, SAVED, Settings
+from mrc.settings import DECLARED, FITTED, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc.tasks import TASKS, task_for
 from mrc.tasks.guessing import likely_task
@@ -70,12 +70,12 @@ def open_trained(
         del given["task"]
     if given.get("task", saved.get("task")) != saved.get("task"):  # its preset is what is asked for
         saved = {key: saved[key] for key in saved if key not in TASKS[given["task"]].variant}
-    chosen = {**saved, **given}
+    chosen = layered(saved, given)
     tuned = {key: chosen.pop(key) for key in FITTED if key in chosen}
     if "task" not in chosen:
         chosen["task"] = likely_task(files, head)
 
-    settings = Settings(**{**_defaults(chosen, config), **chosen})
+    settings = Settings(**layered(_defaults(chosen, config), chosen))
     folder = files.config.parent
     is_onnx = (folder / ONNX).is_file() and not weights_at(folder)
     task = _task_for(files, config, head, settings, is_onnx)

@@ -18,7 +18,15 @@ from mrc.settings.groups import (
 )
 from mrc_base.errors import UserError
 
-_ALTERNATIVES = [{"doc_stride", "window_overlap"}, {"num_layers", "layers"}]
+_GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
+_REPLACES = {  # the other ways to say what a setting says
+    "model": _GOOGLE_FILES,
+    **dict.fromkeys(_GOOGLE_FILES, ("model",)),
+    "train_epochs": ("max_steps",),
+    **dict.fromkeys(["doc_stride", "window_overlap"], ("doc_stride", "window_overlap")),
+    **dict.fromkeys(["num_layers", "layers"], ("num_layers", "layers")),
+    **dict.fromkeys(["dev_file", "dev_share", "folds"], ("dev_file", "dev_share", "folds")),
+}
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ class Settings(
 
 def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """`upper` replaces what `lower` says, also where it says the same in another way."""
-    replaced = {name for ways in _ALTERNATIVES if ways & upper.keys() for name in ways}
+    replaced = {other for name in upper for other in _REPLACES.get(name, ())}
     return {**{name: lower[name] for name in lower if name not in replaced}, **upper}
 
 

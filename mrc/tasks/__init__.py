@@ -35,6 +35,7 @@ def _reading(language: str, scorer: str, *kinds: str, **defaults: Any) -> Preset
     return Preset("reading", variant, defaults)
 
 
+_QA = _reading("english", "squad", max_seq_length=384, window_overlap=96)
 TASKS = {
     # Chinese BERT reads traditional text better once it is simplified.
     "drcd": _reading("traditional", "cmrc", to_simplified=True),
@@ -44,7 +45,7 @@ TASKS = {
     "squad2": _reading("english", "squad", "unanswerable", max_seq_length=384),
     "korquad": _reading("korean", "korquad"),
     "jsquad": _reading("japanese", "jsquad", max_seq_length=384),
-    "qa": _reading("english", "squad", max_seq_length=384)._replace(follows_data=True),
+    "qa": _QA._replace(follows_data=True),
     "classify": Preset("classify"),
     "ner": Preset("ner"),
     "pretrain": Preset(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Generic, Sequence, TypeVar
 
@@ -63,7 +64,7 @@ def source_of(files: Sequence[str], settings: Settings, split: str) -> DataSourc
 
 
 def window_shape(settings: Settings) -> WindowShape:
-    return WindowShape(settings.max_seq_length, settings.doc_stride, settings.max_query_length)
+    return WindowShape(**{each.name: getattr(settings, each.name) for each in fields(WindowShape)})
 
 
 def warn_of_unknown_tokens(split: str, share: float) -> None:

@@ -61,7 +61,7 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
     report = _seconds(cluster.from_chief, lambda: inputs.report_on(job.task, job.splits, settings))
     plan = job.batch_plan(settings.seed[0])
     seen = np.array(at_most(_MOST_WINDOWS_SEEN, range(len(train))))
-    tokens = plan.epochs_after(plan.steps) * len(train) * train.lengths[seen].mean()
+    tokens = plan.epochs_after(plan.steps) * train.epoch_size * train.lengths[seen].mean()
 
     started = time.perf_counter()
     with tf.Graph().as_default():

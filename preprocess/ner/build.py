@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
 import numpy as np
@@ -103,7 +104,7 @@ def _arrays(
     room = shape.room(tokenizer.template, segments=1)
     # Windows must overlap, or the words at their edges would have context on one side only.
     stride = shape.doc_stride if shape.doc_stride < room else max(1, room // 2)
-    cuts = cut_windows(sizes, np.full(len(sizes), room), stride, kept)
+    cuts = cut_windows(sizes, np.full(len(sizes), room), replace(shape, doc_stride=stride), kept)
     top = sentence_rows[cuts.example_index]
     segments = Segments(tokenizer.template, [top + cuts.first], [cuts.size])
     arrays, rows = ragged_arrays(segments, table, cuts.example_index)

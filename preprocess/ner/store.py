@@ -84,5 +84,5 @@ def load_store(
         sentences = at_most(source.limit, read_sentences(source.paths, source.encoding, asked))
         return build_windows(sentences, tokenizer, shape, labels, source.training)
 
-    key = ["ner", shape.max_seq_length, shape.doc_stride, labels, asked]
+    key = ["ner", shape.max_seq_length, shape.doc_stride, shape.window_overlap, labels, asked]
     return TaggedStore(cached(source, tokenizer, key, build, restored))

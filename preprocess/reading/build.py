@@ -51,7 +51,9 @@ def build_windows(
     whole_lengths = queries[:, 1] - queries[:, 0]
     query_lengths = np.minimum(whole_lengths, shape.max_query_length)
     rooms = shape.room(template, segments=2) - query_lengths
-    cuts = cut_windows(passages[:, 1] - passages[:, 0], rooms, shape.doc_stride, kept)
+    cuts = cut_windows(passages[:, 1] - passages[:, 0], rooms, shape, kept)
+    if shape.window_overlap is not None:
+        cuts = _reaching_back(cuts, shape.window_overlap)
     arrays = {
         # These have a row for each token: the special ones, the passages', then the questions'.
         "token_ids": token_ids,
@@ -153,6 +155,14 @@ def _keep_for_training(
         else:
             kept[index] = True
     return kept
+
+
+def _reaching_back(cuts: Cuts, overlap: int) -> Cuts:
+    """Let a window also start the answers that outrun the one before, if the overlap has them."""
+    later, begin = np.flatnonzero(cuts.first), cuts.owned_begin.copy()
+    outrunning = (cuts.first + cuts.size)[later - 1] - overlap
+    begin[later] = np.clip(outrunning, cuts.first[later], begin[later])
+    return cuts._replace(owned_begin=begin)
 
 
 def _positions(

@@ -30,13 +30,10 @@ class WithNegatives(WindowStore):
 class DrawingNegatives(WithNegatives):
     """It has a window for every wrong passage of every question. An epoch takes `count` of them."""
 
-    def __len__(self) -> int:
-        return len(self.plain) + self.count
-
-    def order(self, seed: int, epoch: int) -> np.ndarray:
-        chance, first = np.random.RandomState([seed, epoch]), len(self.plain)
-        drawn = first + _draw(self.example_index[first:], self.count, chance)
-        return chance.permutation(np.concatenate([np.arange(first), drawn]))
+    def drawn(self, chance: np.random.RandomState) -> np.ndarray:
+        first = len(self.plain)
+        wrong = first + _draw(self.example_index[first:], self.count, chance)
+        return np.concatenate([self.plain.drawn(chance), wrong])
 
 
 def for_training(store: WindowStore, share: float) -> DrawingNegatives:

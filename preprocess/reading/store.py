@@ -24,11 +24,12 @@ class WindowStore(Store[Question]):
 
     `answer_lengths` has one entry a question, and the other arrays one a window. The passage
     fills positions `passage_begin` up to `passage_end`. Tokens at `owned_begin` up to `owned_end`
-    have their most context here. Labels are inclusive, and 0, 0 where the answer is elsewhere.
+    may start an answer here. Labels are inclusive, and 0, 0 where the answer is elsewhere.
     With --yes_no, `verdicts` are 1 for yes, 2 for no and else 0.
     """
 
     per_position = ("input_ids", "segment_ids", "offsets")
+    negative_windows: int | None = None  # an epoch's most without the answer, for each question
 
     def __init__(self, built: Built, shape: WindowShape, template: Template) -> None:
         super().__init__(built)
@@ -45,6 +46,26 @@ class WindowStore(Store[Question]):
         self.owned_begin, self.owned_end = arrays["owned_begin"], arrays["owned_end"]
         self.start_positions = arrays["start_positions"]
         self.end_positions = arrays["end_positions"]
+
+    @property
+    def epoch_size(self) -> int:
+        return len(self.drawn(np.random.RandomState(0)))
+
+    def order(self, seed: int, epoch: int) -> np.ndarray:
+        chance = np.random.RandomState([seed, epoch])
+        return chance.permutation(self.drawn(chance))
+
+    def drawn(self, chance: np.random.RandomState) -> np.ndarray:
+        """An epoch's windows, always equally many. A question keeps at least one."""
+        if self.negative_windows is None:
+            return np.arange(len(self))
+        holders, others = np.flatnonzero(self.start_positions), self.start_positions == 0
+        shuffled = chance.permutation(np.flatnonzero(others))
+        shuffled = shuffled[np.argsort(self.example_index[shuffled], kind="stable")]
+        question = self.example_index[shuffled]
+        place = np.arange(len(question)) - np.searchsorted(question, question)
+        only_one = (place == 0) & ~np.isin(question, self.example_index[holders])
+        return np.concatenate([holders, shuffled[(place < self.negative_windows) | only_one]])
 
     def char_ranges(self, windows: Any, positions: Any) -> np.ndarray:
         """[n, 2]: half-open ranges in the untouched passage; 0, 0 for positions outside it."""

@@ -41,7 +41,7 @@ class BatchPlan:
         self, features: Features, seed: int, sizes: BatchSizes, epochs: float, max_steps: int | None
     ) -> None:
         self._features, self.seed, self._sizes = features, seed, sizes
-        self._windows = windows = len(features)
+        self._windows = windows = features.epoch_size
         self._goal, self._max_steps = epochs * windows, max_steps
         if max_steps is None and epochs * math.ceil(windows / sizes.full) > MOST_STEPS_BY_EPOCHS:
             raise UserError(

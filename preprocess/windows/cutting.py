@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrc_base.errors import UserError
+from preprocess.windows.shape import WindowShape
 from tokenizations.runs import places_in_runs
 
 MAX_WINDOWS = 20_000_000
@@ -23,20 +24,33 @@ class Cuts(NamedTuple):
 
 
 def cut_windows(
-    passage_lengths: np.ndarray, rooms: np.ndarray, doc_stride: int, kept: np.ndarray
+    passage_lengths: np.ndarray, rooms: np.ndarray, shape: WindowShape, kept: np.ndarray
 ) -> Cuts:
     """Cover the passage of each kept example with windows of at most its `rooms` tokens."""
-    steps = np.minimum(doc_stride, rooms)  # a longer step would jump over tokens
+    overlap = shape.window_overlap
+    # A step longer than the room would jump over tokens, and one of 0 would never end.
+    steps = np.clip(shape.doc_stride if overlap is None else rooms - overlap, 1, rooms)
     beyond_first = np.maximum(passage_lengths - rooms, 0)
     counts = np.where(kept, 1 + (beyond_first + steps - 1) // steps, 0)
     if counts.sum() > MAX_WINDOWS:
+        mend = "Raise --doc_stride or" if overlap is None else "Lower --window_overlap, raise"
         raise UserError(
             f"the data would make {counts.sum():,} windows, and the limit is {MAX_WINDOWS:,}. "
-            "Raise --doc_stride or --max_seq_length, or use fewer questions."
+            f"{mend} --max_seq_length, or use fewer questions."
         )
     example = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-    first = (places_in_runs(counts) * steps[example]).astype(np.int32)
-    size = np.minimum(rooms[example], passage_lengths[example] - first).astype(np.int32)
+    place, length, room, step = (
+        places_in_runs(counts).astype(np.int64),
+        *(each[example] for each in (passage_lengths, rooms, steps)),
+    )
+    if overlap is None:
+        first = place * step
+        size = np.minimum(room, length - first)
+    else:  # the same count of windows, as short as the overlap lets them be, and evenly spread
+        count = counts[example].astype(np.int64)
+        size = -(-(length + (count - 1) * (room - step)) // count)
+        first = place * (length - size) // np.maximum(count - 1, 1)
+    first, size = first.astype(np.int32), size.astype(np.int32)
 
     owned_begin, owned_end = first.copy(), first + size
     followed = np.flatnonzero(example[:-1] == example[1:])

@@ -47,6 +47,11 @@ class Features(ABC):
         """What each term of the task's loss is a mean over, in a batch of these windows."""
         return [len(windows)]
 
+    @property
+    def epoch_size(self) -> int:
+        """The windows of an epoch, which need not be all."""
+        return len(self)
+
     def order(self, seed: int, epoch: int) -> np.ndarray:
         """An epoch's windows. Training only takes slices of it."""
         # RandomState, unlike Generator, promises the same stream in every numpy release.

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.drill
 @pytest.fixture(
     scope="module",
     params=[
-        "cjrc --negatives 0.5",
+        "cjrc --negatives 0.5 --max_seq_length 32 --window_overlap 4 --negative_windows 1",
         "classify",
         "ner --optimizer momentum",
         "ner --crf",

@@ -76,6 +76,8 @@ class ReadingData(Data[WindowStore]):
             raise UserError(f"{source}: no question has an answer to train on{mends}")
         if settings.strict:
             store.faults.refuse("question")
+        if source.training:
+            store.negative_windows = settings.negative_windows
         if settings.negatives and source.training:
             return negatives.for_training(store, settings.negatives)
         if settings.negatives and split == "dev" and _all_answered(store.examples):
@@ -158,6 +160,9 @@ def _report(
         "longer_than_max_ans_length_ids": too_long,
     }
     facts = [f"{len(questions):,} questions in {len(store):,} windows"]
+    if store.negative_windows is not None:
+        report["windows_an_epoch"] = store.epoch_size
+        facts[0] += f", of which an epoch draws {store.epoch_size:,}"
     facts += [f"{report[kind]:,} {words}" for kind, words in _COUNTS.items() if report.get(kind)]
     if any(each.answers or (unanswerable and each.answers is not None) for each in questions):
         best = ceiling(store, scorer, max_ans_length=max_ans_length, unanswerable=unanswerable)

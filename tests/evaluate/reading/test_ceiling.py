@@ -56,6 +56,21 @@ def test_answers_out_of_reach_lower_the_ceiling(tokenizer, first, tokens, max_an
     assert scores == pytest.approx({"em": 100 * (f1 == 100), "f1": f1})
 
 
+@given(st.data(), st.integers(1, 4), st.integers(0, 12), st.integers(1, 12))
+def test_any_answer_within_the_overlap_is_a_label_and_is_decoded(
+    tokenizer, data, question_tokens, overlap, spare
+):
+    shape = WindowShape(3 + 4 + overlap + spare, max_query_length=4, window_overlap=overlap)
+    tokens = data.draw(st.integers(1, overlap + 1))
+    asked = [ask(first, tokens, str(first)) for first in range(26 - tokens)]
+    questions = [each._replace(text="q " * question_tokens) for each in asked]
+    store = build_store(questions, tokenizer, shape, training=True, unanswerable=False)
+    limits = {"max_ans_length": 25, "unanswerable": False}
+    assert store.report["longer_than_window"] == 0
+    assert decode_gold_logits(store, **limits) == {x.id: x.answers[0].text for x in questions}
+    assert ceiling(store, SQUAD, **limits)["em"] == 100
+
+
 def test_questions_dropped_from_training_count_against_the_ceiling(tokenizer):
     absent = Question("absent", "q", PASSAGE, (GoldAnswer("fox", 0),))
     questions = [absent, ask(20, 2), Question("unlabelled", "q", PASSAGE, None)]

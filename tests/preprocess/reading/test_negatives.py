@@ -54,7 +54,7 @@ def test_an_epoch_has_every_window_and_a_fresh_draw(tokenizer, seed, epoch, leng
     assert order.tolist() == negatives.for_training(plain, 0.5).order(seed, epoch).tolist()
     assert sorted(order)[: len(plain)] == list(range(len(plain))) and set(order) != set(later)
     assert len(set(store.example_index[order[order >= len(plain)]])) == 15
-    assert len(order) == len(store) == len(plain) + 15 and store.lengths.max() <= length
+    assert len(order) == store.epoch_size == len(plain) + 15 and store.lengths.max() <= length
 
 
 def test_dev_gets_negatives_to_fit_the_threshold_on(tokenizer):
