@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
 from optimizations import state
+from optimizations.average import MovingAverage
 from optimizations.gradients import Accumulator, densify, sum_over_ranks
 from optimizations.loss_scale import DEFAULT_SCALE, LossScale
-from optimizations.rules import AdamW, Rule
+from optimizations.rules import AdamW, Move, Rule
 from optimizations.schedule import Decay, warm_up_then_decay
 
 
@@ -21,6 +22,8 @@ class Optimizer:
     Run `accumulate_op` on each of a rank's micro-batches but the last, and `train_op` on that.
     `sparse_sums` adds only the embedding rows that a micro-batch used. That is faster on a CPU,
     but their count makes a GPU wait and XLA compile anew, and a GPU's op determinism refuses it.
+    `rate_share` gives each variable, by name, its share of the rate. One of 0 is frozen: it has
+    no gradient and no slots. Biases and LayerNorm have no weight decay.
 
     A gradient that is not finite on any rank skips the update on all, and leaves `global_step`
     alone. Fetched beside `train_op`, `global_step` and `loss_scale` are those after the update.
@@ -29,6 +32,7 @@ class Optimizer:
         train_op, accumulate_op, global_step, loss_scale, learning_rate
         loss, gradient_norm: of the whole step, over all ranks; the norm is before clipping.
         updated: whether the step took place.
+        averages: with an `average_decay`, each trained variable's moving average, by its name.
     """
 
     def __init__(
@@ -49,6 +53,8 @@ class Optimizer:
         accumulate: bool = False,
         reduce_in_float16: bool = False,
         sparse_sums: bool = False,
+        rate_share: Callable[[str], float] = lambda name: 1.0,
+        average_decay: float | None = None,
     ) -> None:
         counters = state.step_counters()
         self.global_step = counters[0]
@@ -66,7 +72,8 @@ class Optimizer:
         self.loss_scale = scale.value
 
         loss = tf.cast(loss, tf.float32)
-        variables, gradients = _differentiate(loss * self.loss_scale)
+        unfrozen = [each for each in tf.trainable_variables() if rate_share(each.op.name)]
+        variables, gradients = _differentiate(loss * self.loss_scale, unfrozen)
         terms, shapes = [*gradients, loss], [*(v.shape for v in variables), tf.TensorShape([])]
         if not (accumulate and sparse_sums):
             terms = [tf.ensure_shape(densify(term), shape) for term, shape in zip(terms, shapes)]
@@ -88,11 +95,24 @@ class Optimizer:
         self.updated = tf.is_finite(self.gradient_norm) & tf.is_finite(self.loss)
         clip = clip_norm / tf.maximum(self.gradient_norm, clip_norm) if clip_norm else 1.0
         factor = tf.where(self.updated, unscale * clip, 0.0)
-        gradients = [tf.math.multiply_no_nan(gradient, factor) for gradient in gradients]
 
-        update = (rule or AdamW()).update(
-            variables, gradients, self.learning_rate, self.global_step, self.updated
-        )
+        rule, rate = rule or AdamW(), tf.where(self.updated, self.learning_rate, 0.0)
+        moves = [
+            Move(
+                variable,
+                tf.math.multiply_no_nan(gradient, factor),
+                rate * rate_share(variable.op.name),
+                rule.weight_decay if _decays(variable.op.name) else 0.0,
+            )
+            for variable, gradient in zip(variables, gradients)
+        ]
+        update = rule.update(moves, self.global_step, self.updated)
+        self.averages: dict[str, tf.Variable] = {}
+        if average_decay is not None:
+            average = MovingAverage(variables, average_decay)
+            self.averages = average.variables
+            with tf.control_dependencies([update]):
+                update = average.update(self.global_step, self.updated)
         with tf.control_dependencies([update]):
             self.train_op = tf.group(
                 [
@@ -104,8 +124,13 @@ class Optimizer:
             )
 
 
-def _differentiate(loss: tf.Tensor) -> tuple[list[tf.Variable], list[tf.Tensor]]:
-    """The trainable variables that `loss` depends on, and their gradients."""
-    variables = tf.trainable_variables()
+def _decays(name: str) -> bool:
+    return "LayerNorm" not in name and "bias" not in name
+
+
+def _differentiate(
+    loss: tf.Tensor, variables: list[tf.Variable]
+) -> tuple[list[tf.Variable], list[tf.Tensor]]:
+    """Those of `variables` that `loss` depends on, and their gradients."""
     pairs = [pair for pair in zip(variables, tf.gradients(loss, variables)) if pair[1] is not None]
     return [variable for variable, _ in pairs], [gradient for _, gradient in pairs]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from models.heads.network import ROWS, placeholders
+from models.depths import RateShares
+from models.heads.network import ROWS, Tensors, placeholders
 from models.layers import Mode
 from models.precision import Precision
 from mrc.settings import Settings
@@ -20,15 +21,18 @@ from preprocess.windows.features import Draw, Features
 
 
 class PredictionGraph:
-    """The task's network without dropout, in the default graph."""
+    """The task's network without dropout, in the default graph.
+
+    `weights` holds the variables that `outputs` come from, under the names that a model stores.
+    """
 
     def __init__(self, job: Job) -> None:
         self._job = job
         self._precision = Precision.named(job.settings.precision)
         signature, self._network = job.task.signature, job.task.network
         self._inputs = placeholders({**signature.inputs, **signature.labels, **ROWS})
-        self.outputs = self._network.outputs(self._inputs, job.config, Mode(self._precision))
-        self.weights = tf.trainable_variables()
+        self.outputs = self._outputs(Mode(self._precision))
+        self.weights = _by_name(tf.trainable_variables())
 
     def feed(
         self, store: Features, windows: np.ndarray, draw: Draw | None = None
@@ -39,6 +43,9 @@ class PredictionGraph:
         fields = store.batch(windows, int(lengths.max()), draw)
         fields["rows"] = rows_to_compute(fields["input_mask"], settings.xla)
         return {tensor: fields[name] for name, tensor in self._inputs.items()}
+
+    def _outputs(self, mode: Mode) -> Tensors:
+        return self._network.outputs(self._inputs, self._job.config, mode)
 
     def _filled(self, windows: np.ndarray) -> np.ndarray:
         return filled(windows, self._job.micro_batch) if self._job.settings.xla else windows
@@ -54,8 +61,7 @@ class TrainingGraph(PredictionGraph):
         self._seed = seed
         self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
         self._loss_weights = tf.placeholder(tf.float32, [None, None], "loss_weights")  # [B, terms]
-        mode = Mode(self._precision, self._dropout_seed, settings.recompute)
-        outputs = self._network.outputs(self._inputs, job.config, mode)
+        outputs = self._outputs(Mode(self._precision, self._dropout_seed, settings.recompute))
         losses = self._network.losses(outputs, self._inputs)
         self.optimizer = Optimizer(
             tf.reduce_sum(tf.reshape(losses, tf.shape(self._loss_weights)) * self._loss_weights),
@@ -73,8 +79,12 @@ class TrainingGraph(PredictionGraph):
             accumulate=True,
             sparse_sums=not (settings.xla or settings.deterministic) and job.cluster.gpu is None,
             reduce_in_float16=settings.reduce_in_float16,
+            rate_share=RateShares(job.config, settings.layer_decay, settings.freeze_layers),
+            average_decay=settings.ema if steps else None,
         )
-        self.state = tf.global_variables()
+        self.state = _by_name(tf.global_variables())
+        if self.optimizer.averages:
+            self._predict_with({**self.weights, **self.optimizer.averages})
 
     def training_feed(
         self, windows: np.ndarray, weights: np.ndarray, batch_index: int, micro_index: int
@@ -86,6 +96,15 @@ class TrainingGraph(PredictionGraph):
             self._loss_weights: np.outer(counted, weights),
             self._dropout_seed: [self._seed, batch_index << 24 | micro_index],
         }
+
+    def _predict_with(self, weights: dict[str, tf.Variable]) -> None:
+        self.weights, root = weights, tf.get_variable_scope()
+        with tf.variable_scope(root, custom_getter=lambda getter, name, **_: weights[name]):
+            self.outputs = self._outputs(Mode(self._precision))
+
+
+def _by_name(variables: list[tf.Variable]) -> dict[str, tf.Variable]:
+    return {variable.op.name: variable for variable in variables}
 
 
 def _rule(settings: Settings) -> Rule:

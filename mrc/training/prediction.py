@@ -51,5 +51,5 @@ def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float])
 
 
 def weights_for(job: Job, graph: PredictionGraph, path: PathLike) -> LoadedWeights:
-    shapes = {weight.op.name: tuple(weight.shape.as_list()) for weight in graph.weights}
+    shapes = {name: tuple(weight.shape.as_list()) for name, weight in graph.weights.items()}
     return load_weights(path, shapes, job.task.head)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import contextmanager
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -28,9 +28,8 @@ class Session:
             lambda step_context: step_context.session.run(fetches, feed)
         )
 
-    def values(self, variables: Sequence[tf.Variable]) -> dict[str, np.ndarray]:
-        fetched = self.run({variable.op.name: variable for variable in variables})
-        return {name: np.asarray(value) for name, value in fetched.items()}
+    def values(self, variables: dict[str, tf.Variable]) -> dict[str, np.ndarray]:
+        return {name: np.asarray(value) for name, value in self.run(variables).items()}
 
 
 @contextmanager
