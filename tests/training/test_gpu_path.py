@@ -17,8 +17,8 @@ from tests.models.families.tiny import CONFIGS
 
 VARIANTS = [
     *((task, {}) for task in TASKS),
-    ("ner", {"crf": True, "optimizer": "momentum"}),
-    ("pretrain", {"optimizer": "lamb", "recompute": True}),
+    ("ner", {"crf": True, "optimizer": "momentum", "ema": 0.9}),
+    ("pretrain", {"optimizer": "lamb", "recompute": True, "ema": 0.9, "freeze_layers": 0}),
     *(("classify", {"family": name}) for name in ("albert", "deberta-v2", "modernbert")),
 ]
 # The host would wait for the size of the first two, and op determinism refuses the third.

@@ -15,6 +15,8 @@ from tests.toy import (
     value_of,
 )
 
+pytestmark = pytest.mark.lengthy
+
 RECIPE = [
     *("--layer_decay", 0.8, "--freeze_layers", 1, "--ema", 0.9, "--lr", 0.01),
     *("--max_steps", 12, "--eval_epochs", 0, "--precision", "float16", "--recompute"),
