@@ -16,7 +16,7 @@ from preprocess.windows.dumps import write_array
 from preprocess.windows.findings import Faults
 from preprocess.windows.store import Built
 
-FORMAT = 3  # part of an entry's name: raise it when the same input would give another entry
+FORMAT = 4  # part of an entry's name: raise it when the same input would give another entry
 
 _SUMMARY, _CHECKSUMS = "summary.json", "checksums.json"
 
@@ -70,9 +70,9 @@ def open_entry(
         examples = [restore(*[texts[x] if type(x) is int else x for x in row]) for row in rows]
         return [x._replace(source=renamed(x.source)) for x in examples] if moved else examples
 
-    count, first_few, first_of_kind = summary["faults"]
+    count, first_few, first_of_kind, causes = summary["faults"]
     firsts = {kind: renamed(line) for kind, line in first_of_kind.items()}
-    faults = Faults(count, list(map(renamed, first_few)), firsts)
+    faults = Faults(count, list(map(renamed, first_few)), firsts, causes)
     built = Built(arrays, summary["report"], load_examples, faults, summary["labels"])
     return built, list(map(renamed, summary["warnings"]))
 

@@ -18,6 +18,7 @@ class Faults(NamedTuple):
     examples: int = 0  # how many have a fault
     first_few: Sequence[str] = ()  # a line for each of the first examples
     first_of_kind: Mapping[str, str] = {}  # the source and cause of each kind's first case
+    causes: Mapping[str, Sequence[str]] = {}  # all of each example's, by its id
 
     def refuse(self, noun: str) -> None:
         """What --strict does: stop if any label was repaired or could not be used."""
@@ -35,13 +36,13 @@ class Findings:
     def __init__(self, examples: Sequence[Any], kinds: Sequence[str]) -> None:
         self._examples = examples
         self._found: dict[str, list[tuple[int, str]]] = {kind: [] for kind in kinds}
-        self._first_causes: dict[int, str] = {}
+        self._causes: dict[int, list[str]] = {}
 
     def note(self, kind: str, index: int, cause: str = "") -> None:
         """Count a case under `kind`. Giving a cause makes it an error under --strict."""
         self._found[kind].append((index, cause))
         if cause:
-            self._first_causes.setdefault(index, cause)
+            self._causes.setdefault(index, []).append(cause)
 
     def note_where(self, kind: str, is_case: Any, cause: str = "") -> None:
         """`is_case` has a truth value for each example."""
@@ -58,13 +59,14 @@ class Findings:
         }
 
     def faults(self) -> Faults:
-        examples, causes = self._examples, self._first_causes
+        examples, causes = self._examples, self._causes
         shown = sorted(causes)[:_FAULTS_SHOWN]
         firsts = {kind: cases[0] for kind, cases in self._found.items() if cases and cases[0][1]}
         return Faults(
             len(causes),
-            [f"{examples[n].source} (id {examples[n].id}): {causes[n]}" for n in shown],
+            [f"{examples[n].source} (id {examples[n].id}): {causes[n][0]}" for n in shown],
             {kind: f"{examples[n].source}: {cause}" for kind, (n, cause) in firsts.items()},
+            {examples[n].id: causes[n] for n in causes},
         )
 
 
