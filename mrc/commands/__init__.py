@@ -9,8 +9,10 @@ from typing import Sequence
 
 from mrc import __version__, machine
 from mrc.commands.console import exit_code_of, start_logging
+from mrc.commands.flags import words_for
 from mrc.commands.parser import Parser
 from mrc_base.errors import UserError
+from mrc_base.files import read_object
 
 VERBS = (
     "train",
@@ -35,6 +37,8 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
+    if len(words) == 1 and words[0].endswith(".json"):  # run_qa.py takes its flags so, too
+        words = words_for(read_object(words[0], example='{"learning_rate": 5e-5}'))
     named = bool(words) and not words[0].startswith("-")
     verb = words.pop(0) if named else "train"
     if verb not in VERBS:

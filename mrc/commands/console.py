@@ -18,6 +18,7 @@ from mrc_base.errors import Diverged, Interrupted, RankLost, UserError
 from mrc_base.log import Backlog, Wording, log, printable
 
 _SECONDS_FOR_RANK_0_TO_SPEAK = 3
+_REWINDING = ("overwrite", "overwrite_output_dir", "resume_step")
 _READER_HAS_LEFT = (errno.EPIPE, errno.EIO)  # a closed pipe, and a terminal that has hung up
 
 
@@ -118,7 +119,7 @@ def _how_to_go_on(words: Sequence[str]) -> str:
     verb = words[0] if words and not words[0].startswith("-") else "train"
     if verb not in ("train", "sweep") and "input" not in given:
         return "Run the same command to start again."
-    rewinding = " and ".join(f"--{name}" for name in ("overwrite", "resume_step") if name in given)
+    rewinding = " and ".join(f"--{name}" for name in _REWINDING if name in given)
     return f"Run the same command again{rewinding and f', without {rewinding},'} to resume."
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any, Container
+import numbers
+import os
+from typing import Any, Container, Mapping
 
 from mrc.settings import DECLARED, Setting, values
 from mrc.settings.declaration import declared_in
 from mrc.tasks.task_setting import TASK
+from mrc_base.errors import UserError
 
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
 
@@ -43,6 +46,27 @@ def add_flag(section: Any, name: str, setting: Setting, **options: Any) -> None:
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(arguments).items() if name in DECLARED}
+
+
+def words_for(settings: Mapping[str, Any]) -> list[str]:
+    """The flags that say the same as `settings`. None and [] mean "not given"."""
+    words = []
+    for name, value in settings.items():
+        items = list(value) if isinstance(value, (list, tuple, range)) else [value]
+        if value is not None and items:
+            words += [f"--{name}", *(_word(name, item) for item in items)]
+    return words
+
+
+def _word(name: str, value: Any) -> str:
+    if isinstance(value, (str, os.PathLike)):
+        return os.fspath(value)
+    if not isinstance(value, numbers.Real):
+        raise UserError(
+            f"{name}: expected a number, a string or a path, or a list of them, not a "
+            f"{type(value).__name__}. Data must be in a file."
+        )
+    return str(value).lower()
 
 
 def argument_type(parse: values.Parser) -> values.Parser:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import difflib
 import re
 from typing import NoReturn, Sequence
 
+from mrc.settings.aliases import likely_meant
 from mrc_base.errors import UserError
 
 
@@ -23,12 +23,22 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
         arguments, unknown = self.parse_known_args([_with_underscores(word) for word in words])
-        if unknown:
-            flag = unknown[0].partition("=")[0]
-            guesses = difflib.get_close_matches(flag, self._option_string_actions, n=1, cutoff=0.7)
-            hint = f" Did you mean {guesses[0]}?" if guesses else ""
-            raise UserError(f"unknown argument {flag}.{hint} See `{self.prog} --help`.")
+        # What follows an unknown flag is taken for its value.
+        flags = [word.partition("=")[0] for word in unknown if re.match(r"--?[^\d.\s]", word)]
+        lines = [f"unknown argument {word}.{self._hint(word)}" for word in flags or unknown]
+        if lines:
+            between = "\n" if len(lines) > 1 else " "
+            raise UserError(between.join([*lines, f"See `{self.prog} --help`."]))
         return arguments
+
+    def _hint(self, word: str) -> str:
+        offered = [
+            flag.lstrip("-")
+            for flag, action in self._option_string_actions.items()
+            if flag.startswith("--") and action.help != argparse.SUPPRESS
+        ]
+        meant = likely_meant(word.lstrip("-"), offered)
+        return f" Did you mean --{meant}?" if meant else ""
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See `{self.prog} --help`.")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import Any, Mapping
 
 from mrc.settings import DECLARED, Setting
+from mrc.settings.aliases import likely_meant
 from mrc_base.errors import UserError
 
-_LONG_NAMES = {"learning_rate": "lr", "batch_size": "n_batch", "output_dir": "checkpoint_dir"}
 _MOST_NAMES_LISTED = 30
 
 
@@ -43,9 +42,8 @@ def parse_item(name: str, value: Any, known: Mapping[str, Setting] = DECLARED) -
 def setting_named(name: str, known: Mapping[str, Setting] = DECLARED) -> Setting:
     if name in known:
         return known[name]
-    meant = {long: short for long, short in _LONG_NAMES.items() if short in known}
-    guesses = difflib.get_close_matches(name.lower(), [*known, *meant], n=1)
-    hint = f" Did you mean {meant.get(guesses[0], guesses[0])}?" if guesses else ""
+    meant = likely_meant(name, known)
+    hint = f" Did you mean {meant}?" if meant else ""
     if len(known) <= _MOST_NAMES_LISTED:
         hint += f" The settings: {', '.join(known)}."
     raise UserError(f"there is no setting {name!r}.{hint}")
