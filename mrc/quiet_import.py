@@ -1,10 +1,11 @@
-"""Hide what a library writes to stderr as it loads, wherever it happens to be imported first.
+"""Load TensorFlow quietly and quickly, wherever it happens to be imported first.
 
-TensorFlow's C++ speaks before it has read its own log level, so no variable can stop it.
+Its C++ speaks before it has read its own log level, so no variable can stop it.
 """
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib.machinery import ModuleSpec
@@ -44,8 +45,22 @@ def _quietly(execute: Any, module: ModuleType) -> None:
     try:
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), _STDERR)
-        execute(module)
+        _quickly(execute, module)
     finally:
         sys.stderr.flush()
         os.dup2(stderr, _STDERR)
         os.close(stderr)
+
+
+def _quickly(execute: Any, module: ModuleType) -> None:
+    """Two fifths of the time go to Keras, which loads again on demand, and to seeking garbage."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("keras", None)  # its import then fails, which TensorFlow allows for
+    gc.disable()
+    try:
+        execute(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+        if modules["keras"] is None:
+            del modules["keras"]
