@@ -68,8 +68,11 @@ def test_the_average_is_scored_and_kept_and_resumes(toy, recipe_run, tmp_path, c
 
 @pytest.mark.drill
 @pytest.mark.horovod
-def test_two_ranks_match_one(toy, recipe_run, tmp_path):
-    ranks.run([*toy, *RECIPE, "--output_dir", tmp_path], 2)
-    assert_same_losses(tmp_path, recipe_run)
-    for name, weight in best_weights(tmp_path).items():
-        np.testing.assert_allclose(weight, best_weights(recipe_run)[name], atol=1e-3)
+def test_two_ranks_match_one(toy, tmp_path, capsys):
+    """In float32, since float16 would round the last bits of the ranks' sums into larger ones."""
+    flags, one, two = [*toy, *RECIPE, "--precision", "float32"], tmp_path / "1", tmp_path / "2"
+    run_here(capsys, *flags, "--output_dir", one)
+    ranks.run([*flags, "--output_dir", two], 2)
+    assert_same_losses(two, one)
+    kernel = "bert.encoder.layer.1.output.dense.weight"
+    np.testing.assert_allclose(best_weights(two)[kernel], best_weights(one)[kernel], atol=1e-5)
