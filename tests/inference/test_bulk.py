@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
-from mrc.inference import bulk
+from mrc.inference import bulk, computed
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.shards import UNFINISHED, unfinished_in
 from mrc.inference.trained import open_trained
@@ -29,23 +29,24 @@ import os, sys
 from mrc import machine
 machine.prepare_for_tensorflow()
 from mrc.commands import main
-from mrc.inference import bulk
+from mrc.inference import bulk, computed
 
-bulk.WINDOWS_IN_SHARD, bulk.EXAMPLES_IN_SHARD = 5, 3
+computed.WINDOWS_IN_SHARD, bulk.EXAMPLES_IN_SHARD = 5, 3
 name, calls = sys.argv.pop(), []
-write = getattr(bulk, name)
+module = bulk if hasattr(bulk, name) else computed
+write = getattr(module, name)
 def dying(*arguments):
     if calls:
         os.kill(os.getpid(), 9)
     calls.append(write(*arguments))
-setattr(bulk, name, dying)
+setattr(module, name, dying)
 sys.exit(main())
 """
 
 
 @pytest.fixture
 def small_shards(monkeypatch):
-    monkeypatch.setattr(bulk, "WINDOWS_IN_SHARD", 5)
+    monkeypatch.setattr(computed, "WINDOWS_IN_SHARD", 5)
     monkeypatch.setattr(bulk, "EXAMPLES_IN_SHARD", 3)
 
 
@@ -123,7 +124,7 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
     assert all(path.stat().st_ino == number for path, number in kept.items())
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bulk, "WINDOWS_IN_SHARD", 5)
+        patch.setattr(computed, "WINDOWS_IN_SHARD", 5)
         patch.setattr(bulk, "EXAMPLES_IN_SHARD", 3)
         assert "Resuming" in run_here(capsys, *words).err
     assert contents(out) == contents(toy_run / "seed_1")
