@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Mapping
 
-from models.config import BertConfig
+from models.config import BertConfig, Head
 from mrc import __version__
 from mrc.settings import Settings, layered
 from mrc.tasks import TASKS, changes_to_preset, default_model, task_for
+from mrc.tasks.data import file_setting, files_of
+from mrc.tasks.repeats import report_repeats
 from mrc.tasks.task import Task
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings, log
@@ -32,6 +35,9 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
     if given.get("negatives"):
         given = {"unanswerable": True, **given}
     settings = Settings(**{**layered(preset.defaults, given), "task": task_name})
+    if settings.dev_file and not _has_own_files(settings, "dev"):
+        flag = "--folds" if settings.folds else "--dev_share"
+        raise UserError(f"{flag} takes dev from the training data, so leave out --dev_file")
     settings = suited_to_data(settings, given)
     room = settings.max_seq_length - settings.max_query_length - FEWEST_IN_A_PAIR
     if room <= 0 and "max_query_length" not in given:
@@ -47,7 +53,7 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
     found: dict[str, Any] = {
         f"{split}_file": (str(path),)
         for split, path in published.items()
-        if split != "test" and f"{split}_file" not in given
+        if split != "test" and f"{split}_file" not in given and _has_own_files(settings, split)
     }
     if not given.keys() & _MODEL_SOURCES:
         found["model"] = default_model(task_for(settings).language)
@@ -110,15 +116,38 @@ def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> 
     )
 
 
-def load_splits(settings: Settings, tokenizer: Tokenizer) -> tuple[Task, dict[str, Features]]:
-    """The task, adapted to the training data, and the windows of each split that has files."""
+def load_splits(
+    settings: Settings, tokenizer: Tokenizer, head: Head | None = None
+) -> tuple[Task, dict[str, Features]]:
+    """The task, and the windows of each split that has files.
+
+    The task is adapted to the training data or, if there is none, to a trained model's `head`.
+    """
     task, splits = task_for(settings), {}
+    if head and not settings.train_file:
+        task = task.for_model(head, settings)
     for split in SPLITS:
-        files = getattr(settings, f"{split}_file")
+        files = files_of(settings, split)
         if files:
-            splits[split] = task.data.load(files, tokenizer, settings, split)
+            # What is odd in the training files has been said once.
+            with nullcontext() if _has_own_files(settings, split) else held_warnings():
+                splits[split] = task.data.load(files, tokenizer, settings, split)
             task = task.adapted_to(splits[split], settings) if split == "train" else task
     return task, splits
+
+
+def load_folds(
+    task: Task, settings: Settings, tokenizer: Tokenizer
+) -> dict[int, dict[str, Features]]:
+    """The splits of each fold, for the task that `load_splits` has adapted to the whole."""
+    with held_warnings():  # those of the whole say it all
+        return {
+            fold: {
+                split: task.data.load(settings.train_file, tokenizer, settings, split, fold)
+                for split in ("train", "dev")
+            }
+            for fold in range(1, (settings.folds or 0) + 1)
+        }
 
 
 def report_on(task: Task, splits: Mapping[str, Features], settings: Settings) -> dict[str, Any]:
@@ -129,7 +158,13 @@ def report_on(task: Task, splits: Mapping[str, Features], settings: Settings) ->
         except UserError as error:  # `train` has stopped on it already
             log.warning(f"dev: {error}")
     reports = {split: task.data.report(split, store, settings) for split, store in splits.items()}
+    for split, repeats in report_repeats(task.data, splits, settings).items():
+        reports[split].update(repeats)
     return {"format": 1, "task": task.name, **reports}
+
+
+def _has_own_files(settings: Settings, split: str) -> bool:
+    return file_setting(settings, split) == f"{split}_file"
 
 
 def _on_sample(settings: Settings) -> Settings:
@@ -142,7 +177,7 @@ def _on_sample(settings: Settings) -> Settings:
         settings,
         sample=True,
         train_file=(str(train),),
-        dev_file=(str(dev),),
+        dev_file=(str(dev),) if _has_own_files(settings, "dev") else (),
         bert_config_file=str(folder / "config.json"),
         vocab_file=str(folder / "vocab.txt"),
     )

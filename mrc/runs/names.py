@@ -7,6 +7,8 @@ RESULTS = "results.json"
 REPORT = "report.json"
 PAGE = "report.html"
 LOG = "log.txt"
+WARNINGS = "warnings.json"
+MISTAKES_FILES = ("mistakes.html", "doubtful_labels.csv")
 
 # In each seed's folder.
 PLANNED = "planned.json"
@@ -14,5 +16,6 @@ RESULT = "result.json"
 METRICS = "metrics.jsonl"
 BEST = "best"
 PREDICTION_FILES = ("predictions.json", "nbest.json", "null_odds.json")
+LABEL_PROBABILITIES = "label_probabilities.json"
 EVENTS = "tensorboard"
 TRACKERS = "trackers.json"

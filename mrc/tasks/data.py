@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Generic, Sequence, TypeVar
+from typing import Any, Generic, Mapping, Sequence, TypeVar
 
 from mrc.settings import Settings
 from mrc_base.files import sha256_of
@@ -13,6 +13,7 @@ from mrc_base.log import log
 from preprocess.windows.cache import DataSource
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.features import Features
+from preprocess.windows.parts import Part
 from preprocess.windows.shape import WindowShape
 from tokenizations.tokenizer import Tokenizer
 
@@ -20,7 +21,7 @@ F = TypeVar("F", bound=Features)
 
 
 class Data(ABC, Generic[F]):
-    """An example is whatever the task reads from a file. Others look only at its `id`."""
+    """An example is whatever the task reads from a file. Others look at its `id` and `group`."""
 
     @abstractmethod
     def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Any]:
@@ -30,9 +31,40 @@ class Data(ABC, Generic[F]):
     def windows_of(self, examples: Sequence[Any], tokenizer: Tokenizer, settings: Settings) -> Any:
         """Their `Features`, in memory, for prediction. Warn of text that is lost."""
 
+    def examples_of(self, split: str, files: Sequence[str], settings: Settings) -> Sequence[Any]:
+        """Those that the split uses, of `files` that are its own or copies of them."""
+        return source_of(files, settings, split).chosen(self.examples_in(files, settings))
+
     @abstractmethod
-    def load(self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str) -> F:
+    def load(
+        self,
+        files: Sequence[str],
+        tokenizer: Tokenizer,
+        settings: Settings,
+        split: str,
+        fold: int | None = None,
+    ) -> F:
         """The cached windows of `files`. `split` is "train", "dev" or "test"."""
+
+    def examples_behind(self, store: Any, split: str, settings: Settings) -> Sequence[Any]:
+        """The user's examples that a split's windows were made of, with their texts."""
+        return store.examples
+
+    def example_ids(self, store: F) -> list[str]:
+        """The user's example that each window was made for."""
+        return store.ids()
+
+    def asked_beside_group(self, example: Any) -> str:
+        """What else a model is given of an example."""
+        return ""
+
+    def disagree(self, one: Any, other: Any) -> bool:
+        """Whether two labelled copies of an example cannot both be right."""
+        return False
+
+    def warn_of_habits(self, who: str, store: F, predictions: Mapping[str, Any]) -> None:
+        """Warn if a model's dev score comes from a habit, and not from reading."""
+        return
 
     @abstractmethod
     def report(self, split: str, store: F, settings: Settings) -> dict[str, Any]:
@@ -58,9 +90,27 @@ class Data(ABC, Generic[F]):
         return sha256_of(path)
 
 
-def source_of(files: Sequence[str], settings: Settings, split: str) -> DataSource:
-    limit = settings.most_examples(split)
-    return DataSource(files, split == "train", limit, settings.encoding, settings.cache_dir)
+def file_setting(settings: Settings, split: str) -> str:
+    """The name of the setting that holds a split's files."""
+    held_out = split == "dev" and (settings.dev_share or settings.folds)
+    return "train_file" if held_out else f"{split}_file"
+
+
+def files_of(settings: Settings, split: str) -> Sequence[str]:
+    """Empty if the run has no such split."""
+    return getattr(settings, file_setting(settings, split))
+
+
+def source_of(
+    files: Sequence[str], settings: Settings, split: str, fold: int | None = None
+) -> DataSource:
+    """Folds count from 1. With --folds and no `fold`, train and dev are both the whole."""
+    part, limit = None, settings.most_examples(split)
+    if settings.dev_share and split != "test":
+        part = Part(2, settings.dev_share, 0, held_out=split == "dev")
+    elif settings.folds and fold:
+        part = Part(settings.folds, 1 / settings.folds, fold - 1, held_out=split == "dev")
+    return DataSource(files, split == "train", limit, settings.encoding, settings.cache_dir, part)
 
 
 def window_shape(settings: Settings) -> WindowShape:

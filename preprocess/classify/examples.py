@@ -13,3 +13,8 @@ class Text(NamedTuple):
     label: str | None = None
     source: str = ""
     ready: ReadyWindow | None = None
+
+    @property
+    def group(self) -> str:
+        """Copies of one example are held out together."""
+        return str(self.ready.input_ids.tolist()) if self.ready else " \0 ".join(self.parts)

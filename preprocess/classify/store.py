@@ -6,6 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from mrc_base.errors import UserError
 from preprocess.classify.build import build_windows, label_names
 from preprocess.classify.examples import Text
 from preprocess.classify.files import Columns, read_texts
@@ -56,14 +57,17 @@ def load_store(
     """Without `labels`, those of the files count: all of them, however few examples are used."""
 
     def build() -> Built:
-        texts = read_texts(source.paths, columns, source.encoding, labels)
-        own_labels, findings = label_names(texts), Findings(texts, ["dropped"])
+        whole = read_texts(source.paths, columns, source.encoding, labels)
+        own_labels, texts = label_names(whole), source.in_part(whole)
+        findings = Findings(texts, ["dropped"])
         if source.training:
-            check_training_labels(str(source), own_labels, texts)
+            check_training_labels(str(source), own_labels, whole)
             findings.note_where("dropped", [text.label is None for text in texts], "has no label")
             unlabelled = [text.source for text in texts if text.label is None]
             warn_of("examples dropped for lack of a label", unlabelled)
             texts = [text for text in texts if text.label is not None]
+            if not texts:
+                raise UserError(f"{source}: every example with a label is held out")
         kept = at_most(source.limit, texts)
         built = build_windows(kept, tokenizer, shape)
         report = {**built.report, **findings.counts(), **findings.ids()}

@@ -31,6 +31,11 @@ class Sentence(NamedTuple):
     repair: str = ""  # what was wrong with the labels
     ready: ReadyWindow | None = None  # in place of the text
 
+    @property
+    def group(self) -> str:
+        """Copies of one sentence are held out together."""
+        return str(self.ready.input_ids.tolist()) if self.ready else self.text
+
 
 class Asked(NamedTuple):
     """The columns that the user named: by number from 1 in CoNLL, and by name in other layouts."""

@@ -14,7 +14,7 @@ from preprocess.ner.files import read_sentences
 from preprocess.ner.ready import read_ready, ready_windows
 from preprocess.ner.tags import UNTAGGED
 from preprocess.windows.cache import DataSource, cached
-from preprocess.windows.features import INPUTS, Draw, at_most
+from preprocess.windows.features import INPUTS, Draw
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, RaggedStore
 from tokenizations.runs import run_bounds
@@ -78,10 +78,10 @@ def load_store(
         bare = [sentence.source for sentence in ready if sentence.entities is None]
         if source.training and bare:
             raise UserError(f"{bare[0]}: has no label_ids to train on")
-        return build_store(at_most(source.limit, ready), tokenizer, shape, labels or names)
+        return build_store(source.chosen(ready), tokenizer, shape, labels or names)
 
     def build() -> Built:
-        sentences = at_most(source.limit, read_sentences(source.paths, source.encoding, asked))
+        sentences = source.chosen(read_sentences(source.paths, source.encoding, asked))
         return build_windows(sentences, tokenizer, shape, labels, source.training)
 
     key = ["ner", shape.max_seq_length, shape.doc_stride, shape.window_overlap, labels, asked]

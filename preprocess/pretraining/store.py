@@ -123,6 +123,8 @@ def load_store(
 
     def build() -> Built:
         documents = read_documents(source.paths, source.encoding)
+        if source.part:
+            documents = iter(source.in_part(list(documents), " ".join))
         corpus, report = build_corpus(documents, tokenizer, room)
         if len(corpus.starts) < 2:
             raise UserError(

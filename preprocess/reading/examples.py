@@ -32,6 +32,11 @@ class Question(NamedTuple):
     source: str = ""
 
     @property
+    def group(self) -> str:
+        """Questions on one passage are held out together."""
+        return self.context
+
+    @property
     def kind(self) -> str:
         """What most gold answers are: span, yes, no or no_answer. A tie goes to the first given."""
         kinds = [_KINDS.get(answer, "span") for answer in self.answers or [UNKNOWN]]

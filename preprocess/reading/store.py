@@ -11,7 +11,7 @@ from preprocess.reading.build import build_windows
 from preprocess.reading.examples import Question, restored
 from preprocess.reading.files import read_questions
 from preprocess.windows.cache import DataSource, cached
-from preprocess.windows.features import Draw, at_most
+from preprocess.windows.features import Draw
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built, Store
 from preprocess.windows.template import PAD_ROW, Segments
@@ -130,7 +130,7 @@ def load_store(
     yes_no: bool = False,
 ) -> WindowStore:
     def build() -> Built:
-        questions = at_most(source.limit, read_questions(source.paths, source.encoding))
+        questions = source.chosen(read_questions(source.paths, source.encoding))
         return build_windows(questions, tokenizer, shape, source.training, unanswerable, yes_no)
 
     key = ["reading", astuple(shape), unanswerable, yes_no]

@@ -6,6 +6,8 @@ import hashlib
 import json
 import os
 from contextlib import contextmanager, suppress
+from itertools import compress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
@@ -14,6 +16,8 @@ from mrc_base.files import PathLike, sha256_of
 from mrc_base.lock import Lock
 from mrc_base.log import held_warnings, log
 from preprocess.windows.entries import FORMAT, is_intact, open_entry, save_entry
+from preprocess.windows.features import at_most
+from preprocess.windows.parts import Part, TooFewGroups
 from preprocess.windows.store import Built
 from tokenizations.tokenizer import Tokenizer
 
@@ -28,14 +32,32 @@ class DataSource(NamedTuple):
     limit: int | None = None  # on the number of examples
     encoding: str | None = None
     cache_dir: PathLike | None = None
+    part: Part | None = None  # of the files' examples, where some are held out
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.paths))
 
+    def chosen(self, examples: Sequence[Any]) -> Sequence[Any]:
+        """Those of the files' examples that the split uses."""
+        return at_most(self.limit, self.in_part(examples))
+
+    def in_part(
+        self, examples: Sequence[Any], group_of: Callable[[Any], str] = attrgetter("group")
+    ) -> Sequence[Any]:
+        if self.part is None:
+            return examples
+        try:
+            return list(compress(examples, self.part.holds(list(map(group_of, examples)))))
+        except TooFewGroups as count:
+            raise UserError(
+                f"{self}: has {count} different passage(s) or text(s), too few to cut into "
+                f"{self.part.among} parts. Those that are the same stay on one side."
+            ) from None
+
 
 def cached(
     source: DataSource,
-    tokenizer: Tokenizer,
+    tokenizer: Tokenizer | None,
     key: Sequence[Any],
     build: Callable[[], Built],
     restore: Callable[..., Any] = tuple,
@@ -47,8 +69,8 @@ def cached(
     """
     files = [str(path) for path in source.paths]
     contents = [sha256_of(file) for file in files]
-    how_read = [source.training, source.limit, source.encoding]
-    identity = json.dumps([FORMAT, contents, tokenizer.fingerprint, key, how_read])
+    how_read = [source.training, source.limit, source.encoding, *(source.part or ())]
+    identity = json.dumps([FORMAT, contents, tokenizer and tokenizer.fingerprint, key, how_read])
     fingerprint = hashlib.sha256(identity.encode("ascii")).hexdigest()
     entry = Path(source.cache_dir or default_cache_dir()).expanduser() / fingerprint[:32]
     folder = entry / STORE

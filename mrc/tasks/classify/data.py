@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Sequence
 
 from mrc.settings import Settings
-from mrc.tasks.data import Data, source_of, warn_of_unknown_tokens, window_shape
+from mrc.tasks.data import Data, files_of, source_of, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
-from mrc_base.log import log
+from mrc_base.log import held_warnings, log
 from preprocess.classify.examples import Text
 from preprocess.classify.files import Columns, read_texts
 from preprocess.classify.labels import no_labels
@@ -36,9 +36,14 @@ class ClassifyData(Data[TextStore]):
         return store
 
     def load(
-        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
+        self,
+        files: Sequence[str],
+        tokenizer: Tokenizer,
+        settings: Settings,
+        split: str,
+        fold: int | None = None,
     ) -> TextStore:
-        source, shape = source_of(files, settings, split), window_shape(settings)
+        source, shape = source_of(files, settings, split, fold), window_shape(settings)
         store = load_store(source, tokenizer, shape, _columns(settings), self.labels)
         if settings.strict:
             store.faults.refuse("example")
@@ -46,6 +51,15 @@ class ClassifyData(Data[TextStore]):
             kinds = ("single texts", "pairs")[:: 1 if self.pairs else -1]
             raise UserError(f"{source}: holds {kinds[0]}, and the training data {kinds[1]}")
         return store
+
+    def examples_behind(self, store: TextStore, split: str, settings: Settings) -> list[Text]:
+        used = set(store.ids())
+        with held_warnings():  # they were shown when the store was loaded
+            texts = self.examples_in(files_of(settings, split), settings)
+        return [text for text in texts if text.id in used]
+
+    def disagree(self, one: Text, other: Text) -> bool:
+        return one.label != other.label
 
     def report(self, split: str, store: TextStore, settings: Settings) -> dict[str, Any]:
         golds, unseen = store.golds(), _unseen(store)

@@ -19,6 +19,7 @@ from preprocess.ner.files import read_sentences
 from preprocess.ner.ready import labels_file, read_ready
 from preprocess.ner.store import TaggedStore, build_store, load_store
 from preprocess.ner.tags import types_among
+from preprocess.windows.parts import folded
 from tokenizations.tokenizer import Tokenizer
 
 _FAULTS = {
@@ -46,9 +47,14 @@ class NerData(Data[TaggedStore]):
         return store
 
     def load(
-        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
+        self,
+        files: Sequence[str],
+        tokenizer: Tokenizer,
+        settings: Settings,
+        split: str,
+        fold: int | None = None,
     ) -> TaggedStore:
-        source = source_of(files, settings, split)
+        source = source_of(files, settings, split, fold)
         store = load_store(source, tokenizer, window_shape(settings), self.labels, _asked(settings))
         if source.training and not store.report["entities"]:
             labelled(store.examples)
@@ -56,6 +62,9 @@ class NerData(Data[TaggedStore]):
         if settings.strict:
             store.faults.refuse("sentence")
         return store
+
+    def disagree(self, one: Sentence, other: Sentence) -> bool:
+        return _named(one) != _named(other)
 
     def report(self, split: str, store: TaggedStore, settings: Settings) -> dict[str, Any]:
         report = dict(store.report)
@@ -99,6 +108,14 @@ class NerData(Data[TaggedStore]):
         if not (are_tfrecords([path]) and names.exists()):
             return sha256_of(path)
         return hashlib.sha256((sha256_of(path) + sha256_of(names)).encode("ascii")).hexdigest()
+
+
+def _named(sentence: Sentence) -> list[tuple[str, str]]:
+    """Its entities by their words, which stay the same however the text is spaced."""
+    return [
+        (folded(sentence.text[start:end]) or f"{start}-{end}", type_)
+        for start, end, type_ in sorted(sentence.entities or ())
+    ]
 
 
 def _asked(settings: Settings) -> Asked:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
@@ -32,11 +33,20 @@ class PretrainData(Data[MaskedWindows]):
         return store
 
     def load(
-        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
+        self,
+        files: Sequence[str],
+        tokenizer: Tokenizer,
+        settings: Settings,
+        split: str,
+        fold: int | None = None,
     ) -> MaskedWindows:
         store: MaskedWindows
-        shards, source = find_shards(files), source_of(files, settings, split)
+        shards, source = find_shards(files), source_of(files, settings, split, fold)
         shape = window_shape(settings)
+        if settings.folds or (shards and source.part):
+            raise UserError(
+                "--task pretrain has no --folds, and --dev_share only for text. Give --dev_file."
+            )
         if shards:
             held_out = [shard for shard in shards if "_test_" in shard.name]  # as NVIDIA names them
             if source.training and 0 < len(held_out) < len(shards):
@@ -53,8 +63,16 @@ class PretrainData(Data[MaskedWindows]):
         store.few_shapes, store.origin = settings.xla, origin_of(files)
         return store
 
+    def examples_behind(self, store: Any, split: str, settings: Settings) -> Sequence[Any]:
+        """A corpus is too large to compare text by text, so `report` compares its files."""
+        return ()
+
     def report(self, split: str, store: MaskedWindows, settings: Settings) -> dict[str, Any]:
         report = {"windows": len(store), **store.report}
+        trained_on = {Path(name).resolve() for name in settings.train_file}
+        for name in getattr(settings, f"{split}_file") if split != "train" else ():
+            if Path(name).resolve() in trained_on:
+                log.warning(f"{split}: {name} is also trained on, so the score is too high")
         if isinstance(store, TextWindows):
             return _text_report(split, store, report)
         log.info(f"{split}: {len(store):,} records of {report['shards']:,} shard(s), ready masked")

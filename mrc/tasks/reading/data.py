@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
@@ -21,8 +21,10 @@ from preprocess.reading.examples import Question
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import WindowStore, build_store, load_store
 from preprocess.windows.dumps import write_dump
+from preprocess.windows.parts import folded
 from tokenizations.tokenizer import Tokenizer
 
+_HARDLY_EVER = 0.1  # as often as the labels ask for
 _COUNTS = {
     "repaired": "labels repaired",
     "ambiguous": "ambiguous",
@@ -65,9 +67,14 @@ class ReadingData(Data[WindowStore]):
         return store
 
     def load(
-        self, files: Sequence[str], tokenizer: Tokenizer, settings: Settings, split: str
+        self,
+        files: Sequence[str],
+        tokenizer: Tokenizer,
+        settings: Settings,
+        split: str,
+        fold: int | None = None,
     ) -> WindowStore:
-        source = source_of(files, settings, split)
+        source = source_of(files, settings, split, fold)
         store = load_store(
             source, tokenizer, window_shape(settings), self.unanswerable, self.yes_no
         )
@@ -83,6 +90,44 @@ class ReadingData(Data[WindowStore]):
         if settings.negatives and split == "dev" and _all_answered(store.examples):
             return negatives.for_tuning(store, settings.negatives, tokenizer)
         return store
+
+    def examples_behind(
+        self, store: WindowStore, split: str, settings: Settings
+    ) -> Sequence[Question]:
+        return _plain(store).examples
+
+    def example_ids(self, store: WindowStore) -> list[str]:
+        """A question that is put to a wrong passage has a null before its id."""
+        own = len(_plain(store))
+        return [key if window < own else key[1:] for window, key in enumerate(store.ids())]
+
+    def asked_beside_group(self, example: Question) -> str:
+        return example.text
+
+    def disagree(self, one: Question, other: Question) -> bool:
+        """An answer and a longer one that holds it are a matter of taste."""
+        if one.kind != other.kind:
+            return True
+        ours, theirs = ([folded(gold.text) for gold in x.answers or ()] for x in (one, other))
+        return one.kind == "span" and not any(a in b or b in a for a in ours for b in theirs)
+
+    def warn_of_habits(self, who: str, store: WindowStore, predictions: Mapping[str, str]) -> None:
+        if not self.unanswerable:
+            return
+        questions = labelled(_plain(store).examples)
+        total, lacking = len(questions), sum(each.kind == "no_answer" for each in questions)
+        declined = sum(not predictions[each.id] for each in questions)
+        facts = f"{declined:,} of {total:,} dev questions, of which {lacking:,} have no answer"
+        if total - declined < _HARDLY_EVER * (total - lacking):
+            log.warning(
+                f"{who} {'always' if declined == total else 'nearly always'} declines ({facts}), "
+                "so its score says little of its reading. Train longer, or a larger model."
+            )
+        elif declined < _HARDLY_EVER * lacking:
+            log.warning(
+                f"{who} {'hardly ever' if declined else 'never'} declines ({facts}). "
+                "Train on more questions that have none, or add --negatives 0.5."
+            )
 
     def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
         self.warn_of_misfits(split, _plain(store).examples)

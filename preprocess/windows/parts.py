@@ -1,0 +1,52 @@
+"""Cut examples into parts, to hold some out. Those of one `group` always stay together."""
+
+from __future__ import annotations
+
+import hashlib
+import unicodedata
+from bisect import bisect_left
+from collections import Counter
+from itertools import accumulate
+from typing import NamedTuple, Sequence
+
+
+class Part(NamedTuple):
+    """One of `among` parts, or all but that one. Each but the last holds `share` of the examples."""
+
+    among: int
+    share: float
+    number: int  # from 0
+    held_out: bool  # the part itself, and not the rest
+
+    def holds(self, groups: Sequence[str]) -> list[bool]:
+        """For each example, given its group. Neither their order nor any seed plays a part."""
+        digests = {group: _digest(group) for group in set(groups)}
+        sizes = Counter(digests[group] for group in groups)
+        if len(sizes) < self.among:
+            raise TooFewGroups(len(sizes))
+        shuffled = sorted(sizes)
+        edges = self._edges([sizes[digest] for digest in shuffled])
+        inside = set(shuffled[edges[self.number] : edges[self.number + 1]])
+        return [(digests[group] in inside) == self.held_out for group in groups]
+
+    def _edges(self, sizes: Sequence[int]) -> list[int]:
+        """The group at which each part begins: the nearest to its share that leaves none empty."""
+        ends, edges = list(accumulate(sizes)), [0]
+        middles = [end - size / 2 for end, size in zip(ends, sizes)]
+        for number in range(1, self.among):
+            nearest = bisect_left(middles, number * self.share * ends[-1])
+            edges.append(min(max(nearest, edges[-1] + 1), len(sizes) - self.among + number))
+        return [*edges, len(sizes)]
+
+
+class TooFewGroups(Exception):
+    """Its argument is how many there are."""
+
+
+def folded(text: str) -> str:
+    """The same for copies of a text that differ in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def _digest(group: str) -> bytes:
+    return hashlib.sha256(folded(group).encode("utf-8", "surrogatepass")).digest()
