@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from mrc.commands import config_file, flags
+from mrc.commands import config_file, flags, foreign
 from mrc.commands.console import show
 from mrc.experiments.seed_table import results_table
 from mrc.settings import Settings, values
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BOOL",
         help="try a few steps, write no run, and print the steps, time and memory that it needs",
     )
+    foreign.add_flags(parser)
 
 
 def add_setting_flags(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +55,14 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    carry_out(arguments)
+    return 0
+
+
+def carry_out(arguments: argparse.Namespace) -> Path | None:
+    """Return the run folder, or None after a dry run."""
     started = time.perf_counter()
+    foreign.translate(arguments)
     from mrc import inputs
 
     old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
@@ -75,10 +83,12 @@ def run(arguments: argparse.Namespace) -> int:
 
     cluster = Cluster(settings)  # before slow work, while the others wait
     job = prepare(settings, cluster)
+    run_folder = None
     if arguments.dry_run:
         show(str(rehearse(job, time.perf_counter() - started)))
     else:
         results, folder = train(job)
+        run_folder = folder.path
         show(results_table(results, job.task.metrics))
         if job.task.scorer:
             show(f"Scorer: {job.task.scorer}")
@@ -88,7 +98,7 @@ def run(arguments: argparse.Namespace) -> int:
     if settings.sample:
         show(sample_notice(settings.task))
     cluster.warn_of_fallbacks()  # the first warning has long scrolled away
-    return 0
+    return run_folder
 
 
 def _write_page(run: Path) -> None:

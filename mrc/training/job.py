@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Mapping
 
 from models.config import BertConfig
+from models.depths import RateShares
 from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
@@ -67,6 +68,7 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
     tokenizer = inputs.open_tokenizer(settings, model)
     hashes = _hashes(settings, model, tokenizer)
     config = inputs.open_config(settings, model, tokenizer)
+    RateShares(config, frozen_layers=settings.freeze_layers)  # refuses before a folder is taken
     task, splits = inputs.load_splits(settings, tokenizer)
     _refuse_changes(hashes, _hashes(settings, model, tokenizer), "while being read. Run again.")
     if "dev" in splits:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Sequence
 
 
 class Part(NamedTuple):
-    """One of `among` parts, or all but that one. Each but the last holds `share` of the examples."""
+    """One of `among` parts, or all but that one. Each but the last has `share` of the whole."""
 
     among: int
     share: float
