@@ -60,6 +60,8 @@ def words_for(settings: Mapping[str, Any]) -> list[str]:
 
 def _word(name: str, value: Any) -> str:
     if isinstance(value, (str, os.PathLike)):
+        if os.fspath(value).startswith("--"):
+            raise UserError(f"{name}: {os.fspath(value)!r} would be taken for a flag")
         return os.fspath(value)
     if not isinstance(value, numbers.Real):
         raise UserError(

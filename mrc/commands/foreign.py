@@ -10,7 +10,6 @@ from typing import Any, Mapping, NamedTuple
 
 from mrc import machine
 from mrc.commands import flags
-from mrc.runs.run_folder import RunFolder
 from mrc.settings import DECLARED, layered, values
 from mrc.settings.aliases import ALIASES
 from mrc.tasks.task_setting import TASK
@@ -193,6 +192,8 @@ class _Translation:
             if "do_train" in self.theirs:
                 self._tell("--do_train is not needed")
             return
+        from mrc.runs.run_folder import RunFolder
+
         typed = self._typed("do_train") or f"--{asked[0]} without --do_train"
         folder = self.ours.get("checkpoint_dir")
         if folder and RunFolder(Path(folder)).holds_a_run():

@@ -14,7 +14,7 @@ from tests.toy import run_here, value_of
     ("words", "message"),
     [
         ("trian", "Did you mean train?"),
-        ("--learning_rate 1", "unknown argument --learning_rate"),
+        ("--learning_speed 1", "unknown argument --learning_speed"),
         ("--n_bach 4", "Did you mean --n_batch?"),
         ("--task mnli", "expected one of drcd"),
         ("--lr nan", "expected a number"),
