@@ -5,10 +5,11 @@ from __future__ import annotations
 import difflib
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Sequence
 
-from mrc import __version__, machine
-from mrc.commands.console import exit_code_of, start_logging
+from mrc import __version__
+from mrc.commands.console import run_as_program
 from mrc.commands.flags import words_for
 from mrc.commands.parser import Parser
 from mrc_base.errors import UserError
@@ -17,6 +18,7 @@ from mrc_base.files import read_object
 VERBS = (
     "train",
     "preprocess",
+    "inspect",
     "evaluate",
     "predict",
     "export",
@@ -31,9 +33,14 @@ VERBS = (
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    machine.prepare_for_tensorflow()
-    start_logging()
-    return exit_code_of(_dispatch, sys.argv[1:] if words is None else words)
+    return run_as_program(_dispatch, sys.argv[1:] if words is None else words)
+
+
+def parser_for(verb: str) -> Parser:
+    parser = Parser(f"run-mrc {verb}", _summary(verb))
+    parser.add_argument("--version", action="version", version=f"run-mrc {__version__}")
+    _module_of(verb).add_arguments(parser)
+    return parser
 
 
 def _dispatch(words: list[str]) -> int:
@@ -46,18 +53,20 @@ def _dispatch(words: list[str]) -> int:
         hint = f"Did you mean {guesses[0]}?" if guesses else f"The verbs: {', '.join(VERBS)}."
         raise UserError(f"there is no verb {verb!r}. {hint}")
 
-    summary = _summary(verb)
+    parser = parser_for(verb)
+    if not named:
+        parser.prog = "run-mrc [VERB]"
     if not named and {"-h", "--help"} & set(words):
         listing = "\n".join(f"  {each:12}{_summary(each)}" for each in VERBS)
-        summary = (
+        parser.description = (
             f"verbs (`run-mrc VERB --help` has their flags):\n{listing}\n\nThe default is train."
         )
-    parser = Parser(f"run-mrc {verb if named else '[VERB]'}", summary)
-    parser.add_argument("--version", action="version", version=f"run-mrc {__version__}")
-    module = import_module(f"{__name__}.{verb}")
-    module.add_arguments(parser)
-    return module.run(parser.parse(words))
+    return _module_of(verb).run(parser.parse(words))
+
+
+def _module_of(verb: str) -> ModuleType:
+    return import_module(f"{__name__}.{verb}")
 
 
 def _summary(verb: str) -> str:
-    return str(import_module(f"{__name__}.{verb}").__doc__).splitlines()[0]
+    return str(_module_of(verb).__doc__).splitlines()[0]

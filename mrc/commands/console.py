@@ -17,6 +17,7 @@ from mrc.runs.failure import note_failure
 from mrc_base.errors import Diverged, Interrupted, RankLost, UserError
 from mrc_base.log import Backlog, Wording, log, printable
 
+EXIT_CODE_OF_MISTAKES = 2
 _SECONDS_FOR_RANK_0_TO_SPEAK = 3
 _REWINDING = ("overwrite", "overwrite_output_dir", "resume_step")
 _READER_HAS_LEFT = (errno.EPIPE, errno.EIO)  # a closed pipe, and a terminal that has hung up
@@ -59,6 +60,13 @@ class _BesideBars(logging.Handler):
         tqdm.write(self.format(record), file=sys.stderr)
 
 
+def run_as_program(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
+    """Take over this process's environment and log for `command`, and give its exit code."""
+    machine.prepare_for_tensorflow()
+    start_logging()
+    return exit_code_of(command, words)
+
+
 def start_logging() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # no locale may make Chinese an error
@@ -93,7 +101,7 @@ def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) 
     try:
         return command(list(words))
     except UserError as error:
-        return _fail(str(error), 2)
+        return _fail(str(error), EXIT_CODE_OF_MISTAKES)
     except Diverged as error:
         return _fail(f"{error}\nThe checkpoints and best model from before it are kept.", 1)
     except OSError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Mapping
 
 from mrc import machine
 from mrc.commands import flags
@@ -16,6 +17,13 @@ from mrc_base.files import atomic_files, write_json
 from mrc_base.log import log
 from preprocess.published import no_files, sample_notice
 
+if TYPE_CHECKING:
+    from mrc.tasks.task import Task
+    from preprocess.windows.features import Features
+    from tokenizations.tokenizer import Tokenizer
+
+_TOKENIZER = "tokenizer"  # a folder beside the dumps
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_task_flag(parser)
@@ -24,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=flags.argument_type(values.path),
         metavar="PATH",
-        help="where train.*, dev.*, test.* and report.json go",
+        help="where train.*, dev.*, test.*, tokenizer/ and report.json go",
     )
     parser.add_argument("--dump_format", choices=["npy", "jsonl", "tfrecord"], default="npy")
     flags.add_settings(parser, DataSettings)
@@ -34,24 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from mrc import inputs
+    from preprocess.windows.dumps import is_dumped_tokenizer, write_tokenizer
 
-    given = flags.given_settings(arguments)
-    settings = inputs.resolve(arguments.task, given)
-    named = {name: given.get(name, ()) for name in ("train_file", "dev_file", "test_file")}
-    if any(named.values()):  # then downloaded files do not fill the gaps
-        settings = replace(settings, **named)
-    elif not (settings.train_file or settings.dev_file):
-        raise no_files(settings.task, "train", settings.data_dir)
-    if settings.sample:
-        show(sample_notice(settings.task))
+    settings = settings_for_files(arguments.task, flags.given_settings(arguments))
+    if settings.folds:
+        raise UserError("a dump has one split of the data: give --dev_share in place of --folds")
     folder = Path(arguments.output_dir)
     _check_output_dir(folder, arguments.dump_format, settings)
-
-    model = inputs.find_model_files(settings, weights=False) if settings.model else None
-    tokenizer = inputs.open_tokenizer(settings, model)
-    if model:
-        inputs.open_config(settings, model, tokenizer)  # refuses windows that the model cannot take
-    task, splits = inputs.load_splits(settings, tokenizer)
+    tokenizer, task, splits = open_splits(settings)
     if machine.launch().rank == 0:
         report = inputs.report_on(task, splits, settings)
         with atomic_files(folder, [REPORT]) as draft:
@@ -59,19 +57,59 @@ def run(arguments: argparse.Namespace) -> int:
                 task.data.dump(store, draft, split, arguments.dump_format).name
                 for split, store in splits.items()
             ]
+            if (folder / _TOKENIZER).exists() and not is_dumped_tokenizer(folder / _TOKENIZER):
+                _warn_of_stranger(folder / _TOKENIZER)
+            else:
+                used = replace(settings, do_lower_case=tokenizer.do_lower_case)
+                write_tokenizer(draft / _TOKENIZER, tokenizer, used.saved_with_model())
+                written.append(_TOKENIZER)
             write_json(draft / REPORT, report)
         for name in [*written, REPORT]:
             show(str(folder / name))
     return 0
 
 
+def settings_for_files(task: str, given: Mapping[str, Any]) -> Settings:
+    """If any data file is named, downloaded ones do not fill the gaps."""
+    from mrc import inputs
+
+    settings = inputs.resolve(task, given)
+    named = {name: given.get(name, ()) for name in ("train_file", "dev_file", "test_file")}
+    if any(named.values()):
+        settings = replace(settings, **named)
+    elif not (settings.train_file or settings.dev_file):
+        raise no_files(settings.task, "train", settings.data_dir)
+    if settings.sample:
+        show(sample_notice(settings.task))
+    return settings
+
+
+def open_splits(settings: Settings) -> tuple[Tokenizer, Task, dict[str, Features]]:
+    """Without the model's weights."""
+    from mrc import inputs
+
+    model = inputs.find_model_files(settings, weights=False) if settings.model else None
+    if not (model or settings.vocab_file):
+        raise UserError("give --model or --vocab_file")
+    tokenizer = inputs.open_tokenizer(settings, model)
+    if model:
+        inputs.open_config(settings, model, tokenizer)  # refuses windows that the model cannot take
+    return (tokenizer, *inputs.load_splits(settings, tokenizer))
+
+
 def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> None:
-    files = {"train": settings.train_file, "dev": settings.dev_file, "test": settings.test_file}
+    from mrc.tasks.data import files_of
+
+    files = {split: files_of(settings, split) for split in ("train", "dev", "test")}
     read = {Path(path).resolve() for paths in files.values() for path in paths}
     dumps = {folder / f"{split}.{dump_format}": bool(paths) for split, paths in files.items()}
     for path, written in {**dumps, folder / REPORT: True}.items():
         if written and path.resolve() in read:
             raise UserError(f"{path}: is one of the data files. Choose another --output_dir.")
-        # It may be the user's own file, so it is not removed.
         if not written and path.exists() and path.resolve() not in read:
-            log.warning(f"{path}: is left as it was, and does not belong with the new {REPORT}")
+            _warn_of_stranger(path)
+
+
+def _warn_of_stranger(path: Path) -> None:
+    """It may be the user's own, so it is not removed."""
+    log.warning(f"{path}: is left as it was, and does not belong with the new {REPORT}")

@@ -42,7 +42,10 @@ class MaskedWindows(Features):
         return [int(self.mask_counts(windows).sum()), len(windows)]
 
     def ids(self) -> list[str]:
-        return [f"{self.origin}-{window}" for window in range(len(self))]
+        return list(map(self.id_of, range(len(self))))
+
+    def id_of(self, window: int) -> str:
+        return f"{self.origin}-{window}"
 
     def blank_fields(self, lengths: np.ndarray, length: int) -> dict[str, np.ndarray]:
         """Padding for `fields` to fill in. Only input_mask is complete."""

@@ -5,14 +5,18 @@ from __future__ import annotations
 import json
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO, Callable, Iterable, Iterator
+from typing import Any, BinaryIO, Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from mrc_base.drafts import undrafted
 from mrc_base.errors import UserError
-from mrc_base.files import atomic_path
+from mrc_base.files import atomic_path, write_json
+from mrc_base.model_files import FOLDER_FORMAT, OWN_SETTINGS
+from mrc_base.tokenizer_files import PIPELINE, TOKENIZER_CONFIG, TOKENIZER_FILES
 from preprocess.windows.features import Features
+from tokenizations.template import NO_TOKEN
+from tokenizations.tokenizer import Tokenizer
 
 FORMAT = 1
 
@@ -36,6 +40,23 @@ def write_dump(
             f"{undrafted(path)}: cannot be written: {error.strerror or error}"
         ) from None
     return path
+
+
+def write_tokenizer(folder: Path, tokenizer: Tokenizer, settings: Mapping[str, Any]) -> None:
+    """What made the dump's ids, as transformers and --vocab_file open it."""
+    config = {**tokenizer.saved_config}
+    if not config.get("tokenizer_class"):  # and no config.json is here to imply one
+        config.update(_class_of(tokenizer))
+    folder.mkdir()
+    write_json(folder / TOKENIZER_CONFIG, config)
+    write_json(folder / OWN_SETTINGS, {**settings, "format": FOLDER_FORMAT})
+    for name, content in tokenizer.saved_files.items():
+        (folder / name).write_bytes(content)
+
+
+def is_dumped_tokenizer(folder: Path) -> bool:
+    names = {path.name for path in folder.glob("*")}
+    return OWN_SETTINGS in names and names <= {OWN_SETTINGS, *TOKENIZER_FILES}
 
 
 def unpadded(store: Features) -> Iterator[dict[str, Any]]:
@@ -78,6 +99,16 @@ def blocks(count: int, width: int) -> Iterator[np.ndarray]:
     step = max(1, _POSITIONS_AT_ONCE // width)
     for first in range(0, count, step):
         yield np.arange(first, min(first + step, count))
+
+
+def _class_of(tokenizer: Tokenizer) -> dict[str, str]:
+    if PIPELINE not in tokenizer.saved_files:
+        return {"tokenizer_class": "BertTokenizer"}
+    template = tokenizer.template
+    ids = {"cls": template.first, "sep": template.separator, "pad": template.padding}
+    ids.update(unk=template.unknown, mask=template.mask)
+    special = {f"{role}_token": tokenizer.vocabulary[n] for role, n in ids.items() if n != NO_TOKEN}
+    return {"tokenizer_class": "PreTrainedTokenizerFast", **special}
 
 
 def _write_npy(store: Features, file: BinaryIO) -> None:

@@ -28,7 +28,7 @@ def test_a_pipe_that_nobody_reads_stops_nothing(toy, tmp_path):
     done = subprocess.run(cli.command(*preprocess(toy, tmp_path)), stdout=writer, stderr=writer)
     os.close(writer)
     assert done.returncode == 0
-    assert sorted(os.listdir(tmp_path)) == ["dev.npy", "report.json"]
+    assert sorted(os.listdir(tmp_path)) == ["dev.npy", "report.json", "tokenizer"]
 
 
 def test_no_console_at_all_stops_nothing(toy, tmp_path):
@@ -51,7 +51,7 @@ def test_escape_codes_are_spelt_out_in_results_and_in_errors(toy, tmp_path):
     said = cli.run(*preprocess(toy, odd)).stdout
     said += cli.run(*preprocess(toy, odd), "--dev_file", odd / "absent", expect=2).stderr
     assert "\x1b" not in said and "\x07" not in said
-    assert said.count("\\u001b]0;title\\u0007") == 3
+    assert said.count("\\u001b]0;title\\u0007") == 4
 
 
 @given(st.text(st.characters(max_codepoint=0xFF)) | st.text())

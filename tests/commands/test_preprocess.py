@@ -1,5 +1,11 @@
+import json
+import re
 import shutil
+from pathlib import Path
 
+import pytest
+
+from tests.cli import ROOT
 from tests.toy import run_here, value_of
 
 
@@ -20,3 +26,47 @@ def test_another_splits_old_dump_is_kept_and_named(toy, tmp_path, capsys):
     said = run_here(capsys, *dumping(toy, tmp_path), "--dev_file", value_of(toy, "--dev_file")).err
     assert "train.jsonl: is left as it was" in said
     assert (tmp_path / "train.jsonl").read_text() == "old"
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(
+    ("model", "answer"),
+    [
+        ("google/bert_uncased_L-2_H-128_A-2", "ada king"),
+        ("distilbert/distilroberta-base", " Ada King"),
+    ],
+)
+def test_the_docs_load_a_dump_and_its_tokenizer(model, answer, tmp_path, capsys, monkeypatch):
+    rows = [
+        {"question": "Who?", "context": f"It was Ada King{rest}", "answers": ["Ada King"]}
+        for rest in (".", ", and nobody else.")
+    ]
+    (tmp_path / "train.json").write_text(json.dumps(rows))
+    monkeypatch.chdir(tmp_path)
+    flags = ["preprocess", "--task", "squad", "--train_file", "train.json"]
+    flags += ["--dump_format", "tfrecord", "--output_dir"]
+    run_here(capsys, *flags, "features", "--model", model)
+
+    page = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
+    section = page.partition("### With `tf.data`")[2].partition("\n### ")[0]
+    made = {}
+    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", section)), made)
+    assert made["answer"] == answer
+    theirs = made["tokenizer"](["Who?"] * 2, [row["context"] for row in rows], padding=True)
+    mask = made["batch"]["input_mask"].numpy()
+    assert mask.tolist() == theirs["attention_mask"]
+    assert (made["batch"]["input_ids"].numpy() == mask * theirs["input_ids"]).all()
+
+    dump, own = tmp_path / "features" / "train.tfrecord", tmp_path / "features" / "tokenizer"
+    before = dump.read_bytes()
+    vocabulary = next(filter(Path.exists, [own / "tokenizer.json", own / "vocab.txt"]))
+    assert "warning" not in run_here(capsys, *flags, "features", "--vocab_file", vocabulary).err
+    assert dump.read_bytes() == before
+
+
+def test_a_tokenizer_folder_of_the_users_is_left_alone(toy, tmp_path, capsys):
+    (tmp_path / "tokenizer").mkdir()
+    (tmp_path / "tokenizer" / "vocab.txt").write_text("mine")
+    said = run_here(capsys, *dumping(toy, tmp_path), "--dev_file", value_of(toy, "--dev_file")).err
+    assert "tokenizer: is left as it was" in said
+    assert (tmp_path / "tokenizer" / "vocab.txt").read_text() == "mine"
