@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass, field, fields
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from models.families import BY_MODEL_TYPE
-from models.families.design import Design
+from models.families.design import Design, Rotary
 from models.families.family import Family, Values, require
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, read_json
@@ -179,6 +179,25 @@ class BertConfig:
             )
         if vocabulary_size < self.vocab_size:
             log.warning(f"{sizes}; check that they belong together")
+
+    def check_keeps(self, layers: Sequence[int]) -> None:
+        """Refuse --layers that this model lacks, or that could not work in their new places."""
+        attention, name = self.design.attention, self.family.name
+        if layers and self.design.shared_layers:
+            raise UserError(f"--layers: {name}'s layers are all the same, so give --num_layers")
+        for place, layer in enumerate(layers):
+            if layer >= self.num_hidden_layers:
+                raise UserError(
+                    f"--layers {layer}: the model's are 0 to {self.num_hidden_layers - 1}"
+                )
+            if self.design.norm_first and (layer == 0) != (place == 0):
+                raise UserError(f"--layers: {name}'s layer 0 is unlike the rest, and must be first")
+            every = attention.global_every if isinstance(attention, Rotary) else 1
+            if (layer % every == 0) != (place % every == 0):
+                raise UserError(
+                    f"--layers {layer}: in {name} one layer in {every} sees the whole window, and "
+                    f"the rest only nearby tokens. In place {place}, it would change its kind."
+                )
 
     def _under_familys_keys(self) -> dict[str, Any]:
         values = {key: getattr(self, name) for name, key in _keyed(self.family.keys).items()}

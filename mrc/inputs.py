@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from tokenizations.template import FEWEST_IN_A_PAIR
 from tokenizations.tokenizer import Tokenizer
 
 SPLITS = ("train", "dev", "test")
+_ANSWERS_COVERED = 0.995
 _MODEL_SOURCES = {"model", "bert_config_file", "vocab_file", "init_restore_dir"}
 _DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
 
@@ -108,9 +110,10 @@ def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> 
         raise UserError(
             f"--num_layers is {layers}, but {files.name} has {config.num_hidden_layers}"
         )
+    config.check_keeps(settings.layers)
     return replace(
         config,
-        num_hidden_layers=layers,
+        num_hidden_layers=len(settings.layers) or layers,
         hidden_dropout_prob=settings.dropout,
         attention_probs_dropout_prob=settings.dropout,
     )
@@ -150,8 +153,21 @@ def load_folds(
         }
 
 
+def with_answer_length(task: Task, splits: Mapping[str, Features], settings: Settings) -> Settings:
+    """With a number for --max_ans_length auto."""
+    if settings.max_ans_length != "auto":
+        return settings
+    lengths = sorted(task.data.answer_lengths(splits["train"])) if "train" in splits else []
+    if not lengths:
+        raise UserError("--max_ans_length auto needs training questions that a span answers")
+    length = lengths[math.ceil(_ANSWERS_COVERED * len(lengths)) - 1]
+    log.info(f"--max_ans_length {length} covers {_ANSWERS_COVERED:.1%} of the training answers")
+    return replace(settings, max_ans_length=length)
+
+
 def report_on(task: Task, splits: Mapping[str, Features], settings: Settings) -> dict[str, Any]:
     """What report.json holds."""
+    settings = with_answer_length(task, splits, settings)
     if "dev" in splits:
         try:
             task.data.require_labels(splits["dev"])

@@ -23,6 +23,9 @@ class ClassifierNetwork(Network):
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
         return cross_entropy(outputs["logits"], inputs["label_ids"])
 
+    def choices(self, outputs: Tensors) -> tf.Tensor:
+        return tf.expand_dims(outputs["logits"], 1)
+
 
 def label_logits(states: tf.Tensor, labels: int, config: BertConfig, mode: Mode) -> tf.Tensor:
     """[n, H] to float32 [n, labels], after dropout."""

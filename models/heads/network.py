@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Dict, Mapping, Sequence
+from typing import ClassVar, Dict, Mapping, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -20,6 +20,8 @@ ROWS = {"rows": ("tokens",)}  # the field that `Packing` may be fed, with its ax
 
 
 class Network(ABC):
+    soft_labels: ClassVar[Mapping[str, Sequence[str]]] = {}  # float32 fields that `losses` reads
+
     @abstractmethod
     def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
         """What the losses and a run's evaluations are worked out from."""
@@ -32,9 +34,13 @@ class Network(ABC):
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
         """[B], or [B, terms]. Each term is summed, and divided by its `Features.loss_counts`."""
 
+    def choices(self, outputs: Tensors) -> tf.Tensor:
+        """[B, choices, options]: the logits of each softmax, in a head that a teacher can teach."""
+        raise NotImplementedError
 
-def placeholders(axes: Mapping[str, Sequence[str]]) -> Tensors:
-    return {name: tf.placeholder(tf.int32, [None] * len(axes[name]), name) for name in axes}
+
+def placeholders(axes: Mapping[str, Sequence[str]], dtype: tf.DType = tf.int32) -> Tensors:
+    return {name: tf.placeholder(dtype, [None] * len(axes[name]), name) for name in axes}
 
 
 def last_states(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:

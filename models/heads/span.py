@@ -37,14 +37,21 @@ class SpanNetwork(Network):
         start, end = (self._loss(edge, outputs, inputs) for edge in ("start", "end"))
         return (start + end) / 2
 
+    def choices(self, outputs: Tensors) -> tf.Tensor:
+        return tf.stack([self._places(edge, outputs) for edge in ("start", "end")], axis=1)
+
     def _loss(self, edge: str, outputs: Tensors, inputs: Fields) -> tf.Tensor:
-        logits, labels = outputs[f"{edge}_logits"], inputs[f"{edge}_positions"]
+        labels = inputs[f"{edge}_positions"]
         if self.yes_no:
-            # Yes and no are two more places to start and end at, with half their logit for each.
-            # So that logit is on the scale of a span's score, and can compete with it.
-            logits = tf.concat([outputs["yes_no_logits"] / 2, logits], axis=1)
             labels = tf.where(inputs["verdicts"] > 0, inputs["verdicts"] - 1, labels + 2)
-        return cross_entropy(logits, labels)
+        return cross_entropy(self._places(edge, outputs), labels)
+
+    def _places(self, edge: str, outputs: Tensors) -> tf.Tensor:
+        if not self.yes_no:
+            return outputs[f"{edge}_logits"]
+        # Yes and no are two more places to start and end at, with half their logit for each.
+        # So that logit is on the scale of a span's score, and can compete with it.
+        return tf.concat([outputs["yes_no_logits"] / 2, outputs[f"{edge}_logits"]], axis=1)
 
 
 def _two_logits(hidden: tf.Tensor, config: BertConfig) -> tf.Tensor:

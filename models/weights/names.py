@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Collection, Mapping
+from typing import Collection, Mapping, Sequence
 
 from models.config import SPAN_HEAD, Head
 from models.families import FAMILIES, bert
@@ -43,6 +43,14 @@ def is_transposed(name: str, stored: str) -> bool:
 def layer_number(name: str) -> int | None:
     found = re.match(r"bert/encoder/layer_(\d+)/", name)
     return int(found.group(1)) if found else None
+
+
+def among_layers(name: str, layers: Sequence[int]) -> str:
+    """What a tensor is called in the whole model, if only `layers` of it were kept."""
+    number = layer_number(name)
+    if number is None or not layers:
+        return name
+    return name.replace(f"/layer_{number}/", f"/layer_{layers[number]}/", 1)
 
 
 def is_optimiser_slot(name: str) -> bool:

@@ -99,7 +99,8 @@ def differences(
 
 
 def _refuse_differences(path: Path, stored: Mapping[str, Any], run: RunIdentity) -> None:
-    lines = differences(stored, run.settings.binding(), run.binding_hashes)
+    dropped = dict.fromkeys(stored.get("inputs", {}).keys() - run.hashes.keys())  # as a teacher
+    lines = differences(stored, run.settings.binding(), {**dropped, **run.binding_hashes})
     if lines:
         heading = f"{path} holds a run with other settings or data:"
         advice = "Choose another --checkpoint_dir, or add --overwrite to replace that run."
@@ -154,8 +155,12 @@ def _refuse_to_erase_inputs(folder: RunFolder, run: RunIdentity, stored: Mapping
         waiting = [seed for seed in map(folder.seed, settings.seed) if not seed.result()]
         doomed = [path for seed in waiting for path in seed.own_paths()]
     model = filter(None, [run.model.weights, run.model.config, run.model.vocab])
-    data = map(Path, [*settings.train_file, *settings.dev_file, *settings.test_file])
-    for paths, use in [(model, "starts from"), (data, "reads")]:
+    teachers = map(Path, settings.teacher)
+    data = map(
+        Path,
+        [*settings.train_file, *settings.dev_file, *settings.test_file, *settings.unlabelled_file],
+    )
+    for paths, use in [(model, "starts from"), (data, "reads"), (teachers, "learns from")]:
         for path in paths:
             if _goes_with(path, doomed):
                 raise UserError(

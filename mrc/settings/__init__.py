@@ -15,6 +15,7 @@ from mrc.settings.groups import (
     OptimizerSettings,
     PrecisionSettings,
     RunSettings,
+    TeachingSettings,
 )
 from mrc_base.errors import UserError
 
@@ -31,7 +32,13 @@ _REPLACES = {  # the other ways to say what a setting says
 
 @dataclass(frozen=True)
 class Settings(
-    RunSettings, PrecisionSettings, OptimizerSettings, ModelSettings, AnswerSettings, DataSettings
+    RunSettings,
+    PrecisionSettings,
+    OptimizerSettings,
+    TeachingSettings,
+    ModelSettings,
+    AnswerSettings,
+    DataSettings,
 ):
     task: str = "drcd"
     sample: bool = False
@@ -55,6 +62,8 @@ class Settings(
             raise UserError("give either --layers or --num_layers")
         if self.dev_share and self.folds:
             raise UserError("give either --dev_share or --folds")
+        if self.unlabelled_file and not self.teacher:
+            raise UserError("--unlabelled_file needs a --teacher to label it")
         if self.model and (self.bert_config_file or self.vocab_file or self.init_restore_dir):
             raise UserError(
                 "give either --model, or --bert_config_file, --vocab_file and --init_restore_dir"

@@ -69,8 +69,11 @@ class DataSettings:
         on_default="half a window that is too short for 64",
         saved=True,
     )
-    max_ans_length: int = setting(
-        50, values.count, "tokens in the longest answer predicted", saved=True
+    max_ans_length: int = setting(  # or "auto", until the training data has been read
+        50,
+        values.count_or_auto,
+        "tokens in the longest answer predicted; auto covers 99.5 in 100 training answers",
+        saved=True,
     )
     do_lower_case: bool | None = setting(
         None, values.boolean, "lower-case the text", on_default="as the model needs", saved=True
@@ -136,6 +139,16 @@ class ModelSettings:
         saved=True,
         fixed_by_training=True,
     )
+
+
+@dataclass(frozen=True)
+class TeachingSettings:
+    """distillation"""
+
+    teacher: Sequence[str] = _files("trained models to learn from, as `predict` takes them")
+    teacher_weight: float = setting(0.9, values.share, "their share of the loss, beside the labels")
+    teacher_temperature: float = setting(2.0, values.positive, "divides both sides' logits")
+    unlabelled_file: Sequence[str] = _files("more examples, which only the teachers label")
 
 
 @dataclass(frozen=True)

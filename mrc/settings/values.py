@@ -35,6 +35,13 @@ factor = _number(float, lambda x: 0 < x <= 1, "a number above 0, up to 1")
 several = _number(int, lambda n: n > 1, "a whole number above 1")
 
 
+def count_or_auto(text: str) -> int | str:
+    try:
+        return text if text == "auto" else count(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or auto") from None
+
+
 def boolean(text: str) -> bool:
     if text.lower() not in ("true", "1", "false", "0"):
         raise ValueError("expected true, false, 1 or 0")

@@ -74,6 +74,10 @@ class Data(ABC, Generic[F]):
         """Write the features for `preprocess`."""
         return write_dump(store, folder / f"{split}.{dump_format}")
 
+    def answer_lengths(self, store: F) -> list[int]:
+        """In tokens, of the labels that are spans."""
+        return []
+
     def has_labels(self, examples: Sequence[Any]) -> bool:
         return False
 

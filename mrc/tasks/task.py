@@ -18,6 +18,7 @@ from tokenizations.template import Template
 
 if TYPE_CHECKING:
     from models.heads.network import Network
+    from mrc.tasks.lessons import Lessons
 
 Tuned = Mapping[str, float]  # settings of decoding that were fitted on dev, such as a temperature
 
@@ -50,6 +51,7 @@ class Task(ABC):
     architecture: ClassVar[str]  # how transformers' class for the head ends
     metrics: ClassVar[tuple[str, ...]]  # from 0 to 100; the step with their highest sum is the best
     also_logged: ClassVar[tuple[str, ...]] = ()  # other scores for metrics.jsonl
+    teachable: ClassVar[bool] = False  # it has `lessons`, and its network `choices`
     noun: ClassVar[str] = "example"
     typed_flags: ClassVar[tuple[str, ...]] = ("text",)  # those of `predict` that give one example
     # Where dev examples are made from the files and not read: the settings and inputs that do it.
@@ -98,6 +100,10 @@ class Task(ABC):
     def may_be(self, head: Head) -> bool:
         """Whether weights that are stored under this head may hold ours."""
         return head.architecture == self.architecture
+
+    def lessons(self, store: Any) -> Lessons:
+        """Empty, for teachers to fill."""
+        raise NotImplementedError
 
     # Predictions
 

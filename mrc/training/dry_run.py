@@ -19,7 +19,7 @@ from mrc.runs.progress import Progress
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
-from mrc.training.prediction import weights_for
+from mrc.training.prediction import starting_weights
 from mrc.training.session import Session, open_session
 from mrc.training.step import Stepper
 from preprocess.windows.batches import BatchPlan, BatchSizes, prediction_batches
@@ -67,7 +67,7 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
     with tf.Graph().as_default():
         graph = TrainingGraph(job, plan.seed, plan.steps)
         weights = job.model.weights
-        values = weights_for(job, graph, weights).values if weights else {}
+        values = starting_weights(job, graph, weights) if weights else {}
         with open_session(job, values) as session, Interrupts() as interrupts:
             longest = Stepper(job, _Longest(job, seen), graph, session, interrupts)
             longest.advance(Progress())  # the first step also optimises the graph

@@ -29,7 +29,7 @@ class PredictionGraph:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._precision = Precision.named(job.settings.precision)
-        signature, self._network = job.task.signature, job.task.network
+        signature, self._network = job.task.signature, job.network
         self._inputs = placeholders({**signature.inputs, **signature.labels, **ROWS})
         self.outputs = self._outputs(Mode(self._precision))
         self.weights = _by_name(tf.trainable_variables())
@@ -42,7 +42,7 @@ class PredictionGraph:
         lengths = padded_lengths(store.lengths[windows], settings.max_seq_length, settings.xla)
         fields = store.batch(windows, int(lengths.max()), draw)
         fields["rows"] = rows_to_compute(fields["input_mask"], settings.xla)
-        return {tensor: fields[name] for name, tensor in self._inputs.items()}
+        return {tensor: fields[name] for name, tensor in self._inputs.items() if name in fields}
 
     def _outputs(self, mode: Mode) -> Tensors:
         return self._network.outputs(self._inputs, self._job.config, mode)
@@ -61,6 +61,7 @@ class TrainingGraph(PredictionGraph):
         self._seed = seed
         self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
         self._loss_weights = tf.placeholder(tf.float32, [None, None], "loss_weights")  # [B, terms]
+        self._inputs.update(placeholders(self._network.soft_labels, tf.float32))
         outputs = self._outputs(Mode(self._precision, self._dropout_seed, settings.recompute))
         losses = self._network.losses(outputs, self._inputs)
         self.optimizer = Optimizer(

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from models.config import BertConfig
 from models.depths import RateShares
+from models.heads.network import Network
 from mrc import inputs
 from mrc.cluster import Cluster
 from mrc.settings import Settings
 from mrc.tasks import load_task
 from mrc.tasks.task import Task
+from mrc.training.teaching.teachers import Teacher, open_teachers
 from mrc.training.tracking import require_trackers
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
@@ -36,6 +38,9 @@ class Job:
     config: BertConfig
     splits: dict[str, Features]
     hashes: dict[str, Any]  # of the inputs, by name
+    network: Network  # the task's, until it is taught
+    teachers: Sequence[Teacher]
+    unlabelled: Sequence[Any]  # examples
 
     @property
     def micro_batch(self) -> int:
@@ -70,24 +75,43 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
     config = inputs.open_config(settings, model, tokenizer)
     RateShares(config, frozen_layers=settings.freeze_layers)  # refuses before a folder is taken
     task, splits = inputs.load_splits(settings, tokenizer)
+    files = settings.unlabelled_file
+    unlabelled = task.data.examples_in(files, settings) if files else ()
     _refuse_changes(hashes, _hashes(settings, model, tokenizer), "while being read. Run again.")
     if "dev" in splits:
         task.data.require_labels(splits["dev"])
+    teachers = open_teachers(settings, task)
+    if teachers:
+        hashes["teacher"] = [each.fingerprint for each in teachers]
 
     settings = replace(
-        settings,
+        inputs.with_answer_length(task, splits, settings),
         do_lower_case=tokenizer.do_lower_case,
         micro_batch=_micro_batch(settings, cluster.size),
     )
     shaping = {name: getattr(settings, name) for name in ("seed", "micro_batch", "encoding")}
     cluster.require_alike({**settings.binding(), **shaping, **hashes})
     hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
-    return Job(settings, task, cluster, model, tokenizer, config, splits, hashes)
+    return Job(
+        settings,
+        task,
+        cluster,
+        model,
+        tokenizer,
+        config,
+        splits,
+        hashes,
+        task.network,
+        teachers,
+        unlabelled,
+    )
 
 
 def _hashes(settings: Settings, model: ModelFiles, tokenizer: Tokenizer) -> dict[str, Any]:
     fingerprint = load_task(settings.task).data.fingerprint
+    unlabelled = list(map(fingerprint, settings.unlabelled_file))
     return {
+        **({"unlabelled_file": unlabelled} if unlabelled else {}),  # the hashes name a run's folder
         "train_file": list(map(fingerprint, settings.train_file)),
         "dev_file": list(map(fingerprint, settings.dev_file)),
         "test_file": list(map(fingerprint, settings.test_file)),

@@ -7,6 +7,7 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from models.weights.names import among_layers
 from models.weights.pretrained import LoadedWeights, load_weights
 from mrc.inference.outputs import window_outputs
 from mrc.runs.seed_folder import SeedFolder
@@ -15,6 +16,7 @@ from mrc.training.graph import PredictionGraph
 from mrc.training.job import Job
 from mrc.training.session import Session, open_session
 from mrc_base.files import PathLike
+from mrc_base.log import log
 
 
 def predict(
@@ -48,6 +50,15 @@ def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float])
         return evaluation.scores
 
     return job.cluster.from_chief(write_and_score)
+
+
+def starting_weights(job: Job, graph: PredictionGraph, path: PathLike) -> dict[str, np.ndarray]:
+    """Those of the model that a run starts from, in which --layers have other numbers."""
+    stored_as = {name: among_layers(name, job.settings.layers) for name in graph.weights}
+    shapes = {stored_as[name]: tuple(x.shape.as_list()) for name, x in graph.weights.items()}
+    loaded = load_weights(path, shapes, job.task.head)
+    log.info(loaded.summary())
+    return {name: loaded.values[old] for name, old in stored_as.items() if old in loaded.values}
 
 
 def weights_for(job: Job, graph: PredictionGraph, path: PathLike) -> LoadedWeights:

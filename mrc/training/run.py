@@ -24,8 +24,9 @@ from mrc.settings import Settings
 from mrc.training.graph import TrainingGraph
 from mrc.training.job import Job
 from mrc.training.loop import Loop
-from mrc.training.prediction import answer_test_questions, weights_for
+from mrc.training.prediction import answer_test_questions, starting_weights
 from mrc.training.session import open_session
+from mrc.training.teaching.lessons import taught
 from mrc_base.files import remove, write_json
 from mrc_base.log import also_logging_to, log
 
@@ -42,6 +43,7 @@ def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
         for seed in list(results):
             results[seed] = _with_test(job, folder.seed(seed), results[seed])
         step = job.settings.resume_step
+        job = taught(job) if waiting else job
         # --resume_step is about the seed that was under way, so that one goes first.
         for seed in cluster.from_chief(lambda: _under_way_first(folder, waiting)):
             results[seed] = _train_seed(job, seed, folder.seed(seed), step)
@@ -106,10 +108,8 @@ def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None
             values.update(checkpoint.state)
             return checkpoint.progress
         if job.model.weights:
-            loaded = weights_for(job, graph, job.model.weights)
+            values.update(starting_weights(job, graph, job.model.weights))
             job.require_same_model()
-            log.info(loaded.summary())
-            values.update(loaded.values)
         return Progress()
 
     gc.collect()  # a graph is full of cycles, so the last seed's would linger

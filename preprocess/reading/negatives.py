@@ -24,7 +24,11 @@ class WithNegatives(WindowStore):
 
     def __init__(self, built: Built, plain: WindowStore, count: int) -> None:
         super().__init__(built, plain.shape, plain.segments.template)
-        self.plain, self.count = plain, count
+        self._plain, self.count = plain, count
+
+    @property
+    def plain(self) -> WindowStore:
+        return self._plain
 
 
 class DrawingNegatives(WithNegatives):
@@ -44,7 +48,7 @@ def for_training(store: WindowStore, share: float) -> DrawingNegatives:
             "--negatives needs questions that a span answers, and other passages that lack it. "
             "The training data has none."
         )
-    begins, ends = (edges[others] for edges in _passage_rows(store))
+    begins, ends = (edges[others] for edges in store.passage_rows())
     rooms = store.shape.room(store.segments.template, 2) - arrays["question_sizes"][questions]
     sizes = np.minimum(ends - begins, rooms)
     slack = ends - begins - sizes
@@ -91,7 +95,7 @@ def _draw(questions: np.ndarray, count: int, chance: np.random.RandomState) -> n
 
 def _wrong_pairs(store: WindowStore) -> tuple[np.ndarray, np.ndarray]:
     """Questions that a span answers, in order, each beside those whose passage it may take."""
-    begins, ends = _passage_rows(store)
+    begins, ends = store.passage_rows()
     asked = np.flatnonzero(begins < ends)
     _, firsts, passage_of = np.unique(begins[asked], return_index=True, return_inverse=True)
     holders = asked[firsts].tolist()  # a question for each passage
@@ -112,15 +116,6 @@ def _wrong_pairs(store: WindowStore) -> tuple[np.ndarray, np.ndarray]:
 def _folded(text: str) -> str:
     """Labels are placed across case, spacing and Unicode forms, so answers are sought alike."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
-def _passage_rows(store: WindowStore) -> tuple[np.ndarray, np.ndarray]:
-    """Each question's passage as a half-open run of the token table, empty if it has no window."""
-    rows, count = store.arrays["passage_rows"], len(store.answer_lengths)
-    begins, ends = np.full(count, np.iinfo(np.int32).max), np.zeros(count, np.int64)
-    np.minimum.at(begins, store.example_index, rows)
-    np.maximum.at(ends, store.example_index, rows + store.arrays["passage_sizes"])
-    return begins, ends
 
 
 def _most_alike(passages: Sequence[np.ndarray]) -> Iterator[list[int]]:

@@ -48,6 +48,11 @@ class WindowStore(Store[Question]):
         self.end_positions = arrays["end_positions"]
 
     @property
+    def plain(self) -> WindowStore:
+        """Without the windows that --negatives adds."""
+        return self
+
+    @property
     def epoch_size(self) -> int:
         return len(self.drawn(np.random.RandomState(0)))
 
@@ -66,6 +71,16 @@ class WindowStore(Store[Question]):
         place = np.arange(len(question)) - np.searchsorted(question, question)
         only_one = (place == 0) & ~np.isin(question, self.example_index[holders])
         return np.concatenate([holders, shuffled[(place < self.negative_windows) | only_one]])
+
+    def passage_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each question's passage as a half-open run of the token table; empty without a window."""
+        plain = self.plain
+        rows, sizes = plain.arrays["passage_rows"], plain.arrays["passage_sizes"]
+        ends = np.zeros(len(self.answer_lengths), np.int64)
+        np.maximum.at(ends, plain.example_index, rows + sizes)
+        begins = ends.copy()
+        np.minimum.at(begins, plain.example_index, rows)
+        return begins, ends
 
     def char_ranges(self, windows: Any, positions: Any) -> np.ndarray:
         """[n, 2]: half-open ranges in the untouched passage; 0, 0 for positions outside it."""

@@ -11,11 +11,12 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
+from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.lock import Lock
 from mrc_base.log import held_warnings, log
-from preprocess.windows.entries import FORMAT, is_intact, open_entry, save_entry
+from preprocess.windows.entries import FORMAT, is_intact, note_files, open_entry, save_entry
 from preprocess.windows.features import at_most
 from preprocess.windows.parts import Part, TooFewGroups
 from preprocess.windows.store import Built
@@ -72,10 +73,8 @@ def cached(
     how_read = [source.training, source.limit, source.encoding, *(source.part or ())]
     identity = json.dumps([FORMAT, contents, tokenizer and tokenizer.fingerprint, key, how_read])
     fingerprint = hashlib.sha256(identity.encode("ascii")).hexdigest()
-    entry = Path(source.cache_dir or default_cache_dir()).expanduser() / fingerprint[:32]
+    entry = _entry_named(fingerprint[:32], source.cache_dir)
     folder = entry / STORE
-    with suppress(OSError):  # a cache that is only read may be read-only
-        os.utime(entry)  # so that pruning sees it used
 
     def build_and_save() -> None:
         if folder.exists():
@@ -94,6 +93,23 @@ def cached(
     for warning in warnings:
         log.warning("%s", warning)
     return built
+
+
+@contextmanager
+def growing_entry(name: str, files: Sequence[str], cache_dir: PathLike | None) -> Iterator[Path]:
+    """A folder to fill file by file, with what is worked out from `files`. Others wait for it."""
+    entry = _entry_named(name, cache_dir)
+    with writing_to_cache(entry), Lock(entry / LOCK):
+        remove_drafts(entry / STORE)
+        note_files(entry / STORE, files)
+        yield entry / STORE
+
+
+def _entry_named(name: str, cache_dir: PathLike | None) -> Path:
+    entry = Path(cache_dir or default_cache_dir()).expanduser() / name
+    with suppress(OSError):  # a cache that is only read may be read-only
+        os.utime(entry)  # so that pruning sees it used
+    return entry
 
 
 def default_cache_dir() -> Path:

@@ -39,6 +39,11 @@ def save_entry(folder: Path, built: Built, files: list[str], warnings: list[str]
         write_json(draft / _CHECKSUMS, _checksums(draft))
 
 
+def note_files(folder: Path, files: Sequence[str]) -> None:
+    """For an entry that `save_entry` does not write."""
+    write_json(folder / _SUMMARY, {"files": list(files)})
+
+
 def is_intact(folder: Path) -> bool:
     try:
         return read_json(folder / _CHECKSUMS) == _checksums(folder)

@@ -12,6 +12,7 @@ from evaluate.labels import tally_labels
 from evaluate.tally import Tally
 from mrc.settings import Settings
 from mrc.tasks.classify.data import ClassifyData
+from mrc.tasks.classify.lessons import LabelLessons
 from mrc.tasks.classify.review import review
 from mrc.tasks.classify.sample import write_sample
 from mrc.tasks.review import Review
@@ -42,6 +43,7 @@ class ClassifyTask(Task):
 
     architecture = "ForSequenceClassification"
     metrics = ("accuracy", "f1", "mcc")
+    teachable = True
     also_logged = ("macro_f1",)
     signature = Signature(outputs={"logits": ("batch", "labels")}, labels={"label_ids": BY_WINDOW})
     write_sample = staticmethod(write_sample)
@@ -58,6 +60,9 @@ class ClassifyTask(Task):
 
     def adapted_to(self, train: TextStore, settings: Settings) -> Task:
         return replace(self, labels=train.labels, pairs=bool(train.report["pairs"]))
+
+    def lessons(self, store: TextStore) -> LabelLessons:
+        return LabelLessons(store)
 
     def decode(self, store: TextStore, outputs: Outputs, settings: Settings) -> LabelProbabilities:
         logits = np.array(outputs["logits"], np.float64)

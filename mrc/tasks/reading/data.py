@@ -142,6 +142,9 @@ class ReadingData(Data[WindowStore]):
     def dump(self, store: WindowStore, folder: Path, split: str, dump_format: str) -> Path:
         return write_dump(_plain(store), folder / f"{split}.{dump_format}", write_npy)
 
+    def answer_lengths(self, store: WindowStore) -> list[int]:
+        return [length for length in store.answer_lengths.tolist() if length]
+
     def has_labels(self, examples: Sequence[Question]) -> bool:
         """Test sets often hide their answers as empty ones, which only declining gets right."""
         if self.unanswerable:

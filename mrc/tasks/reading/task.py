@@ -18,12 +18,14 @@ from mrc.tasks.data import window_shape
 from mrc.tasks.reading.cases import read_cases
 from mrc.tasks.reading.choosing import choose
 from mrc.tasks.reading.data import ReadingData
+from mrc.tasks.reading.lessons import SpanLessons
 from mrc.tasks.reading.requests import answer_requests, checked_request, side_by_side
 from mrc.tasks.reading.review import review
 from mrc.tasks.reading.sample import write_sample
 from mrc.tasks.review import Review
 from mrc.tasks.signature import BY_POSITION, BY_WINDOW, Axes, Outputs, Signature
 from mrc.tasks.task import Evaluation, Task, Tuned, Voter
+from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 from preprocess.reading.negatives import WithNegatives
 from preprocess.reading.store import WindowStore
@@ -42,6 +44,7 @@ class ReadingTask(Task):
 
     architecture = SPAN_HEAD.architecture
     metrics = ("em", "f1")
+    teachable = True
     noun = "question"
     typed_flags = ("question", "context")
 
@@ -78,7 +81,12 @@ class ReadingTask(Task):
     def for_model(self, head: Head, settings: Settings) -> Task:
         return self
 
+    def lessons(self, store: WindowStore) -> SpanLessons:
+        return SpanLessons(store, self.unanswerable, self.yes_no)
+
     def require_room(self, template: Template, settings: Settings) -> None:
+        if settings.max_ans_length == "auto":
+            raise UserError("--max_ans_length auto needs training data, so give a number")
         window_shape(settings).require_room_for_passage(template)
 
     def may_be(self, head: Head) -> bool:

@@ -1,0 +1,44 @@
+"""Turn a job that learns from labels into one that learns from its teachers too."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Sequence
+
+from models.heads.taught import TaughtNetwork
+from mrc.tasks.lessons import Lessons
+from mrc.training.job import Job
+from mrc.training.teaching.features import Course, TaughtFeatures
+from mrc_base.log import held_warnings, log
+
+
+def taught(job: Job) -> Job:
+    settings, data, train = job.settings, job.task.data, job.splits["train"]
+    if not job.teachers:
+        return job
+    with held_warnings():  # they were given as the windows were made
+        examples = data.examples_in(settings.train_file, settings)
+    if settings.max_train_examples:  # else all, so that every student and fold shares one pass
+        used = set(train.ids())
+        examples = [each for each in examples if each.id in used]
+    lessons = _lessons(job, train, examples, settings.train_file)
+    courses = [Course(train, lessons, settings.teacher_weight)]
+    if job.unlabelled:
+        store = data.windows_of(job.unlabelled, job.tokenizer, settings)
+        log.info(f"unlabelled: {len(job.unlabelled):,} {job.task.noun}s in {len(store):,} windows")
+        lessons = _lessons(job, store, job.unlabelled, settings.unlabelled_file)
+        courses.append(Course(store, lessons, teacher_share=1.0))
+    return replace(
+        job,
+        splits={**job.splits, "train": TaughtFeatures(courses)},
+        network=TaughtNetwork(job.network, settings.teacher_temperature),
+    )
+
+
+def _lessons(job: Job, store: Any, examples: Sequence[Any], files: Sequence[str]) -> Lessons:
+    lessons = job.task.lessons(store)
+    for teacher in job.teachers:
+        for voter, part in teacher.consulted(examples, files, job.settings, job.cluster):
+            lessons.learn(voter, part, job.settings.teacher_temperature)
+    lessons.chances = job.cluster.from_chief(lambda: lessons.chances / len(job.teachers))
+    return lessons
