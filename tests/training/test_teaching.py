@@ -113,8 +113,8 @@ def test_what_cannot_be_taught_is_refused(toy, toy_run, tmp_path, capsys):
 @pytest.mark.main_stack
 def test_chosen_layers_and_the_answer_length_are_kept(toy, toy_run, tmp_path, capsys):
     rows = [
-        {"question": "的", "context": "的" * 30, "answers": [{"text": "的" * n, "answer_start": 0}]}
-        for n in [30, 7, *[2] * 198]
+        {"question": f"的{number}", "context": "的" * 30, "answers": [{"text": "的" * tokens}]}
+        for number, tokens in enumerate([30, 7, *[2] * 198])
     ]
     (tmp_path / "train.json").write_text(json.dumps(rows))
     flags = [
