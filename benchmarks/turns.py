@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -33,10 +34,12 @@ class Standing(NamedTuple):
 
 
 def by_turns(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Standing]:
-    """The first turn of each warms it up, and does not count."""
+    """The first turn of each warms it up and does not count, so those are taken side by side."""
     with ExitStack() as stack:
         take_turn = {name: stack.enter_context(_started(each)) for name, each in contenders.items()}
-        turns = [{name: take() for name, take in take_turn.items()} for _ in range(rounds + 1)][1:]
+        with ThreadPoolExecutor(machine.usable_cores()) as pool:
+            list(pool.map(lambda take: take(), take_turn.values()))
+        turns = [{name: take() for name, take in take_turn.items()} for _ in range(rounds)]
     return {name: _standing([turn[name] for turn in turns]) for name in contenders}
 
 
@@ -79,7 +82,7 @@ def _started(contender: Contender) -> Iterator[Callable[[], _Turn]]:
             while not all(report.exists() for report in reports):
                 if process.poll() is not None:
                     raise SystemExit(f"{contender.generator} failed:\n{Path(log.name).read_text()}")
-                time.sleep(0.1)
+                time.sleep(0.05)
             turns = [_Turn(*pickle.loads(report.read_bytes())) for report in reports]
             pids[:] = [turn.pid for turn in turns]
             for report in reports:
