@@ -36,6 +36,8 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
     preset = TASKS[task_name]
     if given.get("negatives"):
         given = {"unanswerable": True, **given}
+    if given.get("folds"):  # each seed is that many trainings
+        given = {"seed": Settings.seed[:1], **given}
     settings = Settings(**{**layered(preset.defaults, given), "task": task_name})
     if settings.dev_file and not _has_own_files(settings, "dev"):
         flag = "--folds" if settings.folds else "--dev_share"
@@ -128,7 +130,11 @@ def load_splits(
     """
     task, splits = task_for(settings), {}
     if head and not settings.train_file:
-        task = task.for_model(head, settings)
+        if task.architecture.endswith("Classification") and not (task.may_be(head) and head.labels):
+            raise UserError(
+                f"the model has no labels for --task {task.name}, so it needs a --train_file"
+            )
+        task = task.for_model(head, settings) if task.may_be(head) else task
     for split in SPLITS:
         files = files_of(settings, split)
         if files:

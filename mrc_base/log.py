@@ -46,18 +46,19 @@ class Backlog(logging.Handler):
         self.records.append(record)
 
 
+def backlog() -> list[logging.LogRecord]:
+    return [record for each in log.handlers if isinstance(each, Backlog) for record in each.records]
+
+
 @contextmanager
 def also_logging_to(paths: Iterable[Path]) -> Iterator[None]:
     """Append the backlog, all that is logged in the block, and the error that ends it."""
-    backlog = [
-        record for each in log.handlers if isinstance(each, Backlog) for record in each.records
-    ]
     files = []
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = logging.StreamHandler(path.open("a", encoding="utf-8", errors="backslashreplace"))
         file.setFormatter(Wording("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-        for record in backlog:
+        for record in backlog():
             file.handle(record)
         log.addHandler(file)
         files.append(file)

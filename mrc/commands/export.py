@@ -14,7 +14,7 @@ from mrc_base.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", required=True, help="a model folder, such as a seed's best/, or a hub name"
+        "--model", required=True, help="a model folder, a run for its best seed, or a hub name"
     )
     parser.add_argument(
         "--format", required=True, choices=("saved_model", "onnx", "tf1_checkpoint")
@@ -35,10 +35,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.quantize and arguments.format != "onnx":
         raise UserError(f"--quantize needs --format onnx, not {arguments.format}")
     from mrc.inference.export import export
+    from mrc.runs.run_folder import model_meant_by
 
     logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it calls its version 1 API deprecated
+    model = model_meant_by(arguments.model)
     summary = export(
-        arguments.model, arguments.format, arguments.output_dir, arguments.quantize, arguments.task
+        model, arguments.format, arguments.output_dir, arguments.quantize, arguments.task
     )
     show(json.dumps(summary, ensure_ascii=False))
     return 0

@@ -13,7 +13,7 @@ from mrc.experiments.seed_table import results_table
 from mrc.settings import Settings, values
 from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.published import no_files, sample_notice
+from preprocess.published import sample_notice
 
 _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
@@ -64,15 +64,15 @@ def carry_out(arguments: argparse.Namespace) -> Path | None:
     started = time.perf_counter()
     foreign.translate(arguments)
     from mrc import inputs
+    from mrc.training.start import require_data
 
     old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
     if old_flags:
         log.warning(f"{', '.join(old_flags)}: not needed, since features are cached by content")
     settings = inputs.resolve(*task_and_given(arguments), sample_allowed=not old_flags)
-    if not settings.train_file:
-        raise no_files(settings.task, "train", settings.data_dir)
-    if settings.patience and not (settings.dev_file and settings.eval_epochs):
-        raise UserError("--patience needs a --dev_file, and --eval_epochs above 0")
+    require_data(settings)
+    if arguments.dry_run and not settings.train_file:
+        raise UserError("--dry_run tries steps of training, so it needs a --train_file")
     if settings.sample:
         show(sample_notice(settings.task))
 
@@ -111,7 +111,9 @@ def _write_page(run: Path) -> None:
 
 
 def task_and_given(arguments: argparse.Namespace) -> tuple[str, dict[str, Any]]:
-    """The task, and the settings that the user chose, by flag or in --config."""
+    """The task, and the settings that the user chose, by flag, in --config or with --model."""
+    from mrc.training.start import with_starting_model
+
     given = flags.given_settings(arguments)
     if arguments.float16 is not None:
         precision = given.setdefault("precision", "float16" if arguments.float16 else "float32")
@@ -121,4 +123,4 @@ def task_and_given(arguments: argparse.Namespace) -> tuple[str, dict[str, Any]]:
         given["task"] = arguments.task
     if arguments.config:
         given = config_file.under_flags(arguments.config, given)
-    return given.pop("task", Settings.task), given
+    return with_starting_model(given.pop("task", None), given)

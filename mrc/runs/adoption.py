@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
-from mrc.runs.names import FORMAT, PAGE, REPORT, RESULTS, SETTINGS
+from mrc.runs.names import FORMAT, MISTAKES_FILES, PAGE, REPORT, RESULTS, SETTINGS, WARNINGS
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored
 from mrc.settings import Settings
@@ -73,7 +73,7 @@ def adopt(
         settings = replace(settings, precision=chosen)
     if resuming:
         _refuse_differences(folder.path, stored, run._replace(settings=settings))
-        _check_reading(folder.path, data_report["train"])
+        _check_reading(folder.path, data_report.get("train", {}))
 
     record = {"format": FORMAT, **settings.as_json(), **notes, "inputs": run.hashes}
     for name in filter(None, [SETTINGS, settings.setting_file]):
@@ -133,7 +133,7 @@ def _check_reading(path: Path, train: Mapping[str, Any]) -> None:
 
 def _refuse_anothers_files(folder: RunFolder) -> None:
     in_the_way = [
-        *(path for name in (RESULTS, PAGE) for path in folder.path.glob(name)),
+        *(path for name in (RESULTS, PAGE, WARNINGS) for path in folder.path.glob(name)),
         *(path for path in folder.path.glob(REPORT) if not _is_our_report(path)),
         *(seed.path for seed in folder.seeds().values()),
     ]
@@ -171,7 +171,8 @@ def _refuse_to_erase_inputs(folder: RunFolder, run: RunIdentity, stored: Mapping
 
 def _own_files(folder: Path, stored: Mapping[str, Any]) -> list[Path]:
     # The log goes on: it may be a file that the user began.
-    names = filter(None, [RESULTS, REPORT, PAGE, stored.get("setting_file")])
+    of_folds = MISTAKES_FILES if stored.get("folds") else ()
+    names = filter(None, [RESULTS, REPORT, PAGE, WARNINGS, *of_folds, stored.get("setting_file")])
     paths = (folder / name for name in names)
     return [path for path in paths if path.is_file() and folder.resolve() in path.resolve().parents]
 

@@ -17,11 +17,13 @@ class Progress:
     tokens: int = 0
     train_seconds: float = 0.0
     unlogged_losses: list[float] = field(default_factory=list)
+    last_update: dict[str, float] = field(default_factory=dict)  # what is logged beside its loss
     records: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
     evaluated_step: int | None = None
     evaluations_since_best: int = 0
     best: dict[str, Any] = field(default_factory=dict)  # the best evaluation's step and scores
     highest: dict[str, float] = field(default_factory=dict)  # each metric's peak, at any step
+    start: dict[str, float] = field(default_factory=dict)  # a trained starting model's scores
     tuned: dict[str, float] = field(default_factory=dict)  # what the best evaluation fitted
 
     def is_best(self, scores: Mapping[str, float], metrics: Sequence[str]) -> bool:
@@ -46,6 +48,7 @@ class Progress:
             "seed": seed,
             **self.best,
             **{f"max_{name}": value for name, value in self.highest.items()},
+            **({"start": self.start} if self.start else {}),
             "tuned": self.tuned,
             "steps_trained": self.step,
             "train_seconds": self.train_seconds,

@@ -27,11 +27,13 @@ def summarise(
     scorer = task_for(settings).scorer
     if scorer:
         summary["scorer"] = scorer
+    if settings.folds:
+        summary["folds"] = settings.folds
     best = highest_scoring(seeds, metrics)
     if best:
         summary["best"] = {name: best[name] for name in ("seed", *metrics)}
     tested = [seed for seed in seeds if "test" in seed]
-    if any(seed.get("test_sha256") != tested[0].get("test_sha256") for seed in tested):
+    if any(test_data_of(seed) != test_data_of(tested[0]) for seed in tested):
         log.warning(
             "the seeds answered different test files, so their test scores have no mean. "
             "Give --test_file to have them answer the same."
@@ -39,6 +41,11 @@ def summarise(
     elif tested:
         summary["test"] = _spread([seed["test"] for seed in tested], metrics)
     return summary
+
+
+def test_data_of(result: Mapping[str, Any]) -> dict[str, Any]:
+    """What tells which test examples a seed has answered."""
+    return {name: result[name] for name in ("test_sha256", "max_test_examples") if name in result}
 
 
 def with_scores(records: Iterable[Mapping[str, Any]], metrics: Sequence[str]) -> list[Any]:

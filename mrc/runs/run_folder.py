@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
+import os
 from pathlib import Path
 from typing import Any
 
 from mrc.runs.names import RESULTS, SETTINGS
-from mrc.runs.seed_folder import SeedFolder
+from mrc.runs.seed_folder import SeedFolder, numbered_in
 from mrc.runs.shapes import read_stored
 from mrc_base.errors import UserError
 from mrc_base.lock import Lock
+from mrc_base.log import log
 
 
 class RunFolder:
@@ -22,8 +23,7 @@ class RunFolder:
 
     def seeds(self) -> dict[int, SeedFolder]:
         """Those that have a folder, in order."""
-        matches = (re.fullmatch(r"seed_(\d+)", path.name) for path in self.path.glob("seed_*"))
-        return {seed: self.seed(seed) for seed in sorted(int(each[1]) for each in matches if each)}
+        return {seed: self.seed(seed) for seed in numbered_in(self.path, "seed")}
 
     def holds_a_run(self) -> bool:
         named = any((self.path / name).is_file() for name in (SETTINGS, RESULTS))
@@ -39,6 +39,21 @@ class RunFolder:
         listed = read_stored(self.path / RESULTS, {"seeds": [{"seed": int}]}).get("seeds", ())
         gone = {each["seed"]: each for each in listed if not self.seed(each["seed"]).has_work()}
         return dict(sorted({**gone, **self.finished()}.items()))
+
+    def best_model(self) -> Path:
+        """That of the best finished seed or, with no dev scores, of the first."""
+        results = read_stored(self.path / RESULTS, {"seeds": [{"seed": int}], "best": dict})
+        if not results.get("seeds"):
+            raise UserError(f"{self.path}: no seed has finished. Let the training end.")
+        seed = self.seed(results["best"].get("seed", results["seeds"][0]["seed"]))
+        if seed.folds():
+            raise UserError(
+                f"{self.path}: has a model for each fold, and none is the best. Train on all of "
+                f"the data without --folds, or name one, such as {seed.models()[0]}"
+            )
+        if not seed.best.is_dir():
+            raise UserError(f"{seed.best}: is missing, as it is after --save_best false")
+        return seed.best
 
     def asked_or_begun(self) -> list[int]:
         # A folder alone makes no seed: --overwrite leaves one that holds a file of the user's.
@@ -56,3 +71,14 @@ class RunFolder:
             ) from None
         except OSError as error:
             raise UserError(f"{self.path}: cannot be a run folder: {error.strerror}") from None
+
+
+def model_meant_by(name: str) -> str:
+    """Where one model is wanted, a run or a finished seed stands for its best."""
+    path = Path(os.path.expanduser(name))
+    run, seed = RunFolder(path), SeedFolder(path)
+    if not (run.holds_a_run() or (seed.best.is_dir() and seed.result())):
+        return name
+    best = run.best_model() if run.holds_a_run() else seed.best
+    log.info(f"{name} stands for its best model, {best}")
+    return str(best)

@@ -1,8 +1,9 @@
-"""One seed's part of a run folder. In training, only rank 0 touches it."""
+"""One seed's part of a run folder, or one of its folds. In training, only rank 0 touches it."""
 
 from __future__ import annotations
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ContextManager, Mapping
@@ -14,6 +15,7 @@ from mrc.runs.names import (
     BEST,
     EVENTS,
     FORMAT,
+    LABEL_PROBABILITIES,
     METRICS,
     PLANNED,
     PREDICTION_FILES,
@@ -26,7 +28,8 @@ from mrc.runs.shapes import read_stored
 from mrc_base.drafts import remove_drafts
 from mrc_base.files import atomic_files, remove, write_json, write_text
 
-_BEST_SO_FAR = (BEST, *PREDICTION_FILES)
+_DEV_FILES = (*PREDICTION_FILES, LABEL_PROBABILITIES)
+_BEST_SO_FAR = (BEST, *_DEV_FILES)
 _TEST_FILES = tuple(f"test_{name}" for name in PREDICTION_FILES)
 
 
@@ -37,6 +40,20 @@ class SeedFolder:
         self.checkpoints = Checkpoints(path / "checkpoints")
         self._metrics = path / METRICS
         self._result = path / RESULT
+
+    def fold(self, fold: int) -> SeedFolder:
+        return SeedFolder(self.path / f"fold_{fold}")
+
+    def folds(self) -> dict[int, SeedFolder]:
+        """Those that have a folder, in order."""
+        return {fold: self.fold(fold) for fold in numbered_in(self.path, "fold")}
+
+    def trainings(self) -> list[SeedFolder]:
+        """Where its metrics, checkpoints and models are: in its folds, if it has any."""
+        return [*self.folds().values()] or [self]
+
+    def models(self) -> list[Path]:
+        return [each.best for each in self.trainings()]
 
     def result(self) -> dict[str, Any]:
         """A seed is finished once it has a result. Until then this is empty."""
@@ -79,7 +96,7 @@ class SeedFolder:
 
     def new_best(self) -> ContextManager[Path]:
         """A draft for the best model and its dev predictions, which take their places together."""
-        return atomic_files(self.path, PREDICTION_FILES)
+        return atomic_files(self.path, _DEV_FILES)
 
     def write_test_predictions(self, files: Mapping[str, Any]) -> None:
         with atomic_files(self.path, _TEST_FILES) as draft:
@@ -95,16 +112,21 @@ class SeedFolder:
 
     def tidy(self) -> None:
         """Clear what a finished seed no longer needs."""
+        for fold in self.folds().values():
+            fold.tidy()
         remove(self.checkpoints.folder)
         remove_drafts(self.path)
 
     def own_paths(self) -> list[Path]:
         """The files and folders that we write here, whether they exist or not."""
         names = (PLANNED, RESULT, METRICS, *_BEST_SO_FAR, *_TEST_FILES, EVENTS, TRACKERS)
-        return [self.checkpoints.folder, *(self.path / name for name in names)]
+        of_folds = (path for fold in self.folds().values() for path in fold.own_paths())
+        return [self.checkpoints.folder, *(self.path / name for name in names), *of_folds]
 
     def erase(self) -> None:
         """Remove what we wrote, and nothing that the user put beside it."""
+        for fold in self.folds().values():
+            fold.erase()
         remove_drafts(self.path)
         for path in self.own_paths():
             remove(path)
@@ -112,11 +134,18 @@ class SeedFolder:
             self.path.rmdir()
 
     def has_work(self) -> bool:
-        return self._result.exists() or self._metrics.exists() or bool(self.checkpoints.steps())
+        own = self._result.exists() or self._metrics.exists() or bool(self.checkpoints.steps())
+        return own or any(fold.has_work() for fold in self.folds().values())
 
     def _remove(self, *names: str) -> None:
         for name in names:
             remove(self.path / name)
+
+
+def numbered_in(folder: Path, word: str) -> list[int]:
+    """The numbers of what is named like seed_1, in order."""
+    matches = (re.fullmatch(rf"{word}_(\d+)", path.name) for path in folder.glob(f"{word}_*"))
+    return sorted(int(match[1]) for match in matches if match)
 
 
 def _line(record: Mapping[str, Any]) -> str:

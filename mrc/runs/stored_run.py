@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from mrc.runs.names import REPORT, RESULT, RESULTS, SETTINGS
 from mrc.runs.results import highest_scoring, summarise
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored, require_shape
+from mrc.runs.warnings import read_warnings
 from mrc.settings import Settings
 from mrc.tasks import TASKS, task_for
 from mrc.tasks.task import Task
@@ -32,6 +33,9 @@ class StoredRun:
     data_report: dict[str, Any]
     records: dict[int, list[dict[str, Any]]]  # each seed's metrics.jsonl, even if it has not begun
     damaged_lines: int
+    # With --folds, the lines are here, by seed and then by fold.
+    fold_records: dict[int, dict[int, list[dict[str, Any]]]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def task(self) -> Task:
@@ -52,7 +56,9 @@ class StoredRun:
         if self.results.get("best"):
             return self.finished[self.results["best"]["seed"]]
         logged = ({"seed": seed, **each} for seed in self.records for each in self.records[seed])
-        return highest_scoring(logged, self.task.metrics)
+        # A starting model's scores have no predictions.
+        trained = (each for each in logged if each["step"] or self.settings.get("max_steps") == 0)
+        return highest_scoring(trained, self.task.metrics)
 
 
 def read_run(folder: Path) -> StoredRun:
@@ -67,8 +73,14 @@ def read_run(folder: Path) -> StoredRun:
     run = replace(run, results=_current_results(run))
     seeds = dict.fromkeys([*RunFolder(folder).asked_or_begun(), *run.finished])
     logged = {seed: RunFolder(folder).seed(seed).read_metrics() for seed in seeds}
+    folds = {seed: RunFolder(folder).seed(seed).folds() for seed in seeds}
     return replace(
         run,
+        fold_records={
+            seed: {fold: each.read_metrics()[0] for fold, each in folds[seed].items()}
+            for seed in seeds
+        },
+        warnings=read_warnings(folder),
         records={seed: records for seed, (records, _) in logged.items()},
         damaged_lines=sum(damaged for _, damaged in logged.values()),
     )

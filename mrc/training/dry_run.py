@@ -39,13 +39,15 @@ class Forecast(NamedTuple):
     seconds: float
     host_bytes: int  # of the rank that took most
     gpu_bytes: int  # likewise; 0 if there is none, or TensorFlow does not tell
+    folds: int = 0  # with any, the steps and evaluations are those of one
 
     def __str__(self) -> str:
         memory = f"{self.host_bytes / 2**30:.2f} GiB a rank"
         if self.gpu_bytes:
             memory += f", and {self.gpu_bytes / 2**30:.2f} GiB on its GPU"
+        each = f"in each of {self.folds} folds" if self.folds else "a seed"
         return (
-            f"steps        {self.steps:,} a seed, with {self.evaluations} evaluation(s)\n"
+            f"steps        {self.steps:,} {each}, with {self.evaluations} evaluation(s)\n"
             f"speed        {self.tokens_per_second:,.0f} tokens a second in {self.precision}\n"
             f"time         {timedelta(seconds=round(self.seconds))} for {self.seeds} seed(s)\n"
             f"peak memory  {memory}\n"
@@ -57,9 +59,10 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
     if job.settings.precision == "auto":
         precision = job.cluster.from_chief(fastest_precision)
         job = replace(job, settings=replace(job.settings, precision=precision))
-    settings, cluster, train = job.settings, job.cluster, job.splits["train"]
+    settings, cluster, folds = job.settings, job.cluster, len(job.folds)
     report = _seconds(cluster.from_chief, lambda: inputs.report_on(job.task, job.splits, settings))
-    plan = job.batch_plan(settings.seed[0])
+    job = job.of_fold(1) if folds else job
+    train, plan = job.splits["train"], job.batch_plan(settings.seed[0])
     seen = np.array(at_most(_MOST_WINDOWS_SEEN, range(len(train))))
     tokens = plan.epochs_after(plan.steps) * train.epoch_size * train.lengths[seen].mean()
 
@@ -89,10 +92,14 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
     speed, evaluations = timed.tokens / timed.train_seconds, _evaluations(job, plan)
     a_seed = start + tokens / speed + evaluations * per_split.get("dev", 0)
     a_seed += per_split.get("test", 0)
+    if folds:  # each is answered once more, to be scored with the others
+        a_seed = folds * (a_seed + per_split["dev"])
     seconds = seconds_so_far + report + len(settings.seed) * a_seed
     host, gpu = np.max(cluster.gather(_peak_bytes(cluster.gpu is not None)), axis=0)
     seeds = len(settings.seed)
-    return Forecast(settings.precision, seeds, plan.steps, evaluations, speed, seconds, host, gpu)
+    return Forecast(
+        settings.precision, seeds, plan.steps, evaluations, speed, seconds, host, gpu, folds
+    )
 
 
 class _Longest(BatchPlan):

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Mapping, Sequence
 
-from models.config import BertConfig
+from models.config import BertConfig, Head
 from models.depths import RateShares
 from models.heads.network import Network
 from mrc import inputs
@@ -14,6 +14,7 @@ from mrc.cluster import Cluster
 from mrc.settings import Settings
 from mrc.tasks import load_task
 from mrc.tasks.task import Task
+from mrc.training.start import tell_of_changes
 from mrc.training.teaching.teachers import Teacher, open_teachers
 from mrc.training.tracking import require_trackers
 from mrc_base.errors import UserError
@@ -41,6 +42,14 @@ class Job:
     network: Network  # the task's, until it is taught
     teachers: Sequence[Teacher]
     unlabelled: Sequence[Any]  # examples
+    folds: dict[int, dict[str, Features]]  # the splits of each
+    fold: int | None = None  # the one that `splits` are of
+
+    def of_fold(self, fold: int) -> Job:
+        return replace(self, splits=self.folds[fold], fold=fold)
+
+    def name_of(self, seed: int) -> str:
+        return f"seed {seed} fold {self.fold}" if self.fold else f"seed {seed}"
 
     @property
     def micro_batch(self) -> int:
@@ -50,7 +59,8 @@ class Job:
         return math.ceil(batch / math.ceil(batch / size)) if self.settings.xla else size
 
     def batch_plan(self, seed: int) -> BatchPlan:
-        settings, train = self.settings, self.splits["train"]
+        # The first split is the training data, unless --max_steps 0 does without.
+        settings, train = self.settings, next(iter(self.splits.values()))
         sizes = BatchSizes(settings.n_batch, settings.n_batch_start, settings.n_batch_ramp)
         return BatchPlan(train, seed, sizes, settings.train_epochs, settings.max_steps)
 
@@ -70,11 +80,14 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
     model = inputs.find_model_files(settings, weights=cluster.is_chief)
     if model.weights is None and not settings.sample:
         log.warning("no --init_restore_dir, so the model starts from random weights")
+    tell_of_changes(model, settings)
     tokenizer = inputs.open_tokenizer(settings, model)
     hashes = _hashes(settings, model, tokenizer)
     config = inputs.open_config(settings, model, tokenizer)
     RateShares(config, frozen_layers=settings.freeze_layers)  # refuses before a folder is taken
-    task, splits = inputs.load_splits(settings, tokenizer)
+    head = None if settings.train_file else Head.from_json_file(model.config)
+    task, splits = inputs.load_splits(settings, tokenizer, head)
+    folds = inputs.load_folds(task, settings, tokenizer)
     files = settings.unlabelled_file
     unlabelled = task.data.examples_in(files, settings) if files else ()
     _refuse_changes(hashes, _hashes(settings, model, tokenizer), "while being read. Run again.")
@@ -104,6 +117,7 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         task.network,
         teachers,
         unlabelled,
+        folds,
     )
 
 

@@ -28,6 +28,7 @@ from mrc_base.progress_bar import progress_bar
 from preprocess.windows.batches import BatchPlan
 
 SECONDS_BETWEEN_CHECKPOINTS = 15 * 60
+_BESIDE_LOSS = ("lr", "loss_scale", "grad_norm")
 
 
 class Loop:
@@ -39,11 +40,12 @@ class Loop:
         session: Session,
         folder: SeedFolder,
         progress: Progress,
+        score_start: bool = False,
     ) -> None:
+        self.score_start, self.label = score_start, job.name_of(plan.seed)
         self.job, self.settings, self.plan = job, job.settings, plan
         self.graph, self.session, self.folder, self.progress = graph, session, folder, progress
         self.interrupts = Interrupts()
-        self.stepper = Stepper(job, plan, graph, session, self.interrupts)
         self.saved_step, self.saved_time = progress.step, time.monotonic()
 
     def run(self) -> None:
@@ -62,26 +64,26 @@ class Loop:
         return tracking(self.settings, self.plan.seed, self.folder.path, self.progress.records)
 
     def _train(self) -> None:
-        progress, label = self.progress, f"seed {self.plan.seed}"
+        progress, label = self.progress, self.label
+        if not self.plan.steps:  # then there may be no training data
+            self._evaluate()
+            return
+        stepper = Stepper(self.job, self.plan, self.graph, self.session, self.interrupts)
         with progress_bar(label, self.plan.steps, "step", progress.step, self.is_chief) as bar:
             while True:
                 if self._evaluation_is_due():
                     self._evaluate()
-                if progress.step == self.plan.steps or self._out_of_patience():
+                if self._is_at_end() or self._out_of_patience():
+                    self._record_losses()
                     return
                 if self._checkpoint_is_due():
                     self._save()
 
-                update = self.stepper.advance(progress)
+                update = stepper.advance(progress)
                 progress.unlogged_losses.append(update.loss)
-                if progress.step % self.settings.log_interval == 0:
-                    losses, progress.unlogged_losses = progress.unlogged_losses, []
-                    self._record(
-                        loss=float(np.mean(losses)),
-                        lr=update.lr,
-                        loss_scale=update.loss_scale,
-                        grad_norm=update.grad_norm,
-                    )
+                progress.last_update = {name: getattr(update, name) for name in _BESIDE_LOSS}
+                if progress.step % self.settings.log_interval == 0 or self._is_at_end():
+                    self._record_losses()
                 bar.set_postfix_str(f"loss {update.loss:.3f}, lr {update.lr:.2e}", refresh=False)
                 bar.update()
 
@@ -93,7 +95,15 @@ class Loop:
         step = self.progress.step
         if step == self.progress.evaluated_step:
             return False
-        return step == self.plan.steps or ("dev" in self.job.splits and self._ends_a_period())
+        on_the_way = self._ends_a_period() if step else self.score_start
+        return self._is_at_end() or ("dev" in self.job.splits and on_the_way)
+
+    def _is_at_end(self) -> bool:
+        return self.progress.step == self.plan.steps
+
+    def _may_be_kept(self) -> bool:
+        """Never the starting model. Of a fold only the last, or its examples would choose it."""
+        return self._is_at_end() or (self.progress.step > 0 and not self.job.fold)
 
     def _ends_a_period(self) -> bool:
         """Whether the last step passed a multiple of --eval_epochs."""
@@ -128,7 +138,7 @@ class Loop:
             if outputs
             else ({}, {}, {})
         )
-        if self.progress.is_best(scores, job.task.metrics):
+        if self._may_be_kept() and self.progress.is_best(scores, job.task.metrics):
             weights = self.session.values(self.graph.weights)
             saved = {**self.settings.saved_with_model(), **tuned}
             with self.folder.new_best() as draft:
@@ -140,7 +150,11 @@ class Loop:
 
     def _note_evaluation(self, scores: Mapping[str, float], tuned: Mapping[str, float]) -> None:
         metrics = self.job.task.metrics
-        self.progress.note_evaluation(scores, tuned, metrics)
+        self.progress.evaluated_step = self.progress.step
+        if self._may_be_kept():
+            self.progress.note_evaluation(scores, tuned, metrics)
+        elif self.progress.step == 0:
+            self.progress.start = dict(scores)
         if scores:
             logged = (*metrics, *self.job.task.also_logged)
             self._record(**{name: scores[name] for name in logged if name in scores}, **tuned)
@@ -158,6 +172,11 @@ class Loop:
             self.saved_step, self.saved_time = self.progress.step, time.monotonic()
             log.debug(f"Saved step {self.saved_step} in {self.folder.checkpoints.folder}")
 
+    def _record_losses(self) -> None:
+        losses, self.progress.unlogged_losses = self.progress.unlogged_losses, []
+        if losses:
+            self._record(loss=float(np.mean(losses)), **self.progress.last_update)
+
     def _record(self, **figures: Any) -> None:
         step = self.progress.step
         record = {"step": step, **figures, "epoch": round(self.plan.epochs_after(step), 4)}
@@ -166,4 +185,4 @@ class Loop:
             self.folder.append_metrics(record)
             self.track(record)
             shown = "  ".join(f"{name} {value:.5g}" for name, value in figures.items())
-            log.info(f"seed {self.plan.seed}  step {step}/{self.plan.steps}  {shown}")
+            log.info(f"{self.label}  step {step}/{self.plan.steps}  {shown}")

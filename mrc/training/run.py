@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import gc
 import platform
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-import tensorflow.compat.v1 as tf
-
 from models.precision import fastest_precision
 from mrc import __version__, inputs
 from mrc.runs.adoption import RunIdentity, adopt, folder_for
 from mrc.runs.names import LOG, RESULTS
-from mrc.runs.progress import Progress
-from mrc.runs.results import summarise
+from mrc.runs.results import summarise, test_data_of
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.seed_folder import SeedFolder
+from mrc.runs.warnings import keeping_warnings
 from mrc.settings import Settings
-from mrc.training.graph import TrainingGraph
+from mrc.training.folds import cross_validate
 from mrc.training.job import Job
-from mrc.training.loop import Loop
-from mrc.training.prediction import answer_test_questions, starting_weights
-from mrc.training.session import open_session
+from mrc.training.prediction import answer_test_questions
+from mrc.training.seed import train_seed
 from mrc.training.teaching.lessons import taught
 from mrc_base.files import remove, write_json
 from mrc_base.log import also_logging_to, log
@@ -42,14 +37,15 @@ def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
             log.info("Every seed is finished already; --overwrite would train them again")
         for seed in list(results):
             results[seed] = _with_test(job, folder.seed(seed), results[seed])
-        step = job.settings.resume_step
-        job = taught(job) if waiting else job
+        step, train_one = job.settings.resume_step, cross_validate if job.folds else train_seed
+        job = taught(job) if waiting and not job.folds else job  # each fold has its own lessons
         # --resume_step is about the seed that was under way, so that one goes first.
         for seed in cluster.from_chief(lambda: _under_way_first(folder, waiting)):
-            results[seed] = _train_seed(job, seed, folder.seed(seed), step)
+            results[seed] = train_one(job, seed, folder.seed(seed), step)
             results[seed] = _with_test(job, folder.seed(seed), results[seed])
             if cluster.is_chief and not job.settings.save_best:
-                remove(folder.seed(seed).best)
+                for model in folder.seed(seed).models():
+                    remove(model)
             _sum_up(job, folder, results)
             step = None
         return _sum_up(job, folder, results), folder
@@ -65,6 +61,7 @@ def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
     held.enter_context(
         also_logging_to({folder.path / (settings.log_file or LOG), folder.path / LOG})
     )
+    held.enter_context(keeping_warnings(folder.path))
     cluster = job.cluster
     device = f"{cluster.threads} CPU thread(s)" if cluster.gpu is None else "one GPU"
     log.info(
@@ -93,48 +90,24 @@ def _finished_seeds(folder: RunFolder) -> dict[int, dict[str, Any]]:
 
 
 def _under_way_first(folder: RunFolder, seeds: list[int]) -> list[int]:
-    return sorted(seeds, key=lambda seed: not folder.seed(seed).checkpoints.steps())
+    def has_checkpoints(seed: int) -> bool:
+        return any(each.checkpoints.steps() for each in folder.seed(seed).trainings())
 
-
-def _train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None) -> dict[str, Any]:
-    plan = job.batch_plan(seed)
-    values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
-
-    def starting_point() -> Progress:
-        checkpoint = folder.rewind(resume_step)
-        folder.note_planned_steps(plan.steps)
-        if checkpoint:
-            log.info(f"Resuming seed {seed} at step {checkpoint.progress.step} of {plan.steps}")
-            values.update(checkpoint.state)
-            return checkpoint.progress
-        if job.model.weights:
-            values.update(starting_weights(job, graph, job.model.weights))
-            job.require_same_model()
-        return Progress()
-
-    gc.collect()  # a graph is full of cycles, so the last seed's would linger
-    with tf.Graph().as_default():
-        graph = TrainingGraph(job, seed, plan.steps)
-        progress = job.cluster.from_chief(starting_point)
-        with open_session(job, values) as session:
-            Loop(job, plan, graph, session, folder, progress).run()
-    result = progress.result(seed)
-    if job.cluster.is_chief:
-        folder.finish(result)
-    return result
+    return sorted(seeds, key=has_checkpoints, reverse=True)
 
 
 def _with_test(job: Job, folder: SeedFolder, result: dict[str, Any]) -> dict[str, Any]:
-    """`result` with the test files answered, unless these very files have been."""
-    hashes = job.hashes["test_file"]
-    if not hashes or result.get("test_sha256") == hashes:
+    """`result` with the test files answered, unless these very examples have been."""
+    hashes, limit = job.hashes["test_file"], job.settings.max_test_examples
+    asked = {"test_sha256": hashes, **({"max_test_examples": limit} if limit else {})}
+    if not hashes or test_data_of(result) == asked:
         return result
-    result = {key: value for key, value in result.items() if key not in ("test", "test_sha256")}
+    result = {key: result[key] for key in result if key not in ("test", *test_data_of(result))}
     if not job.cluster.from_chief(folder.best.exists):
         log.warning(f"{folder.best} is not there, so this seed cannot answer --test_file")
         return result
     scores = answer_test_questions(job, folder, result["tuned"])
-    result.update({"test": scores} if scores else {}, test_sha256=hashes)
+    result.update({"test": scores} if scores else {}, **asked)
     if job.cluster.is_chief:
         folder.finish(result)
     return result

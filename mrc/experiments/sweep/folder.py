@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping
+from statistics import mean
+from typing import Any, Mapping, Sequence
 
 from mrc.runs.adoption import default_path
 from mrc.runs.failure import noted_failure
-from mrc.runs.names import FORMAT, METRICS
+from mrc.runs.names import FORMAT, METRICS, RESULT
+from mrc.runs.results import with_scores
 from mrc.runs.run_folder import RunFolder
+from mrc.runs.seed_folder import SeedFolder
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, write_json
@@ -66,24 +69,48 @@ class TrialFolder(RunFolder):
         except BlockingIOError:
             return None
 
-    def records(self) -> list[dict[str, Any]]:
-        return [record for seed in self.seeds().values() for record in seed.read_metrics()[0]]
+    def evaluations(self, metrics: Sequence[str], folds: int | None) -> list[dict[str, Any]]:
+        """The `step` and scores of each. A starting model's says nothing of the trial."""
+        for seed in self.seeds().values():
+            if folds:
+                return _after_each_fold(seed, metrics, folds)
+            lines = with_scores(seed.read_metrics()[0], metrics)
+            return [line for line in lines if line["step"] or not seed.planned_steps()]
+        return []
+
+    def steps(self) -> int:
+        """The last that it has logged or saved. A run that is told to stop saves where it is."""
+        trainings = (each for seed in self.seeds().values() for each in seed.trainings())
+        return sum(
+            max([0, *each.checkpoints.steps(), *(line["step"] for line in each.read_metrics()[0])])
+            for each in trainings
+        )
 
     def metrics_size(self) -> int:
         try:
-            return sum(path.stat().st_size for path in self.path.glob(f"*/{METRICS}"))
+            files = [*self.path.glob(f"*/{METRICS}"), *self.path.glob(f"*/fold_*/{RESULT}")]
+            return sum(path.stat().st_size for path in files)
         except FileNotFoundError:  # a resumed run is rewinding it
             return 0
 
     def planned_steps(self) -> int:
         return sum(seed.planned_steps() for seed in self.seeds().values())
 
-    def saved_step(self) -> int:
-        """A run that is told to stop saves the step that it has reached."""
-        steps = (step for seed in self.seeds().values() for step in seed.checkpoints.steps())
-        return max(steps, default=0)
-
     def cause_of_failure(self, exit_code: int) -> str:
         if exit_code > 128:
             return f"ended by signal {exit_code - 128}"
         return noted_failure(self.failure) or f"ended with exit code {exit_code}"
+
+
+def _after_each_fold(seed: SeedFolder, metrics: Sequence[str], folds: int) -> list[dict[str, Any]]:
+    """The mean of the folds so far and, after the last, the out-of-fold scores themselves."""
+    whole = seed.result()  # read first: once it is there, so is every fold's
+    done = with_scores((seed.fold(fold).result() for fold in range(1, folds)), metrics)
+    lines = [
+        {
+            "step": sum(each["step"] for each in done[:count]),
+            **{name: mean(each[name] for each in done[:count]) for name in metrics},
+        }
+        for count in range(1, len(done) + 1)
+    ]
+    return [*lines, {**whole, "step": whole["steps_trained"]}] if whole else lines

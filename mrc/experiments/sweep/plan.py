@@ -10,11 +10,12 @@ from mrc.experiments.sweep.space import Space
 from mrc.settings import OF_MACHINE, Settings
 from mrc.settings.parsing import parse_settings
 from mrc.tasks import load_task
+from mrc.tasks.data import files_of
+from mrc.training.start import require_data
 from mrc.training.tracking import require_trackers
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
 from mrc_base.log import log
-from preprocess.published import no_files
 
 _NOT_PASSED_ON = ("checkpoint_dir", *OF_MACHINE)
 
@@ -87,10 +88,9 @@ def make_plan(
 
     settings = _at_a_corner(task, given, space)
     require_trackers(settings.tracker)  # or every trial would fail, and none is tried again
-    if not settings.train_file:
-        raise no_files(settings.task, "train", settings.data_dir)
-    if not settings.dev_file:
-        raise UserError("a sweep needs a --dev_file to score its trials")
+    require_data(settings)
+    if not files_of(settings, "dev"):
+        raise UserError("a sweep needs a --dev_file, --dev_share or --folds to score its trials")
     if "train_epochs" in space and settings.max_steps is not None:
         raise UserError("train_epochs is searched, but --max_steps would make it count for nothing")
     return Plan(given, settings, space, _checked_metric(task, metric), halving)

@@ -13,7 +13,7 @@ from mrc.experiments.sweep.study import Trial
 from mrc.experiments.sweep.summary import describe
 from mrc.runs.failure import FAILURE_VARIABLE
 from mrc.runs.names import FORMAT
-from mrc.runs.results import highest_scoring, with_scores
+from mrc.runs.results import highest_scoring
 from mrc_base.files import remove, write_json
 from mrc_base.lock import Lock
 from mrc_base.log import log
@@ -58,7 +58,6 @@ class RunningTrial:
         """Tell the study how the trial ended."""
         code, record = self.process.wait(), self.trial.record
         hear_metrics(self.plan, self.trial, self.folder)
-        record.steps = max(record.steps, self.folder.saved_step())
         if code == 0 and record.score is not None:
             state, detail = FINISHED, ""
         elif record.too_weak:
@@ -81,9 +80,9 @@ class RunningTrial:
 
 def hear_metrics(plan: Plan, trial: Trial, folder: TrialFolder) -> None:
     """Bring the trial's record up to date with its metrics.jsonl."""
-    lines, record = folder.records(), trial.record
-    evaluations = with_scores(lines, plan.metrics)
-    record.steps = max([record.steps, *(line["step"] for line in lines)])
+    folds, record = plan.settings.folds, trial.record
+    evaluations = folder.evaluations(plan.metrics, folds)
+    record.steps = max(record.steps, folder.steps())
     record.planned_steps = record.planned_steps or folder.planned_steps()
     news = evaluations[len(record.curve) :]
     if not news:
@@ -92,6 +91,6 @@ def hear_metrics(plan: Plan, trial: Trial, folder: TrialFolder) -> None:
         too_weak = trial.report(line["step"], plan.score(line))
         if too_weak and record.steps != record.planned_steps:  # else there is nothing left to save
             record.too_weak = True
-    best = highest_scoring(evaluations, plan.metrics)
+    best = evaluations[-1] if folds else highest_scoring(evaluations, plan.metrics)
     record.scores, record.score = {name: best[name] for name in plan.metrics}, plan.score(best)
     trial.save()

@@ -73,6 +73,8 @@ def _add(space: Space, name: str, form: Any, source: str) -> None:
     try:
         if name in _NOT_SEARCHED:
             raise UserError(f"{name} cannot be searched: the sweep sets it for each trial")
+        if name in ("dev_share", "folds"):
+            raise UserError(f"{name} cannot be searched: trials must be scored alike")
         if name in space:
             raise UserError(f"{name} is there twice")
         setting_named(name)

@@ -39,7 +39,8 @@ class TrackedSeed(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "/".join(Path(self.folder).parts[-2:])
+        """From the run folder's name on: run/seed_1, or run/seed_1/fold_2."""
+        return "/".join(Path(self.folder).parts[-3 if self.settings.get("folds") else -2 :])
 
     @property
     def parameters(self) -> dict[str, str]:

@@ -1,0 +1,89 @@
+"""Examples that occur twice, and models that answer by habit."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from mrc.tasks import load_task
+from mrc_base.log import held_warnings
+from preprocess.reading.examples import GoldAnswer, Question
+from tests.toy import run_here, value_of
+
+
+@pytest.fixture
+def preprocess(tmp_path, toy, capsys):
+    def run(task, *flags, **splits):
+        for split, rows in splits.items():
+            (tmp_path / split).write_text("\n".join(map(json.dumps, rows)))
+            flags += (f"--{split}_file", tmp_path / split)
+        flags += ("--vocab_file", value_of(toy, "--vocab_file"), "--output_dir", tmp_path / "out")
+        said = run_here(capsys, "preprocess", "--task", task, *flags)
+        return json.loads((tmp_path / "out" / "report.json").read_bytes()), said.err
+
+    return run
+
+
+def asked(key, question, context, answer):
+    return {"id": key, "question": question, "context": context, "answers": [answer]}
+
+
+def test_questions_that_are_trained_on_or_contradict_another_are_counted(preprocess):
+    train = [
+        asked("a", "Who?", "Ann met old Bob.", "old Bob"),
+        asked("shorter", "Who?", "Ann met old Bob.", "Bob"),
+        asked("other", "who?", "Ann met old Bob.", "Ann"),
+    ]
+    dev = [
+        asked("copy", "WHO? ", "ann  met old bob.", "bob"),
+        asked("near", "Whom?", "Ann met old Bob.", "Bob"),
+        asked("new", "Who?", "Cy left.", "Cy"),
+    ]
+    report, said = preprocess("squad", train=train, dev=dev, test=train)
+    assert report["train"]["conflicting_duplicates_ids"] == ["other"]
+    assert report["dev"]["also_in_training_ids"] == ["copy"]
+    assert report["dev"]["on_a_training_passage_ids"] == ["near"]
+    assert (report["test"]["also_in_training"], report["dev"]["conflicting_duplicates"]) == (3, 0)
+    assert "warning: dev: examples that are also in training" in said
+    assert "a different label: 1 (id other and id a)" in said
+
+
+@pytest.mark.parametrize(
+    "task, row",
+    [
+        ("classify", lambda text, label: {"text": text, "label": label}),
+        ("ner", lambda text, label: {"tokens": text.split(), "ner_tags": [f"B-{label}", "O"]}),
+    ],
+)
+def test_texts_are_compared_too_and_a_share_keeps_copies_together(preprocess, task, row):
+    train = [row("a b", "X"), row("c d", "Y"), row("A b", "Y"), row("c d", "Y")]
+    report, _ = preprocess(task, train=train, dev=[row("e f", "X"), row("c d", "Y")])
+    assert report["train"]["conflicting_duplicates_ids"] == ["2"]
+    assert report["dev"]["also_in_training_ids"] == ["1"]
+
+    many = [row(f"a {n % 10}", "XY"[n % 2]) for n in range(40)]
+    report, _ = preprocess(task, "--dev_share", 0.3, train=many)
+    count = "examples" if task == "classify" else "sentences"
+    assert (report["train"][count], report["dev"][count]) == (28, 12)
+    assert report["dev"]["also_in_training"] == 0
+
+
+@pytest.mark.parametrize(
+    "lacking, declined, words",
+    [
+        (50, 100, "seed 1 always declines (100 of 100 dev questions, of which 50 have no answer)"),
+        (50, 97, "nearly always declines"),
+        (50, 0, "never declines"),
+        (50, 3, "hardly ever declines"),
+        (50, 40, None),
+        (0, 0, None),
+        (98, 97, None),
+    ],
+)
+def test_a_model_that_always_or_never_declines_is_warned_of(lacking, declined, words):
+    golds = [() if n < lacking else (GoldAnswer("a", 0),) for n in range(100)]
+    store = SimpleNamespace(examples=[Question(str(n), "?", "a", x) for n, x in enumerate(golds)])
+    predictions = {str(n): "" if n < declined else "a" for n in range(100)}
+    with held_warnings() as said:
+        load_task("squad2").data.warn_of_habits("seed 1", store, predictions)
+    assert [words in each for each in said] == ([True] if words else [])
