@@ -10,6 +10,13 @@ import numpy as np
 from evaluate.tally import Tally, ratio
 
 
+def softmax(logits: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """[rows, labels]: each label's probability."""
+    rows = np.array(logits, np.float64)
+    weights = np.exp(rows - rows.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 def tally_labels(golds: Sequence[str], predicted: Sequence[str | None]) -> Tally:
     """For each label, how often it is gold, predicted, and both. None is missing, and so wrong."""
     labels = _labels_among(golds, predicted)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from evaluate.labels import softmax
 from preprocess.ner.examples import Entity, Sentence
 from preprocess.ner.store import TaggedStore
 from preprocess.ner.tags import chunks_of
@@ -19,12 +20,10 @@ class Tagged(NamedTuple):
 def decode(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[Tagged]:
     """`outputs` has [L, labels] for each window. A word is tagged where it has most context."""
     owned = store.arrays["owned"]
-    scores = np.concatenate([row[:length] for row, length in zip(outputs, store.lengths)])
-    scores = scores[owned]
+    scores, sentence_of_word = _by_word(store, outputs)
     tags = [store.labels[number] for number in scores.argmax(axis=1)]
     certainty = (1 / np.exp(scores - scores.max(axis=1, keepdims=True)).sum(axis=1)).tolist()
     starts, ends = store.arrays["offsets"][owned].T.tolist()
-    sentence_of_word = np.repeat(store.example_index, store.lengths)[owned]
     bounds = np.searchsorted(sentence_of_word, np.arange(len(store.examples) + 1)).tolist()
 
     def entities(first: int, end: int) -> dict[Entity, float]:
@@ -32,6 +31,15 @@ def decode(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[Tagged]:
         return {Entity(starts[a], ends[b - 1], type_): min(certainty[a:b]) for a, b, type_ in runs}
 
     return list(map(Tagged, store.examples, map(entities, bounds, bounds[1:])))
+
+
+def least_likely_tags(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[float]:
+    """For each sentence, the lowest probability that any of its words' own tags gets."""
+    scores, sentence_of_word = _by_word(store, outputs)
+    golds = store.arrays["label_ids"][store.arrays["owned"]]
+    least = np.ones(len(store.examples))
+    np.minimum.at(least, sentence_of_word, softmax(scores)[np.arange(len(golds)), golds])
+    return least.tolist()
 
 
 def vote(decoded: Sequence[Sequence[Tagged]]) -> dict[str, Any]:
@@ -53,6 +61,13 @@ def vote(decoded: Sequence[Sequence[Tagged]]) -> dict[str, Any]:
             for entity in ranked
         ]
     return {"predictions.json": predictions, "nbest.json": nbest}
+
+
+def _by_word(store: TaggedStore, outputs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's scores, [words, labels], and the number of its sentence."""
+    owned = store.arrays["owned"]
+    scores = np.concatenate([row[:length] for row, length in zip(outputs, store.lengths)])
+    return scores[owned], np.repeat(store.example_index, store.lengths)[owned]
 
 
 def _votes(opinions: Sequence[Tagged]) -> dict[Entity, list[float]]:

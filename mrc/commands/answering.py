@@ -1,18 +1,27 @@
-"""What `predict` and `serve` share: the flags that choose models and their device."""
+"""What `predict` and `serve` share: the flags that choose models, documents and the device."""
 
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Sequence
 
 from mrc import machine
 from mrc.commands import flags
-from mrc.settings import SAVED, DataSettings, PrecisionSettings, RunSettings, Settings, values
+from mrc.settings import (
+    DECLARED,
+    SAVED,
+    DataSettings,
+    PrecisionSettings,
+    RunSettings,
+    Settings,
+    values,
+)
 from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
+    from mrc.inference.documents import Documents
     from mrc.inference.trained import TrainedModel
 
 _OVERRIDES = {  # without train's defaults, which do not hold here
@@ -43,6 +52,25 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_settings(parser, PrecisionSettings, only={"deterministic"})
 
 
+def add_document_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("to find the passages in documents")
+    group.add_argument(
+        "--documents",
+        nargs="+",
+        type=flags.argument_type(values.path),
+        metavar="PATH",
+        help="folders or files: text, Markdown, or data files with passages",
+    )
+    group.add_argument(
+        "--pieces",
+        type=flags.argument_type(values.count),
+        metavar="N",
+        help="how many pieces of the documents are read for a question (default: 5)",
+    )
+    index = DECLARED["cache_dir"]._replace(help="where their index is kept")
+    flags.add_flag(group, "cache_dir", index, default=argparse.SUPPRESS)
+
+
 def own_settings(arguments: argparse.Namespace) -> Settings:
     """Those of this process, as against those of its models."""
     given = flags.given_settings(arguments)
@@ -64,6 +92,26 @@ def models_and_cluster(arguments: argparse.Namespace) -> tuple[list[TrainedModel
         flag = "--gpu_ids" if here.gpu_ids else "--device gpu"
         raise UserError(f"{flag}: an ONNX export runs on the CPU")
     return models, cluster
+
+
+def open_documents(
+    arguments: argparse.Namespace, models: Sequence[TrainedModel]
+) -> Documents | None:
+    if not arguments.documents:
+        if arguments.pieces:
+            raise UserError("--pieces is for the pieces of documents, so it needs --documents")
+        return None
+
+    from mrc.inference.documents import PIECES, Documents
+    from mrc.tasks.reading.task import ReadingTask
+
+    if not isinstance(models[0].task, ReadingTask):
+        raise UserError(
+            f"{models[0].files.name} is for --task {models[0].task.name}, and --documents needs "
+            "a model that answers questions"
+        )
+    here = own_settings(arguments)
+    return Documents(arguments.documents, arguments.pieces or PIECES, here.encoding, here.cache_dir)
 
 
 def _cluster(settings: Settings) -> Cluster:

@@ -6,43 +6,31 @@ import argparse
 import json
 import os
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
 from mrc import machine
-from mrc.commands import flags
+from mrc.commands import answering, flags
 from mrc.commands.console import show
-from mrc.runs.names import METRICS, PREDICTION_FILES, SETTINGS
-from mrc.settings import SAVED, DataSettings, PrecisionSettings, RunSettings, Settings, values
-from mrc.tasks.task_setting import TASK
+from mrc.runs.names import METRICS, MISTAKES_FILES, PREDICTION_FILES, SETTINGS
+from mrc.settings import values
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
+    from mrc.inference.documents import Documents
     from mrc.inference.trained import TrainedModel
 
-_OVERRIDES = {  # without train's defaults, which do not hold here
-    name: setting._replace(default=() if setting.many else None, on_default="")
-    for name, setting in {"task": TASK, **SAVED}.items()
-    if not setting.fixed_by_training
-}
 _FOR_FILES = ("input", "output_dir")
-_WAYS = (_FOR_FILES, ("question", "context"), ("text",))
+_WITH_DOCUMENTS = ((*_FOR_FILES, "documents"), ("question", "documents"))
+_WAYS = (_FOR_FILES, ("question", "context"), ("text",), *_WITH_DOCUMENTS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     path = flags.argument_type(values.path)
-    parser.add_argument(
-        "--model",
-        dest="models",
-        required=True,
-        nargs="+",
-        type=path,
-        metavar="PATH",
-        help="a model folder, hub name or ONNX export; several, or a run folder's seeds, vote",
-    )
+    answering.add_model_flag(parser)
     files = parser.add_argument_group("for files")
     files.add_argument("--input", nargs="+", type=path, metavar="PATH", help="in any layout")
     files.add_argument("--output_dir", type=path, metavar="PATH", help="for predictions.json")
@@ -56,12 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     single.add_argument("--question", metavar="TEXT", help="for a reading task")
     single.add_argument("--context", nargs="+", metavar="TEXT", help="one passage or several")
     single.add_argument("--text", nargs="+", metavar="TEXT", help="for other tasks; or a pair")
-    overrides = parser.add_argument_group("in place of the model's own settings")
-    for name, setting in _OVERRIDES.items():
-        flags.add_flag(overrides, name, setting)
-    flags.add_settings(parser, DataSettings, only={"encoding"})
-    flags.add_settings(parser, RunSettings, only={"device", "gpu_ids", "threads"})
-    flags.add_settings(parser, PrecisionSettings, only={"deterministic"})
+    answering.add_document_flags(parser)
+    answering.add_setting_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -71,29 +55,20 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"give either {', or '.join(map(_spelled, _WAYS))}")
     if arguments.top_k and not arguments.input:
         raise UserError("--top_k is for the lists in nbest.json, so it needs --input")
+    _warn_of_file_names("context", arguments.context, "To answer from files, give --documents.")
+    _warn_of_file_names("text", arguments.text, "To predict for files, give --input.")
 
-    from mrc.inference.ensemble import open_models
-
-    overrides = {name: vars(arguments).pop(name) for name in _OVERRIDES}
-    here = Settings(**flags.given_settings(arguments))
-    # Ranks join before any slow work, while the others wait. Alone, ONNX needs no TensorFlow.
-    cluster = _cluster(here) if machine.launch().copies > 1 else None
-    models = open_models(arguments.models, {**overrides, "threads": here.threads})
+    models, cluster = answering.models_and_cluster(arguments)
     task = models[0].task
-    if set(given) not in (set(_FOR_FILES), set(task.typed_flags)):
+    if set(given) not in map(set, (_FOR_FILES, task.typed_flags, *_WITH_DOCUMENTS)):
         raise UserError(
             f"{models[0].files.name} is for --task {task.name}: give {_spelled(task.typed_flags)}"
         )
-    if not all(model.onnx_file for model in models):
-        cluster = cluster or _cluster(here)
-    elif here.gpu_ids or here.device == "gpu":
-        flag = "--gpu_ids" if here.gpu_ids else "--device gpu"
-        raise UserError(f"{flag}: an ONNX export runs on the CPU")
-
+    documents = answering.open_documents(arguments, models)
     if arguments.input:
-        _answer_files(models, arguments, here.encoding, cluster)
+        _answer_files(models, arguments, documents, cluster)
     else:
-        _answer_one(models, given, cluster)
+        _answer_one(models, given, documents, cluster)
     return 0
 
 
@@ -101,37 +76,57 @@ def _spelled(names: Sequence[str]) -> str:
     return " and ".join(f"--{name}" for name in names)
 
 
-def _cluster(settings: Settings) -> Cluster:
-    from mrc.cluster import Cluster
-
-    return Cluster(settings)
+def _warn_of_file_names(flag: str, texts: Sequence[str] | None, mend: str) -> None:
+    names = [text for text in texts or () if os.path.exists(text)]
+    if names:
+        log.warning(
+            f"--{flag} {names[0]!r} is the name of a file or folder, but it is the name itself "
+            f"that is read. {mend}"
+        )
 
 
 def _answer_one(
-    models: Sequence[TrainedModel], typed: dict[str, Any], cluster: Cluster | None
+    models: Sequence[TrainedModel],
+    typed: dict[str, Any],
+    documents: Documents | None,
+    cluster: Cluster | None,
 ) -> None:
     from mrc.inference.loaded import LoadedModel
+    from mrc.inference.reader import Reader
 
-    voters = [LoadedModel(model, cluster).voter for model in models]
-    answer = models[0].task.answer_typed(typed, voters)
+    loaded = [LoadedModel(model, cluster) for model in models]
+    if documents:
+        answer = asdict(Reader(loaded, documents).answer(typed["question"])[0])
+    else:
+        answer = models[0].task.answer_typed(typed, [each.voter for each in loaded])
     show(json.dumps(answer, ensure_ascii=str(sys.stdout.encoding).lower() != "utf-8"))
 
 
 def _answer_files(
     models: Sequence[TrainedModel],
     arguments: argparse.Namespace,
-    encoding: str | None,
+    documents: Documents | None,
     cluster: Cluster | None,
 ) -> None:
+    from mrc.experiments.report.mistakes_files import write_mistakes
     from mrc.inference.bulk import predict_into
+    from mrc.inference.documents.recall import describe_recall
+    from mrc.inference.documents.task import over_documents, search_for
 
-    paths, folder = arguments.input, Path(arguments.output_dir)
-    task, settings = models[0].task, replace(models[0].settings, encoding=encoding)
-    examples = task.data.examples_in(paths, settings)
+    paths, folder, task = arguments.input, Path(arguments.output_dir), models[0].task
+    models = list(map(over_documents, models)) if documents else models
+    settings = replace(models[0].settings, encoding=answering.own_settings(arguments).encoding)
+    examples = models[0].task.data.examples_in(paths, settings)
     if machine.launch().rank == 0:
         _make_output_dir(folder, paths)
     log.info(f"Answering {len(examples):,} {task.noun}(s) with {len(models)} model(s)")
-    written = predict_into(folder, models, examples, arguments.top_k, cluster)
+
+    def review(draft: Path, parts: Sequence[Path]) -> None:
+        write_mistakes(draft, task, examples, parts, ", ".join(Path(path).name for path in paths))
+
+    asked = search_for(examples, documents) if documents else examples
+    reviewer = review if task.data.has_labels(examples) and not documents else None
+    written = predict_into(folder, models, asked, arguments.top_k, cluster, reviewer)
     if written is None:
         return
     for path in written.paths:
@@ -141,6 +136,9 @@ def _answer_files(
         task.warn_of_misfit("input", examples, written.predictions)
         shown = ", ".join(f"{name.upper()} {scores[name]:.2f}" for name in task.metrics)
         log.info(f"{shown} by the {task.scorer or task.name} scorer")
+    if documents:
+        for line in describe_recall(examples, [each.hits for each in asked], documents.pieces):
+            log.info(line)
 
 
 def _make_output_dir(folder: Path, inputs: list[str]) -> None:
@@ -156,7 +154,7 @@ def _make_output_dir(folder: Path, inputs: list[str]) -> None:
         raise UserError(f"{folder}: cannot be the --output_dir: {error.strerror}") from None
     if not os.access(folder, os.W_OK | os.X_OK):
         raise UserError(f"{folder}: cannot be the --output_dir: it is read-only")
-    for name in PREDICTION_FILES:
+    for name in (*PREDICTION_FILES, *MISTAKES_FILES):
         if any(Path(path).resolve() == (folder / name).resolve() for path in inputs):
             raise UserError(f"{folder / name}: is an --input. Choose another --output_dir.")
         if (folder / name).is_dir():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Sequence
 
 from mrc.inference.computed import (
     Computed,
@@ -17,7 +17,7 @@ from mrc.inference.computed import (
 )
 from mrc.inference.shards import unfinished_in
 from mrc.inference.trained import TrainedModel
-from mrc.runs.names import PREDICTION_FILES
+from mrc.runs.names import LABEL_PROBABILITIES, MISTAKES_FILES, PREDICTION_FILES
 from mrc.runs.predictions import join_predictions, write_predictions
 from mrc_base.files import atomic_files, atomic_path, read_json
 from mrc_base.progress_bar import progress_bar
@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from mrc.cluster import Cluster
 
 EXAMPLES_IN_SHARD = 1000
+OUTPUT_FILES = (*PREDICTION_FILES, *MISTAKES_FILES)
+
+# Writes `MISTAKES_FILES` into a folder, given folders with label probabilities and predictions.
+Reviewer = Callable[[Path, Sequence[Path]], object]
 
 
 class Written(NamedTuple):
@@ -39,8 +43,12 @@ def predict_into(
     examples: Sequence[Any],
     top_k: int | None,
     cluster: Cluster | None,
+    reviewer: Reviewer | None = None,
 ) -> Written | None:
-    """Rank 0 writes the prediction files. One model is in memory at a time."""
+    """Rank 0 writes the prediction files. One model is in memory at a time.
+
+    A `reviewer` is for labelled examples. Its files appear together with the others.
+    """
     weights = [model.weights_fingerprint() for model in models]
     identity = {
         "input": digest(map(content_of, examples)),
@@ -60,36 +68,63 @@ def predict_into(
             gc.collect()  # a graph is full of cycles, so it would linger
         if cluster and not cluster.is_chief:
             return None
-        answers = shards / f"answers-{top_k or 'all'}"
-        return _join(_answer(list(filter(None, computed)), examples, top_k, answers), folder)
+        answers = shards / f"{'reviewed' if reviewer else 'answers'}-{top_k or 'all'}"
+        parts = _answer(list(filter(None, computed)), examples, top_k, bool(reviewer), answers)
+        return _join(parts, folder, reviewer)
 
 
 def _answer(
-    computed: Sequence[Computed], examples: Sequence[Any], top_k: int | None, folder: Path
+    computed: Sequence[Computed],
+    examples: Sequence[Any],
+    top_k: int | None,
+    labelled: bool,
+    folder: Path,
 ) -> list[Path]:
     """A folder of prediction files for each shard of the examples."""
-    leader, tuned = computed[0].model, [each.model.tuned for each in computed]
     shards = {first: folder / str(first) for first in range(0, len(examples), EXAMPLES_IN_SHARD)}
     lacking = [first for first, path in shards.items() if not path.exists()]
     with progress_bar("answers", len(shards), "shard", len(shards) - len(lacking)) as bar:
         for first in lacking:
             own = examples[first : first + EXAMPLES_IN_SHARD]
-            decoded = [each.decode(own, first) for each in computed]
-            files = leader.task.vote(decoded, tuned, leader.settings.n_best)
-            files["nbest.json"] = {
-                key: leader.task.best_of(listed, top_k)
-                for key, listed in files["nbest.json"].items()
-            }
+            files = _files_of(computed, own, first, top_k, labelled)
             with atomic_path(shards[first]) as draft:
                 write_predictions(draft, files)
             bar.update()
     return list(shards.values())
 
 
-def _join(shards: Sequence[Path], folder: Path) -> Written:
-    names = [name for name in PREDICTION_FILES if (shards[0] / name).exists()]
-    with atomic_files(folder, PREDICTION_FILES) as draft:
-        for name in names:
-            join_predictions([shard / name for shard in shards], draft / name)
+def _files_of(
+    computed: Sequence[Computed],
+    examples: Sequence[Any],
+    first: int,
+    top_k: int | None,
+    labelled: bool,
+) -> dict[str, Any]:
+    decoded, of_labels = [], []
+    for each in computed:
+        model, (store, outputs) = each.model, each.read(examples, first)
+        decoded.append(model.task.decode(store, outputs, model.settings))
+        if labelled:
+            of_labels.append(model.task.label_probabilities(examples, store, outputs, model.tuned))
+    leader, tuned = computed[0].model, [each.model.tuned for each in computed]
+    files = leader.task.vote(decoded, tuned, leader.settings.n_best)
+    files["nbest.json"] = {
+        key: leader.task.best_of(listed, top_k) for key, listed in files["nbest.json"].items()
+    }
+    if labelled:
+        files[LABEL_PROBABILITIES] = {
+            key: sum(each[key] for each in of_labels) / len(of_labels) for key in of_labels[0]
+        }
+    return files
+
+
+def _join(shards: Sequence[Path], folder: Path, reviewer: Reviewer | None) -> Written:
+    with atomic_files(folder, OUTPUT_FILES) as draft:
+        for name in PREDICTION_FILES:
+            if (shards[0] / name).exists():
+                join_predictions([shard / name for shard in shards], draft / name)
+        if reviewer:
+            reviewer(draft, shards)
+        paths = [folder / name for name in OUTPUT_FILES if (draft / name).exists()]
         predictions = read_json(draft / "predictions.json")
-    return Written([folder / name for name in names], predictions)
+    return Written(paths, predictions)

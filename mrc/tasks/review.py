@@ -39,10 +39,18 @@ class MarkedMistakes(NamedTuple):
     mistakes: Sequence[dict[str, Any]]  # mistakes.js says what each holds
 
 
+class Beside(NamedTuple):
+    """An example's label beside what was predicted, as a person would check them."""
+
+    text: str
+    label: str
+    predicted: str
+
+
 class Review(NamedTuple):
     examples: int  # how many had both a label and a prediction
     tables: Sequence[ShownTable] = ()
-    mistakes: ShownTable | MarkedMistakes | None = None  # all of them, the most telling first
+    mistakes: ShownTable | MarkedMistakes | None = None  # all; a row begins with its id
     confidences: Sequence[tuple[float, float]] | None = (
         None  # each confidence, and 1 if it was right
     )

@@ -12,7 +12,7 @@ from evaluate.tally import Tally
 from models.config import Head
 from mrc.settings import Settings
 from mrc.tasks.data import Data
-from mrc.tasks.review import Review
+from mrc.tasks.review import Beside, Review
 from mrc.tasks.signature import Outputs, Signature
 from tokenizations.template import Template
 
@@ -137,17 +137,37 @@ class Task(ABC):
     def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
         """The JSON object for the example that `typed_flags` gave."""
 
+    # Wrong labels
+
+    def label_probabilities(
+        self, examples: Sequence[Any], store: Any, outputs: Outputs, tuned: Tuned
+    ) -> dict[str, float]:
+        """What one model gives each label, by id. `store` is of `examples`, and may lack labels.
+
+        A task that gives any also needs `beside` and `review_of`.
+        """
+        return {}
+
+    def beside(self, example: Any, prediction: Any) -> Beside:
+        """A labelled example in words, with its entry of predictions.json."""
+        raise NotImplementedError
+
     # Scores
 
     @abstractmethod
     def tally(self, labelled: Sequence[Any], predictions: Mapping[str, Any]) -> Tally:
         """A row for each example, from predictions.json. One without a prediction is wrong."""
 
-    @abstractmethod
     def review(
         self, files: Sequence[str], seed_folder: Path, settings: Settings, limit: int | None
     ) -> Review:
         """`limit` is the --max_dev_examples that chose among these very files, if one did."""
+        examples = self.data.examples_of("dev", files, replace(settings, max_dev_examples=limit))
+        return self.review_of(self.data.labelled(examples), seed_folder)
+
+    def review_of(self, labelled: Sequence[Any], folder: Path) -> Review:
+        """Of those of the examples that the prediction files in `folder` have."""
+        raise NotImplementedError
 
     def read_predictions(self, path: Path) -> Mapping[str, Any]:
         return read_predictions(path)

@@ -13,18 +13,22 @@ from preprocess.files.examples import read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
 from preprocess.reading.examples import Question
 from preprocess.reading.nesting import questions_in
-from preprocess.reading.tables import table_records
+from preprocess.reading.tables import records_of_bare_questions, table_records
 
 
-def read_questions(paths: Sequence[PathLike], encoding: str | None = None) -> list[Question]:
+def read_questions(
+    paths: Sequence[PathLike], encoding: str | None = None, *, needs_passages: bool = True
+) -> list[Question]:
     """Read the files in order. Ids come back unique, and equal passages share one string.
 
-    `encoding` is for those of the files that are not in UTF-8 or UTF-16.
+    `encoding` is for those of the files that are not in UTF-8 or UTF-16. Unless it
+    `needs_passages`, a question without one gets an empty one.
     """
     passages: dict[str, str] = {}
+    other_text = table_records if needs_passages else records_of_bare_questions
 
     def in_file(file: DataFile) -> list[Question]:
-        return questions_in(accepted(records_in(file, table_records)), passages)
+        return questions_in(accepted(records_in(file, other_text)), passages, needs_passages)
 
     questions = read_examples(paths, encoding, in_file, "questions")
     _make_up_ids(questions)

@@ -39,9 +39,11 @@ _JOINED = "rows whose answers join those of an earlier row with the same id, pas
 _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
 
 
-def questions_in(records: Iterable[Record], passages: dict[str, str]) -> list[Question]:
+def questions_in(
+    records: Iterable[Record], passages: dict[str, str], needs_passages: bool
+) -> list[Question]:
     """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
-    finder = _Finder(passages)
+    finder = _Finder(passages, needs_passages)
     questions = [question for place, value in records for question in finder.find(value, place, "")]
     questions = finder.settled(questions)
     unlabelled = [question.source for question in questions if question.answers is None]
@@ -75,8 +77,8 @@ def _with_rows_joined(questions: list[Question]) -> list[Question]:
 class _Finder:
     """Walks records, and notes what is odd in them so that each oddity is told once."""
 
-    def __init__(self, passages: dict[str, str]) -> None:
-        self.passages = passages
+    def __init__(self, passages: dict[str, str], needs_passages: bool) -> None:
+        self.passages, self.needs_passages = passages, needs_passages
         self.oddities: dict[str, list[str]] = defaultdict(list)
 
     def find(
@@ -137,6 +139,8 @@ class _Finder:
             yield from self.find(node, place, f"{path}[{index}]", context)
 
     def _passage(self, node: Fields, keys: QuestionKeys, source: str) -> str:
+        if not self.needs_passages and node.get(keys.context) is None:
+            return ""
         context = _required_text(node, keys.context, "context")
         if len(context) > limits.MAX_PASSAGE_CHARACTERS:
             raise BadRecord(
@@ -153,7 +157,7 @@ class _Finder:
     def _question(self, node: Fields, context: str, source: str) -> Question:
         keys = keys_among(tuple(node))
         text = _required_text(node, keys.question, "question")
-        if not text.strip() or not context or context.isspace():
+        if not text.strip() or (self.needs_passages and (not context or context.isspace())):
             self.oddities[_EMPTY].append(source)
         given_id = as_spelling(node.get(keys.id), "id")
         answers = self._answers(node, keys, context, source)

@@ -8,7 +8,7 @@ from typing import Iterator
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.files.annotations import BOOKKEEPING
-from preprocess.files.opening import DataFile
+from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
 from preprocess.files.records import Record, missing
 from preprocess.files.spans import has_spans
 from preprocess.files.tables import Table, find_table
@@ -24,6 +24,25 @@ def table_records(file: DataFile) -> Iterator[Record]:
     table = find_table(file, is_header)
     if not table:
         raise _no_header(file)
+    return _records(table)
+
+
+def records_of_bare_questions(file: DataFile) -> Iterator[Record]:
+    """Without passages, a table needs only its questions, and a list of them needs no header."""
+    table = find_table(file, lambda names: keys_among(names).question)
+    if table:
+        return _records(table)
+    lines = [(n, line.lstrip(BYTE_ORDER_MARK).strip()) for n, line in enumerate(file.text(), 1)]
+    lines = [(n, line) for n, line in lines if line]
+    if 2 * sum(line.endswith(("?", "？", "؟")) for _, line in lines) < len(lines):
+        raise UserError(
+            f"{file.name}: has no column named 'question', and most of its lines do not end with "
+            "a question mark. Put a header row above them, such as: question,answer"
+        )
+    return (Record(f"{file.name}, line {n}", {"question": line}) for n, line in lines)
+
+
+def _records(table: Table) -> Iterator[Record]:
     keys = keys_among(table.names)
     table.refuse_twins_of(keys)
     others = [name for name in table.names if name and name not in keys]

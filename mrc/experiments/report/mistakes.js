@@ -73,7 +73,9 @@
   function cardOf(mistake) {
     const { id, question, kind, f1, confidence, predicted, golds } = mistake;
     const sureness = confidence === null ? "" : ` · confidence ${(100 * confidence).toFixed(1)}%`;
-    const facts = [element("b", "", kind), `F1 ${f1}${sureness}`, element("code", "", id)];
+    const chance = mistake.label_probability;
+    const doubt = chance === undefined ? "" : ` · label ${Number((100 * chance).toPrecision(2))}%`;
+    const facts = [element("b", "", kind), `F1 ${f1}${sureness}${doubt}`, element("code", "", id)];
     return element(
       "article",
       "card mistake",
@@ -85,6 +87,7 @@
   }
 
   const ORDERS = {
+    label: (a, b) => a.label_probability - b.label_probability,
     confidence: (a, b) => b.confidence - a.confidence,
     f1: (a, b) => a.f1 - b.f1,
     file: () => 0,

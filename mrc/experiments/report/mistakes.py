@@ -9,11 +9,13 @@ from mrc.experiments.html.page import Section, notice, remark
 from mrc.tasks.review import MarkedMistakes
 
 _ORDERS = {"confidence": "Most confident first", "f1": "Lowest F1 first", "file": "In file order"}
+_BY_LABEL = {"label": "Least likely label first"}
 
 
 def mistakes_section(marked: MarkedMistakes, examples: int) -> Section:
     if not marked.mistakes:
         return Section("Mistakes", remark(f"None: all {examples:,} answers match exactly."))
+    orders = {**_BY_LABEL, **_ORDERS} if "label_probability" in marked.mistakes[0] else _ORDERS
     controls = [
         tag(
             "input",
@@ -31,7 +33,7 @@ def mistakes_section(marked: MarkedMistakes, examples: int) -> Section:
         ),
         tag(
             "select",
-            [tag("option", words, value=order) for order, words in _ORDERS.items()],
+            [tag("option", words, value=order) for order, words in orders.items()],
             id="order",
             aria_label="Order",
         ),

@@ -34,15 +34,18 @@ def review_sections(run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
         remark(f"{whose} {review.summary}".strip()),
         *map(notice, [*cautions, *review.cautions]),
     ]
-    sections = [Section("Errors", [preface, columns([_card(each) for each in review.tables])])]
+    sections = [Section("Errors", [preface, columns([table_card(each) for each in review.tables])])]
     if review.confidences is not None:
         sections.append(confidence_section(review.confidences, run.finished, run.task.noun))
-    if isinstance(review.mistakes, MarkedMistakes):
-        sections.append(mistakes_section(review.mistakes, review.examples))
-    elif review.mistakes:
-        listed = _card(review.mistakes) if review.mistakes.rows else remark("None.")
-        sections.append(Section("Mistakes", listed))
+    if review.mistakes:
+        sections.append(listed_mistakes(review.mistakes, review.examples))
     return sections
+
+
+def listed_mistakes(mistakes: ShownTable | MarkedMistakes, examples: int) -> Section:
+    if isinstance(mistakes, MarkedMistakes):
+        return mistakes_section(mistakes, examples)
+    return Section("Mistakes", table_card(mistakes) if mistakes.rows else remark("None."))
 
 
 def _best_on_dev(
@@ -86,7 +89,7 @@ def _lacking(run: StoredRun, cause: Missing) -> Html:
     return notice(words)
 
 
-def _card(shown: ShownTable) -> Html:
+def table_card(shown: ShownTable) -> Html:
     rows = [[_cell(value) for value in row] for row in shown.rows[:_MOST_ROWS]]
     cut = len(shown.rows) > _MOST_ROWS
     rest = remark(f"The first {_MOST_ROWS} of {len(shown.rows):,}.") if cut else None

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from evaluate.labels import tally_labels
+from evaluate.labels import softmax, tally_labels
 from evaluate.tally import Tally
 from mrc.settings import Settings
 from mrc.tasks.classify.data import ClassifyData
 from mrc.tasks.classify.lessons import LabelLessons
 from mrc.tasks.classify.review import review
 from mrc.tasks.classify.sample import write_sample
-from mrc.tasks.review import Review
+from mrc.tasks.review import Beside, Review
 from mrc.tasks.signature import BY_WINDOW, Outputs, Signature
 from mrc.tasks.task import Task, Tuned, Voter
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.classify.examples import Text
-from preprocess.classify.store import TextStore
+from preprocess.classify.store import NO_LABEL, TextStore
 
 if TYPE_CHECKING:
     from models.heads.network import Network
@@ -65,10 +65,7 @@ class ClassifyTask(Task):
         return LabelLessons(store)
 
     def decode(self, store: TextStore, outputs: Outputs, settings: Settings) -> LabelProbabilities:
-        logits = np.array(outputs["logits"], np.float64)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        shares = weights / weights.sum(axis=1, keepdims=True)
-        return LabelProbabilities(store.ids(), shares, self.labels)
+        return LabelProbabilities(store.ids(), softmax(outputs["logits"]), self.labels)
 
     def vote(
         self, decoded: Sequence[LabelProbabilities], tuned: Sequence[Tuned], n_best: int
@@ -91,16 +88,26 @@ class ClassifyTask(Task):
         listed = self.vote(decoded, (), voters[0].settings.n_best)["nbest.json"][""]
         return {**listed[0], "nbest": listed}
 
+    def label_probabilities(
+        self, examples: Sequence[Text], store: TextStore, outputs: Outputs, tuned: Tuned
+    ) -> dict[str, float]:
+        rows = zip(examples, softmax(outputs["logits"]), store.label_ids.tolist())
+        return {
+            text.id: 0.0 if number == NO_LABEL else float(shares[number])
+            for text, shares, number in rows
+            if text.label is not None
+        }
+
+    def beside(self, example: Text, prediction: str) -> Beside:
+        return Beside(" ‖ ".join(example.parts), str(example.label), prediction)
+
     def tally(self, labelled: Sequence[Text], predictions: Mapping[str, str]) -> Tally:
         golds = [str(text.label) for text in labelled]
         return tally_labels(golds, [predictions.get(text.id) for text in labelled])
 
-    def review(
-        self, files: Sequence[str], seed_folder: Path, settings: Settings, limit: int | None
-    ) -> Review:
-        return review(
-            *self.answered(files, seed_folder / "predictions.json", settings), seed_folder
-        )
+    def review_of(self, labelled: Sequence[Text], folder: Path) -> Review:
+        predictions = self.read_predictions(folder / "predictions.json")
+        return review([text for text in labelled if text.id in predictions], predictions, folder)
 
     def warn_of_misfit(
         self, where: str, examples: Sequence[Text], predictions: Mapping[str, str]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Iterator, Sequence
 
 from evaluate.ner.entities import EntitiesById, from_json, scores_by_type
-from mrc.tasks.review import Review, ShownTable, read_nbest
+from mrc.tasks.review import Beside, Review, ShownTable, read_nbest
 from preprocess.ner.examples import Entity, Sentence
 
 _KINDS = ("wrong type", "wrong edges", "wrong type and edges", "spurious", "missed")
@@ -45,6 +45,14 @@ def review(answered: Sequence[Sentence], found: EntitiesById, seed_folder: Path)
     ]
     listed = ShownTable("Mistakes", ("id", "kind", "predicted", "gold", "sentence"), rows)
     return Review(len(answered), tables, listed, confidences or None)
+
+
+def beside(sentence: Sentence, found: Sequence[Entity]) -> Beside:
+    """Only the entities on which the two differ, or a long sentence would hide them."""
+    golds = sentence.entities or ()
+    missed = [_shown(sentence, gold) for gold in golds if gold not in found]
+    spurious = [_shown(sentence, entity) for entity in found if entity not in golds]
+    return Beside(sentence.text, " ‖ ".join(missed), " ‖ ".join(spurious))
 
 
 def _probabilities(nbest: Any) -> dict[tuple[str, Entity | None], float]:

@@ -12,9 +12,9 @@ from evaluate.tally import Tally
 from models.config import Head
 from mrc.settings import Settings
 from mrc.tasks.ner.data import NerData
-from mrc.tasks.ner.review import review
+from mrc.tasks.ner.review import beside, review
 from mrc.tasks.ner.sample import write_sample
-from mrc.tasks.review import Review
+from mrc.tasks.review import Beside, Review
 from mrc.tasks.signature import BY_POSITION, POSITIONS, Outputs, Signature
 from mrc.tasks.task import Task, Tuned, Voter
 from mrc_base.errors import UserError
@@ -92,14 +92,25 @@ class NerTask(Task):
         kept = [e for e in files["nbest.json"][""] if any(c < e.items() for c in chosen)]
         return {"entities": sorted(kept, key=lambda entity: entity["start"])}
 
+    def label_probabilities(
+        self, examples: Sequence[Sentence], store: TaggedStore, outputs: Outputs, tuned: Tuned
+    ) -> dict[str, float]:
+        known = types_among(self.labels)  # the store tags any other type as no entity
+        return {
+            each.id: least if all(entity.type in known for entity in each.entities) else 0.0
+            for each, least in zip(examples, tagging.least_likely_tags(store, outputs["logits"]))
+            if each.entities is not None
+        }
+
+    def beside(self, example: Sentence, prediction: Any) -> Beside:
+        return beside(example, from_json({example.id: prediction})[example.id])
+
     def tally(self, labelled: Sequence[Sentence], predictions: Mapping[str, Any]) -> Tally:
         return tally_entities(labelled, from_json(predictions))
 
-    def review(
-        self, files: Sequence[str], seed_folder: Path, settings: Settings, limit: int | None
-    ) -> Review:
-        answered, predictions = self.answered(files, seed_folder / "predictions.json", settings)
-        return review(answered, from_json(predictions), seed_folder)
+    def review_of(self, labelled: Sequence[Sentence], folder: Path) -> Review:
+        found = from_json(self.read_predictions(folder / "predictions.json"))
+        return review([each for each in labelled if each.id in found], found, folder)
 
     def breakdown(
         self, labelled: Sequence[Sentence], predictions: Mapping[str, Any]

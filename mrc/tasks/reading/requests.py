@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import reprlib
 from bisect import bisect_right
-from dataclasses import dataclass
-from itertools import accumulate, islice
-from typing import Any, Iterable, Iterator, NamedTuple, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain, islice, repeat
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from evaluate.reading.spans import Reading, Span, decode_readings, readings_of
+from evaluate.reading.search import Window
+from evaluate.reading.spans import Decoded, Reading, Span, decode_readings, readings_of
 from evaluate.reading.voting import vote
+from mrc.settings import Settings
 from mrc.tasks.signature import Outputs
 from mrc.tasks.task import Voter
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
+from preprocess.reading.store import WindowStore
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Answer:
 class Request(NamedTuple):
     question: str
     passages: list[str]
+    handicaps: Sequence[float] = ()  # taken from the score of every answer in each passage
 
     def starts(self) -> list[int]:
         """Where each passage begins when they are laid end to end."""
@@ -66,26 +70,51 @@ def checked_request(pair: Any) -> Request:
 def answer_requests(
     requests: Sequence[Request], voters: Sequence[Voter], top_k: int
 ) -> list[list[Answer]]:
-    questions = [
-        Question(str(number), request.question, passage, None)
-        for number, request in enumerate(requests)
-        for passage in request.passages
-    ]
-    votes = []
+    by_id = {str(number): request for number, request in enumerate(requests)}
+    questions, votes = questions_of(by_id), []
     for voter in voters:
-        store, outputs = voter.read(questions)
-        readings = readings_of(store, side_by_side(outputs), outputs.get("yes_no_logits", ()))
-        decoded = decode_readings(
-            _joined(requests, readings),
-            n_best=max(voter.settings.n_best, top_k),
-            max_ans_length=voter.settings.max_ans_length,
-            unanswerable=voter.task.unanswerable,
-        )
+        settings = replace(voter.settings, n_best=max(voter.settings.n_best, top_k))
+        decoded = decode_requests(by_id, *voter.read(questions), settings, voter.task.unanswerable)
         votes.append(decoded.tuned_nbest(voter.tuned))
     return [
-        [_placed(span, request.starts()) for span in spans[:top_k]]
+        [placed(span, request) for span in spans[:top_k]]
         for request, spans in zip(requests, vote(votes).values())
     ]
+
+
+def questions_of(requests: Mapping[str, Request]) -> list[Question]:
+    """What a model reads: one for each passage, with its request's id."""
+    return [
+        Question(key, request.question, passage, None)
+        for key, request in requests.items()
+        for passage in request.passages
+    ]
+
+
+def decode_requests(
+    requests: Mapping[str, Request],
+    store: WindowStore,
+    outputs: Outputs,
+    settings: Settings,
+    unanswerable: bool,
+) -> Decoded:
+    """`store` is of `questions_of` the requests. Spans are in the passages laid end to end."""
+    readings = readings_of(store, side_by_side(outputs), outputs.get("yes_no_logits", ()))
+    return decode_readings(
+        _joined(requests, readings),
+        n_best=settings.n_best,
+        max_ans_length=settings.max_ans_length,
+        unanswerable=unanswerable,
+    )
+
+
+def placed(span: Span, request: Request) -> Answer:
+    if span.start == span.end:
+        return Answer(span.text, 0, 0, span.probability, None)
+    starts = request.starts()
+    passage = bisect_right(starts, span.start) - 1
+    start, end = span.start - starts[passage], span.end - starts[passage]
+    return Answer(span.text, start, end, span.probability, passage)
 
 
 def side_by_side(outputs: Outputs) -> list[np.ndarray]:
@@ -93,22 +122,21 @@ def side_by_side(outputs: Outputs) -> list[np.ndarray]:
     return list(map(np.column_stack, zip(outputs["start_logits"], outputs["end_logits"])))
 
 
-def _joined(requests: Sequence[Request], readings: Iterator[Reading]) -> Iterator[Reading]:
+def _joined(requests: Mapping[str, Request], readings: Iterator[Reading]) -> Iterator[Reading]:
     """Make one passage of each request's, so that their spans compete as those of windows do."""
-    for number, request in enumerate(requests):
+    for key, request in requests.items():
         parts = islice(readings, len(request.passages))
+        handicaps = chain(request.handicaps, repeat(0.0))
         windows = [
-            window._replace(offsets=window.offsets + start)
-            for part, start in zip(parts, request.starts())
+            _moved(window, start, handicap)
+            for part, start, handicap in zip(parts, request.starts(), handicaps)
             for window in part.windows
             if window.owned  # what the model says of an empty passage must not count
         ]
-        yield Reading(str(number), "".join(request.passages), windows)
+        yield Reading(key, "".join(request.passages), windows)
 
 
-def _placed(span: Span, starts: list[int]) -> Answer:
-    if span.start == span.end:
-        return Answer(span.text, 0, 0, span.probability, None)
-    passage = bisect_right(starts, span.start) - 1
-    start, end = span.start - starts[passage], span.end - starts[passage]
-    return Answer(span.text, start, end, span.probability, passage)
+def _moved(window: Window, start: int, handicap: float) -> Window:
+    logits = window.logits.copy()
+    logits[1:, 0] -= handicap  # the first position is "no answer", which is of no passage
+    return Window(logits, window.owned, window.offsets + start, window.verdicts - handicap)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from evaluate.reading.calibration import calibrate
+from evaluate.reading.label_probability import label_probability
 from evaluate.reading.scorers import SCORERS, Scorer, score, tally_answers
-from evaluate.reading.spans import Decoded, decode, nbest_json
+from evaluate.reading.spans import Decoded, decode, nbest_json, readings_of
 from evaluate.reading.threshold import best_threshold, with_margin
 from evaluate.reading.voting import vote
 from evaluate.tally import Tally
@@ -22,14 +23,13 @@ from mrc.tasks.reading.lessons import SpanLessons
 from mrc.tasks.reading.requests import answer_requests, checked_request, side_by_side
 from mrc.tasks.reading.review import review
 from mrc.tasks.reading.sample import write_sample
-from mrc.tasks.review import Review
+from mrc.tasks.review import Beside, Review
 from mrc.tasks.signature import BY_POSITION, BY_WINDOW, Axes, Outputs, Signature
 from mrc.tasks.task import Evaluation, Task, Tuned, Voter
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 from preprocess.reading.negatives import WithNegatives
 from preprocess.reading.store import WindowStore
-from preprocess.windows.features import at_most
 from tokenizations.template import Template
 
 if TYPE_CHECKING:
@@ -157,14 +157,30 @@ class ReadingTask(Task):
         request = checked_request((typed["question"], typed["context"]))
         return asdict(answer_requests([request], voters, top_k=1)[0][0])
 
+    def label_probabilities(
+        self, examples: Sequence[Question], store: WindowStore, outputs: Outputs, tuned: Tuned
+    ) -> dict[str, float]:
+        own = (
+            examples[: len(store.plain.examples)] if isinstance(store, WithNegatives) else examples
+        )
+        readings = readings_of(store, side_by_side(outputs), outputs.get("yes_no_logits", ()))
+        threshold = tuned.get("no_answer_threshold", 0.0) if self.unanswerable else None
+        temperature = tuned.get("temperature", 1.0)
+        return {
+            question.id: label_probability(question, reading.windows, threshold, temperature)
+            for question, reading in zip(own, readings)
+            if question.answers is not None
+        }
+
+    def beside(self, example: Question, prediction: str) -> Beside:
+        golds = dict.fromkeys(gold.text for gold in example.answers or ())
+        return Beside(example.text, " ‖ ".join(golds), prediction)
+
     def tally(self, labelled: Sequence[Question], predictions: Mapping[str, str]) -> Tally:
         return tally_answers(labelled, predictions, self.rules)
 
-    def review(
-        self, files: Sequence[str], seed_folder: Path, settings: Settings, limit: int | None
-    ) -> Review:
-        questions = self.data.labelled(at_most(limit, self.data.examples_in(files, settings)))
-        return review(read_cases(seed_folder, questions, self.rules), len(questions), self.language)
+    def review_of(self, labelled: Sequence[Question], folder: Path) -> Review:
+        return review(read_cases(folder, labelled, self.rules), len(labelled), self.language)
 
     def warn_of_misfit(
         self, where: str, examples: Sequence[Question], predictions: Mapping[str, str]

@@ -1,0 +1,109 @@
+"""Help to find wrong labels: a list of them all, the least likely first, and a page of mistakes."""
+
+from __future__ import annotations
+
+import csv
+import re
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, Iterable, Mapping, Sequence
+
+from mrc.experiments.html.page import Section, columns, notice, page, remark
+from mrc.experiments.report.review_sections import listed_mistakes, table_card
+from mrc.experiments.spreadsheet import spreadsheet_cell
+from mrc.runs.names import LABEL_PROBABILITIES, MISTAKES_FILES
+from mrc.runs.predictions import write_predictions
+from mrc.tasks.review import Beside, MarkedMistakes, Review, ShownTable
+from mrc.tasks.task import Task
+from mrc_base.files import atomic_path, read_object, write_text
+from preprocess.files.records import mended
+
+PAGE, LIST = MISTAKES_FILES
+MOST_ON_PAGE = 5000  # examples, so that neither the page nor its making grows with the input
+_KEPT_AS_IT_IS = re.compile("0|[1-9][0-9]{0,14}")  # by a spreadsheet, though as a number
+
+
+def write_mistakes(
+    folder: Path, task: Task, examples: Sequence[Any], parts: Sequence[Path], title: str
+) -> list[Path]:
+    """Each of the `parts` has prediction files and label probabilities, and is read alone.
+
+    An example in several of them gets its mean probability, and its first prediction.
+    """
+    probabilities = _mean_probabilities(parts)
+    labelled = [each for each in examples if each.id in probabilities]
+    if not labelled:
+        return []
+    ranked = sorted(labelled, key=lambda each: probabilities[each.id])
+    predictions = _entries(parts, "predictions.json", probabilities)
+    _write_list(
+        folder / LIST,
+        (
+            (probabilities[each.id], each.id, *task.beside(each, predictions[each.id]), each.source)
+            for each in ranked
+        ),
+    )
+
+    shown = {each.id: predictions[each.id] for each in ranked[:MOST_ON_PAGE]}
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as own:
+        files = {"predictions.json": shown, "nbest.json": _entries(parts, "nbest.json", shown)}
+        write_predictions(Path(own), files)
+        review = task.review_of([each for each in labelled if each.id in shown], Path(own))
+    write_text(folder / PAGE, _page(title, review, probabilities, task.noun))
+    return [folder / PAGE, folder / LIST]
+
+
+def _mean_probabilities(parts: Sequence[Path]) -> dict[str, float]:
+    listed = defaultdict(list)
+    for part in parts:
+        for key, value in read_object(part / LABEL_PROBABILITIES).items():
+            listed[key].append(value if value > 0 else 0.0)  # NaN could not be ranked
+    return {key: sum(values) / len(values) for key, values in listed.items()}
+
+
+def _entries(parts: Sequence[Path], name: str, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for part in reversed(parts):
+        found.update(entry for entry in read_object(part / name).items() if entry[0] in wanted)
+    return found
+
+
+def _write_list(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    # Without a byte order mark, Excel does not take the file for UTF-8.
+    with atomic_path(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(["probability", "id", *Beside._fields, "source"])
+        for probability, *texts in rows:
+            writer.writerow([float(f"{probability:.4g}"), *map(_cell, texts)])
+
+
+def _cell(text: str) -> Any:
+    return int(text) if _KEPT_AS_IT_IS.fullmatch(text) else spreadsheet_cell(mended(text))
+
+
+def _page(title: str, review: Review, probabilities: Mapping[str, float], noun: str) -> str:
+    assert review.mistakes is not None
+    sections = [listed_mistakes(_by_label(review.mistakes, probabilities), review.examples)]
+    advice = f"Where the model finds a label unlikely, the label may be wrong. {LIST} ranks them."
+    lead = [remark(f"{len(probabilities):,} labelled {noun}(s). {advice}")]
+    if review.examples < len(probabilities):  # tables of these alone would mislead
+        lead.append(notice(f"This page has only the {review.examples:,} least likely labels."))
+    else:
+        tables = columns(list(map(table_card, review.tables)))
+        sections.insert(0, Section("Errors", [remark(review.summary), tables]))
+    return page(f"Mistakes · {title}", lead, sections)
+
+
+def _by_label(
+    mistakes: ShownTable | MarkedMistakes, probabilities: Mapping[str, float]
+) -> ShownTable | MarkedMistakes:
+    if isinstance(mistakes, MarkedMistakes):
+        marked = [{**x, "label_probability": probabilities[x["id"]]} for x in mistakes.mistakes]
+        return mistakes._replace(mistakes=marked)
+    rows = sorted(mistakes.rows, key=lambda row: probabilities[row[0]])
+    return ShownTable(
+        "Least likely label first",
+        [*mistakes.header, "label's probability"],
+        [[*row, f"{probabilities[row[0]]:.2g}"] for row in rows],
+    )
