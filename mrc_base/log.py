@@ -6,10 +6,12 @@ import logging
 import re
 from collections import deque
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Iterable, Iterator
 
 log = logging.getLogger("mrc")
+_held: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
 
 # Control codes but for tabs and line ends, and the marks that reorder what follows them.
 _COMMANDS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -25,7 +27,16 @@ def _clean(record: logging.LogRecord) -> bool:
     return True
 
 
+def _hold(record: logging.LogRecord) -> bool:
+    held = _held.get()
+    if held is None or record.levelno != logging.WARNING:
+        return True
+    held.append(record.getMessage())
+    return False
+
+
 log.addFilter(_clean)
+log.addFilter(_hold)
 
 
 class Wording(logging.Formatter):
@@ -77,16 +88,10 @@ def also_logging_to(paths: Iterable[Path]) -> Iterator[None]:
 
 @contextmanager
 def held_warnings() -> Iterator[list[str]]:
-    """Collect warnings instead of showing them."""
+    """Collect this thread's warnings instead of showing them."""
     held: list[str] = []
-
-    def hold(record: logging.LogRecord) -> bool:
-        if record.levelno == logging.WARNING:
-            held.append(record.getMessage())
-        return record.levelno != logging.WARNING
-
-    log.addFilter(hold)
+    before = _held.set(held)
     try:
         yield held
     finally:
-        log.removeFilter(hold)
+        _held.reset(before)
