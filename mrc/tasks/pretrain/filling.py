@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from mrc_base.errors import UserError
 from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows
 from tokenizations.tokenizer import Tokenizer
 
@@ -17,14 +18,22 @@ class Filling(NamedTuple):
     masks: list[dict[str, float]]  # each one's likeliest tokens, with their probabilities
 
 
-def decode(store: BlankWindows, outputs: Sequence[np.ndarray], n_best: int) -> list[Filling]:
+def decode(
+    store: BlankWindows,
+    outputs: Sequence[np.ndarray],
+    n_best: int,
+    targets: Sequence[str] | None = None,
+) -> list[Filling]:
+    """With `targets`, only the first token of each is listed."""
+    wanted = sorted({_first_id(store.tokenizer, target) for target in targets or ()})
     fillings = [Filling(example, []) for example in store.examples]
     known = len(store.tokenizer.vocabulary)  # a model may have more embeddings than tokens
     for example, masks, output in zip(store.example_index, store.mask_positions, outputs):
         for logits in output[: len(masks)].astype(np.float64):
             weights = np.exp(logits - logits.max())
             best = np.argpartition(-weights[:known], min(n_best, known) - 1)[:n_best]
-            tokens = [_spelled(store.tokenizer, index) for index in best.tolist()]
+            best = np.array(wanted) if wanted else best
+            tokens = [spelled(store.tokenizer, index) for index in best.tolist()]
             chances = (weights[best] / weights.sum()).tolist()
             listed = dict.fromkeys(tokens, 0.0)
             for token, chance in zip(tokens, chances):  # bytes of characters are spelled alike
@@ -51,9 +60,17 @@ def filled(text: str, tokens: Sequence[str]) -> str:
     return result
 
 
-def _spelled(tokenizer: Tokenizer, index: int) -> str:
+def spelled(tokenizer: Tokenizer, index: int) -> str:
     joins = tokenizer.template.continues_word(tokenizer.vocabulary[index])
     return _JOINS * joins + tokenizer.text_of(index)
+
+
+def _first_id(tokenizer: Tokenizer, target: str) -> int:
+    known = tokenizer.token_ids.get(target)
+    ids = tokenizer.ids_of(target) if known is None else [known]
+    if not ids:
+        raise UserError(f"the target {target!r} has no token")
+    return ids[0]
 
 
 def _ranked(votes: Sequence[dict[str, float]]) -> list[dict[str, Any]]:
