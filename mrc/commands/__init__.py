@@ -21,6 +21,7 @@ VERBS = (
     "inspect",
     "evaluate",
     "predict",
+    "serve",
     "export",
     "report",
     "sweep",

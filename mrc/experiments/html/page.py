@@ -24,7 +24,7 @@ class Section(NamedTuple):
         return self.title.lower().replace(" ", "-")
 
 
-def page(title: str, lead: Any, sections: Sequence[Section]) -> str:
+def page(title: str, lead: Any, sections: Sequence[Section], served: bool = False) -> str:
     """`lead` stands between the title and the first section."""
     styles = [
         Path(__file__).with_name("page.css"),
@@ -34,7 +34,7 @@ def page(title: str, lead: Any, sections: Sequence[Section]) -> str:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_policy(scripts)),
+        tag("meta", http_equiv="Content-Security-Policy", content=_policy(scripts) + "; connect-src 'self'"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", title),
         tag("link", rel="icon", href="data:,"),  # or the browser would ask for one

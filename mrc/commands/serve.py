@@ -1,0 +1,66 @@
+"""Answer over HTTP with trained models, as Hugging Face's endpoints do."""
+
+from __future__ import annotations
+
+import argparse
+
+from mrc import machine
+from mrc.commands import answering, flags
+from mrc.commands.console import show
+from mrc.serving.limits import Limits
+from mrc.settings import values
+from mrc_base.errors import UserError
+from mrc_base.log import log
+from mrc_base.optional import require
+
+_LIMITS = {
+    "max_body_bytes": "in a request; more get 413",
+    "max_windows": "in a request; more get 413",
+    "max_requests": "accepted and not yet answered; one more gets 429",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    answering.add_model_flag(parser)
+    server = parser.add_argument_group("server (a bearer token comes from MRC_SERVE_TOKEN)")
+    server.add_argument(
+        "--host",
+        default="127.0.0.1",
+        metavar="ADDRESS",
+        help="0.0.0.0 lets other machines in (default: %(default)s)",
+    )
+    server.add_argument(
+        "--port",
+        default=8080,
+        type=flags.argument_type(values.whole),
+        metavar="N",
+        help="0 takes a free one (default: %(default)s)",
+    )
+    for name, default in Limits()._asdict().items():
+        server.add_argument(
+            f"--{name}",
+            default=default,
+            type=flags.argument_type(values.count),
+            metavar="N",
+            help=f"{_LIMITS[name]} (default: %(default)s)",
+        )
+    answering.add_setting_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if machine.launch().copies > 1:
+        raise UserError("serve is one process. Start one for each GPU, each with its own --port.")
+    for package in ("fastapi", "uvicorn", "prometheus_client"):
+        require(package, "serve")
+
+    from mrc.inference.loaded import LoadedModel
+    from mrc.serving.contracts import contract_for
+    from mrc.serving.server import Server
+
+    limits = Limits(**{name: getattr(arguments, name) for name in Limits._fields})
+    server = Server(arguments.host, arguments.port, limits)
+    models, cluster = answering.models_and_cluster(arguments)
+    contract = contract_for(models[0], None)
+    log.info(f"Serving {contract.name} with {len(models)} model(s)")
+    server.run(contract, [LoadedModel(model, cluster) for model in models], announce=show)
+    return 0

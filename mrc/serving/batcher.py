@@ -1,0 +1,113 @@
+"""Run one model for many threads, with the windows of their requests in the same batches."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import defaultdict
+from concurrent.futures import Future
+from itertools import groupby
+from queue import SimpleQueue
+from typing import Any, Callable, Iterator, Sequence, Tuple
+
+import numpy as np
+
+from mrc.inference.loaded import LoadedModel
+from mrc.tasks.signature import Outputs
+from preprocess.windows.batches import prediction_batches
+from preprocess.windows.features import Draw, Features
+
+_MOST_PADDING = 0.25  # of a batch's length; a shorter window than that goes in another batch
+
+
+class _Job:
+    """The windows of one request, which are run in order."""
+
+    def __init__(self, store: Features) -> None:
+        self.store, self.taken, self.lacking = store, 0, len(store)
+        self.outputs: Outputs = defaultdict(lambda: [np.empty(0)] * len(store))
+        self.result: Future[Outputs] = Future()
+
+    def take(self, count: int) -> range:
+        first, self.taken = self.taken, min(self.taken + count, len(self.store))
+        return range(first, self.taken)
+
+
+_Window = Tuple[_Job, int]
+
+
+class Batcher:
+    """It works in rounds, in which every waiting request has an equal share of windows.
+
+    So a request never waits for a longer one to end. Nor does it wait for company: a round takes
+    whatever came during the one before.
+    """
+
+    def __init__(self, loaded: LoadedModel, count_batch: Callable[[int], None]) -> None:
+        assert loaded.model.settings.micro_batch is not None
+        self._loaded, self._size = loaded, loaded.model.settings.micro_batch
+        self._count_batch = count_batch
+        self._arrivals: SimpleQueue[_Job] = SimpleQueue()
+        threading.Thread(target=self._work, name="batcher", daemon=True).start()
+
+    def outputs_of(self, store: Features) -> Outputs:
+        job = _Job(store)
+        if not len(store):
+            return job.outputs
+        self._arrivals.put(job)
+        return job.result.result()
+
+    def _work(self) -> None:
+        jobs: list[_Job] = []
+        while True:
+            while not jobs or not self._arrivals.empty():
+                jobs.append(self._arrivals.get())
+            share = math.ceil(self._size / len(jobs))
+            windows = [(job, number) for job in jobs for number in job.take(share)]
+            for batch in _batches(windows, self._size):
+                self._run(batch)
+            jobs = [job for job in jobs if not job.result.done()]
+
+    def _run(self, windows: Sequence[_Window]) -> None:
+        try:
+            arrays = self._loaded.run(_Mixed(windows), np.arange(len(windows)))
+        except Exception as error:  # the thread must live on, and it is no request's own fault
+            for job, _ in windows:
+                if not job.result.done():
+                    job.result.set_exception(RuntimeError(f"the model failed: {error}"))
+            return
+        self._count_batch(len(windows))
+        for row, (job, number) in enumerate(windows):
+            for name, rows in arrays.items():
+                job.outputs[name][number] = rows[row]
+            job.lacking -= 1
+            if not job.lacking:
+                job.result.set_result(job.outputs)
+
+
+def _batches(windows: Sequence[_Window], size: int) -> Iterator[list[_Window]]:
+    """Runs of like length, the shortest first. The windows of a request stay side by side."""
+    lengths = _Mixed(windows).lengths
+    for run in reversed(prediction_batches(lengths, size)):
+        yield [windows[index] for index in sorted(run.tolist())]
+
+
+class _Mixed(Features):
+    """Windows of several stores."""
+
+    def __init__(self, windows: Sequence[_Window]) -> None:
+        self._windows = windows
+        self.lengths = np.array([job.store.lengths[number] for job, number in windows])
+
+    def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
+        by_job = groupby((self._windows[index] for index in windows), key=lambda window: window[0])
+        parts = [job.store.batch(np.array([n for _, n in own]), length) for job, own in by_job]
+        return {name: _stacked([part[name] for part in parts]) for name in parts[0]}
+
+
+def _stacked(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """A field that lists positions is as wide as its store needs, and is padded with 0."""
+    if len({part.shape[1:] for part in parts}) > 1:
+        width = max(part.shape[1] for part in parts)
+        parts = [np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts]
+    return np.concatenate(parts)

@@ -1,0 +1,47 @@
+"""What the server asks of a family of tasks."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Mapping, Sequence
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mrc.inference.trained import TrainedModel
+from mrc.settings import Settings
+from mrc.tasks.task import Voter
+
+MOST_LISTED = 100
+
+TopK = Annotated[int, Field(ge=1, le=MOST_LISTED)]
+Length = Annotated[int, Field(ge=1, lt=2**31)]
+Overlap = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Fields(BaseModel):
+    """A field that we do not know is refused, since it would be ignored in silence."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+@dataclass(frozen=True)
+class Contract(ABC):
+    model: TrainedModel  # the first, where several vote
+    documents: Any
+
+    name: ClassVar[str]  # Hugging Face's for the task
+    Inputs: ClassVar[Any]  # the types of a request's two parts, and of its reply
+    Parameters: ClassVar[Any]
+    Reply: ClassVar[Any]
+    example: ClassVar[Any]  # of inputs
+    settings: ClassVar[Mapping[str, str]]  # the parameters that replace a setting, and which
+
+    def changes(self, parameters: Any, own: Settings) -> dict[str, Any]:
+        """What this request sets in place of a model's `own` settings."""
+        given = {setting: getattr(parameters, name) for name, setting in self.settings.items()}
+        return {setting: value for setting, value in given.items() if value is not None}
+
+    @abstractmethod
+    def answer(self, inputs: Any, parameters: Any, voters: Sequence[Voter]) -> Any:
+        """The JSON of a `Reply`. The voters' settings have the `changes`."""

@@ -1,0 +1,85 @@
+"""Listen, put the parts together, and stop when told to."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from typing import Callable, Sequence
+
+import uvicorn
+
+from mrc.inference.loaded import LoadedModel
+from mrc.serving.app import make_app
+from mrc.serving.contracts.contract import Contract
+from mrc.serving.gate import TOKEN_VARIABLE, Gate, is_loopback
+from mrc.serving.limits import Limits
+from mrc.serving.metrics import Metrics
+from mrc.serving.service import Service
+from mrc_base.errors import UserError
+from mrc_base.log import log
+
+
+class Server:
+    """It takes its port at once, so that one in use is found before the models are loaded."""
+
+    def __init__(self, host: str, port: int, limits: Limits) -> None:
+        self._limits, self._token = limits, _token()
+        self._socket = _listen(host, port)
+        address, port = self._socket.getsockname()[:2]
+        self._on_loopback = is_loopback(address)
+        self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        if not (self._on_loopback or self._token):
+            log.warning(
+                f"--host {host} lets other machines in, and without a token anyone there can use "
+                f"the model and read its documents. Set {TOKEN_VARIABLE}."
+            )
+
+    def run(
+        self, contract: Contract, models: Sequence[LoadedModel], announce: Callable[[str], None]
+    ) -> None:
+        """Answer until SIGTERM or SIGINT, and then finish what was accepted."""
+        limits, metrics = self._limits, Metrics()
+        service = Service(contract, models, limits.max_windows, metrics.batches.observe)
+        service.warm_up()
+        with self._socket, ThreadPoolExecutor(limits.max_requests) as threads:
+            app = make_app(service, metrics, threads, bool(self._token))
+            gate = Gate(app, limits, self._token, self._on_loopback)
+            metrics.accepted.set_function(lambda: gate.accepted)
+            server = uvicorn.Server(
+                uvicorn.Config(
+                    metrics.around(gate),
+                    http=os.environ.get("XHTTP", "h11"),
+                    ws="none",
+                    lifespan="off",
+                    log_config=None,
+                    access_log=False,
+                )
+            )
+            # uvicorn raises the signal again when it has finished, which must not kill us.
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, server.handle_exit)
+            announce(self.url)
+            server.run([self._socket])
+
+
+def _token() -> str | None:
+    token = os.environ.get(TOKEN_VARIABLE)
+    if token is None:
+        return None
+    token = token.strip()  # a secret that comes from a file ends with a line break
+    if not (token and token.isascii() and token.isprintable()):
+        raise UserError(f"{TOKEN_VARIABLE} is empty, or holds more than printable ASCII")
+    return token
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise UserError(f"cannot listen on --host {host} and --port {port}: {error}") from None
+    # Connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
