@@ -5,19 +5,23 @@ from __future__ import annotations
 import argparse
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import Callable, Iterator
 
 from benchmarks import answering, families, preparing, training
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Row
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "drcd": partial(training.epoch, "DRCD", training.DRCD),
+    "cmrc": partial(training.epoch, "CMRC", training.CMRC),
     "small": training.small_model,
     "base": training.base_width,
-    "drcd": training.long_windows,
     "families": families.each_family,
     "ranks": training.two_ranks,
     "predict": answering.prediction,
     "int8": answering.int8,
+    "export": preparing.export_memory,
     "decode": answering.decoding,
     "preprocess": preparing.preprocessing,
     "startup": preparing.startup,

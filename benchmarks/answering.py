@@ -13,12 +13,12 @@ DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"
 
 
 def prediction(bench: Bench) -> Iterator[Row]:
-    for label, name, layers, count in [
-        ("two-layer BERT", SMALL, 2, 2000),
-        ("4 layers of BERT-base", BASE, 4, 100),
+    for label, name, layers, count, target in [
+        ("two-layer BERT", SMALL, 2, 2000, 1.4),
+        ("4 layers of BERT-base", BASE, 4, 100, 1.3),
     ]:
         model = bench.model(name, layers)
-        yield _race(bench, label, model, model, count, bench.precision, 1.3)
+        yield _race(bench, label, model, model, count, bench.precision, target)
 
 
 def int8(bench: Bench) -> Iterator[Row]:

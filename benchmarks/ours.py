@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import count
-from typing import Dict, Iterator
+from typing import Any, Dict, Iterator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -38,12 +38,10 @@ def train(
     steps: int,
     threads: int,
     precision: str,
-    dropout: float = Settings.dropout,
+    **more: Any,
 ) -> Work:
     given = {"model": model, "train_file": [file], "max_seq_length": length, "precision": precision}
-    settings = inputs.resolve(
-        task, {**given, "n_batch": batch, "micro_batch": micro_batch, "dropout": dropout}
-    )
+    settings = inputs.resolve(task, {**given, "n_batch": batch, "micro_batch": micro_batch, **more})
     job = prepare(settings, Cluster(Settings(threads=threads)))
     lengths, config = job.splits["train"].lengths.astype(float), job.config
     plan, progress = BatchPlan(job.splits["train"], 1, BatchSizes(batch), 2, None), Progress()
@@ -63,7 +61,12 @@ def train(
                 for _ in range(steps):
                     stepper.advance(progress)
                 windows = np.concatenate([plan.batch(first + step) for step in range(steps)])
-                yield {"tokens": lengths[windows].sum(), "flop": flop[windows].sum()}
+                tokens = lengths[windows].sum()
+                yield {
+                    "tokens": tokens,
+                    "epochs": tokens / lengths.sum(),
+                    "flop": flop[windows].sum(),
+                }
 
 
 def multiply(threads: int, precision: str) -> Work:

@@ -50,11 +50,12 @@ def train(
     precision: str,
     grouped: bool,
     rounds: int,
+    overlap: int | None = None,
 ) -> Work:
     network = _load(model, threads).train()
     optimizer = torch.optim.AdamW(network.parameters(), 3e-5, eps=1e-6, fused=True)
     scaler = torch.amp.GradScaler(DEVICE, enabled=precision == "float16")
-    features = labelled_windows(model, file, length)
+    features = labelled_windows(model, file, length, overlap)
     lengths = np.array([len(feature["input_ids"]) for feature in features])
     turns = _turns(lengths, batch, grouped, steps, rounds)
     for turn in cycle([turns[0], *turns]):  # the first warms up
@@ -74,7 +75,7 @@ def train(
             scaler.update()
             optimizer.zero_grad()
         output.loss.item()  # waits for a GPU
-        yield {"tokens": lengths[turn].sum()}
+        yield {"tokens": lengths[turn].sum(), "epochs": lengths[turn].sum() / lengths.sum()}
 
 
 def multiply(threads: int, precision: str) -> Work:

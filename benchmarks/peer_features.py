@@ -18,8 +18,14 @@ def read_rows(file: str) -> list[dict[str, Any]]:
     return list(json.loads(Path(file).read_bytes()))
 
 
-def windows_of(tokenizer: Any, rows: list[dict[str, Any]], length: int, offsets: bool) -> Any:
-    """The peer takes an overlap, not a step. For the median question they give the same windows."""
+def windows_of(
+    tokenizer: Any,
+    rows: list[dict[str, Any]],
+    length: int,
+    offsets: bool,
+    overlap: int | None = None,
+) -> Any:
+    """With no `overlap`, that which gives the median question our step between windows."""
     questions = [row["question"] for row in rows]
     typical = np.median([len(ids) for ids in tokenizer(questions[:100])["input_ids"]])
     return tokenizer(
@@ -27,17 +33,19 @@ def windows_of(tokenizer: Any, rows: list[dict[str, Any]], length: int, offsets:
         [row["context"] for row in rows],
         truncation="only_second",
         max_length=length,
-        stride=length - int(typical) - 1 - STEP,
+        stride=overlap or length - int(typical) - 1 - STEP,
         return_overflowing_tokens=True,
         return_offsets_mapping=offsets,
     )
 
 
-def labelled_windows(model: str, file: str, length: int) -> list[dict[str, Any]]:
+def labelled_windows(
+    model: str, file: str, length: int, overlap: int | None = None
+) -> list[dict[str, Any]]:
     tokenizer, rows, features = AutoTokenizer.from_pretrained(model), read_rows(file), []
     for first in range(0, len(rows), CHUNK):
         chunk = rows[first : first + CHUNK]
-        windows = windows_of(tokenizer, chunk, length, offsets=False)
+        windows = windows_of(tokenizer, chunk, length, offsets=False, overlap=overlap)
         for index, row in enumerate(windows["overflow_to_sample_mapping"]):
             text, start = (chunk[row]["answers"][key][0] for key in ("text", "answer_start"))
             edges = [

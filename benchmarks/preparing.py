@@ -1,4 +1,4 @@
-"""The waits before training, each timed as a whole process."""
+"""What comes before training and after it, each measured as a whole process."""
 
 from __future__ import annotations
 
@@ -10,6 +10,13 @@ from typing import Iterator
 
 from benchmarks.bench import CHINESE, SMALL, Bench, Row
 
+LARGE_READER = "google-bert/bert-large-uncased-whole-word-masking-finetuned-squad"
+
+_TELL_THE_PEAK = """
+from mrc.commands import main
+assert main() == 0
+print(open("/proc/self/status").read())
+"""
 _MARK_THE_IMPORT = """
 import sys
 from mrc import machine
@@ -75,6 +82,17 @@ def startup(bench: Bench) -> Iterator[Row]:
     _, *warm = (_seconds_to_first_step(flags) for _ in range(bench.rounds + 1))
     label = "From TensorFlow's import to the end of the first step"
     yield Row(label, "", "", statistics.median(warm), " s", 3, at_most=True)
+
+
+def export_memory(bench: Bench) -> Iterator[Row]:
+    """Of a large model, beside which TensorFlow's own half gigabyte counts for little."""
+    folder = bench.scratch / "onnx"
+    words = ["export", "--model", LARGE_READER, "--format", "onnx", "--output_dir", str(folder)]
+    said = subprocess.check_output([sys.executable, "-c", _TELL_THE_PEAK, *words], text=True)
+    peak = int(said.split("VmHWM:")[1].split()[0]) / 2**10
+    weights = (folder / "model.onnx").stat().st_size / 2**20
+    label = "Peak MB of BERT-large's ONNX export"
+    yield Row(label, f"{peak:,.0f}", f"{weights:,.0f} of weights", peak / weights, "×", 3, True)
 
 
 def _seconds(*arguments: object) -> float:

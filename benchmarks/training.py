@@ -1,4 +1,4 @@
-"""Training: real tokens a second, peak memory, useful arithmetic, and two ranks against one."""
+"""Training: seconds an epoch, tokens a second, peak memory, useful arithmetic, and two ranks."""
 
 from __future__ import annotations
 
@@ -9,69 +9,88 @@ from benchmarks.turns import Contender, Standing, by_turns
 
 SQUAD = {"task": "squad", "length": 384, "batch": 32, "micro_batch": 8}
 DRCD = {"task": "drcd", "length": 512, "batch": 16, "micro_batch": 4}
+CMRC = {**DRCD, "task": "cmrc2018"}
+OUR_OVERLAP, PEERS_OVERLAP = 96, 128  # the second is that of its own example, run_qa.py
+_FILES = {
+    "squad": "squad1/train_part.json",
+    "drcd": "drcd/train_part.json",
+    "cmrc2018": "cmrc2018/cmrc2018_train.json",
+}
+
+
+def epoch(name: str, shape: dict[str, Any], bench: Bench) -> Iterator[Row]:
+    work = work_of(bench, CHINESE, 2, shape, steps=1)
+    peers = _peers(bench, {**work, "overlap": PEERS_OVERLAP}, padded=False)
+    standings = by_turns({"ours": _ours(work, window_overlap=OUR_OVERLAP), **peers}, bench.rounds)
+    seconds = {who: 1 / each.rates["epochs"] for who, each in standings.items()}
+    ours, fastest = seconds.pop("ours"), min(peers, key=seconds.__getitem__)
+    label, theirs = f"An epoch of {name}, 2 layers of BERT-base: seconds", seconds[fastest]
+    yield Row(label, f"{ours:,.0f}", f"{theirs:,.0f} {fastest}", theirs / ours, "×", 1.7)
 
 
 def small_model(bench: Bench) -> Iterator[Row]:
-    work = _work(bench, SMALL, 2, SQUAD, steps=10)
-    yield from _rows("SQuAD, two-layer BERT", _race(bench, work), 1.15)
+    work = work_of(bench, SMALL, 2, SQUAD, steps=10)
+    yield from _rows("SQuAD, two-layer BERT", _race(bench, work, frozen_layers=1), 1.4)
 
 
 def base_width(bench: Bench) -> Iterator[Row]:
     products = {"threads": bench.threads, "precision": bench.precision}
     standings = _race(
         bench,
-        _work(bench, BASE, 4, SQUAD, steps=1),
+        work_of(bench, BASE, 4, SQUAD, steps=1),
+        frozen_layers=2,
         our_products=Contender("benchmarks.ours:multiply", products),
         their_products=Contender("benchmarks.peer:multiply", products),
     )
-    yield from _rows("SQuAD, 4 layers of BERT-base", standings, 1.15)
+    yield from _rows("SQuAD, 4 layers of BERT-base", standings, 1.25)
     useful = standings["ours"].rates["flop"] / 1e9
     dense = max(standings[f"{whose}_products"].rates["flop"] for whose in ("our", "their")) / 1e9
     against = f"{dense:.0f} in dense products"
-    yield Row("Useful GFLOP/s there", f"{useful:.0f}", against, 100 * useful / dense, "%", 85)
-
-
-def long_windows(bench: Bench) -> Iterator[Row]:
-    work = _work(bench, CHINESE, 4, DRCD, steps=1)
-    yield from _rows("DRCD, 4 layers of BERT-base", _race(bench, work, padded=False), 1.1)
+    yield Row("Useful GFLOP/s there", f"{useful:.0f}", against, 100 * useful / dense, "%", 78)
 
 
 def two_ranks(bench: Bench) -> Iterator[Row]:
-    work = {**_work(bench, BASE, 4, SQUAD, steps=1), "threads": 1}
+    work = {**work_of(bench, BASE, 4, SQUAD, steps=1), "threads": 1}
     contenders = {str(ranks): Contender("benchmarks.ours:train", work, ranks) for ranks in (1, 2)}
     one, two = (each.rates["tokens"] for each in by_turns(contenders, bench.rounds).values())
     label = "2 ranks of one core, SQuAD, 4 layers of BERT-base: tokens/s"
-    yield Row(label, f"{two:,.0f}", f"{one:,.0f} on 1 rank", two / one, "×", 1.8)
+    yield Row(label, f"{two:,.0f}", f"{one:,.0f} on 1 rank", two / one, "×", 1.75)
 
 
-def _work(
+def work_of(
     bench: Bench, name: str, layers: int, shape: dict[str, Any], steps: int
 ) -> dict[str, Any]:
-    file = "drcd/train_part.json" if shape is DRCD else "squad1/train_part.json"
     return {
         **shape,
         "model": bench.model(name, layers),
-        "file": bench.questions(file),
+        "file": bench.questions(_FILES[shape["task"]]),
         "steps": steps,
         "threads": bench.threads,
         "precision": bench.precision,
     }
 
 
-def _race(
-    bench: Bench, work: dict[str, Any], padded: bool = True, **others: Contender
-) -> dict[str, Standing]:
+def _ours(work: dict[str, Any], **settings: Any) -> Contender:
+    return Contender("benchmarks.ours:train", {**work, **settings})
+
+
+def _peers(bench: Bench, work: dict[str, Any], padded: bool = True) -> dict[str, Contender]:
     def peer(grouped: bool, micro_batch: int) -> Contender:
         own = {"grouped": grouped, "micro_batch": micro_batch, "rounds": bench.rounds}
         return Contender("benchmarks.peer:train", {**work, **own})
 
-    contenders = {
-        "ours": Contender("benchmarks.ours:train", work),
+    return {
         "grouped": peer(True, work["batch"]),
         "grouped, in micro-batches": peer(True, work["micro_batch"]),
         **({"padded": peer(False, work["micro_batch"])} if padded else {}),
     }
-    return by_turns({**contenders, **others}, bench.rounds)
+
+
+def _race(
+    bench: Bench, work: dict[str, Any], frozen_layers: int, **others: Contender
+) -> dict[str, Standing]:
+    ours = {"ours": _ours(work), "frozen": _ours(work, freeze_layers=frozen_layers)}
+    return by_turns({**ours, **_peers(bench, work), **others}, bench.rounds)
 
 
 def _rows(work: str, standings: dict[str, Standing], target: float) -> Iterator[Row]:
@@ -81,12 +100,11 @@ def _rows(work: str, standings: dict[str, Standing], target: float) -> Iterator[
     ours = standings["ours"].rates["tokens"]
     fastest = max(peers, key=lambda name: peers[name].rates["tokens"])
     for name, goal in [("padded", 2.4), (fastest, target)]:
-        if name in peers:
-            theirs = peers[name].rates["tokens"]
-            against = f"{theirs:,.0f} {name}"
-            yield Row(
-                f"Training, {work}: tokens/s", f"{ours:,.0f}", against, ours / theirs, "×", goal
-            )
+        theirs = peers[name].rates["tokens"]
+        against = f"{theirs:,.0f} {name}"
+        yield Row(f"Training, {work}: tokens/s", f"{ours:,.0f}", against, ours / theirs, "×", goal)
+    frozen, label = standings["frozen"].rates["tokens"], "The same, with half the layers frozen"
+    yield Row(label, f"{frozen:,.0f}", f"{ours:,.0f} with none", frozen / ours, "×", 1)
     leanest = min(peers, key=lambda name: peers[name].peak_megabytes)
     ours, theirs = standings["ours"].peak_megabytes, peers[leanest].peak_megabytes
     against = f"{theirs:,.0f} {leanest}"

@@ -1,82 +1,64 @@
-"""Move 5% of 500 SQuAD answers to a wrong span, and see how many rank in the least likely tenth."""
+"""Move 5% of a file's answers to a wrong span, and count those that `predict` ranks highest.
+
+python -m benchmarks.wrong_labels $MRC_TEST_DATA/squad1/dev_500.json
+"""
 
 from __future__ import annotations
 
 import argparse
-import os
+import csv
+import json
 import random
 import re
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
-from typing import Sequence
 
-from evaluate.scoring import SQUAD
-from mrc.inference.loaded import LoadedModel
-from mrc.inference.trained import open_trained
+from benchmarks.answering import DISTILBERT
+from preprocess.layouts import read_questions
 from preprocess.reading.examples import GoldAnswer, Question
-from preprocess.reading.files import read_questions
 
-DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"
-SEEDS, LEAST_FOUND = range(20), 85
+MOVED, TOP, TARGET = 0.05, 0.1, 0.85
 
 
-def random_span(question: Question, _: Sequence[Question]) -> list[GoldAnswer]:
-    """Every run of as many words as the answer has."""
-    words = list(re.finditer(r"\w+", question.context))
-    length = len((question.answers or ())[0].text.split())
-    return [
-        GoldAnswer(question.context[first.start() : last.end()], first.start())
-        for first, last in zip(words, words[length - 1 :])
-    ]
-
-
-def anothers_answer(question: Question, whole: Sequence[Question]) -> list[GoldAnswer]:
-    """Harder, since these look like answers: those to the passage's other questions."""
-    return [x.answers[0] for x in whole if x.answers and x.context == question.context]
-
-
-def moved(wrong: Sequence[list[GoldAnswer]], seed: int) -> dict[int, GoldAnswer]:
-    chance = random.Random(seed)
-    chosen = chance.sample([n for n, spans in enumerate(wrong) if spans], len(wrong) // 20)
-    return {number: chance.choice(wrong[number]) for number in chosen}
+def wrong_span(question: Question, chance: random.Random) -> GoldAnswer:
+    """As many words as the first answer has, anywhere that shares no text with a gold answer."""
+    golds, passage = [gold.text for gold in question.answers or ()], question.context
+    words = list(re.finditer(r"\w+", passage))
+    ends = zip(words, words[len(golds[0].split()) - 1 :])
+    spans = [GoldAnswer(passage[first.start() : last.end()], first.start()) for first, last in ends]
+    return chance.choice([x for x in spans if not any(x.text in g or g in x.text for g in golds)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.wrong_labels", description=__doc__)
-    parser.add_argument("--data", default=os.environ.get("MRC_TEST_DATA"), help="or MRC_TEST_DATA")
+    parser.add_argument("file")
     parser.add_argument("--model", default=DISTILBERT)
     arguments = parser.parse_args()
-    if not arguments.data:
-        parser.error("give --data or MRC_TEST_DATA: the folder that docs/testing.md describes")
+    questions, chance = read_questions([arguments.file]), random.Random(0)
+    chosen = chance.sample(questions, round(MOVED * len(questions)))
+    moved = {question.id: wrong_span(question, chance) for question in chosen}
 
-    questions = read_questions([Path(arguments.data, "squad1/dev_500.json")])
-    whole = read_questions([Path(arguments.data, "squad1/dev-v1.1.json")])
-    model = open_trained(arguments.model, {"threads": 1})
-    loaded = LoadedModel(model)
-    read = loaded.read(questions)  # the network never sees the labels, so once is enough
-    scores = model.task.score(questions, loaded.decode(read).answers())
-    print(f"On the true labels: EM {scores['em']:.2f}, F1 {scores['f1']:.2f}")
-
-    print("| Moved to | Answers of the others | Found, mean | Worst seed |")
-    means = []
-    for spans_of, kept in [(random_span, None), (random_span, 1), (anothers_answer, 1)]:
-        wrong = [
-            [span for span in spans_of(each, whole) if not SQUAD.grade(each, span.text).f1]
-            for each in questions
-        ]
-        found = []
-        for seed in SEEDS:
-            moves = moved(wrong, seed)
-            labelled = [
-                each._replace(answers=(moves[n],) if n in moves else (each.answers or ())[:kept])
-                for n, each in enumerate(questions)
-            ]
-            chances = model.task.label_probabilities(labelled, *read, model.tuned)
-            top = sorted(chances, key=chances.__getitem__)[: len(chances) // 10]
-            found.append(100 * sum(questions[n].id in top for n in moves) / len(moves))
-        means.append(sum(found) / len(found))
-        print(f"| {spans_of.__name__} | {kept or 'all'} | {means[-1]:.1f}% | {min(found):.0f}% |")
-    if means[0] < LEAST_FOUND:
-        raise SystemExit(f"The target is {LEAST_FOUND}%")
+    rows = []
+    for each in questions:
+        # One answer each, as training files have, or their number would give the moved ones away.
+        gold = moved.get(each.id) or next(iter(each.answers or ()))
+        answers = {"text": [gold.text], "answer_start": [gold.start]}
+        rows.append(
+            {"id": each.id, "question": each.text, "context": each.context, "answers": answers}
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "spoilt.json")
+        file.write_text(json.dumps(rows), "ascii")
+        words = ["--model", arguments.model, "--input", str(file), "--output_dir", folder]
+        subprocess.run([sys.executable, "run_mrc.py", "predict", *words], check=True)
+        with Path(folder, "doubtful_labels.csv").open(encoding="utf-8-sig", newline="") as listed:
+            ranked = [row["id"].lstrip("'") for row in csv.DictReader(listed)]
+    top = ranked[: round(TOP * len(ranked))]
+    found = len(moved.keys() & top)
+    print(f"{found} of {len(moved)} moved answers are among the first {len(top)} of {len(ranked)}")
+    sys.exit(found < TARGET * len(moved))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""An interval for the difference between two runs' mean scores.
+"""Intervals for one seed's score, and for the difference between two runs' mean scores.
 
 Two things are left to chance: the seeds, and the examples that both runs were scored on. A
 bootstrap measures the second well, but a handful of seeds needs Student's t.
@@ -50,6 +50,21 @@ def resample(seeds: Sequence[Tally], resamples: int = RESAMPLES) -> dict[str, Sc
     scored = [tally.rates(part) for tally, part in zip(seeds, parts)]
     columns = {name: np.stack([each[name] for each in scored], axis=1) for name in scored[0]}
     return {name: Scores(rows[0], rows[1:], examples) for name, rows in columns.items()}
+
+
+def over_examples(scores: Scores) -> tuple[float, float]:
+    """Where one seed's score, of at most 100, would lie with endless examples of the same kind.
+
+    This is Wilson's interval with the bootstrap's variance, so that it suits any score. The
+    bootstrap alone would take ten right answers out of ten for certainty.
+    """
+    assert scores.resampled is not None
+    z = t_quantile(10**6)
+    pull = z**2 / scores.examples
+    centre = (scores.seeds.item() + 50 * pull) / (1 + pull)
+    margin = math.hypot(z * scores.resampled.std(ddof=1), 50 * pull) / (1 + pull)
+    floor = min(0.0, float(scores.resampled.min()))  # a correlation can be negative
+    return max(floor, centre - margin), min(100.0, centre + margin)
 
 
 def difference(baseline: Scores, other: Scores) -> Difference:

@@ -14,6 +14,7 @@ _EXTRA_OF = {
     "comet_ml": "comet",
     "fastapi": "serve",
     "h5py": "hdf5",
+    "httptools": "serve",
     "mlflow": "mlflow",
     "onnx": "onnx",
     "onnxruntime": "onnx",

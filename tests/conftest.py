@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from mrc import machine
 from mrc_base.log import log
 from tests import cli
+from tests.browser import tab  # noqa: F401
 from tests.toy import write_toy
 
 # The tests hold runs to the same bits, on more ranks than there may be GPUs.

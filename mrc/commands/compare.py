@@ -1,8 +1,9 @@
-"""Compare runs with the first: mean scores, the settings that differ, and 95% intervals."""
+"""Compare runs on the same data: mean scores, the settings that differ, and 95% intervals."""
 
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 
 from mrc import machine
@@ -11,28 +12,65 @@ from mrc.commands.console import show
 from mrc.settings import Setting, values
 from mrc_base.log import log
 
+_FLAGS = {
+    "format": Setting(
+        "text",
+        values.one_of("text", "markdown", "latex", "csv", "json"),
+        "text, markdown, latex, csv or json",
+    ),
+    "table": Setting(
+        "differences",
+        values.one_of("differences", "means"),
+        "differences from the first run on each data set, or means of models by data sets",
+    ),
+    "split": Setting(("dev", "test"), values.one_of("dev", "test"), "the splits to show"),
+    "metric": Setting(
+        (), str.lower, "the scores to show, by their names in results.json", on_default="the task's"
+    ),
+    "dev_file": Setting((), values.path, "the dev data, if it has moved since training"),
+    "test_file": Setting((), values.path, "the test data, if it has moved since training"),
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     path = flags.argument_type(values.path)
-    parser.usage = "%(prog)s RUN_A RUN_B [RUN ...] [flags]"
+    parser.usage = "%(prog)s [NAME=]RUN_A [NAME=]RUN_B ... [flags]"
     parser.add_argument("baseline", type=path, metavar="RUN_A", help="the baseline's run folder")
-    parser.add_argument("others", nargs="+", type=path, metavar="RUN_B", help="other run folders")
-    formats = values.one_of("text", "markdown", "csv", "json")
-    flags.add_flag(parser, "format", Setting("text", formats, "text, markdown, csv or json"))
-    for split in ("dev", "test"):
-        moved = Setting((), values.path, f"the {split} data, if it has moved since training")
-        flags.add_flag(parser, f"{split}_file", moved)
+    parser.add_argument(
+        "others",
+        nargs="+",
+        type=path,
+        metavar="RUN_B",
+        help="other run folders. Give a model's runs on several data sets the same NAME",
+    )
+    for name, setting in _FLAGS.items():
+        flags.add_flag(parser, name, setting)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from mrc.experiments.compare import compare
-    from mrc.experiments.compare.formats import WRITERS
+    from mrc.experiments.compare.formats import written
 
     if machine.launch().rank == 0:
-        folders = [Path(name) for name in (arguments.baseline, *arguments.others)]
-        comparison = compare(folders, {"dev": arguments.dev_file, "test": arguments.test_file})
-        show(WRITERS[arguments.format](comparison))
-        if arguments.format == "csv":
+        comparison = compare(
+            [_named(word) for word in (arguments.baseline, *arguments.others)],
+            {split: getattr(arguments, f"{split}_file") for split in arguments.split},
+            arguments.metric,
+            with_differences=arguments.table == "differences",
+        )
+        show(written(comparison, arguments.format, arguments.table))
+        if arguments.format in ("csv", "latex"):
             for note in comparison.notes:
                 log.warning(note)
     return 0
+
+
+def _named(word: str) -> tuple[str, Path]:
+    """A name and a folder may both hold "=", so take the longest folder that is there."""
+    readings = [(str(Path(word)), word)] + [
+        (word[:index], os.path.expanduser(word[index + 1 :]))
+        for index in range(1, len(word) - 1)
+        if word[index] == "="
+    ]
+    name, folder = next((each for each in readings if os.path.isdir(each[1])), readings[:2][-1])
+    return name, Path(folder)

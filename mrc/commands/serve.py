@@ -44,13 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="N",
             help=f"{_LIMITS[name]} (default: %(default)s)",
         )
+    answering.add_document_flags(parser)
     answering.add_setting_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if machine.launch().copies > 1:
         raise UserError("serve is one process. Start one for each GPU, each with its own --port.")
-    for package in ("fastapi", "uvicorn", "prometheus_client"):
+    for package in ("fastapi", "uvicorn", "httptools", "prometheus_client"):
         require(package, "serve")
 
     from mrc.inference.loaded import LoadedModel
@@ -60,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     limits = Limits(**{name: getattr(arguments, name) for name in Limits._fields})
     server = Server(arguments.host, arguments.port, limits)
     models, cluster = answering.models_and_cluster(arguments)
-    contract = contract_for(models[0], None)
+    contract = contract_for(models[0], answering.open_documents(arguments, models))
     log.info(f"Serving {contract.name} with {len(models)} model(s)")
     server.run(contract, [LoadedModel(model, cluster) for model in models], announce=show)
     return 0

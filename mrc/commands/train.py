@@ -5,15 +5,17 @@ from __future__ import annotations
 import argparse
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrc.commands import config_file, flags, foreign
 from mrc.commands.console import show
-from mrc.experiments.seed_table import results_table
 from mrc.settings import Settings, values
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.published import sample_notice
+
+if TYPE_CHECKING:
+    from mrc.training.job import Job
 
 _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
@@ -87,25 +89,28 @@ def carry_out(arguments: argparse.Namespace) -> Path | None:
     if arguments.dry_run:
         show(str(rehearse(job, time.perf_counter() - started)))
     else:
-        results, folder = train(job)
-        run_folder = folder.path
-        show(results_table(results, job.task.metrics))
-        if job.task.scorer:
-            show(f"Scorer: {job.task.scorer}")
+        run_folder = train(job).path
         if cluster.is_chief:
-            _write_page(folder.path)
-        show(f"Results and models: {folder.path}")
+            _sum_up(job, run_folder)
+        show(f"Results and models: {run_folder}")
     if settings.sample:
         show(sample_notice(settings.task))
     cluster.warn_of_fallbacks()  # the first warning has long scrolled away
     return run_folder
 
 
-def _write_page(run: Path) -> None:
+def _sum_up(job: Job, run: Path) -> None:
     from mrc.experiments.report import write_report
+    from mrc.experiments.report.mistakes_files import write_fold_mistakes
+    from mrc.experiments.seed_table import closing_table
 
     try:
+        show(closing_table(run))
         show(f"Report: {write_report(run)}")
+        if job.folds:
+            examples = job.task.data.examples_behind(job.splits["dev"], "dev", job.settings)
+            for path in write_fold_mistakes(run, job.task, examples):
+                show(f"Labels to check: {path}")
     except (UserError, OSError) as error:  # the training itself has succeeded
         log.warning(f"the report could not be written: {error}")
 

@@ -12,9 +12,13 @@ from mrc_base.errors import UserError
 class Missing(Exception):
     """A part of a report or a comparison cannot be made. The user is told why, in these words."""
 
+    def __init__(self, fact: str, remedy: str | None = None) -> None:
+        super().__init__(f"{fact} Name it with `{remedy}`." if remedy else fact)
+        self.fact = fact
+
 
 def find_dev_files(run: StoredRun) -> list[Path]:
-    if not run.settings["dev_file"]:
+    if not run.files("dev"):
         raise Missing("This run has no dev file.")
     return find_files(run, "dev", "report RUN --dev_file PATH")
 
@@ -22,20 +26,17 @@ def find_dev_files(run: StoredRun) -> list[Path]:
 def find_files(run: StoredRun, split: str, remedy: str) -> list[Path]:
     """`remedy` is what the user can type when a file is gone."""
     found = []
-    for name, digest in zip(run.settings[f"{split}_file"], run.settings["inputs"][f"{split}_file"]):
+    for name, digest in zip(run.files(split), run.hashes(split)):
         try:
             found.append(_find(name, digest, run))
         except Missing as fate:
-            raise Missing(f"The {split} file {name} {fate}. Name it with `{remedy}`.") from None
+            raise Missing(f"The {split} file {name} {fate}.", remedy) from None
     return found
 
 
 def as_in_training(run: StoredRun, files: Sequence[str]) -> list[str] | None:
     """The dev files in training's order, which made-up ids depend on, or None if they differ."""
-    digests, stored = (
-        list(map(run.task.data.fingerprint, files)),
-        run.settings["inputs"]["dev_file"],
-    )
+    digests, stored = list(map(run.task.data.fingerprint, files)), run.hashes("dev")
     if sorted(digests) != sorted(stored):
         return None
     return [files[digests.index(digest)] for digest in stored]

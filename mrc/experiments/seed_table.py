@@ -1,33 +1,131 @@
-"""The seeds' table, which the terminal and the report both show."""
+"""A run's scores by seed and by kind of answer, which the terminal and the report both show."""
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Mapping, NamedTuple, Sequence
 
+from evaluate.intervals import LEVEL, over_examples
+from mrc.experiments.dev_files import Missing
+from mrc.experiments.scored_split import SPLITS, ScoredSplit, gold_files, heading, scored_on
 from mrc.experiments.text_table import as_lines
+from mrc.runs.stored_run import StoredRun, read_run
+
+INTERVAL = f"{LEVEL:.0%} interval"
+
+_KINDS = {
+    "has_answer": "with an answer",
+    "no_answer": "with no answer",
+    "yes": "answered by yes",
+    "no": "answered by no",
+}
 
 
-def results_table(results: Mapping[str, Any], metrics: Sequence[str]) -> str:
-    rows = seed_rows(results, metrics)
-    return as_lines(rows, on_right=rows[0][1:])
+class Column(NamedTuple):
+    """One metric on one split."""
+
+    scored: ScoredSplit
+    metric: str
+    interval: str  # over examples, if there is only one seed
+
+    @property
+    def name(self) -> str:
+        return heading(self.metric, self.scored.tuned)
+
+    @property
+    def std(self) -> float | None:
+        seeds = self.scored.recorded()[self.metric].seeds
+        return float(seeds.std(ddof=1)) if len(seeds) > 1 else None
+
+    def of_seed(self, seed: int) -> float | None:
+        return self.scored.seeds.get(seed, {}).get(self.metric)
+
+    def mean_of(self, pattern: str) -> float | None:
+        """Of the score that has this metric's name at the braces, if the seeds have it."""
+        scores = self.scored.recorded().get(pattern.format(self.metric))
+        return float(scores.seeds.mean()) if scores else None
 
 
-def seed_rows(results: Mapping[str, Any], metrics: Sequence[str]) -> list[list[str]]:
-    """A header and a row a seed, then the mean, the spread and the best, if there are scores."""
-    seeds, test = results["seeds"], results.get("test", {})
-    dev_metrics, test_metrics = (metrics if part else () for part in (results["mean"], test))
+class SeedTable:
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+        self.splits = [scored for scored in (scored_on(run, split) for split in SPLITS) if scored]
+        self.notes: list[str] = []
+        self.columns = [column for scored in self.splits for column in self._columns(scored)]
+        if any(column.interval for column in self.columns):
+            self.notes.append(
+                f"The interval allows for the choice of {run.task.noun}s, but not for the seed."
+            )
+        if any(scored.tuned for scored in self.splits):
+            self.notes.append(
+                "Tuned scores are optimistic: the no-answer threshold was fitted on the dev "
+                "questions that they score."
+            )
 
-    def row(label: object, step: object, dev: Mapping[str, Any], on_test: Any) -> list[str]:
-        scores = [dev[name] for name in dev_metrics]
-        scores += [(on_test or {}).get(name) for name in test_metrics]
-        return [str(label), str(step), *("" if x is None else f"{x:.2f}" for x in scores)]
+    def by_seed(self) -> list[list[str]]:
+        """A header and a row a seed, then the mean, the spread and the best, if there are scores."""
+        columns, finished = self.columns, self.run.finished
 
-    names = [*map(str.upper, dev_metrics), *(f"test {name.upper()}" for name in test_metrics)]
-    rows = [["seed", "step", *names]]
-    rows += [row(seed["seed"], seed["step"], seed, seed.get("test")) for seed in seeds]
-    if names:
-        rows += [row(name, "", results[name], test.get(name)) for name in ("mean", "std")]
-    for seed in seeds:
-        if seed["seed"] == results["best"].get("seed"):
-            rows.append(row(f"best ({seed['seed']})", seed["step"], seed, seed.get("test")))
-    return rows
+        def of_seed(label: object, seed: int) -> list[str]:
+            scores = [figure(column.of_seed(seed)) for column in columns]
+            return [str(label), str(finished[seed]["step"]), *scores]
+
+        summary = {
+            "mean": [figure(column.mean_of("{}")) for column in columns],
+            "std": [figure(column.std) for column in columns],
+            INTERVAL: [column.interval for column in columns],
+        }
+        rows = [["seed", "step", *(_on(column.scored, column.name) for column in columns)]]
+        rows += [of_seed(seed, seed) for seed in finished]
+        rows += [[label, "", *cells] for label, cells in summary.items() if any(cells)]
+        best = self.run.results["best"]
+        return [*rows, of_seed(f"best ({best['seed']})", best["seed"])] if best else rows
+
+    def by_kind(self) -> list[list[str]]:
+        """A header, and the seeds' means by threshold and kind of answer. Empty if none has any."""
+
+        def row(label: str, pattern: str, total: str) -> list[str]:
+            counts = (next(iter(scored.seeds.values())).get(total) for scored in self.splits)
+            scores = [figure(column.mean_of(pattern)) for column in self.columns]
+            counted = " / ".join(f"{count:,}" for count in counts if count)
+            return [label, counted, *scores] if any(scores) else []
+
+        tuned = ", tuned threshold" if any(scored.tuned for scored in self.splits) else ""
+        rows = [row("all, threshold 0", "{}_at_zero", "total")]
+        rows += [
+            row(words + tuned, kind + "_{}", f"{kind}_total") for kind, words in _KINDS.items()
+        ]
+        if not any(rows):
+            return []
+        counts = " / ".join(scored.split for scored in self.splits)
+        names = [_on(column.scored, heading(column.metric)) for column in self.columns]
+        header = [f"{self.run.task.noun}s", f"in {counts}", *names]
+        return [header, row("all" + tuned, "{}", "total"), *filter(None, rows)]
+
+    def _columns(self, scored: ScoredSplit) -> list[Column]:
+        intervals = dict.fromkeys(self.run.task.metrics, "")
+        if len(scored.seeds) == 1:
+            try:
+                found = scored.resampled(gold_files([scored], ()))
+                for name in intervals:
+                    intervals[name] = " to ".join(map(figure, over_examples(found[name])))
+            except Missing as cause:
+                self.notes.append(f"The {scored.split} scores have no interval. {cause.fact}")
+        return [Column(scored, name, interval) for name, interval in intervals.items()]
+
+
+def closing_table(folder: Path) -> str:
+    """What the terminal shows when a run ends."""
+    run = read_run(folder)
+    seeds = SeedTable(run)
+    tables = [as_lines(rows, rows[0][1:]) for rows in (seeds.by_seed(), seeds.by_kind()) if rows]
+    scorer = [f"Scorer: {run.task.scorer}"] if run.task.scorer else []
+    return "\n".join(["\n\n".join(tables), *seeds.notes, *scorer])
+
+
+def figure(score: float | None) -> str:
+    return "" if score is None else f"{score:.2f}"
+
+
+def _on(scored: ScoredSplit, name: str) -> str:
+    return name if scored.split == "dev" else f"{scored.split} {name}"

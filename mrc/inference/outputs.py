@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import TYPE_CHECKING, Callable, Mapping, Sequence
 
 import numpy as np
@@ -14,6 +16,8 @@ from preprocess.windows.batches import prediction_batches
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
+
+BATCHES_AT_ONCE = 2
 
 
 def window_outputs(
@@ -48,8 +52,11 @@ def batch_outputs(
 ) -> list[Mapping[str, np.ndarray]]:
     """What `run` gives for each batch, on every rank."""
     ranks, own = cluster.size if cluster else 1, []
-    for number in range(cluster.rank if cluster else 0, len(batches), ranks):
-        own.append(run(batches[number]))
-        bar.update(min(ranks, len(batches) - number))
+    numbers = range(cluster.rank if cluster else 0, len(batches), ranks)
+    with ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
+        with closing(pool.map(run, (batches[number] for number in numbers))) as results:
+            for number, arrays in zip(numbers, results):
+                own.append(arrays)
+                bar.update(min(ranks, len(batches) - number))
     shares = cluster.gather(own) if cluster else [own]
     return [shares[number % ranks][number // ranks] for number in range(len(batches))]

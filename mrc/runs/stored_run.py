@@ -13,6 +13,7 @@ from mrc.runs.shapes import read_stored, require_shape
 from mrc.runs.warnings import read_warnings
 from mrc.settings import Settings
 from mrc.tasks import TASKS, task_for
+from mrc.tasks.data import file_setting
 from mrc.tasks.task import Task
 from mrc_base.errors import UserError
 
@@ -47,6 +48,19 @@ class StoredRun:
 
     def as_settings(self) -> Settings:
         return Settings.from_json(self.settings)
+
+    def files(self, split: str) -> list[str]:
+        """Those that a split was read from: for a dev that was held out, the training files."""
+        return list(self.settings.get(file_setting(self.as_settings(), split), ()))
+
+    def hashes(self, split: str) -> list[str]:
+        return list(self.settings["inputs"].get(file_setting(self.as_settings(), split), ()))
+
+    def trainings(self, seed: int) -> dict[str, list[dict[str, Any]]]:
+        """The lines of each of a seed's folds, or its own, by the name that the log gives them."""
+        folds = self.fold_records.get(seed, {})
+        by_fold = {f"seed {seed} fold {fold}": lines for fold, lines in folds.items()}
+        return by_fold or {f"seed {seed}": self.records[seed]}
 
     def seed_folder(self, seed: int) -> Path:
         return RunFolder(self.folder).seed(seed).path

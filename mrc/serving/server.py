@@ -50,7 +50,7 @@ class Server:
             server = uvicorn.Server(
                 uvicorn.Config(
                     metrics.around(gate),
-                    http=os.environ.get("XHTTP", "h11"),
+                    http="httptools",
                     ws="none",
                     lifespan="off",
                     log_config=None,

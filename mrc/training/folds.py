@@ -15,6 +15,7 @@ from mrc.tasks.signature import Outputs
 from mrc.training.job import Job
 from mrc.training.prediction import outputs_of_best
 from mrc.training.seed import train_seed
+from mrc.training.teaching.lessons import taught
 from mrc_base.log import log
 from preprocess.windows.features import Draw, Features
 
@@ -29,7 +30,8 @@ def cross_validate(
     for fold in job.folds:
         results[fold] = job.cluster.from_chief(folder.fold(fold).result)
         if not results[fold]:
-            results[fold] = train_seed(job.of_fold(fold), seed, folder.fold(fold), resume_step)
+            own = taught(job.of_fold(fold))
+            results[fold] = train_seed(own, seed, folder.fold(fold), resume_step)
             resume_step = None
     outputs = _out_of_fold(job, folder)
     return job.cluster.from_chief(lambda: _finish(job, seed, folder, outputs, results))
@@ -54,9 +56,10 @@ def _finish(
     job: Job, seed: int, folder: SeedFolder, outputs: Outputs, folds: Mapping[int, dict[str, Any]]
 ) -> dict[str, Any]:
     """One threshold and temperature are fitted over all folds: a fold alone is too small."""
-    task, whole = job.task, job.splits["dev"]
+    task = job.task
+    whole: Any = job.splits["dev"]
     scores, tuned, files = task.evaluate(whole, outputs, job.settings)
-    chances = task.label_probabilities(whole.examples, whole, outputs, tuned)  # type: ignore[attr-defined]
+    chances = task.label_probabilities(whole.examples, whole, outputs, tuned)
     with folder.new_best() as draft:
         write_predictions(draft, {**files, LABEL_PROBABILITIES: chances})
     shown = "  ".join(f"{name} {scores[name]:.5g}" for name in task.metrics)

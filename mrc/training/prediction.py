@@ -36,13 +36,17 @@ def predict(
     return window_outputs(lengths, job.micro_batch, run, job.cluster, split, job.settings.xla)
 
 
-def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float]) -> dict[str, Any]:
-    """Write the best model's test predictions, and return their scores if there are labels."""
+def outputs_of_best(job: Job, folder: SeedFolder, split: str) -> Outputs:
     with tf.Graph().as_default():
         graph = PredictionGraph(job)
         values = weights_for(job, graph, folder.best).values if job.cluster.is_chief else {}
         with open_session(job, values) as session:
-            outputs = predict(job, "test", graph, session)
+            return predict(job, split, graph, session)
+
+
+def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float]) -> dict[str, Any]:
+    """Write the best model's test predictions, and return their scores if there are labels."""
+    outputs = outputs_of_best(job, folder, "test")
 
     def write_and_score() -> dict[str, Any]:
         evaluation = job.task.evaluate(job.splits["test"], outputs, job.settings, tuned)

@@ -26,8 +26,8 @@ from mrc_base.files import remove, write_json
 from mrc_base.log import also_logging_to, log
 
 
-def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
-    """Return what results.json holds: every finished seed of the folder, asked for or not."""
+def train(job: Job) -> RunFolder:
+    """Its results.json then holds every finished seed of the folder, asked for or not."""
     cluster, folder = job.cluster, folder_for(_identity(job))
     with ExitStack() as held:
         job = replace(job, settings=cluster.from_chief(lambda: _take(folder, job, held)))
@@ -48,7 +48,8 @@ def train(job: Job) -> tuple[dict[str, Any], RunFolder]:
                     remove(model)
             _sum_up(job, folder, results)
             step = None
-        return _sum_up(job, folder, results), folder
+        _sum_up(job, folder, results)
+    return folder
 
 
 def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
@@ -113,9 +114,8 @@ def _with_test(job: Job, folder: SeedFolder, result: dict[str, Any]) -> dict[str
     return result
 
 
-def _sum_up(job: Job, folder: RunFolder, results: dict[int, dict[str, Any]]) -> dict[str, Any]:
+def _sum_up(job: Job, folder: RunFolder, results: dict[int, dict[str, Any]]) -> None:
     asked = [seed for seed in job.settings.seed if seed in results]
     ordered = [results[seed] for seed in [*sorted(results.keys() - set(asked)), *asked]]
     summary = summarise(job.settings, job.task.metrics, ordered)
     job.cluster.from_chief(lambda: write_json(folder.path / RESULTS, summary))
-    return summary

@@ -1,4 +1,4 @@
-"""Compare runs with the first of them: their scores, the differences, and their settings."""
+"""Compare runs on the same data with the first of them: scores, differences and settings."""
 
 from __future__ import annotations
 
@@ -7,23 +7,24 @@ from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
 from evaluate.intervals import Difference, Scores, difference
-from mrc.experiments.compare.scores import ScoredSplit, gold_files, scored_on
+from mrc.experiments.compare.data_sets import DataSet, by_data
+from mrc.experiments.cuts import cuts
 from mrc.experiments.dev_files import Missing
+from mrc.experiments.scored_split import ScoredSplit, gold_files, heading, scored_on
 from mrc.runs.stored_run import StoredRun, read_run
 from mrc.settings import OF_ONE_RUN
 from mrc_base.errors import UserError
 
-SPLITS = ("dev", "test")
 _HOUSEKEEPING = {"cache_dir", *OF_ONE_RUN}
 
 
 @dataclass(frozen=True)
 class MetricRow:
-    """One run on one metric. From `difference` on, it is measured against the first run."""
+    """One run on one metric. Its `difference` is from the first run on the same `data`."""
 
     split: str
     metric: str
-    run: str
+    run: str  # its name, which is its folder unless it was given one
     seeds: int
     mean: float
     std: float | None
@@ -32,77 +33,143 @@ class MetricRow:
     high: float | None = None
     allows_for: tuple[str, ...] = ()
     verdict: str = "not comparable"
+    data: str = ""
+    folder: str = ""
+    tuned: bool = False  # its threshold was fitted on the examples that it is scored on
+
+    @property
+    def heading(self) -> str:
+        return heading(self.metric, self.tuned)
 
 
 @dataclass
 class Comparison:
-    runs: list[str]
+    runs: list[str]  # their names
+    folders: list[str]
     settings: dict[str, list[Any]]  # those that differ, with a value for each run
+    scorers: list[str | None]  # each run's, if its task has a choice
     scores: list[MetricRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    scorers: list[str | None] = field(default_factory=list)  # each run's, if its task has a choice
 
 
-def compare(folders: Sequence[Path], given_files: Mapping[str, Sequence[str]]) -> Comparison:
-    """`given_files` has, by split, the gold files that have moved since training."""
+def compare(
+    named: Sequence[tuple[str, Path]],
+    given_files: Mapping[str, Sequence[str]],
+    metrics: Sequence[str] = (),
+    with_differences: bool = True,
+) -> Comparison:
+    """`given_files` has the splits to compare, each with gold files that have moved, if any."""
+    runs = _read([folder for _, folder in named], list(given_files))
+    comparison = Comparison(
+        [name for name, _ in named],
+        [str(run.folder) for run in runs],
+        _differing_settings(runs),
+        [run.task.scorer for run in runs],
+        notes=[note for run in runs for note in _caveats(run)],
+    )
+    scored = []
+    for split, given in given_files.items():
+        found = [scored_on(run, split) for run in runs]
+        present = list(filter(None, found))
+        if present:
+            _require_known(given, present)
+            lacking = [run.folder for run, each in zip(runs, found) if not each]
+            comparison.notes += [f"{folder} has no {split} scores." for folder in lacking]
+        scored += present
+    for data_set in by_data(scored):
+        rows = _rows(data_set, metrics, comparison)
+        if with_differences:
+            given = given_files[data_set.runs[0].split]
+            rows = _with_differences(rows, data_set.runs, scored, given, comparison.notes)
+        comparison.scores += rows
+    for name in metrics:
+        if not any(row.metric == name for row in comparison.scores):
+            known = dict.fromkeys(key for each in scored for key in each.recorded())
+            raise UserError(f"--metric {name}: no run has it. They have {', '.join(known)}.")
+    if any(row.tuned for row in comparison.scores):
+        comparison.notes.append(
+            "Tuned scores are optimistic: the no-answer threshold was fitted on the questions that "
+            "they score. --metric f1_at_zero gives F1 without it."
+        )
+    if with_differences and len(runs) > 2:
+        comparison.notes.append("Each interval stands alone: among many, some will miss by chance.")
+    return comparison
+
+
+def _read(folders: Sequence[Path], splits: Sequence[str]) -> list[StoredRun]:
     for index, folder in enumerate(folders):
         if folder.resolve() in [each.resolve() for each in folders[:index]]:
             raise UserError(f"{folder}: is named twice")
     runs = [read_run(folder) for folder in folders]
-    scored = {split: [scored_on(run, split) for run in runs] for split in SPLITS}
-    for run, *splits in zip(runs, *scored.values()):
-        if not any(splits):
-            cause = (
-                "it has no labelled dev or test file" if run.finished else "no seed has finished"
-            )
+    for run in runs:
+        if not any(scored_on(run, split) for split in splits):
+            unlabelled = f"it has no labelled {' or '.join(splits)} file"
+            cause = unlabelled if run.finished else "no seed has finished"
             raise UserError(f"{run.folder}: has no scores to compare: {cause}")
-
-    comparison = Comparison([str(run.folder) for run in runs], _differing_settings(runs))
-    comparison.scorers = [run.task.scorer for run in runs]
-    notes = comparison.notes
-    notes += [note for run in runs for note in _caveats(run)]
-    for split in SPLITS:
-        if any(scored[split]):
-            lacking = [run for run, each in zip(runs, scored[split]) if not each]
-            notes += [f"{run.folder} has no {split} scores." for run in lacking]
-            comparison.scores += _rows(scored[split], given_files.get(split, ()), notes)
-    if len(runs) > 2:
-        notes.append("Each interval stands alone: among many, some will miss by chance.")
-    return comparison
+    return runs
 
 
-def _rows(
-    runs: Sequence[ScoredSplit | None], given: Sequence[str], notes: list[str]
-) -> list[MetricRow]:
-    baseline, present = runs[0], [each for each in runs if each]
-    alike = [each for each in present if baseline and each.data == baseline.data]
-    resampled = _resampled(alike, given, notes) if len(alike) > 1 else {}
+def _require_known(given: Sequence[str], scored: Sequence[ScoredSplit]) -> None:
+    for name in given:
+        if not any(each.run.task.data.fingerprint(name) in each.hashes for each in scored):
+            raise UserError(
+                f"--{scored[0].split}_file {name}: not the data that {scored[0].run.folder} was "
+                "scored on, nor any other run"
+            )
+
+
+def _rows(data_set: DataSet, metrics: Sequence[str], comparison: Comparison) -> list[MetricRow]:
+    folders = [str(each.run.folder) for each in data_set.runs]
+    names = [comparison.runs[comparison.folders.index(folder)] for folder in folders]
+    for name, each in zip(names, data_set.runs):
+        if names.count(name) > 1:
+            raise UserError(f"{name}: names several runs on {data_set.name}. Name them apart.")
+        if len(each.seeds) < len(each.run.finished):
+            comparison.notes.append(
+                f"Only {len(each.seeds)} seed(s) of {each.run.folder} have these "
+                f"{each.split} scores."
+            )
     rows = []
-    for each in present:
-        folder = each.run.folder
-        if baseline and each not in alike:
-            shaping = ", ".join(each.run.task.examples_depend_on)
-            notes.append(
-                f"{folder} and {baseline.run.folder} were scored on different {each.split} data, "
-                "or for different tasks or scorers, so no difference is given."
-                + (f" The examples depend on {shaping}." if shaping else "")
-            )
-        elif baseline and len(each.seeds) < len(each.run.finished):
-            notes.append(
-                f"Only {len(each.seeds)} seed(s) of {folder} have these {each.split} scores."
-            )
-        for name, scores in each.recorded().items():
-            seeds = scores.seeds
-            std = float(seeds.std(ddof=1)) if len(seeds) > 1 else None
-            row = MetricRow(each.split, name, str(folder), len(seeds), float(seeds.mean()), std)
-            if each is baseline:
-                row = replace(row, verdict="baseline")
-            elif baseline and each in alike:
-                first = resampled.get(baseline.run.folder, baseline.recorded())[name]
-                row = _judged(row, difference(first, resampled.get(folder, {}).get(name, scores)))
-            rows.append(row)
-    metrics = [row.metric for row in rows]
-    return sorted(rows, key=lambda row: metrics.index(row.metric))
+    for metric in metrics or data_set.runs[0].run.task.metrics:
+        for name, folder, each in zip(names, folders, data_set.runs):
+            scores = each.recorded().get(metric)
+            if scores:
+                seeds = scores.seeds
+                std = float(seeds.std(ddof=1)) if len(seeds) > 1 else None
+                row = MetricRow(each.split, metric, name, len(seeds), float(seeds.mean()), std)
+                rows.append(replace(row, data=data_set.name, folder=folder, tuned=each.tuned))
+    return rows
+
+
+def _with_differences(
+    rows: Sequence[MetricRow],
+    alike: Sequence[ScoredSplit],
+    scored: Sequence[ScoredSplit],
+    given: Sequence[str],
+    notes: list[str],
+) -> list[MetricRow]:
+    """`rows` are of the runs that are `alike`, among all that were `scored`."""
+    baseline, first = alike[0], next(each for each in scored if each.split == alike[0].split)
+    if len(alike) == 1 and baseline is not first:
+        shaping = ", ".join(baseline.run.task.examples_depend_on)
+        notes.append(
+            f"{baseline.run.folder} and {first.run.folder} were scored on different {first.split} "
+            "data, or for different tasks or scorers, so no difference is given."
+            + (f" The examples depend on {shaping}." if shaping else "")
+        )
+        return list(rows)
+    resampled = _resampled(alike, given, notes) if len(alike) > 1 else {}
+    scores = {str(x.run.folder): resampled.get(x.run.folder) or x.recorded() for x in alike}
+    base = scores[str(baseline.run.folder)]
+
+    def judged(row: MetricRow) -> MetricRow:
+        if scores[row.folder] is base:
+            return replace(row, verdict="baseline")
+        if row.metric not in base:
+            return row
+        return _judged(row, difference(base[row.metric], scores[row.folder][row.metric]))
+
+    return list(map(judged, rows))
 
 
 def _resampled(
@@ -120,7 +187,7 @@ def _resampled(
     for each in alike[1:]:
         try:
             scores = each.resampled(files)
-            if any(scores[name].examples != first[name].examples for name in first):
+            if any(scores[name].examples != first[name].examples for name in each.run.task.metrics):
                 raise Missing(f"{each.run.folder} answers other examples than the first run.")
             found[each.run.folder] = scores
         except Missing as cause:
@@ -154,6 +221,8 @@ def _caveats(run: StoredRun) -> Iterator[str]:
         yield f"{run.folder} has one seed, which cannot show how much seeds matter. Train more."
     if run.settings.get("sample"):
         yield f"{run.folder} was trained on the built-in sample, not on real data."
+    if cuts(run):
+        yield f"{run.folder} used {cuts(run)}."
 
 
 def _differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""A comparison as text, Markdown, CSV or JSON. Names and settings stay text in each."""
+"""A comparison as text, Markdown, LaTeX, CSV or JSON. Names and settings stay text in each."""
 
 from __future__ import annotations
 
@@ -7,99 +7,65 @@ import io
 import json
 import re
 from dataclasses import asdict, fields
-from typing import Any, Callable
+from itertools import groupby
+from typing import Any, Iterable, Sequence
 
 from evaluate.intervals import LEVEL
 from mrc.experiments.compare import Comparison, MetricRow
+from mrc.experiments.compare.tables import Table, differences, means, pivoted, printable, shown
+from mrc.experiments.spreadsheet import spreadsheet_cell
 from mrc.experiments.text_table import aligned, as_lines, width
 
 FORMAT = 1
 
-_FIGURES = ("seeds", "mean", "std", "difference", f"{LEVEL:.0%} interval")
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$@#!:]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|^[-+]")
-# What a spreadsheet would take for a formula, a number or a date.
-_NOT_TEXT = re.compile(r"\s*[-=+@－＝＋＠]|[\d.][\d.,:/eE%+-]*$")
+_LATEX_SIGNS = str.maketrans(
+    {
+        **{sign: f"\\{sign}" for sign in "#$%&_{}"},
+        # These would join the line break before them, or their neighbour in a ligature.
+        **{sign: f"{{{sign}}}" for sign in "[*`'"},
+        "-": "-{}",
+        '"': r"\texttt{\char34}",
+        "\\": r"\textbackslash{}",
+        "^": r"\^{}",
+        "~": r"\~{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
 
 
-def as_text(comparison: Comparison) -> str:
-    tables = [as_lines(table, _FIGURES) for table in _tables(comparison)]
-    notes = "\n".join(map(_printable, comparison.notes))
-    return "\n\n".join(filter(None, [*tables, notes]))
+def written(comparison: Comparison, format: str, table: str) -> str:
+    if format == "json":
+        described = {"format": FORMAT, "level": LEVEL, **asdict(comparison)}
+        return json.dumps(described, ensure_ascii=False, indent=2)
+    if format == "csv":
+        return _as_csv(_wide_rows(comparison) if table == "means" else _long_rows(comparison))
+    tables = means(comparison) if table == "means" else differences(comparison)
+    notes = list(map(printable, comparison.notes))
+    if format == "latex":
+        return "\n\n".join(map(_as_latex, tables))
+    if format == "markdown":
+        parts = [*map(_as_markdown, tables), "\n".join(f"- {_markdown(note)}" for note in notes)]
+    else:
+        parts = [*map(_as_text, tables), "\n".join(notes)]
+    return "\n\n".join(filter(None, parts))
 
 
-def as_markdown(comparison: Comparison) -> str:
-    parts = []
-    for table in _tables(comparison):
-        header, *rows = aligned([[_markdown(cell) for cell in row] for row in table], _FIGURES)
-        rule = [
-            "-" * (width(name) - 1) + (":" if name.strip() in _FIGURES else "-") for name in header
-        ]
-        parts.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]))
-    notes = "\n".join(f"- {_markdown(_printable(note))}" for note in comparison.notes)
-    return "\n\n".join(filter(None, [*parts, notes]))
+def _as_text(table: Table) -> str:
+    header = table.full_header
+    return as_lines([header, *table.rows], [header[column] for column in table.figures])
 
 
-def as_csv(comparison: Comparison) -> str:
-    """One table, with a column for each setting that differs. It has no place for the notes."""
-    rows: list[list[Any]] = [[*(each.name for each in fields(MetricRow)), *comparison.settings]]
-    for row in comparison.scores:
-        own = {**asdict(row), "allows_for": " and ".join(row.allows_for)}
-        index = comparison.runs.index(row.run)
-        rows.append([*own.values(), *(values[index] for values in comparison.settings.values())])
-    text = io.StringIO()
-    # All text is quoted, since some locales split cells at semicolons.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(map(_spreadsheet_cell, row) for row in rows)
-    return text.getvalue().rstrip("\n")
-
-
-def as_json(comparison: Comparison) -> str:
-    described = {"format": FORMAT, "level": LEVEL, **asdict(comparison)}
-    return json.dumps(described, ensure_ascii=False, indent=2)
-
-
-WRITERS: dict[str, Callable[[Comparison], str]] = {
-    "text": as_text,
-    "markdown": as_markdown,
-    "csv": as_csv,
-    "json": as_json,
-}
-
-
-def _tables(comparison: Comparison) -> list[list[list[str]]]:
-    scorers = ", ".join(dict.fromkeys(filter(None, comparison.scorers)))
-    heading = f"score ({scorers})" if scorers else "score"
-    scores = [[heading, "run", *_FIGURES, "verdict"], *map(_cells, comparison.scores)]
-    settings = [["setting", *map(_printable, comparison.runs)]]
-    settings += [list(map(_shown, [name, *values])) for name, values in comparison.settings.items()]
-    return [scores, settings] if comparison.settings else [scores]
-
-
-def _cells(row: MetricRow) -> list[str]:
-    partial = f" ({row.allows_for[0]} only)" if len(row.allows_for) == 1 else ""
-    return [
-        f"{row.split} {row.metric.upper()}",
-        _printable(row.run),
-        str(row.seeds),
-        f"{row.mean:.2f}",
-        "" if row.std is None else f"{row.std:.2f}",
-        "" if row.difference is None else f"{row.difference:+.2f}",
-        "" if row.low is None else f"{row.low:+.2f} to {row.high:+.2f}",
-        row.verdict + partial,
+def _as_markdown(table: Table) -> str:
+    cells = [list(map(_markdown, row)) for row in [table.full_header, *table.rows]]
+    header, *rows = aligned(cells, [cells[0][column] for column in table.figures])
+    rule = [
+        "-" * (width(name) - 1) + (":" if column in table.figures else "-")
+        for column, name in enumerate(header)
     ]
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_shown, value)) or "none"
-    if value is None or isinstance(value, bool):
-        return str(value).lower()
-    return _printable(str(value))
-
-
-def _printable(text: str) -> str:
-    """Line breaks would split a row, and a terminal would obey escape codes."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
 def _markdown(text: str) -> str:
@@ -108,8 +74,61 @@ def _markdown(text: str) -> str:
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", _MARKDOWN_SIGNS.sub(r"\\\g<0>", text))
 
 
-def _spreadsheet_cell(value: Any) -> Any:
-    if value is None or type(value) in (int, float):
-        return value
-    text = _shown(value)
-    return f"'{text}" if _NOT_TEXT.match(text) else text
+def _as_latex(table: Table) -> str:
+    """It needs no package, so it suits any paper's template."""
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    def cell(column: int, text: str) -> str:
+        if column in table.figures:
+            return text.replace("±", r"$\pm$").replace("-", "$-$")
+        return text.translate(_LATEX_SIGNS)
+
+    sides = "".join("r" if n in table.figures else "l" for n in range(len(table.header)))
+    groups = [
+        rf"\multicolumn{{{len(list(alike))}}}{{c}}{{{group.translate(_LATEX_SIGNS)}}}"
+        for group, alike in groupby(table.groups)
+    ]
+    lines = [
+        rf"\begin{{tabular}}{{{sides}}}",
+        r"\hline",
+        *([line(groups)] if groups else []),
+        line(name.translate(_LATEX_SIGNS) for name in table.header),
+        r"\hline",
+        *(line(cell(*each) for each in enumerate(row)) for row in table.rows),
+        r"\hline",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines)
+
+
+def _long_rows(comparison: Comparison) -> list[list[Any]]:
+    """A row for each score, with a column for each setting that differs."""
+    rows: list[list[Any]] = [[*(each.name for each in fields(MetricRow)), *comparison.settings]]
+    for row in comparison.scores:
+        own = {**asdict(row), "allows_for": " and ".join(row.allows_for)}
+        index = comparison.folders.index(row.folder)
+        rows.append([*own.values(), *(values[index] for values in comparison.settings.values())])
+    return rows
+
+
+def _wide_rows(comparison: Comparison) -> list[list[Any]]:
+    """The table of means, with each cell in two, so that both stay numbers."""
+    (columns, by_name), parts = pivoted(comparison), ("mean", "std")
+    rows: list[list[Any]] = [["model", *(" ".join([*x, part]) for x in columns for part in parts)]]
+    for name, scores in by_name.items():
+        rows.append([name, *(getattr(score, part, None) for score in scores for part in parts)])
+    return rows
+
+
+def _as_csv(rows: Sequence[Sequence[Any]]) -> str:
+    def cell(value: Any) -> Any:
+        is_number = value is None or type(value) in (int, float)
+        return value if is_number else spreadsheet_cell(shown(value))
+
+    text = io.StringIO()
+    # All text is quoted, since some locales split cells at semicolons.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(cell, row) for row in rows)
+    return text.getvalue().rstrip("\n")

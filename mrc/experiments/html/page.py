@@ -25,7 +25,7 @@ class Section(NamedTuple):
 
 
 def page(title: str, lead: Any, sections: Sequence[Section], served: bool = False) -> str:
-    """`lead` stands between the title and the first section."""
+    """`lead` stands between the title and the first section. A `served` page may ask its server."""
     styles = [
         Path(__file__).with_name("page.css"),
         *(path for section in sections for path in section.styles),
@@ -34,7 +34,7 @@ def page(title: str, lead: Any, sections: Sequence[Section], served: bool = Fals
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_policy(scripts) + "; connect-src 'self'"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_policy(scripts, served)),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", title),
         tag("link", rel="icon", href="data:,"),  # or the browser would ask for one
@@ -86,8 +86,9 @@ def _asset(path: Path) -> Html:
     return Html(path.read_text(encoding="utf-8"))
 
 
-def _policy(scripts: Sequence[str]) -> str:
+def _policy(scripts: Sequence[str], served: bool) -> str:
     """Even if markup did slip through, the browser would run none of it and fetch nothing."""
     digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in scripts)
     allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests) or "'none'"
-    return f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {allowed}"
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {allowed}"
+    return f"{policy}; connect-src 'self'" if served else policy

@@ -13,7 +13,9 @@ from mrc.experiments.report.run_sections import (
     lead,
     seeds_section,
     settings_section,
+    warnings_section,
 )
+from mrc.experiments.seed_table import SeedTable
 from mrc.runs.names import PAGE
 from mrc.runs.stored_run import read_run, refuse_damage
 from mrc_base.files import write_text
@@ -23,13 +25,15 @@ def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
     """Write the page and return its path. `dev_files` stand in for those that the run names."""
     run = read_run(run_folder)
     refuse_damage(run)
+    seeds = SeedTable(run)
     sections = [
-        seeds_section(run),
+        seeds_section(run, seeds),
+        *([warnings_section(run)] if run.warnings else []),
         curves_section(run),
         data_section(run),
         *review_sections(run, dev_files),
         settings_section(run),
     ]
     title = f"{run.task.name} · {run_folder.resolve().name}"
-    write_text(run_folder / PAGE, page(title, lead(run), sections))
+    write_text(run_folder / PAGE, page(title, lead(run, seeds), sections))
     return run_folder / PAGE

@@ -52,7 +52,7 @@ def _best_on_dev(
     run: StoredRun, dev_files: Sequence[str]
 ) -> tuple[list[str], dict[str, Any], list[str]]:
     """The dev files, the best seed and its step, and what the reader must know of the files."""
-    if dev_files and not run.settings["dev_file"]:
+    if dev_files and not run.files("dev"):
         raise UserError(f"{run.folder}: trained with no dev file, so it has no dev predictions")
     unchanged = as_in_training(run, dev_files) if dev_files else find_dev_files(run)
     files, cautions = [str(file) for file in unchanged or dev_files], []
@@ -77,15 +77,13 @@ def _whose_answers(run: StoredRun, best: dict[str, Any], count: int, files: Sequ
             f"{', '.join(files)}: has none of the {noun} ids that {run.folder} answered"
         )
     which = "the best" if best["seed"] in run.finished else "the best so far"
-    return (
-        f"From here on: seed {best['seed']} at step {best['step']}, {which}, "
-        f"on {count:,} dev {noun}s."
-    )
+    when = "out of fold" if run.settings.get("folds") else f"at step {best['step']}"
+    return f"From here on: seed {best['seed']} {when}, {which}, on {count:,} dev {noun}s."
 
 
 def _lacking(run: StoredRun, cause: Missing) -> Html:
     words = f"The report lacks confidence, kinds of error and mistakes. {cause}"
-    (log.warning if run.settings["dev_file"] else log.debug)(words)
+    (log.warning if run.files("dev") else log.debug)(words)
     return notice(words)
 
 

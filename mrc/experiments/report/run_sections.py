@@ -7,26 +7,33 @@ import math
 from functools import partial
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
+from mrc.experiments.cuts import cuts
 from mrc.experiments.html.axes import Axis, doubling_axis, linear_axis
 from mrc.experiments.html.charts import Line, legend, line_chart
 from mrc.experiments.html.markup import Html, join, table, tag
 from mrc.experiments.html.page import Section, card, columns, folded, headlines, notice, remark
-from mrc.experiments.seed_table import seed_rows
+from mrc.experiments.seed_table import INTERVAL, SeedTable, figure
 from mrc.runs.names import REPORT
 from mrc.runs.stored_run import StoredRun
+
+_Logs = Mapping[str, Sequence[Mapping[str, Any]]]  # the lines of each seed or fold, by its name
 
 _MOST_IDS = 200
 _FROM_ZERO = partial(linear_axis, from_zero=True)
 
 
-def lead(run: StoredRun) -> Html:
-    settings, results = run.settings, run.results
+def lead(run: StoredRun, seeds: SeedTable) -> Html:
+    settings = run.settings
     model = settings.get("model") or settings.get("init_restore_dir") or "random weights"
     figures: dict[str, Any] = {}
-    for split, spread in (("Dev", results), ("Test", results.get("test", {}))):
-        for name, mean in spread.get("mean", {}).items():
-            std = tag("small", f" ± {spread['std'][name]:.2f}") if len(run.finished) > 1 else None
-            figures[f"{split} {name.upper()}"] = [f"{mean:.2f}", std]
+    for column in seeds.columns:
+        std = tag("small", f" ± {column.std:.2f}") if column.std is not None else None
+        interval = f"{INTERVAL}: {column.interval}" if column.interval else None
+        at_zero = column.mean_of("{}_at_zero")
+        untuned = None if at_zero is None else f"{at_zero:.2f} at threshold 0"
+        below = [tag("small", each, class_="below") for each in (interval, untuned) if each]
+        name = f"{column.scored.split.capitalize()} {column.name}"
+        figures[name] = [figure(column.mean_of("{}")), std, below]
     figures["Seeds finished"] = [len(run.finished), tag("small", f" of {len(run.records)}")]
     if run.task.scorer:
         figures["Scorer"] = run.task.scorer
@@ -38,36 +45,51 @@ def lead(run: StoredRun) -> Html:
     if settings.get("sample"):
         parts.append(notice(f"This is a small made-up sample, not the real {run.task.name} data."))
     unfinished = [
-        f"seed {seed} has logged " + (f"step {records[-1]['step']}" if records else "nothing")
-        for seed, records in run.records.items()
+        f"{name} has logged " + (f"step {records[-1]['step']}" if records else "nothing")
+        for seed in run.records
         if seed not in run.finished
+        for name, records in run.trainings(seed).items()
     ]
     if unfinished:
         parts.append(notice(f"This run is unfinished: {'; '.join(unfinished)}."))
+    cut = cuts(run)
+    if cut:
+        parts.append(notice(f"This run used {cut}."))
+    if run.warnings:
+        listed = tag("a", f"{len(run.warnings):,} warning(s)", href="#warnings")
+        parts.append(notice("Training gave ", listed, "."))
     return join(parts, headlines(figures))
 
 
-def seeds_section(run: StoredRun) -> Section:
+def warnings_section(run: StoredRun) -> Section:
+    return Section("Warnings", [notice(warning) for warning in run.warnings])
+
+
+def seeds_section(run: StoredRun, seeds: SeedTable) -> Section:
     if not run.finished:
         return Section("Seeds", notice("No seed has finished yet."))
-    header, *rows = seed_rows(run.results, run.task.metrics)
+    header, *rows = seeds.by_seed()
     costs = [
         [_duration(result["train_seconds"]), f"{result['tokens_per_second']:,.0f}"]
         for result in run.finished.values()
     ]
     summary_rows = len(rows) - len(costs)
     rows = [row + cost for row, cost in zip(rows, costs + [["", ""]] * summary_rows)]
+    whose = "out of fold" if run.settings.get("folds") else "those of its best step on dev"
     explanation = (
-        remark("A seed's scores are those of its best step on dev.")
+        remark(" ".join([f"A seed's scores are {whose}.", *seeds.notes]))
         if run.results["mean"]
         else notice("This run has no dev file, so it has no dev scores and keeps its last step.")
     )
     header += ["training time", "tokens a second"]
-    return Section("Seeds", [explanation, card(None, table(header, rows, summary_rows))])
+    kinds = seeds.by_kind()
+    by_kind = card("By kind of answer", table(kinds[0], kinds[1:])) if kinds else None
+    return Section("Seeds", [explanation, card(None, table(header, rows, summary_rows)), by_kind])
 
 
 def curves_section(run: StoredRun) -> Section:
-    steps = [record["step"] for records in run.records.values() for record in records]
+    logs = {name: lines for seed in run.records for name, lines in run.trainings(seed).items()}
+    steps = [record["step"] for records in logs.values() for record in records]
     curves: list[tuple[str, str, Callable[[Sequence[float]], Axis]]] = [
         ("loss", "Loss", _FROM_ZERO),
         *((name, f"Dev {name.upper()}", linear_axis) for name in run.task.metrics),
@@ -78,8 +100,8 @@ def curves_section(run: StoredRun) -> Section:
     cards, absent = [], []
     gaps: list[str] = []
     for key, title, y_axis in curves:
-        lines = _lines(run, key)
-        gaps += _gaps(run, key, title)
+        lines = _lines(logs, key)
+        gaps += _gaps(logs, key, title)
         if not lines:
             absent.append(title)
             continue
@@ -88,12 +110,12 @@ def curves_section(run: StoredRun) -> Section:
             title += " (used in float16 only)"
         cards.append(card(title, line_chart(title, lines, "step", x_axis=x_axis, y_axis=y_axis)))
 
-    key_to_colours = [Line(f"seed {seed}", (), index) for index, seed in enumerate(run.records)]
+    key_to_colours = [Line(name, (), index) for index, name in enumerate(logs)]
     content = [legend(key_to_colours), columns(cards, narrow=True)] if cards else []
     content += map(notice, gaps)
     if absent:
         content.append(notice(f"Nothing was logged for: {', '.join(absent)}."))
-    bare = [str(seed) for seed in run.finished if not run.records[seed]]
+    bare = [str(seed) for seed in run.finished if not any(run.trainings(seed).values())]
     if cards and bare:
         content.append(notice(f"Seeds with no metrics.jsonl to draw: {', '.join(bare)}."))
     if run.damaged_lines:
@@ -136,22 +158,22 @@ def settings_section(run: StoredRun) -> Section:
     return Section("Settings", card(None, everything))
 
 
-def _lines(run: StoredRun, key: str) -> list[Line]:
+def _lines(logs: _Logs, key: str) -> list[Line]:
     lines = [
-        Line(f"seed {seed}", [(r["step"], r[key]) for r in records if _can_draw(r, key)], index)
-        for index, (seed, records) in enumerate(run.records.items())
+        Line(name, [(r["step"], r[key]) for r in records if _can_draw(r, key)], index)
+        for index, (name, records) in enumerate(logs.items())
     ]
     return [line for line in lines if line.points]
 
 
-def _gaps(run: StoredRun, key: str, title: str) -> Iterator[str]:
+def _gaps(logs: _Logs, key: str, title: str) -> Iterator[str]:
     """A line cannot show a NaN, which is the very thing that its reader looks for."""
-    for seed, records in run.records.items():
+    for name, records in logs.items():
         values = ((record["step"], record.get(key)) for record in records)
         steps = [step for step, y in values if isinstance(y, float) and not math.isfinite(y)]
         if steps:
             yield (
-                f"{title} of seed {seed} is NaN or infinite at {len(steps):,} step(s), "
+                f"{title} of {name} is NaN or infinite at {len(steps):,} step(s), "
                 f"first at {steps[0]:,}. The curve leaves them out."
             )
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Mapping, Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from mrc.inference.documents import Documents
 from mrc.inference.trained import TrainedModel
 from mrc.settings import Settings
 from mrc.tasks.task import Voter
@@ -28,7 +29,7 @@ class Fields(BaseModel):
 @dataclass(frozen=True)
 class Contract(ABC):
     model: TrainedModel  # the first, where several vote
-    documents: Any
+    documents: Documents | None
 
     name: ClassVar[str]  # Hugging Face's for the task
     Inputs: ClassVar[Any]  # the types of a request's two parts, and of its reply

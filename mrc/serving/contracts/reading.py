@@ -7,6 +7,7 @@ from typing import Any, ClassVar, List, Sequence, Union
 
 from pydantic import BaseModel, Field
 
+from mrc.inference.documents.hits import Hits
 from mrc.serving.contracts.contract import Contract, Fields, Length, Overlap, TopK
 from mrc.settings import Settings
 from mrc.tasks.reading.requests import Answer, answer_requests, checked_request
@@ -85,7 +86,7 @@ class ReadingContract(Contract):
         listed = [_described(answer, more) for answer in answers]
         return listed if top_k > 1 else listed[0]
 
-    def _search(self, question: str) -> Any:
+    def _search(self, question: str) -> Hits:
         if self.documents is None:
             raise UserError("inputs.context is needed, since the server has no documents")
         return self.documents.search(question)

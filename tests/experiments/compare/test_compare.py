@@ -3,10 +3,12 @@ import io
 import json
 import shutil
 import statistics
+import subprocess
 from dataclasses import replace
 
 import pytest
 
+from mrc.experiments.seed_table import closing_table
 from mrc.runs.results import summarise
 from mrc.settings import Settings
 from mrc_base.files import sha256_of, write_json
@@ -148,7 +150,7 @@ def test_refusals(here, capsys):
         (["a", "./a"], "a: is named twice"),
         (["a", "c"], "c: not a run folder"),
         (["a", "b"], "b: has no scores to compare: no seed has finished"),
-        (["a", "b", "--format", "xls"], "expected one of text, markdown, csv, json"),
+        (["a", "b", "--format", "xls"], "expected one of text, markdown, latex, csv, json"),
     ]:
         assert message in run_here(capsys, "compare", *words, expect=2).err
 
@@ -178,6 +180,70 @@ def test_markdown_cells_stay_text(here, capsys):
     assert ["model", "none", model] in [[cell.text for cell in row] for row in page.iter("tr")]
     assert [cell.text for cell in page.iter("td")].count(name) == 4
     assert page.find("ul/li").text.startswith(f"{name} was trained on")
+
+
+@pytest.fixture
+def two_data_sets(here):
+    """The words that name models A and B on both."""
+    write_gold("other.json", prefix="r")
+    write_run("c", [20, 22], gold="other.json", prefix="r")
+    write_run("d=1", [90], gold="other.json", prefix="r")
+    return ["A=a", "B=b", "A=c", "B=d=1"]
+
+
+def test_runs_are_compared_within_each_data_set(two_data_sets, capsys):
+    out = run_here(capsys, "compare", *two_data_sets, "--metric", "F1", "--format", "json").out
+    rows = [(x["data"], x["split"], x["run"], x["difference"]) for x in json.loads(out)["scores"]]
+    assert rows == [
+        ("squad: dev.json", "dev", "A", None),
+        ("squad: dev.json", "dev", "B", 30),
+        ("squad: dev.json", "test", "A", None),
+        ("squad: dev.json", "test", "B", 30),
+        ("squad: other.json", "dev", "A", None),
+        ("squad: other.json", "dev", "B", 69),
+    ]
+    assert "A: names several runs" in run_here(capsys, "compare", "A=a", "A=b", expect=2).err
+    assert "They have" in run_here(capsys, "compare", "a", "b", "--metric", "f2", expect=2).err
+
+
+def test_models_by_data_sets(two_data_sets, capsys):
+    words = ["compare", *two_data_sets, "--table", "means", "--metric", "f1"]
+    lines = [" ".join(line.split()) for line in run_here(capsys, *words).out.split("\n")]
+    assert lines[:3] == [
+        "model squad: dev.json dev F1 squad: dev.json test F1 squad: other.json dev F1",
+        "A 42.00 ± 2.00 32.00 ± 2.00 21.00 ± 1.41",
+        "B 72.00 ± 2.65 62.00 ± 2.65 90.00",
+    ]
+    out = run_here(capsys, *words, "--split", "dev", "--format", "csv").out
+    rows = list(csv.reader(io.StringIO(out), quoting=csv.QUOTE_NONNUMERIC))
+    assert rows[1][:4] == ["A", 42, 2, 21] and rows[2][3:] == [90, ""]
+
+
+@pytest.mark.main_stack
+def test_latex_compiles_and_names_stay_text(two_data_sets, here, capsys):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on PATH")
+    name = r"""[1]* \undefined{x} a_b & 5% #$^~<>|"--"""
+    words = ["compare", *(word.replace("A=", f"{name}=") for word in two_data_sets)]
+    tables = [
+        run_here(capsys, *words, "--format", "latex", "--table", table).out
+        for table in ("differences", "means")
+    ]
+    assert r"B & 72.00 $\pm$ 2.65 &" in tables[1] and r"5\% \#\$" in tables[1]
+    body = "\n\n".join(tables)
+    paper = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    (here / "paper.tex").write_text(paper)
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True)
+    assert done.returncode == 0 and (here / "paper.pdf").exists(), done.stdout
+
+
+def test_one_seed_gets_an_interval_over_examples_and_no_deviation(here):
+    write_run("c", [50])
+    lines = [" ".join(line.split()) for line in closing_table(here / "c").splitlines()]
+    low, high = map(float, next(x for x in lines if x.startswith("95%")).split()[2:5:2])
+    assert (low, high) == pytest.approx((40.38, 59.62), abs=0.5)  # Wilson's, for 50 of 100
+    assert not any(line.startswith("std") for line in lines)
+    assert "std 2.00 2.00 2.00 2.00" in " ".join(closing_table(here / "a").split())
 
 
 @pytest.mark.main_stack

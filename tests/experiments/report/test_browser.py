@@ -10,28 +10,8 @@ from tests.experiments.runs import edit, question, write_run
 
 pytestmark = pytest.mark.main_stack
 
-OFF_THE_NETWORK = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 CHINESE = "𠮷野😀鎮建於清朝。船隻沿著銀溪駛來，市場上出售燻魚。"
 MARKUP = "</script><!--<script>document.title='ran'</script><img src=x.png>\"'&amp;\u2028"
-
-
-@pytest.fixture(scope="module")
-def tab():
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
-        yield browser.new_page()
-        browser.close()
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from mrc.inference import bulk
 from mrc.inference.shards import UNFINISHED
 from mrc.runs.names import MISTAKES_FILES
 from mrc_base.files import read_json
-from tests.experiments.report.test_browser import MARKUP, tab, texts  # noqa: F401
+from tests.experiments.report.test_browser import MARKUP, texts
 from tests.inference.word_spotter import CONFIG, write_spotter
 from tests.models import tiny_weights as tiny
 from tests.toy import run_here
@@ -47,7 +47,7 @@ def spotter(tmp_path_factory):
     return write_spotter(tmp_path_factory.mktemp("spotter") / "model", task="squad")
 
 
-def test_questions_are_ranked_on_the_list_and_the_page(spotter, tmp_path, capsys, tab):  # noqa: F811
+def test_questions_are_ranked_on_the_list_and_the_page(spotter, tmp_path, capsys, tab):
     said = predict(capsys, tmp_path, QUESTIONS, spotter)
     assert said.out.split()[2:] == [str(tmp_path / "out" / name) for name in MISTAKES_FILES]
     rows = listed(tmp_path)

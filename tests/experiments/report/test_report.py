@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from mrc.commands import main
 from mrc.experiments.report import write_report
-from mrc.experiments.seed_table import results_table
+from mrc.experiments.seed_table import closing_table
 from mrc_base.files import sha256_of, write_json
 from tests import cli
 from tests.experiments.runs import edit, mistakes_of, question, words_of, write_answers, write_run
@@ -48,7 +49,7 @@ def test_a_trained_run_is_reported_as_it_was_scored_and_without_tensorflow(train
     assert output.decode() == f"{trained / 'report.html'}\n"
     words = words_of((trained / "report.html").read_text(encoding="utf-8"))
     results = json.loads((trained / "results.json").read_bytes())
-    for line in results_table(results, ("em", "f1")).splitlines():
+    for line in closing_table(trained).splitlines()[:-1]:  # the scorer stands elsewhere
         assert " ".join(line.split()) in words
     best = results["best"]
     assert f"on 250 dev questions. EM {best['em']:.2f}, F1 {best['f1']:.2f}." in words
@@ -57,6 +58,24 @@ def test_a_trained_run_is_reported_as_it_was_scored_and_without_tensorflow(train
         assert " ".join(f"{figure:.4f}" for figure in figures) in words
     assert "questions 3,000 250" in words and "made-up sample" in words
     assert not any(sign in words for sign in ("unfinished", "Nothing was logged", "missing"))
+
+
+@pytest.mark.main_stack
+def test_a_tuned_score_stands_beside_the_plain_one_with_warnings_and_cuts(trained):
+    edit(trained / "settings.json", num_layers=1, max_train_examples=3000)
+    (trained / "warnings.json").write_text('{"format": 1, "warnings": ["<b>mind this</b>"]}')
+    words, table = said(trained), " ".join(closing_table(trained).split())
+    seeds = json.loads((trained / "results.json").read_bytes())["seeds"]
+    for label, pattern in [
+        ("all, tuned threshold", "{}"),
+        ("all, threshold 0", "{}_at_zero"),
+        ("with an answer, tuned threshold", "has_answer_{}"),
+        ("with no answer, tuned threshold", "no_answer_{}"),
+    ]:
+        em, f1 = (sum(seed[pattern.format(name)] for seed in seeds) / 2 for name in ("em", "f1"))
+        assert all(re.search(rf"{label} \d+ {em:.2f} {f1:.2f}", text) for text in (words, table))
+    assert "Dev F1 (tuned)" in words and "Warnings <b>mind this</b>" in words
+    assert "first 1 layer(s) (--num_layers); at most 3,000 train questions" in words
 
 
 @pytest.mark.main_stack

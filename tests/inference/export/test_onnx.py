@@ -139,7 +139,7 @@ def test_other_models_give_their_sources_logits_at_any_size(changes, tmp_path):
 
 
 def test_weights_beyond_one_files_limit_lie_beside_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("mrc.inference.export.onnx.LARGEST_SINGLE_FILE", 1000)
+    monkeypatch.setattr("mrc.inference.export.onnx.file.LARGEST_SINGLE_FILE", 1000)
     source, batch = write_random_model(tmp_path / "model", intermediate_size=64), random_batch(5)
     folder = export(source, "onnx", tmp_path / "export").rename(tmp_path / "moved")
     assert (folder / "model.onnx.data").stat().st_size > 4000

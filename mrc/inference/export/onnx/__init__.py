@@ -9,22 +9,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Sequence
 
-import numpy as np
 import onnx
 import tensorflow.compat.v1 as tf
 from graphlib import TopologicalSorter
 from tf2onnx import optimizer, tfonnx
 
 from models.landmarks import Landmark
-from mrc import __version__
 from mrc.inference.export.onnx.cuts import find_cuts, graph_around
+from mrc.inference.export.onnx.file import save
 from mrc.inference.export.onnx.layers import OPSET, Layers
 from mrc.inference.export.source import LiveModel
 from mrc.inference.networks import Arrays
-from mrc.inference.networks.onnx import PRODUCER, OnnxNetwork
+from mrc.inference.networks.onnx import OnnxNetwork
 from mrc_base.model_files import ONNX
-
-LARGEST_SINGLE_FILE = 2_000_000_000  # a protocol buffer ends at 2 GiB
 
 
 def write_onnx(source: LiveModel, folder: Path, int8: bool) -> None:
@@ -41,7 +38,7 @@ def write_onnx(source: LiveModel, folder: Path, int8: bool) -> None:
         [declared(name, onnx.TensorProto.INT32, axes) for name, axes in signature.inputs.items()],
         [declared(name, onnx.TensorProto.FLOAT, axes) for name, axes in signature.outputs.items()],
     )
-    _save(graph, layers.constants, folder / ONNX)
+    save(graph, layers.constants, folder / ONNX)
     source.describe(folder)
 
 
@@ -91,20 +88,3 @@ def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
         for index, node in enumerate(nodes)
     }
     return [nodes[index] for index in TopologicalSorter(needs).static_order()]
-
-
-def _save(graph: onnx.GraphProto, constants: dict[str, np.ndarray], path: Path) -> None:
-    domains = sorted({node.domain for node in graph.node})
-    opsets = [onnx.helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains]
-    model = onnx.helper.make_model(
-        graph,
-        opset_imports=opsets,
-        ir_version=onnx.helper.find_min_ir_version_for(opsets[:1]),
-        producer_name=PRODUCER,
-        producer_version=__version__,
-    )
-    apart = sum(value.nbytes for value in constants.values()) > LARGEST_SINGLE_FILE
-    while constants:  # one at a time, so that only one is ever held twice
-        name, value = constants.popitem()
-        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
-    onnx.save(model, str(path), save_as_external_data=apart, location=f"{path.name}.data")

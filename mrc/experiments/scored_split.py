@@ -10,9 +10,12 @@ import numpy as np
 from evaluate.intervals import Scores, resample
 from evaluate.tally import Tally
 from mrc.experiments.dev_files import Missing, find_files
+from mrc.runs.results import test_data_of
 from mrc.runs.stored_run import StoredRun
 from mrc_base.errors import UserError
+from mrc_base.log import held_warnings
 
+SPLITS = ("dev", "test")
 _ROUNDING = 1e-3
 
 
@@ -22,32 +25,43 @@ class ScoredSplit:
     split: str
     seeds: dict[int, dict[str, Any]]  # the scores of each seed that has them
     hashes: list[str]  # of the gold files
+    limit: int | None  # on the examples
 
     @property
     def data(self) -> tuple[object, ...]:
         """Equal for runs whose scores mean the same and come from the same examples."""
         settings = self.run.as_settings()
-        most = settings.most_examples(self.split)
         stored = {**settings.as_json(), **self.run.settings["inputs"]}  # files count by content
         stored["dev_file"] = self.hashes  # whichever files this split has
         shaping = [stored.get(name) for name in self.run.task.examples_depend_on]
         # Which examples a limit keeps depends on the files' order.
-        hashes = self.hashes if most else sorted(self.hashes)
-        return settings.task, self.run.task.scorer, most, hashes, shaping
+        hashes = self.hashes if self.limit else sorted(self.hashes)
+        share = settings.dev_share if self.split == "dev" else None
+        return settings.task, self.run.task.scorer, self.limit, share, hashes, shaping
+
+    @property
+    def tuned(self) -> bool:
+        """Whether the answers depend on a threshold that was fitted on these very examples."""
+        return any("no_answer_threshold" in each.get("tuned", ()) for each in self.seeds.values())
 
     def recorded(self) -> dict[str, Scores]:
+        """Each figure that all the seeds have, be it one of the task's metrics or not."""
+        seeds = list(self.seeds.values())
         return {
-            name: Scores(np.array([scores[name] for scores in self.seeds.values()], float))
-            for name in self.run.task.metrics
+            name: Scores(np.array([scores[name] for scores in seeds], float))
+            for name in seeds[0]
+            if all(isinstance(scores.get(name), (int, float)) for scores in seeds)
         }
 
     def resampled(self, gold_files: Sequence[str]) -> dict[str, Scores]:
+        """`recorded`, with a bootstrap of those figures that the predictions give."""
         tallies = [self._tally(seed, gold_files) for seed in self.seeds]
         if len({len(tally.amounts) for tally in tallies}) > 1:
             raise Missing(f"The seeds of {self.run.folder} answer different examples.")
         found = resample(tallies)
         return {
-            name: found[name]._replace(seeds=own.seeds) for name, own in self.recorded().items()
+            name: found.get(name, own)._replace(seeds=own.seeds)
+            for name, own in self.recorded().items()
         }
 
     def _tally(self, seed: int, gold_files: Sequence[str]) -> Tally:
@@ -57,7 +71,8 @@ class ScoredSplit:
             raise Missing(f"{path} is missing.")
         task, recorded = self.run.task, self.seeds[seed]
         try:
-            answered, predictions = task.answered(gold_files, path, self.run.as_settings())
+            with held_warnings():  # training has shown them
+                answered, predictions = task.answered(gold_files, path, self.run.as_settings())
         except UserError as error:
             raise Missing(f"{str(error).rstrip('.')}.") from None
         if answered:
@@ -69,33 +84,33 @@ class ScoredSplit:
 
 
 def scored_on(run: StoredRun, split: str) -> ScoredSplit | None:
-    results, hashes = run.finished, run.settings["inputs"].get("dev_file", [])
+    results, hashes, limit = run.finished, run.hashes("dev"), run.settings.get("max_dev_examples")
     if split == "test":
         # Seeds answer test files one by one, so a stopped run can hold answers to two sets.
-        tested = {seed: result for seed, result in results.items() if "test" in result}
-        answered = [result["test_sha256"] for result in tested.values()]
-        hashes = max(answered, key=answered.count, default=[])
-        results = {
-            s: result["test"] for s, result in tested.items() if result["test_sha256"] == hashes
-        }
+        asked = {seed: test_data_of(result) for seed, result in results.items() if "test" in result}
+        usual = max(asked.values(), key=[*asked.values()].count, default={})
+        hashes, limit = usual.get("test_sha256", []), usual.get("max_test_examples")
+        results = {seed: results[seed]["test"] for seed in asked if asked[seed] == usual}
     metrics = set(run.task.metrics)
     seeds = {seed: scores for seed, scores in results.items() if metrics <= scores.keys()}
-    return ScoredSplit(run, split, seeds, hashes) if seeds else None
+    return ScoredSplit(run, split, seeds, hashes, limit) if seeds else None
+
+
+def heading(metric: str, tuned: bool = False) -> str:
+    """A score's name in a table."""
+    flattered = tuned and not metric.endswith("_at_zero")
+    return metric.upper() + (" (tuned)" if flattered else "")
 
 
 def gold_files(alike: Sequence[ScoredSplit], given: Sequence[str]) -> list[str]:
     """The files that all of `alike` were scored on, from the user or from any of the runs."""
     first, flag = alike[0], f"--{alike[0].split}_file"
-    if given:
-        by_hash = {first.run.task.data.fingerprint(name): name for name in given}
-        if by_hash.keys() != set(first.hashes):
-            raise UserError(
-                f"{flag} {' '.join(given)}: not the data that {first.run.folder} was scored on"
-            )
+    by_hash = {first.run.task.data.fingerprint(name): name for name in given}
+    if by_hash.keys() >= set(first.hashes):
         return [by_hash[digest] for digest in first.hashes]
     causes = []
     for each in alike:
-        if each.run.settings["inputs"].get(f"{each.split}_file") == each.hashes:
+        if each.run.hashes(each.split) == each.hashes:
             try:
                 return list(map(str, find_files(each.run, each.split, f"{flag} PATH")))
             except Missing as cause:

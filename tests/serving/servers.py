@@ -1,0 +1,81 @@
+"""Real `serve` processes on free ports of the loopback."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from tests import cli
+
+JSON = {"Content-Type": "application/json"}
+
+
+class Served:
+    def __init__(self, process, stderr):
+        self.process, self._stderr = process, stderr
+        self.url = process.stdout.readline().strip()
+        assert self.url, self.said()
+
+    def said(self):
+        return os.pread(self._stderr.fileno(), 10**6, 0).decode()
+
+    def connect(self):
+        return HTTPConnection(urlsplit(self.url).netloc, timeout=300)
+
+    def send(self, method, path, body=None, **headers):
+        """The reply's status and text."""
+        connection = self.connect()
+        connection.request(method, path, body, {**JSON, **headers})
+        reply = connection.getresponse()
+        return reply.status, reply.read().decode()
+
+    def post(self, inputs, **parameters):
+        body = json.dumps({"inputs": inputs, "parameters": parameters})
+        status, text = self.send("POST", "/", body)
+        return status, json.loads(text)
+
+    def metric(self, name):
+        lines = self.send("GET", "/metrics")[1].splitlines()
+        return float(dict(line.rsplit(" ", 1) for line in lines).get(name, 0))
+
+    def begin(self, body):
+        """A request that has been accepted, and still lacks its last byte."""
+        before, connection = self.metric("mrc_requests_accepted"), self.connect()
+        connection.request("POST", "/", body[:-1], {**JSON, "Content-Length": len(body)})
+        wait_until(lambda: self.metric("mrc_requests_accepted") > before)
+        return connection
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@contextmanager
+def serving(*flags, **variables):
+    command = cli.command("serve", "--port", 0, "--threads", 1, *flags)
+    with tempfile.TemporaryFile() as stderr:
+        pipes = {"stdout": subprocess.PIPE, "stderr": stderr, "encoding": "utf-8"}
+        with subprocess.Popen(command, env={**os.environ, **variables}, **pipes) as process:
+            try:
+                yield Served(process, stderr)
+            finally:
+                process.kill()
+
+
+def assert_no_500(server, folder, examples):
+    """schemathesis makes up requests from the server's own description."""
+    flags = ["--checks", "not_a_server_error,response_schema_conformance", "--seed", "1"]
+    flags += ["--max-examples", str(examples), "--phases", "examples,coverage,fuzzing"]
+    flags += ["--suppress-health-check", "all", "--generation-database", "none"]
+    command = [cli.HOROVODRUN.with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
+    done = subprocess.run([*command, *flags], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr + server.said()
+    assert server.metric('mrc_requests_total{status="400"}')
+    assert "Traceback" not in server.said()

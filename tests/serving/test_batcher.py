@@ -1,0 +1,43 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from mrc.inference.loaded import LoadedModel
+from mrc.inference.trained import open_trained
+from mrc.serving.batcher import Batcher
+from preprocess.reading.examples import Question
+from tests.inference.word_spotter import write_spotter
+from tests.serving.servers import wait_until
+
+pytestmark = pytest.mark.main_stack
+
+
+def test_short_requests_share_the_next_batch_of_a_long_one(tmp_path):
+    loaded = LoadedModel(open_trained(write_spotter(tmp_path, task="squad"), {"threads": 1}))
+    passages = ["it wrote it " * 600, "it wrote " * 25, "wrote it " * 26]
+    read = [loaded.read([Question("", "who", passage, None)]) for passage in passages]
+    batches, let_go = [], threading.Semaphore(0)
+
+    def count_and_wait(windows):
+        batches.append(windows)
+        let_go.acquire()
+
+    batcher = Batcher(loaded, count_and_wait)
+    with ThreadPoolExecutor(3) as clients:
+        try:
+            long = clients.submit(batcher.outputs_of, read[0][0])
+            wait_until(lambda: batches)
+            short = [clients.submit(batcher.outputs_of, store) for store, _ in read[1:]]
+            wait_until(lambda: batcher._arrivals.qsize() == 2)
+            let_go.release(2)
+            wait_until(lambda: all(each.done() for each in short))
+            assert batches[:2] == [8, 3 + 1 + 1] and not long.done()
+        finally:
+            let_go.release(1000)
+    for future, (store, alone) in zip([long, *short], read):
+        for ours, theirs, n in zip(
+            future.result()["end_logits"], alone["end_logits"], store.lengths
+        ):
+            np.testing.assert_allclose(ours[:n], theirs[:n], atol=1e-5)
