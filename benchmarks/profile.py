@@ -1,6 +1,6 @@
 """Where all the time of a step or a prediction goes, on one thread, so that the parts add up.
 
-python -m benchmarks.profile $MRC_TEST_DATA
+GLIBC_TUNABLES=glibc.malloc.hugetlb=1 python -m benchmarks.profile $MRC_TEST_DATA
 """
 
 from __future__ import annotations

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
 from mrc import machine
+from mrc.huge_pages import with_huge_pages
 
 
 class Contender(NamedTuple):
@@ -62,7 +63,7 @@ def _standing(turns: list[_Turn]) -> Standing:
 @contextmanager
 def _started(contender: Contender) -> Iterator[Callable[[], _Turn]]:
     """Between its turns a contender is stopped, so that not even a polling thread of it runs."""
-    ranks = contender.pinned_ranks or 1
+    ranks, is_ours = contender.pinned_ranks or 1, contender.generator.startswith("benchmarks.ours")
     launcher = [str(Path(sys.executable).with_name("horovodrun")), "-np", str(ranks)]
     with tempfile.TemporaryDirectory() as name, open(Path(name, "log"), "w") as log:
         folder = Path(name)
@@ -76,6 +77,7 @@ def _started(contender: Contender) -> Iterator[Callable[[], _Turn]]:
                 [*(launcher if ranks > 1 else []), sys.executable, "-m", __name__, name],
                 stdout=log,
                 stderr=log,
+                env=with_huge_pages(os.environ) if is_ours else None,  # as the command line does
             )
             _send(pids, signal.SIGCONT)
             reports = [folder / f"turn_{rank}" for rank in range(ranks)]

@@ -12,6 +12,7 @@ from mrc import __version__
 from mrc.commands.console import run_as_program
 from mrc.commands.flags import words_for
 from mrc.commands.parser import Parser
+from mrc.huge_pages import restart_with_huge_pages
 from mrc_base.errors import UserError
 from mrc_base.files import read_object
 
@@ -34,6 +35,8 @@ VERBS = (
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if words is None and "--help" not in sys.argv:
+        restart_with_huge_pages()
     return run_as_program(_dispatch, sys.argv[1:] if words is None else words)
 
 

@@ -49,7 +49,11 @@ _HUGGING_FACE_BATCH = 8  # for each device
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     hidden: dict[str, Any] = {"help": argparse.SUPPRESS, "default": argparse.SUPPRESS}
-    switch = {"nargs": "?", "const": True, "type": flags.argument_type(values.boolean)}
+    switch: dict[str, Any] = {
+        "nargs": "?",
+        "const": True,
+        "type": flags.argument_type(values.boolean),
+    }
     for name, alias in ALIASES.items():
         parser.add_argument(f"--{name}", **hidden, **(switch if alias.switch else {}))
     for name in ("do_lower_case", "do_train", "do_predict", "use_tpu", "version_2_with_negative"):

@@ -18,6 +18,7 @@ from mrc.commands import console, parser_for
 from mrc.commands import train as verb
 from mrc.commands.flags import words_for
 from mrc.experiments.sweep.processes import TetheredProcess
+from mrc.huge_pages import with_huge_pages
 from mrc.runs.names import RESULTS
 from mrc.runs.run_folder import RunFolder
 from mrc_base.errors import UserError
@@ -60,7 +61,7 @@ def _run_aloud(command: list[str]) -> int:
     reading, writing = os.pipe()
     with open(reading, encoding="utf-8", errors="replace") as said:
         with open(writing, "wb") as pipe:
-            environment = {**os.environ, "PYTHONIOENCODING": "utf-8"}
+            environment = {**with_huge_pages(os.environ), "PYTHONIOENCODING": "utf-8"}
             child = TetheredProcess(command, stdout=pipe, stderr=subprocess.STDOUT, env=environment)
         try:
             for line in said:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import NamedTuple
 
 from evaluate.intervals import LEVEL, over_examples
 from mrc.experiments.dev_files import Missing
@@ -63,7 +63,7 @@ class SeedTable:
             )
 
     def by_seed(self) -> list[list[str]]:
-        """A header and a row a seed, then the mean, the spread and the best, if there are scores."""
+        """A header and a row a seed, then any scores' mean, spread and best."""
         columns, finished = self.columns, self.run.finished
 
         def of_seed(label: object, seed: int) -> list[str]:

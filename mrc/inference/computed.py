@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Container, Iterable, NamedTuple, Sequence, TypeVar
 
@@ -69,13 +70,12 @@ def compute(
 
     lacking = from_chief(cluster, lambda: [path for path in shards if not path.exists()])
     done = len(batches) - sum(len(shards[path]) for path in lacking)
+    run = partial(loaded.run, store)
     if done:
         log.info(f"Resuming {label} at batch {done:,} of {len(batches):,}")
     with progress_bar(label, len(batches), "batch", done, is_chief) as bar:
         for path in lacking:
-            outputs = batch_outputs(
-                shards[path], lambda windows: loaded.run(store, windows), cluster, bar
-            )
+            outputs = batch_outputs(shards[path], run, cluster, bar, model.settings.threads)
             if is_chief:
                 write_outputs(path, shards[path], outputs)
     if not is_chief:

@@ -41,6 +41,7 @@ class LoadedModel:
             model.settings.micro_batch,
             lambda windows: self.run(store, windows),
             self._cluster,
+            threads=model.settings.threads,
         )
 
     def decode(self, read: Read) -> Any:

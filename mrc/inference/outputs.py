@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from typing import TYPE_CHECKING, Callable, Mapping, Sequence
 
 import numpy as np
@@ -17,7 +16,7 @@ from preprocess.windows.batches import prediction_batches
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
 
-BATCHES_AT_ONCE = 2
+BATCHES_AT_ONCE = 2  # one fills the gaps of the other: its feeding, and ops too small to share
 
 
 def window_outputs(
@@ -27,6 +26,7 @@ def window_outputs(
     cluster: Cluster | None = None,
     label: str | None = None,
     few_shapes: bool = False,
+    threads: int | None = None,
 ) -> Outputs:
     """Each window's outputs. Batches do not depend on the number of ranks, so outputs do not.
 
@@ -35,7 +35,7 @@ def window_outputs(
     batches = prediction_batches(lengths, micro_batch, few_shapes)
     shown = label is not None and (cluster is None or cluster.is_chief)
     with progress_bar(label or "", len(batches), "batch", shown=shown) as bar:
-        computed = batch_outputs(batches, run, cluster, bar)
+        computed = batch_outputs(batches, run, cluster, bar, threads)
     outputs: Outputs = defaultdict(lambda: [np.empty(0)] * len(lengths))
     for windows, arrays in zip(batches, computed):
         for name, rows in arrays.items():
@@ -49,14 +49,16 @@ def batch_outputs(
     run: Callable[[np.ndarray], Mapping[str, np.ndarray]],
     cluster: Cluster | None,
     bar: tqdm,
+    threads: int | None,
 ) -> list[Mapping[str, np.ndarray]]:
-    """What `run` gives for each batch, on every rank."""
+    """What `run` gives for each batch, on every rank. A `cluster` knows its own `threads`."""
     ranks, own = cluster.size if cluster else 1, []
     numbers = range(cluster.rank if cluster else 0, len(batches), ranks)
-    with ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
-        with closing(pool.map(run, (batches[number] for number in numbers))) as results:
-            for number, arrays in zip(numbers, results):
-                own.append(arrays)
-                bar.update(min(ranks, len(batches) - number))
+    alone = (cluster.threads if cluster else threads) == 1
+    with ThreadPoolExecutor(1 if alone else BATCHES_AT_ONCE) as pool:
+        # An error drops the iterator, and that cancels the batches that have not begun.
+        for number, arrays in zip(numbers, pool.map(run, (batches[n] for n in numbers))):
+            own.append(arrays)
+            bar.update(min(ranks, len(batches) - number))
     shares = cluster.gather(own) if cluster else [own]
     return [shares[number % ranks][number // ranks] for number in range(len(batches))]

@@ -45,7 +45,7 @@ class TaughtFeatures(Features):
             fields = {
                 **{name: fields[name] for name in (INPUTS if first else fields)},
                 "teacher_targets": targets,
-                "teacher_share": course.teacher_share * targets.any(axis=(1, 2)),
+                "teacher_share": np.where(targets.any(axis=(1, 2)), course.teacher_share, 0.0),
             }
             for name, rows in fields.items():
                 empty = np.zeros((len(windows), *rows.shape[1:]), rows.dtype)

@@ -66,12 +66,19 @@ def test_a_sweep_stops_the_weak_and_retrains_the_best(tmp_path, capsys):
     assert "n_batch: was 8, now 4" in run_here(capsys, *flags, "--n_batch", 4, expect=2).err
 
 
-@pytest.mark.parametrize("task", ["classify", "ner", "pretrain"])
+@pytest.mark.parametrize(
+    ("task", "dev"),
+    [
+        ("classify", "--folds 2 --max_steps 1"),
+        ("ner", "--dev_share 0.02 --max_steps 2"),
+        ("pretrain", "--max_dev_examples 20 --max_steps 2"),
+    ],
+)
 @pytest.mark.lengthy
-def test_other_tasks_are_swept_and_their_runs_compared(task, tmp_path, capsys):
+def test_other_tasks_are_swept_and_their_runs_compared(task, dev, tmp_path, capsys):
     flags = [
         *("--task", task, "--num_layers", 1, "--threads", 1, "--precision", "float32"),
-        *("--max_train_examples", 40, "--max_dev_examples", 20, "--n_batch", 8, "--max_steps", 2),
+        *("--max_train_examples", 40, "--n_batch", 8, *dev.split()),
         *("--space", "lr=choice(1e-3)", "--trials", 1, "--output_dir", tmp_path),
     ]
     assert "2/2  finished" in run_here(capsys, "sweep", *flags).out
