@@ -45,7 +45,7 @@ def _stays_on_sample(path: str, settings: Mapping[str, Any], flags: Mapping[str,
     task = settings.get("task")
     if flags.keys() & {"train_file", "data_dir"} or flags.get("task", task) != task:
         return False
-    files = [settings.get(name, "") for name in _SAMPLE_FILES]
+    files = [settings.get(name, ()) for name in _SAMPLE_FILES]
     if all(
         os.path.exists(f) for each in files for f in ([each] if isinstance(each, str) else each)
     ):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Sequence
 from mrc import machine
 from mrc.commands import answering, flags
 from mrc.commands.console import show
-from mrc.runs.names import METRICS, MISTAKES_FILES, PREDICTION_FILES, SETTINGS
+from mrc.runs.names import MISTAKES_FILES, PREDICTION_FILES, SETTINGS
 from mrc.settings import values
 from mrc_base.errors import UserError
 from mrc_base.log import log
@@ -143,7 +143,10 @@ def _answer_files(
 
 def _make_output_dir(folder: Path, inputs: list[str]) -> None:
     """Find out now, and not after the work, that the answers cannot be kept."""
-    if (folder / METRICS).is_file() and (folder.resolve().parent / SETTINGS).is_file():
+    from mrc.runs.seed_folder import SeedFolder
+
+    in_a_run = any((each / SETTINGS).is_file() for each in list(folder.resolve().parents)[:2])
+    if in_a_run and SeedFolder(folder).has_work():
         raise UserError(
             f"{folder}: is a seed's folder, whose dev predictions would be lost. "
             "Choose another --output_dir."

@@ -36,8 +36,9 @@ class ScoredSplit:
         shaping = [stored.get(name) for name in self.run.task.examples_depend_on]
         # Which examples a limit keeps depends on the files' order.
         hashes = self.hashes if self.limit else sorted(self.hashes)
-        share = settings.dev_share if self.split == "dev" else None
-        return settings.task, self.run.task.scorer, self.limit, share, hashes, shaping
+        if settings.dev_share and self.split == "dev":  # the texts choose what is held out
+            shaping += [settings.dev_share, stored["text_columns"]]
+        return settings.task, self.run.task.scorer, self.limit, hashes, shaping
 
     @property
     def tuned(self) -> bool:

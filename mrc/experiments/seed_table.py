@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from evaluate.intervals import LEVEL, over_examples
 from mrc.experiments.dev_files import Missing
@@ -47,8 +47,8 @@ class Column(NamedTuple):
 
 
 class SeedTable:
-    def __init__(self, run: StoredRun) -> None:
-        self.run = run
+    def __init__(self, run: StoredRun, moved_files: Sequence[str] = ()) -> None:
+        self.run, self._moved_files = run, moved_files
         self.splits = [scored for scored in (scored_on(run, split) for split in SPLITS) if scored]
         self.notes: list[str] = []
         self.columns = [column for scored in self.splits for column in self._columns(scored)]
@@ -106,7 +106,7 @@ class SeedTable:
         intervals = dict.fromkeys(self.run.task.metrics, "")
         if len(scored.seeds) == 1:
             try:
-                found = scored.resampled(gold_files([scored], ()))
+                found = scored.resampled(gold_files([scored], self._moved_files))
                 for name in intervals:
                     intervals[name] = " to ".join(map(figure, over_examples(found[name])))
             except Missing as cause:

@@ -64,7 +64,7 @@ def _best_models(run: RunFolder) -> list[Path]:
     unfinished = ", ".join(map(str, sorted(run.asked_or_begun() - finished.keys())))
     if unfinished:
         log.warning(f"{run.path}: unfinished seed(s) are left out: {unfinished}")
-    bests = [run.seed(seed).best for seed in finished]
+    bests = [model for seed in finished for model in run.seed(seed).models()]
     for best in bests:
         if not best.is_dir():
             raise UserError(

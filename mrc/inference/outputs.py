@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -54,10 +55,13 @@ def batch_outputs(
     """What `run` gives for each batch, on every rank. A `cluster` knows its own `threads`."""
     ranks, own = cluster.size if cluster else 1, []
     numbers = range(cluster.rank if cluster else 0, len(batches), ranks)
-    alone = (cluster.threads if cluster else threads) == 1
-    with ThreadPoolExecutor(1 if alone else BATCHES_AT_ONCE) as pool:
+    one_thread = (cluster.threads if cluster else threads) == 1
+    # Once the main thread has ended, a pool takes no work from the threads that outlive it.
+    in_turn = one_thread or len(numbers) < 2 or not threading.main_thread().is_alive()
+    with ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
+        apply: Any = map if in_turn else pool.map
         # An error drops the iterator, and that cancels the batches that have not begun.
-        for number, arrays in zip(numbers, pool.map(run, (batches[n] for n in numbers))):
+        for number, arrays in zip(numbers, apply(run, (batches[n] for n in numbers))):
             own.append(arrays)
             bar.update(min(ranks, len(batches) - number))
     shares = cluster.gather(own) if cluster else [own]

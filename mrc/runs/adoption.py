@@ -74,6 +74,8 @@ def adopt(
     if resuming:
         _refuse_differences(folder.path, stored, run._replace(settings=settings))
         _check_reading(folder.path, data_report.get("train", {}))
+    elif stored:
+        remove(folder.path / WARNINGS)
 
     record = {"format": FORMAT, **settings.as_json(), **notes, "inputs": run.hashes}
     for name in filter(None, [SETTINGS, settings.setting_file]):
@@ -87,20 +89,20 @@ def differences(
 ) -> list[str]:
     """A line for each setting or input that is not as it was stored."""
     before = {**_DEFAULTS, **stored}  # a setting that is newer than `stored` had its default there
+    dropped = dict.fromkeys(stored.get("inputs", {}).keys() & {"teacher", "unlabelled_file"})
     return [
         f"  {name}: was {json.dumps(before.get(name))}, now {json.dumps(value)}"
         for name, value in settings.items()
         if before.get(name) != value
     ] + [
         f"  {name}: the content differs"
-        for name, value in hashes.items()
+        for name, value in {**dropped, **hashes}.items()
         if stored.get("inputs", {}).get(name) != value
     ]
 
 
 def _refuse_differences(path: Path, stored: Mapping[str, Any], run: RunIdentity) -> None:
-    dropped = dict.fromkeys(stored.get("inputs", {}).keys() - run.hashes.keys())  # as a teacher
-    lines = differences(stored, run.settings.binding(), {**dropped, **run.binding_hashes})
+    lines = differences(stored, run.settings.binding(), run.binding_hashes)
     if lines:
         heading = f"{path} holds a run with other settings or data:"
         advice = "Choose another --checkpoint_dir, or add --overwrite to replace that run."

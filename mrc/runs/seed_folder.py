@@ -134,7 +134,9 @@ class SeedFolder:
             self.path.rmdir()
 
     def has_work(self) -> bool:
-        own = self._result.exists() or self._metrics.exists() or bool(self.checkpoints.steps())
+        """A starting model's scores, at step 0, are none."""
+        own = self._result.exists() or bool(self.checkpoints.steps())
+        own = own or any(line["step"] for line in self.read_metrics()[0])
         return own or any(fold.has_work() for fold in self.folds().values())
 
     def _remove(self, *names: str) -> None:

@@ -17,8 +17,6 @@ from mrc.tasks.signature import Outputs
 from preprocess.windows.batches import prediction_batches
 from preprocess.windows.features import Draw, Features
 
-_MOST_PADDING = 0.25  # of a batch's length; a shorter window than that goes in another batch
-
 
 class _Job:
     """The windows of one request, which are run in order."""

@@ -17,6 +17,7 @@ from mrc.serving.replies import error_reply
 TOKEN_VARIABLE = "MRC_SERVE_TOKEN"
 SECONDS_FOR_BODY = 30  # or a stalled sender would keep its place, and hold up a shutdown
 
+_SECONDS_TO_DISCARD = 1
 _OPEN_PAGES = ("/", "/health", "/openapi.json")  # they tell nothing of the model or the documents
 
 
@@ -39,6 +40,8 @@ class Gate:
             else:
                 await self.app(scope, receive, send)
         except Refusal as refusal:
+            if request.headers.get("connection") == "close" and refusal.status != 408:
+                await _let_finish(request)
             await error_reply(refusal.status, str(refusal))(scope, receive, send)
 
     def _check_caller(self, request: Request) -> None:
@@ -92,6 +95,17 @@ class Gate:
                 f"the body is over {self.limits.max_body_bytes:,} bytes, which is the server's "
                 "--max_body_bytes. Send less text at once.",
             )
+
+
+async def _let_finish(request: Request) -> None:
+    """A sender whose connection closes under it gets a reset, and never reads the reply."""
+
+    async def discard() -> None:
+        while (await request.receive()).get("more_body"):
+            pass
+
+    with suppress(asyncio.TimeoutError):
+        await asyncio.wait_for(discard(), _SECONDS_TO_DISCARD)
 
 
 def is_loopback(host: str) -> bool:

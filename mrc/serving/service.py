@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, Callable, Sequence
 
@@ -15,7 +14,7 @@ from mrc.inference.trained import TrainedModel
 from mrc.serving.batcher import Batcher
 from mrc.serving.contracts.contract import Contract
 from mrc.serving.limits import Refusal
-from mrc.settings import Settings
+from mrc.settings import Settings, layered
 from mrc.tasks.task import Voter
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings
@@ -50,7 +49,7 @@ class Service:
 
     def _voter(self, model: TrainedModel, batcher: Batcher, parameters: Any) -> Voter:
         changes = self.contract.changes(parameters, model.settings)
-        settings = replace(model.settings, **changes) if changes else model.settings
+        settings = Settings(**layered(vars(model.settings), changes)) if changes else model.settings
         return Voter(
             model.task, settings, model.tuned, partial(self._read, model, batcher, settings)
         )

@@ -22,6 +22,7 @@ from mrc.training.job import Job
 from mrc.training.prediction import starting_weights
 from mrc.training.session import Session, open_session
 from mrc.training.step import Stepper
+from mrc_base.log import log
 from preprocess.windows.batches import BatchPlan, BatchSizes, prediction_batches
 from preprocess.windows.features import Features, at_most
 
@@ -61,6 +62,8 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
         job = replace(job, settings=replace(job.settings, precision=precision))
     settings, cluster, folds = job.settings, job.cluster, len(job.folds)
     report = _seconds(cluster.from_chief, lambda: inputs.report_on(job.task, job.splits, settings))
+    if job.teachers:
+        log.warning("the forecast leaves out the teachers' pass, and any --unlabelled_file")
     job = job.of_fold(1) if folds else job
     train, plan = job.splits["train"], job.batch_plan(settings.seed[0])
     seen = np.array(at_most(_MOST_WINDOWS_SEEN, range(len(train))))

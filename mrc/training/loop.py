@@ -136,7 +136,7 @@ class Loop:
         scores, tuned, files = (
             job.task.evaluate(job.splits["dev"], outputs, self.settings)
             if outputs
-            else ({}, {}, {})
+            else ({}, self._tuned_before(), {})
         )
         if self._may_be_kept() and self.progress.is_best(scores, job.task.metrics):
             weights = self.session.values(self.graph.weights)
@@ -147,6 +147,11 @@ class Loop:
                 )
                 write_predictions(draft, files)
         return scores, tuned
+
+    def _tuned_before(self) -> dict[str, float]:
+        """What was fitted for the starting model still suits it, if no step has changed it."""
+        saved = {} if self.plan.steps else self.job.model.saved_settings()
+        return {name: saved[name] for name in self.job.task.tunable if saved.get(name) is not None}
 
     def _note_evaluation(self, scores: Mapping[str, float], tuned: Mapping[str, float]) -> None:
         metrics = self.job.task.metrics

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 from typing import Any, Mapping
 
-from mrc.runs.run_folder import model_meant_by
+from mrc.runs.names import SETTINGS
+from mrc.runs.run_folder import RunFolder, model_meant_by
+from mrc.runs.shapes import read_stored
 from mrc.settings import SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc.tasks import TASKS, task_for
@@ -27,7 +30,7 @@ def with_starting_model(task: str | None, given: Mapping[str, Any]) -> tuple[str
         return task or Settings.task, dict(given)
     given = {**given, "model": model_meant_by(given["model"])}
     saved = {} if task else _handed_on(find_model(given["model"], weights=False))
-    if "task" not in saved:
+    if "task" not in saved or _resumes_a_run_without_its_settings(given):
         return task or Settings.task, given
     task = str(saved.pop("task"))
     log.info(f"Training on as --task {task}, with the settings of {given['model']}")
@@ -35,7 +38,22 @@ def with_starting_model(task: str | None, given: Mapping[str, Any]) -> tuple[str
         saved.pop("unanswerable", None)
     if saved.get("max_query_length") == Settings.max_query_length:
         del saved["max_query_length"]  # so that it still shrinks with a short window
+    if saved.get("window_overlap") and "max_seq_length" in given:
+        saved["window_overlap"] = min(saved["window_overlap"], given["max_seq_length"] // 4)
     return task, layered(saved, given)
+
+
+def _resumes_a_run_without_its_settings(given: Mapping[str, Any]) -> bool:
+    """Releases that had no --folds took none from a model, and their runs must still resume."""
+    named = given.get("checkpoint_dir")
+    for path in [Path(named)] if named else Path("runs", Settings.task).glob("*"):
+        stored, folder = read_stored(path / SETTINGS), RunFolder(path)
+        if stored.get("model") == given["model"] and "folds" not in stored:
+            is_half_done = set(folder.asked_or_begun()) - folder.finished().keys()
+            if (named or is_half_done) and not given.get("overwrite"):
+                log.info(f"{path} began as --task {Settings.task}, and goes on so")
+                return True
+    return False
 
 
 def require_data(settings: Settings) -> None:
@@ -50,6 +68,8 @@ def require_data(settings: Settings) -> None:
     ]:
         if settings.folds and getattr(settings, name):
             raise UserError(f"--folds does not go with --{name}: {cause}")
+    if settings.folds and settings.task == "pretrain":
+        raise UserError("--task pretrain has no --folds. Give --dev_share or --dev_file.")
     if settings.patience and not (files_of(settings, "dev") and settings.eval_epochs):
         raise UserError("--patience needs a --dev_file or --dev_share, and --eval_epochs above 0")
 

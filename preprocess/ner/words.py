@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from functools import lru_cache
 from typing import NamedTuple, Sequence
 
 import numpy as np
@@ -28,6 +29,7 @@ class Aligned(NamedTuple):
     overlapping: list[Entity]  # left out for a longer one
 
 
+@lru_cache(maxsize=8)  # a server asks with every request
 def continuation_ids(tokenizer: Tokenizer) -> np.ndarray:
     """[vocabulary]: whether a token goes on with a word."""
     return np.array(list(map(tokenizer.template.continues_word, tokenizer.vocabulary)))

@@ -30,11 +30,11 @@ def table_records(file: DataFile) -> Iterator[Record]:
 def records_of_bare_questions(file: DataFile) -> Iterator[Record]:
     """Without passages, a table needs only its questions, and a list of them needs no header."""
     table = find_table(file, lambda names: keys_among(names).question)
-    if table:
+    if table and (len(table.names) > 1 or table.widths(csv.QUOTE_MINIMAL) == {1}):
         return _records(table)
     lines = [(n, line.lstrip(BYTE_ORDER_MARK).strip()) for n, line in enumerate(file.text(), 1)]
-    lines = [(n, line) for n, line in lines if line]
-    if 2 * sum(line.endswith(("?", "？", "؟")) for _, line in lines) < len(lines):
+    lines = [(n, line) for n, line in lines[table.header_line if table else 0 :] if line]
+    if not table and 2 * sum(line.endswith(("?", "？", "؟")) for _, line in lines) < len(lines):
         raise UserError(
             f"{file.name}: has no column named 'question', and most of its lines do not end with "
             "a question mark. Put a header row above them, such as: question,answer"

@@ -30,6 +30,7 @@ def documents(questions, tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(sample_run, documents):
     flags = ["--documents", documents, "--max_body_bytes", 200_000, "--max_windows", 40]
+    flags += ["--doc_stride", 100]  # which a request's overlap replaces
     with serving("--model", sample_run / "seed_123", *flags) as served:
         yield served
 
@@ -78,6 +79,7 @@ def test_a_question_alone_is_answered_from_the_documents(server, questions, docu
         (b"\xff", 400, "body"),
         (b"[" * 100_000, 400, "body"),
         ({"inputs": {"question": " ", "context": "a"}}, 400, "a question must"),
+        ({"inputs": {"question": "a" * 10_001, "context": "a"}}, 400, "at most 10000"),
         ({"inputs": {"question": "a", "context": "b"}, "model": "x"}, 400, "model: Extra"),
         ({"inputs": {"question": "a", "documents": "."}}, 400, "inputs.documents: Extra"),
         ({"inputs": {"question": "a"}, "parameters": {"max_seq_len": 999}}, 400, "over the"),
@@ -89,6 +91,10 @@ def test_a_question_alone_is_answered_from_the_documents(server, questions, docu
 def test_a_refusal_names_its_cause(server, body, status, words):
     found, text = server.send("POST", "/", body if isinstance(body, bytes) else json.dumps(body))
     assert found == status and words in json.loads(text)["error"]
+
+
+def test_a_sender_that_closes_its_connection_still_hears_why(server):
+    assert server.send("POST", "/", b" " * 20_000_000, Connection="close")[0] == 413
 
 
 def test_it_is_for_this_machine_alone(server):

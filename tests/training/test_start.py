@@ -50,6 +50,14 @@ def test_with_no_task_the_models_settings_lie_under_the_flags(model):
     assert not said
 
 
+def test_a_run_that_an_earlier_release_began_keeps_the_default_task(model, tmp_path):
+    stored = {"format": 1, "task": "drcd", "model": model, "seed": [1]}
+    (tmp_path / "settings.json").write_text(json.dumps(stored))
+    given = {"model": model, "checkpoint_dir": str(tmp_path)}
+    assert with_starting_model(None, given) == ("drcd", given)
+    assert with_starting_model(None, {**given, "overwrite": True})[0] == "squad2"
+
+
 def test_with_a_task_the_differences_are_listed(model):
     settings = inputs.resolve(*with_starting_model("squad", {"model": model}))
     with held_warnings() as said:
@@ -65,13 +73,14 @@ def test_with_a_task_the_differences_are_listed(model):
 def test_a_trained_model_is_scored_first_and_training_that_spoils_it_is_warned_of(
     sample_run, dev_file, tmp_path, capsys
 ):
-    flags = ["--model", sample_run, "--dev_file", dev_file, "--seed", 1, "--threads", 1]
-    flags += ["--precision", "float32"]
-    run_here(capsys, *flags, "--max_steps", 0, "--output_dir", tmp_path / "scored")
-    f1 = results(sample_run)["best"]["f1"]
-    assert results(tmp_path / "scored")["mean"]["f1"] == pytest.approx(f1)
+    flags = ["--model", sample_run, "--seed", 1, "--threads", 1, "--precision", "float32"]
+    run_here(capsys, *flags, "--max_steps", 0, "--test_file", dev_file, "--output_dir", tmp_path)
+    (scored,), best = results(tmp_path)["seeds"], read_run(sample_run).best_so_far()
+    f1 = best["f1"]
+    assert (scored["test"]["f1"], scored["tuned"]) == (pytest.approx(f1), best["tuned"])
 
-    flags += ["--train_file", dev_file, "--lr", 1, "--max_steps", 50, "--n_batch", 4]
+    flags += ["--train_file", dev_file, "--dev_file", dev_file]
+    flags += ["--lr", 1, "--max_steps", 50, "--n_batch", 4]
     run = tmp_path / "spoilt"
     run_here(capsys, *flags, "--patience", 1, "--eval_epochs", 0.05, "--output_dir", run)
     result, lines = results(run)["seeds"][0], metrics(run)

@@ -202,7 +202,7 @@ def _judged(row: MetricRow, found: Difference) -> MetricRow:
     elif len(found.allows_for) < 2:  # a whole interval would be wider, and might hold 0
         verdict = "unproven"
     else:
-        verdict = "better" if found.value > 0 else "worse"
+        verdict = "better" if (found.value > 0) != row.metric.endswith("loss") else "worse"
     return replace(
         row,
         difference=found.value,

@@ -25,7 +25,7 @@ def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
     """Write the page and return its path. `dev_files` stand in for those that the run names."""
     run = read_run(run_folder)
     refuse_damage(run)
-    seeds = SeedTable(run)
+    seeds = SeedTable(run, dev_files)
     sections = [
         seeds_section(run, seeds),
         *([warnings_section(run)] if run.warnings else []),

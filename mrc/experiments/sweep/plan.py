@@ -7,11 +7,12 @@ from typing import Any, Mapping, NamedTuple
 
 from mrc import inputs
 from mrc.experiments.sweep.space import Space
-from mrc.settings import OF_MACHINE, Settings
+from mrc.settings import OF_MACHINE, Settings, layered
 from mrc.settings.parsing import parse_settings
-from mrc.tasks import load_task
+from mrc.tasks import load_task, task_for
 from mrc.tasks.data import files_of
 from mrc.training.start import require_data
+from mrc.training.teaching.teachers import open_teachers
 from mrc.training.tracking import require_trackers
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
@@ -43,7 +44,7 @@ class Plan:
     def settings_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """What `train --config` needs to train `point` over all seeds."""
         fixed = {name: value for name, value in self.given.items() if name not in _NOT_PASSED_ON}
-        return {"task": self.settings.task, **fixed, "seed": self.settings.seed, **point}
+        return {"task": self.settings.task, **layered({**fixed, "seed": self.settings.seed}, point)}
 
     def trial_settings(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A trial trains one seed, and never sees the test data."""
@@ -65,9 +66,12 @@ class Plan:
 
     def _hashes(self) -> dict[str, Any]:
         hashes: dict[str, Any] = {}
-        for name in ("train_file", "dev_file"):
+        for name in ("train_file", "dev_file", *["unlabelled_file"] * bool(self.settings.teacher)):
             files = self.space[name].values if name in self.space else getattr(self.settings, name)
             hashes[name] = [load_task(self.settings.task).data.fingerprint(file) for file in files]
+        if self.settings.teacher:
+            teachers = open_teachers(self.settings, task_for(self.settings))
+            hashes["teacher"] = [each.fingerprint for each in teachers]
         model = inputs.find_model_files(self.settings, weights=True)
         vocabulary = inputs.open_tokenizer(self.settings, model).identity
         parts = [sha256_of(model.config), vocabulary, model.weights_fingerprint()]
@@ -101,7 +105,7 @@ def _at_a_corner(task: str, given: Mapping[str, Any], space: Space) -> Settings:
 
     def resolved(end: int) -> Settings:
         point = parse_settings({name: each.values[end] for name, each in space.items()})
-        return inputs.resolve(task, {**given, **point})
+        return inputs.resolve(task, layered(given, point))
 
     try:
         return resolved(0)

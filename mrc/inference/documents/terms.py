@@ -22,7 +22,8 @@ class Terms:
     def __init__(self) -> None:
         regex = require("regex", "--documents")
         self._stemming = require("Stemmer", "--documents")
-        self._stop_words = set(require("bm25s.stopwords", "--documents").STOPWORDS_EN_PLUS)
+        listed = require("bm25s.stopwords", "--documents").STOPWORDS_EN_PLUS
+        self._stop_words = set(listed) - {"won"}  # it is listed as a half of "won't"
         self._accents = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
         self._unspaced = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[{_LETTER}]]+")
         self._word = regex.compile(rf"[{_LETTER}]+")

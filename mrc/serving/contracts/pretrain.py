@@ -16,6 +16,7 @@ from preprocess.pretraining.blanks import MASK, Blanked
 from preprocess.pretraining.store import mask_id
 
 MOST_MASKS = 20  # each has a logit for every token there is, and its own copies of the text
+_LONGEST_REPLY = 5_000_000
 
 
 class FillParameters(Fields):
@@ -47,6 +48,12 @@ class FillContract(Contract):
         if masks > MOST_MASKS:
             raise Refusal(413, f"the text has {masks:,} masks, and the limit is {MOST_MASKS}")
         n_best, decoded = voters[0].settings.n_best, []
+        if len(text) * masks * n_best > _LONGEST_REPLY:
+            raise Refusal(
+                413,
+                f"each guess repeats the text, so the reply would pass {_LONGEST_REPLY:,} "
+                "characters. Send less text, or lower top_k.",
+            )
         for voter in voters:
             store, outputs = voter.read([Blanked("", text)])
             decoded.append(filling.decode(store, outputs["logits"], n_best, parameters.targets))

@@ -15,9 +15,11 @@ from mrc.tasks.task import Voter
 from mrc_base.errors import UserError
 from tokenizations.words import word_ranges
 
+_LONGEST_QUESTION = 10_000  # characters; it is tokenised whole, and again for each passage
+
 
 class Question(Fields):
-    question: str
+    question: str = Field(max_length=_LONGEST_QUESTION)
     context: str | list[str] | None = Field(
         None, description="A passage, or several. Leave it out to ask the server's documents."
     )

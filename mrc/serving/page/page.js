@@ -44,7 +44,7 @@ function answerCard({ answer, score, start, end, file, record, context, context_
   if (start === end) return card(answer || "No answer", score);
   const shift = context_start ?? 0;
   const text = marked(context ?? passage, [{ start: start - shift, end: end - shift }], AROUND);
-  const place = `${record ?? file}, characters ${start} to ${end}`;
+  const place = `${[file, record].filter(Boolean).join(", ")}, characters ${start} to ${end}`;
   return card(answer, score, text, file ? element("p", "remark", place) : "");
 }
 

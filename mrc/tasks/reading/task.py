@@ -122,7 +122,9 @@ class ReadingTask(Task):
         own = super().evaluate(store.plain, own_outputs, settings, whole.tuned)
         errors = {name: x for name, x in whole.scores.items() if name.startswith("ece_")}
         declined = {"negatives_declined": whole.scores["no_answer_em"]}
-        return own._replace(scores={**own.scores, **declined, **errors})
+        untuned = super().evaluate(store.plain, own_outputs, settings, {}).scores
+        at_zero = {f"{name}_at_zero": untuned[name] for name in self.metrics}
+        return own._replace(scores={**own.scores, **at_zero, **declined, **errors})
 
     def tune(
         self, examples: Sequence[Question], decoded: Decoded

@@ -13,9 +13,9 @@ from mrc_base.log import held_warnings, log
 
 
 def taught(job: Job) -> Job:
-    settings, data, train = job.settings, job.task.data, job.splits["train"]
-    if not job.teachers:
+    if not (job.teachers and "train" in job.splits):
         return job
+    settings, data, train = job.settings, job.task.data, job.splits["train"]
     with held_warnings():  # they were given as the windows were made
         examples = data.examples_in(settings.train_file, settings)
     if settings.max_train_examples:  # else all, so that every student and fold shares one pass

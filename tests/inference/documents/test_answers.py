@@ -98,7 +98,11 @@ def test_files_of_questions_in_shards(model, documents, reader, tmp_path, capsys
 
 @pytest.mark.parametrize(
     "content",
-    ["\ufeffNotes, of course?\r\n\r\nPoems?\r\n", '{"query": "notes"}\n{"query": "poems"}'],
+    [
+        "\ufeffNotes, of course?\r\n\r\nPoems?\r\n",
+        "question\nNotes, of course\nPoems",
+        '{"query": "notes"}\n{"query": "poems"}',
+    ],
 )
 def test_questions_need_no_passages(model, documents, tmp_path, capsys, content):
     write(tmp_path, {"in": content})
