@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 from typing import Iterator
 
 from benchmarks.bench import CHINESE, SMALL, Bench, Row
+from mrc.huge_pages import with_huge_pages
 
 LARGE_READER = "google-bert/bert-large-uncased-whole-word-masking-finetuned-squad"
 
@@ -88,7 +90,8 @@ def export_memory(bench: Bench) -> Iterator[Row]:
     """Of a large model, beside which TensorFlow's own half gigabyte counts for little."""
     folder = bench.scratch / "onnx"
     words = ["export", "--model", LARGE_READER, "--format", "onnx", "--output_dir", str(folder)]
-    said = subprocess.check_output([sys.executable, "-c", _TELL_THE_PEAK, *words], text=True)
+    command = [sys.executable, "-c", _TELL_THE_PEAK, *words]
+    said = subprocess.check_output(command, text=True, env=with_huge_pages(os.environ))
     peak = int(said.split("VmHWM:")[1].split()[0]) / 2**10
     weights = (folder / "model.onnx").stat().st_size / 2**20
     label = "Peak MB of BERT-large's ONNX export"

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 from unittest import mock
 
 from benchmarks.bench import BASE, CHINESE, SMALL, Bench
@@ -29,7 +29,7 @@ _KINDS = {  # by a part of the op's type; the first that fits
 _BETWEEN, _OUTSIDE = "between ops", "outside the session"
 
 
-def shares(work: Iterator[Any]) -> dict[str, float]:
+def shares(work: Any) -> dict[str, float]:
     """Of one turn, after one that warms up. The cost of tracing counts as between ops."""
     import tensorflow.compat.v1 as tf
 
@@ -48,6 +48,7 @@ def shares(work: Iterator[Any]) -> dict[str, float]:
         began = time.perf_counter()
         next(work)
         total = time.perf_counter() - began
+    work.close()
     microseconds: Counter[str] = Counter()
     for node in (n for trace in traces for d in trace.step_stats.dev_stats for n in d.node_stats):
         op = node.timeline_label.partition(" = ")[2].partition("(")[0]
@@ -68,7 +69,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments.data, Path(scratch), 1, "float32", threads=1)
 
-        def predict(name: str, layers: int, count: int) -> Iterator[Any]:
+        def predict(name: str, layers: int, count: int) -> Any:
             file, output = bench.questions("squad1/dev-v1.1.json", count), f"{scratch}/out.json"
             return ours.predict(bench.model(name, layers), file, output, 1, "float32")
 

@@ -30,7 +30,7 @@ def epoch(name: str, shape: dict[str, Any], bench: Bench) -> Iterator[Row]:
 
 def small_model(bench: Bench) -> Iterator[Row]:
     work = work_of(bench, SMALL, 2, SQUAD, steps=10)
-    yield from _rows("SQuAD, two-layer BERT", _race(bench, work, frozen_layers=1), 1.4)
+    yield from _rows("SQuAD, two-layer BERT", _race(bench, work, 1, padded=True), 1.4)
 
 
 def base_width(bench: Bench) -> Iterator[Row]:
@@ -39,6 +39,7 @@ def base_width(bench: Bench) -> Iterator[Row]:
         bench,
         work_of(bench, BASE, 4, SQUAD, steps=1),
         frozen_layers=2,
+        padded=False,
         our_products=Contender("benchmarks.ours:multiply", products),
         their_products=Contender("benchmarks.peer:multiply", products),
     )
@@ -74,7 +75,7 @@ def _ours(work: dict[str, Any], **settings: Any) -> Contender:
     return Contender("benchmarks.ours:train", {**work, **settings})
 
 
-def _peers(bench: Bench, work: dict[str, Any], padded: bool = True) -> dict[str, Contender]:
+def _peers(bench: Bench, work: dict[str, Any], padded: bool) -> dict[str, Contender]:
     def peer(grouped: bool, micro_batch: int) -> Contender:
         own = {"grouped": grouped, "micro_batch": micro_batch, "rounds": bench.rounds}
         return Contender("benchmarks.peer:train", {**work, **own})
@@ -87,10 +88,10 @@ def _peers(bench: Bench, work: dict[str, Any], padded: bool = True) -> dict[str,
 
 
 def _race(
-    bench: Bench, work: dict[str, Any], frozen_layers: int, **others: Contender
+    bench: Bench, work: dict[str, Any], frozen_layers: int, padded: bool, **others: Contender
 ) -> dict[str, Standing]:
     ours = {"ours": _ours(work), "frozen": _ours(work, freeze_layers=frozen_layers)}
-    return by_turns({**ours, **_peers(bench, work), **others}, bench.rounds)
+    return by_turns({**ours, **_peers(bench, work, padded), **others}, bench.rounds)
 
 
 def _rows(work: str, standings: dict[str, Standing], target: float) -> Iterator[Row]:
@@ -99,7 +100,7 @@ def _rows(work: str, standings: dict[str, Standing], target: float) -> Iterator[
     }
     ours = standings["ours"].rates["tokens"]
     fastest = max(peers, key=lambda name: peers[name].rates["tokens"])
-    for name, goal in [("padded", 2.4), (fastest, target)]:
+    for name, goal in [*[("padded", 2.4)] * ("padded" in peers), (fastest, target)]:
         theirs = peers[name].rates["tokens"]
         against = f"{theirs:,.0f} {name}"
         yield Row(f"Training, {work}: tokens/s", f"{ours:,.0f}", against, ours / theirs, "×", goal)

@@ -46,9 +46,6 @@ def resolve(task_name: str, given: Mapping[str, Any], sample_allowed: bool = Tru
     room = settings.max_seq_length - settings.max_query_length - FEWEST_IN_A_PAIR
     if room <= 0 and "max_query_length" not in given:
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
-    if settings.window_overlap and "window_overlap" not in given:
-        overlap = min(settings.window_overlap, settings.max_seq_length // 4)
-        settings = replace(settings, window_overlap=overlap)
     published = {} if settings.train_file else find_published(task_name, settings.data_dir)
     if sample_allowed and not published and not given.keys() & (_MODEL_SOURCES | _DATA_SOURCES):
         return _on_sample(

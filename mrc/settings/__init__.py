@@ -95,9 +95,17 @@ class Settings(
 
 
 def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    """`upper` replaces what `lower` says, also where it says the same in another way."""
+    """`upper` replaces what `lower` says, also where it says the same in another way.
+
+    An overlap that was meant for a longer window would leave tiny steps, so it shrinks too.
+    """
     replaced = {other for name in upper for other in _REPLACES.get(name, ())}
-    return {**{name: lower[name] for name in lower if name not in replaced}, **upper}
+    kept = {name: lower[name] for name in lower if name not in replaced}
+    before = lower.get("max_seq_length", Settings.max_seq_length)
+    length = upper.get("max_seq_length", before)
+    if kept.get("window_overlap") and length < before:
+        kept["window_overlap"] = min(kept["window_overlap"], length // 4)
+    return {**kept, **upper}
 
 
 DECLARED: dict[str, Setting] = declared_in(Settings)

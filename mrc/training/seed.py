@@ -35,6 +35,8 @@ def train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None)
         if not job.model.weights:
             return Progress(), False
         values.update(starting_weights(job, graph, job.model.weights))
+        averages = graph.optimizer.averages  # what is scored, at step 0 too
+        values.update({averages[name].op.name: values[name] for name in averages if name in values})
         job.require_same_model()
         is_trained = values.keys() >= graph.weights.keys()
         if not (is_trained or plan.steps):

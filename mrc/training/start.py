@@ -38,8 +38,6 @@ def with_starting_model(task: str | None, given: Mapping[str, Any]) -> tuple[str
         saved.pop("unanswerable", None)
     if saved.get("max_query_length") == Settings.max_query_length:
         del saved["max_query_length"]  # so that it still shrinks with a short window
-    if saved.get("window_overlap") and "max_seq_length" in given:
-        saved["window_overlap"] = min(saved["window_overlap"], given["max_seq_length"] // 4)
     return task, layered(saved, given)
 
 

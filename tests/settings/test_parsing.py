@@ -3,7 +3,7 @@ import pytest
 
 from mrc.commands import flags
 from mrc.commands.parser import Parser
-from mrc.settings import DECLARED, SAVED, Settings
+from mrc.settings import DECLARED, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc_base.errors import UserError
 
@@ -39,3 +39,17 @@ def test_a_model_stores_what_it_needs_and_no_path_of_the_run():
         *("label_column", "max_predictions_per_seq", "crf"),
     }
     assert (saved["task"], saved["crf"]) == ("ner", True) and "run" not in saved.values()
+
+
+@pytest.mark.parametrize(
+    ("upper", "overlap"),
+    [
+        ({"max_seq_length": 128}, 32),
+        ({"max_seq_length": 256}, 96),
+        ({"max_seq_length": 128, "window_overlap": 64}, 64),
+        ({"doc_stride": 64}, None),
+    ],
+)
+def test_an_inherited_overlap_shrinks_with_its_window(upper, overlap):
+    lower = {"max_seq_length": 256, "window_overlap": 96}
+    assert layered(lower, upper).get("window_overlap") == overlap

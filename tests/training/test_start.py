@@ -80,7 +80,7 @@ def test_a_trained_model_is_scored_first_and_training_that_spoils_it_is_warned_o
     assert (scored["test"]["f1"], scored["tuned"]) == (pytest.approx(f1), best["tuned"])
 
     flags += ["--train_file", dev_file, "--dev_file", dev_file]
-    flags += ["--lr", 1, "--max_steps", 50, "--n_batch", 4]
+    flags += ["--lr", 1, "--max_steps", 50, "--n_batch", 4, "--ema", 0.5]
     run = tmp_path / "spoilt"
     run_here(capsys, *flags, "--patience", 1, "--eval_epochs", 0.05, "--output_dir", run)
     result, lines = results(run)["seeds"][0], metrics(run)

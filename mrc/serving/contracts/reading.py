@@ -64,10 +64,7 @@ class ReadingContract(Contract):
             return changes
         if length > own.max_seq_length:
             raise UserError(f"max_seq_len {length} is over the server's {own.max_seq_length}")
-        shortened = {"max_query_length": min(own.max_query_length, max(1, length // 2))}
-        if own.window_overlap:
-            shortened["window_overlap"] = min(own.window_overlap, length // 4)
-        return {**shortened, **changes}
+        return {"max_query_length": min(own.max_query_length, max(1, length // 2)), **changes}
 
     def answer(
         self, inputs: Question, parameters: ReadingParameters, voters: Sequence[Voter]

@@ -32,6 +32,7 @@ class ClassifyData(Data[TextStore]):
         self, examples: Sequence[Text], tokenizer: Tokenizer, settings: Settings
     ) -> TextStore:
         store = build_store(examples, tokenizer, window_shape(settings), self.labels)
+        self._require_like_training("the input", store)
         _warn_of_losses("input", store, settings)
         return store
 
@@ -47,10 +48,13 @@ class ClassifyData(Data[TextStore]):
         store = load_store(source, tokenizer, shape, _columns(settings), self.labels)
         if settings.strict:
             store.faults.refuse("example")
+        self._require_like_training(str(source), store)
+        return store
+
+    def _require_like_training(self, name: str, store: TextStore) -> None:
         if self.pairs not in (None, bool(store.report["pairs"])):
             kinds = ("single texts", "pairs")[:: 1 if self.pairs else -1]
-            raise UserError(f"{source}: holds {kinds[0]}, and the training data {kinds[1]}")
-        return store
+            raise UserError(f"{name}: holds {kinds[0]}, and the training data {kinds[1]}")
 
     def examples_behind(self, store: TextStore, split: str, settings: Settings) -> list[Text]:
         used = set(store.ids())

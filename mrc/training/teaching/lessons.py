@@ -9,6 +9,7 @@ from models.heads.taught import TaughtNetwork
 from mrc.tasks.lessons import Lessons
 from mrc.training.job import Job
 from mrc.training.teaching.features import Course, TaughtFeatures
+from mrc_base.errors import UserError
 from mrc_base.log import held_warnings, log
 
 
@@ -26,6 +27,8 @@ def taught(job: Job) -> Job:
     if job.unlabelled:
         store = data.windows_of(job.unlabelled, job.tokenizer, settings)
         log.info(f"unlabelled: {len(job.unlabelled):,} {job.task.noun}s in {len(store):,} windows")
+        if settings.negative_windows is not None:
+            log.warning("--negative_windows needs labels, so --unlabelled_file keeps every window")
         lessons = _lessons(job, store, job.unlabelled, settings.unlabelled_file)
         courses.append(Course(store, lessons, teacher_share=1.0))
     return replace(
@@ -37,7 +40,13 @@ def taught(job: Job) -> Job:
 
 def _lessons(job: Job, store: Any, examples: Sequence[Any], files: Sequence[str]) -> Lessons:
     lessons = job.task.lessons(store)
+    are_token_ids = any(getattr(each, "ready", None) for each in examples)
     for teacher in job.teachers:
+        if are_token_ids and teacher.model.tokenizer.identity != job.tokenizer.identity:
+            raise UserError(
+                f"{', '.join(files)}: holds token ids and no text, so {teacher.model.files.name} "
+                "cannot read it with another vocabulary. Give the texts."
+            )
         for voter, part in teacher.consulted(examples, files, job.settings, job.cluster):
             lessons.learn(voter, part, job.settings.teacher_temperature)
     lessons.chances = job.cluster.from_chief(lambda: lessons.chances / len(job.teachers))
