@@ -93,12 +93,13 @@ def test_every_make_target_stays(release, today):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_keeps_its_signature(release, today, name):
     old, new = (version.call("parameters", name) for version in (release, today))
-    old = [each for each in old if each[1] != "KEYWORD_ONLY"]  # the docs offer none of these
-    assert new[: len(old)] == old
-    required = [
-        each for each, kind, default in new[len(old) :] if not default and "VAR" not in kind
-    ]
-    assert not required
+    assert not [each for each, kind, default in new if kind == "KEYWORD_ONLY" and not default]
+    # The docs of the releases offer no parameter that is keyword-only.
+    old, new = ([each for each in listed if each[1] != "KEYWORD_ONLY"] for listed in (old, new))
+    assert [each[:2] for each in new[: len(old)]] == [each[:2] for each in old]
+    # A parameter that was required may gain a default, since every call gives it.
+    assert all(was[2] in (None, now[2]) for was, now in zip(old, new))
+    assert not [each for each, kind, default in new[len(old) :] if not default and "VAR" not in kind]
 
 
 @pytest.mark.parametrize("module", CLASSIC_READERS)
