@@ -1,6 +1,7 @@
 """What can be known of a GPU without one: TensorFlow's registry lists its kernels."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import pytest
 import tensorflow.compat.v1 as tf
@@ -25,12 +26,16 @@ VARIANTS = [
 UNFIT_FOR_A_GPU = {"Where", "Unique", "ScatterAdd"}
 
 
+@lru_cache(maxsize=None)
+def kernels_of(op_type):
+    return get_registered_kernels_for_op(op_type).kernel
+
+
 def has_kernel(op, device):
     def allowed(constraint):
         return op.get_attr(constraint.name) in map(tf.as_dtype, constraint.allowed_values.list.type)
 
-    kernels = get_registered_kernels_for_op(op.type).kernel
-    there = (kernel for kernel in kernels if kernel.device_type in (device, "DEFAULT"))
+    there = (kernel for kernel in kernels_of(op.type) if kernel.device_type in (device, "DEFAULT"))
     return any(all(map(allowed, kernel.constraint)) for kernel in there)
 
 
