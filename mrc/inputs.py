@@ -10,7 +10,7 @@ from typing import Any, Mapping
 
 from models.config import BertConfig, Head
 from mrc import __version__
-from mrc.settings import Settings, layered
+from mrc.settings import GOOGLE_FILES, Settings, layered
 from mrc.tasks import TASKS, changes_to_preset, default_model, task_for
 from mrc.tasks.data import file_setting, files_of
 from mrc.tasks.repeats import report_repeats
@@ -27,7 +27,7 @@ from tokenizations.tokenizer import Tokenizer
 
 SPLITS = ("train", "dev", "test")
 _ANSWERS_COVERED = 0.995
-_MODEL_SOURCES = {"model", "bert_config_file", "vocab_file", "init_restore_dir"}
+_MODEL_SOURCES = {"model", *GOOGLE_FILES}
 _DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
 
 

@@ -19,10 +19,10 @@ from mrc.settings.groups import (
 )
 from mrc_base.errors import UserError
 
-_GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
+GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
 _REPLACES = {  # the other ways to say what a setting says
-    "model": _GOOGLE_FILES,
-    **dict.fromkeys(_GOOGLE_FILES, ("model",)),
+    "model": GOOGLE_FILES,
+    **dict.fromkeys(GOOGLE_FILES, ("model",)),
     "train_epochs": ("max_steps",),
     **dict.fromkeys(["doc_stride", "window_overlap"], ("doc_stride", "window_overlap")),
     **dict.fromkeys(["num_layers", "layers"], ("num_layers", "layers")),

@@ -9,7 +9,7 @@ from typing import Any, Mapping
 from mrc.runs.names import SETTINGS
 from mrc.runs.run_folder import RunFolder, model_meant_by
 from mrc.runs.shapes import read_stored
-from mrc.settings import SAVED, Settings, layered
+from mrc.settings import GOOGLE_FILES, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc.tasks import TASKS, task_for
 from mrc.tasks.data import files_of
@@ -26,7 +26,7 @@ _HANDED_ON = {"task": TASK, **{name: SAVED[name] for name in SAVED if name not i
 
 def with_starting_model(task: str | None, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """A run stands for its best model. With no `task`, one of our models gives its own settings."""
-    if not given.get("model"):
+    if not given.get("model") or any(map(given.get, GOOGLE_FILES)):  # both at once are refused
         return task or Settings.task, dict(given)
     given = {**given, "model": model_meant_by(given["model"])}
     saved = {} if task else _handed_on(find_model(given["model"], weights=False))

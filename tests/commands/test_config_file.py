@@ -42,7 +42,7 @@ def test_flags_win_over_the_file_and_the_file_over_the_defaults(resolved):
 
 def test_a_flag_wins_over_the_files_other_way_to_say_it(resolved):
     stored = {"train_file": "a", "vocab_file": "v", "max_steps": 9, "precision": "bfloat16"}
-    settings = resolved(stored, "--model", "m", "--train_epochs", 1, "--float16")
+    settings = resolved(stored, "--task", "drcd", "--model", "m", "--train_epochs", 1, "--float16")
     assert (settings.model, settings.vocab_file) == ("m", None)
     assert (settings.max_steps, settings.precision) == (None, "float16")
 

@@ -66,7 +66,7 @@ def test_a_stopped_run_means_its_finished_seeds(tmp_path, caplog):
     for best in bests:
         best.parent.mkdir()
         write_spotter(best, task="squad")
-        best.with_name("metrics.jsonl").touch()
+        best.with_name("metrics.jsonl").write_text('{"kind": "train", "step": 1}\n')
     with pytest.raises(UserError, match=r"no seed has finished.*seed_1/best"):
         open_models([tmp_path], {})
 

@@ -95,7 +95,7 @@ def make_plan(
     require_data(settings)
     if not files_of(settings, "dev"):
         raise UserError("a sweep needs a --dev_file, --dev_share or --folds to score its trials")
-    if "train_epochs" in space and settings.max_steps is not None:
+    if "train_epochs" in space and given.get("max_steps", settings.max_steps) is not None:
         raise UserError("train_epochs is searched, but --max_steps would make it count for nothing")
     return Plan(given, settings, space, _checked_metric(task, metric), halving)
 
