@@ -99,7 +99,9 @@ def test_a_public_name_keeps_its_signature(release, today, name):
     assert [each[:2] for each in new[: len(old)]] == [each[:2] for each in old]
     # A parameter that was required may gain a default, since every call gives it.
     assert all(was[2] in (None, now[2]) for was, now in zip(old, new))
-    assert not [each for each, kind, default in new[len(old) :] if not default and "VAR" not in kind]
+    assert not [
+        each for each, kind, default in new[len(old) :] if not default and "VAR" not in kind
+    ]
 
 
 @pytest.mark.parametrize("module", CLASSIC_READERS)
