@@ -70,7 +70,7 @@ def spotting(tmp_path, passages):
 def test_shards_give_the_bytes_of_a_runs_own_evaluation(toy_run, tmp_path, capsys, small_shards):
     run_here(capsys, *on_dev(toy_run, tmp_path))
     assert contents(tmp_path) == contents(toy_run / "seed_1")
-    assert sorted(os.listdir(tmp_path)) == sorted(FILES)
+    assert sorted(os.listdir(tmp_path)) == sorted([*FILES, "doubtful_labels.csv", "mistakes.html"])
 
 
 @pytest.mark.main_stack

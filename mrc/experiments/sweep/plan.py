@@ -92,7 +92,6 @@ def make_plan(
 
     settings = _at_a_corner(task, given, space)
     require_trackers(settings.tracker)  # or every trial would fail, and none is tried again
-    require_data(settings)
     if not files_of(settings, "dev"):
         raise UserError("a sweep needs a --dev_file, --dev_share or --folds to score its trials")
     if "train_epochs" in space and given.get("max_steps", settings.max_steps) is not None:
@@ -105,7 +104,9 @@ def _at_a_corner(task: str, given: Mapping[str, Any], space: Space) -> Settings:
 
     def resolved(end: int) -> Settings:
         point = parse_settings({name: each.values[end] for name, each in space.items()})
-        return inputs.resolve(task, layered(given, point))
+        settings = inputs.resolve(task, layered(given, point))
+        require_data(settings)
+        return settings
 
     try:
         return resolved(0)

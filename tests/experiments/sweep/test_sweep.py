@@ -95,11 +95,11 @@ def test_other_tasks_are_swept_and_their_runs_compared(task, dev, tmp_path, caps
 
 
 def test_failed_trials_are_recorded_and_the_sweep_goes_on(toy, tmp_path, capsys):
-    flags = ["--space", "patience=int(1,3)", "--eval_epochs", 0, "--sampler", "grid"]
+    flags = ["--space", "max_seq_length=int(600,602)", "--sampler", "grid"]
     said = run_here(
         capsys, "sweep", *toy, *flags, "--parallel", 2, "--output_dir", tmp_path, expect=1
     )
-    assert said.out.count("failed: --patience needs") == 3 and "no trial has finished" in said.err
+    assert said.out.count("failed: --max_seq_length is 60") == 3 and "no trial has finished" in said.err
     events = re.findall(r"\) (starts|failed)", said.err)
     assert events[:3] == ["starts", "starts", "failed"]
     assert not (tmp_path / "best_settings.json").exists()
