@@ -23,6 +23,7 @@ from tests.inference.word_spotter import write_spotter
 from tests.toy import run_here, value_of
 
 FILES = ("predictions.json", "nbest.json")
+OF_LABELS = ("doubtful_labels.csv", "mistakes.html")
 
 KILLED_IN_A_SHARD = """
 import os, sys
@@ -70,7 +71,7 @@ def spotting(tmp_path, passages):
 def test_shards_give_the_bytes_of_a_runs_own_evaluation(toy_run, tmp_path, capsys, small_shards):
     run_here(capsys, *on_dev(toy_run, tmp_path))
     assert contents(tmp_path) == contents(toy_run / "seed_1")
-    assert sorted(os.listdir(tmp_path)) == sorted([*FILES, "doubtful_labels.csv", "mistakes.html"])
+    assert sorted(os.listdir(tmp_path)) == sorted([*FILES, *OF_LABELS])
 
 
 @pytest.mark.main_stack
@@ -128,7 +129,7 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
         patch.setattr(bulk, "EXAMPLES_IN_SHARD", 3)
         assert "Resuming" in run_here(capsys, *words).err
     assert contents(out) == contents(toy_run / "seed_1")
-    assert sorted(os.listdir(out)) == sorted([*FILES, "notes.txt"])
+    assert sorted(os.listdir(out)) == sorted([*FILES, *OF_LABELS, "notes.txt"])
 
 
 @pytest.mark.main_stack

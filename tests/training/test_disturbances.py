@@ -154,7 +154,7 @@ def test_a_later_seed_never_starts_from_other_weights(toy, toy_run, tmp_path, ca
     weights = model / "model.safetensors"
     original = weights.read_bytes()
     with ranks.started(flags) as job:
-        assert job.wait_until(lambda: "Loaded " in job.said()), job.said()
+        assert job.wait_until((run / "seed_1/metrics.jsonl").exists), job.said()
         job.signal(signal.SIGSTOP)
         weights.write_bytes(original[:-4] + bytes(4))
         job.signal(signal.SIGCONT)
