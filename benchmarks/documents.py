@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 import time
+from itertools import permutations
 from pathlib import Path
 from statistics import median
 from typing import Sequence
@@ -19,12 +20,18 @@ from mrc.inference.documents import PIECES, Documents
 from mrc.inference.documents.recall import describe_recall
 from preprocess.layouts import read_questions
 
+VOWELS = "aeiou"
+
 
 def seconds_to_index(passages: Sequence[str], copies: int) -> float:
-    """In files of 50 passages. Each copy has other words, so that the terms grow with the text."""
+    """In files of 50 passages. Each copy has other vowels, so that the terms grow with the text.
+
+    None keeps a vowel as it is: a copy with real stop words would be less work than the others.
+    """
+    orders = [x for x in permutations(VOWELS) if not any(map(str.__eq__, x, VOWELS))]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
         for copy in range(copies):
-            vowels = str.maketrans("aeiou", ("aeiou" * 2)[copy % 5 :][:5][:: -1 if copy > 4 else 1])
+            vowels = str.maketrans(VOWELS, "".join(orders[copy]))
             for first in range(0, len(passages), 50):
                 text = "\n\n".join(passages[first : first + 50]).translate(vowels)
                 Path(folder, f"{copy}-{first}.txt").write_text(text, "utf-8")
