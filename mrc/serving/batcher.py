@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, Sequence, Tuple
 import numpy as np
 
 from mrc.inference.loaded import LoadedModel
+from mrc.inference.outputs import BATCHES_AT_ONCE
 from mrc.tasks.signature import Outputs
 from preprocess.windows.batches import prediction_batches
 from preprocess.windows.features import Draw, Features
@@ -25,6 +26,9 @@ class _Job:
         self.store, self.taken, self.lacking = store, 0, len(store)
         self.outputs: Outputs = defaultdict(lambda: [np.empty(0)] * len(store))
         self.result: Future[Outputs] = Future()
+
+    def is_waiting(self) -> bool:
+        return self.taken < len(self.store) and not self.result.done()
 
     def take(self, count: int) -> range:
         first, self.taken = self.taken, min(self.taken + count, len(self.store))
@@ -46,7 +50,10 @@ class Batcher:
         self._loaded, self._size = loaded, loaded.model.settings.micro_batch
         self._count_batch = count_batch
         self._arrivals: SimpleQueue[_Job] = SimpleQueue()
-        threading.Thread(target=self._work, name="batcher", daemon=True).start()
+        self._waiting: list[_Job] = []
+        self._taking, self._handing_out = threading.Lock(), threading.Lock()
+        for _ in range(1 if loaded.model.settings.threads == 1 else BATCHES_AT_ONCE):
+            threading.Thread(target=self._work, name="batcher", daemon=True).start()
 
     def outputs_of(self, store: Features) -> Outputs:
         job = _Job(store)
@@ -56,31 +63,35 @@ class Batcher:
         return job.result.result()
 
     def _work(self) -> None:
-        jobs: list[_Job] = []
         while True:
+            for batch in _batches(self._next_round(), self._size):
+                self._run(batch)
+
+    def _next_round(self) -> list[_Window]:
+        with self._taking:
+            jobs = self._waiting = [job for job in self._waiting if job.is_waiting()]
             while not jobs or not self._arrivals.empty():
                 jobs.append(self._arrivals.get())
             share = math.ceil(self._size / len(jobs))
-            windows = [(job, number) for job in jobs for number in job.take(share)]
-            for batch in _batches(windows, self._size):
-                self._run(batch)
-            jobs = [job for job in jobs if not job.result.done()]
+            return [(job, number) for job in jobs for number in job.take(share)]
 
     def _run(self, windows: Sequence[_Window]) -> None:
         try:
             arrays = self._loaded.run(_Mixed(windows), np.arange(len(windows)))
         except Exception as error:  # the thread must live on, and it is no request's own fault
-            for job, _ in windows:
-                if not job.result.done():
-                    job.result.set_exception(RuntimeError(f"the model failed: {error}"))
+            with self._handing_out:
+                for job, _ in windows:
+                    if not job.result.done():
+                        job.result.set_exception(RuntimeError(f"the model failed: {error}"))
             return
         self._count_batch(len(windows))
-        for row, (job, number) in enumerate(windows):
-            for name, rows in arrays.items():
-                job.outputs[name][number] = rows[row]
-            job.lacking -= 1
-            if not job.lacking:
-                job.result.set_result(job.outputs)
+        with self._handing_out:
+            for row, (job, number) in enumerate(windows):
+                for name, rows in arrays.items():
+                    job.outputs[name][number] = rows[row]
+                job.lacking -= 1
+                if not job.lacking:
+                    job.result.set_result(job.outputs)
 
 
 def _batches(windows: Sequence[_Window], size: int) -> Iterator[list[_Window]]:

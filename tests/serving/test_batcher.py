@@ -36,8 +36,20 @@ def test_short_requests_share_the_next_batch_of_a_long_one(tmp_path):
             assert batches[:2] == [8, 3 + 1 + 1] and not long.done()
         finally:
             let_go.release(1000)
-    for future, (store, alone) in zip([long, *short], read):
-        for ours, theirs, n in zip(
-            future.result()["end_logits"], alone["end_logits"], store.lengths
-        ):
+    assert_as_alone([each.result() for each in (long, *short)], read)
+
+
+def test_rounds_side_by_side_run_each_window_once(tmp_path):
+    loaded = LoadedModel(open_trained(write_spotter(tmp_path, task="squad"), {"threads": 2}))
+    read = [loaded.read([Question("", "who", "it wrote " * n, None)]) for n in range(1, 900, 30)]
+    batches = []
+    with ThreadPoolExecutor(16) as clients:
+        served = clients.map(Batcher(loaded, batches.append).outputs_of, [x for x, _ in read])
+        assert_as_alone(served, read)
+    assert sum(batches) == sum(len(store) for store, _ in read)
+
+
+def assert_as_alone(served, read):
+    for outputs, (store, alone) in zip(served, read):
+        for ours, theirs, n in zip(outputs["end_logits"], alone["end_logits"], store.lengths):
             np.testing.assert_allclose(ours[:n], theirs[:n], atol=1e-5)
