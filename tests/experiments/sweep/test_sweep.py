@@ -99,7 +99,8 @@ def test_failed_trials_are_recorded_and_the_sweep_goes_on(toy, tmp_path, capsys)
     said = run_here(
         capsys, "sweep", *toy, *flags, "--parallel", 2, "--output_dir", tmp_path, expect=1
     )
-    assert said.out.count("failed: --max_seq_length is 60") == 3 and "no trial has finished" in said.err
+    assert said.out.count("failed: --max_seq_length is 60") == 3
+    assert "no trial has finished" in said.err
     events = re.findall(r"\) (starts|failed)", said.err)
     assert events[:3] == ["starts", "starts", "failed"]
     assert not (tmp_path / "best_settings.json").exists()
