@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterator, Sequence, Tuple
 
 import numpy as np
 
+from mrc import machine
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.outputs import BATCHES_AT_ONCE
 from mrc.tasks.signature import Outputs
@@ -52,7 +53,8 @@ class Batcher:
         self._arrivals: SimpleQueue[_Job] = SimpleQueue()
         self._waiting: list[_Job] = []
         self._taking, self._handing_out = threading.Lock(), threading.Lock()
-        for _ in range(1 if loaded.model.settings.threads == 1 else BATCHES_AT_ONCE):
+        threads = loaded.model.settings.threads or machine.threads_per_rank(1)
+        for _ in range(min(threads, BATCHES_AT_ONCE)):
             threading.Thread(target=self._work, name="batcher", daemon=True).start()
 
     def outputs_of(self, store: Features) -> Outputs:
@@ -64,8 +66,12 @@ class Batcher:
 
     def _work(self) -> None:
         while True:
-            for batch in _batches(self._next_round(), self._size):
-                self._run(batch)
+            windows = self._next_round()
+            try:
+                for batch in _batches(windows, self._size):
+                    self._run(batch)
+            except Exception as error:  # the thread must live on, and it is no request's own fault
+                self._fail(windows, RuntimeError(f"the model failed: {error}"))
 
     def _next_round(self) -> list[_Window]:
         with self._taking:
@@ -76,22 +82,21 @@ class Batcher:
             return [(job, number) for job in jobs for number in job.take(share)]
 
     def _run(self, windows: Sequence[_Window]) -> None:
-        try:
-            arrays = self._loaded.run(_Mixed(windows), np.arange(len(windows)))
-        except Exception as error:  # the thread must live on, and it is no request's own fault
-            with self._handing_out:
-                for job, _ in windows:
-                    if not job.result.done():
-                        job.result.set_exception(RuntimeError(f"the model failed: {error}"))
-            return
+        arrays = self._loaded.run(_Mixed(windows), np.arange(len(windows)))
         self._count_batch(len(windows))
         with self._handing_out:
             for row, (job, number) in enumerate(windows):
                 for name, rows in arrays.items():
                     job.outputs[name][number] = rows[row]
                 job.lacking -= 1
-                if not job.lacking:
+                if not (job.lacking or job.result.done()):
                     job.result.set_result(job.outputs)
+
+    def _fail(self, windows: Sequence[_Window], error: Exception) -> None:
+        with self._handing_out:
+            for job, _ in windows:
+                if not job.result.done():
+                    job.result.set_exception(error)
 
 
 def _batches(windows: Sequence[_Window], size: int) -> Iterator[list[_Window]]:

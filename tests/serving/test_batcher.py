@@ -41,12 +41,32 @@ def test_short_requests_share_the_next_batch_of_a_long_one(tmp_path):
 
 def test_rounds_side_by_side_run_each_window_once(tmp_path):
     loaded = LoadedModel(open_trained(write_spotter(tmp_path, task="squad"), {"threads": 2}))
-    read = [loaded.read([Question("", "who", "it wrote " * n, None)]) for n in range(1, 900, 30)]
+    read = [loaded.read([Question("", "who", "it wrote " * n, None)]) for n in range(900, 1, -30)]
     batches = []
+
+    def wait_for_a_second(windows):
+        batches.append(windows)
+        wait_until(lambda: len(batches) > 1)
+
     with ThreadPoolExecutor(16) as clients:
-        served = clients.map(Batcher(loaded, batches.append).outputs_of, [x for x, _ in read])
+        served = clients.map(Batcher(loaded, wait_for_a_second).outputs_of, [x for x, _ in read])
         assert_as_alone(served, read)
     assert sum(batches) == sum(len(store) for store, _ in read)
+
+
+def test_the_request_after_a_failed_round_is_answered(tmp_path):
+    loaded = LoadedModel(open_trained(write_spotter(tmp_path, task="squad"), {"threads": 1}))
+    read = loaded.read([Question("", "who", "it wrote it", None)])
+    faults = [OSError("no room")]
+
+    def fail_once(windows):
+        if faults:
+            raise faults.pop()
+
+    batcher = Batcher(loaded, fail_once)
+    with pytest.raises(RuntimeError, match="the model failed: no room"):
+        batcher.outputs_of(read[0])
+    assert_as_alone([batcher.outputs_of(read[0])], [read])
 
 
 def assert_as_alone(served, read):

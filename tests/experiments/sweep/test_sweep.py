@@ -164,6 +164,18 @@ def test_parallel_trials_have_their_own_cores_and_one_cache(toy, tmp_path, capsy
     assert len(list((tmp_path / "cache").glob("*/store"))) == 2  # train and dev
 
 
+@pytest.mark.lengthy
+def test_a_trial_with_a_teacher_and_the_methods_equals_its_run(toy, toy_run, tmp_path, capsys):
+    flags = [*toy, "--max_steps", 6, "--teacher", toy_run, "--max_ans_length", "auto"]
+    point = {"teacher_weight": 0.5, "ema": 0.9, "layer_decay": 0.8, "freeze_layers": 0}
+    space = [x for name in point for x in ("--space", f"{name}=choice({point[name]})")]
+    run_here(capsys, "sweep", *flags, *space, "--trials", 1, "--output_dir", tmp_path / "sweep")
+    fixed = [x for name in point for x in (f"--{name}", point[name])]
+    run_here(capsys, *flags, *fixed, "--output_dir", tmp_path / "run")
+    assert_same_losses(tmp_path / "sweep" / "trial_0", tmp_path / "run")
+    assert read(tmp_path / "sweep" / "best_settings.json").items() >= point.items()
+
+
 def test_a_command_keeps_to_its_cores():
     core = max(os.sched_getaffinity(0))
     script = f"import os; assert os.sched_getaffinity(0) == {{{core}}}"
