@@ -16,19 +16,21 @@ from pathlib import Path
 RUN_MRC = [sys.executable, str(Path(__file__).resolve().parent.parent / "run_mrc.py")]
 RECIPE = """
     --task squad --model google/bert_uncased_L-2_H-128_A-2 --lr 5e-4 --bias_correction true
-    --seed 123 456 789 --threads 1 --precision float32 --eval_epochs 0 --train_epochs 1
-    --max_seq_length 128 --max_dev_examples 2000 --max_test_examples 2000
+    --seed 123 456 789 --threads 1 --precision float32 --eval_epochs 0
 """
-PLAIN = "--window_overlap 32"
+SHORT = "--train_epochs 1 --max_seq_length 128 --max_dev_examples 2000 --max_test_examples 2000"
+PLAIN = f"{SHORT} --window_overlap 32"
 METHODS = {
     "plain": PLAIN,
-    "steps_of_32": "--doc_stride 32",
+    "steps_of_32": f"{SHORT} --doc_stride 32",
     "negative_windows": f"{PLAIN} --negative_windows 0",
     "layer_decay": f"{PLAIN} --layer_decay 0.8",
     "freeze_layers": f"{PLAIN} --freeze_layers 1",
     "ema": f"{PLAIN} --ema 0.99",
     "max_ans_length": f"{PLAIN} --max_ans_length auto",
     "teacher": f"{PLAIN} --teacher {{teacher}}",
+    "full_plain": "",
+    "full_teacher": "--teacher {teacher}",
 }
 
 
