@@ -18,7 +18,7 @@ def prediction(bench: Bench) -> Iterator[Row]:
         ("4 layers of BERT-base", BASE, 4, 100, 1.3),
     ]:
         model = bench.model(name, layers)
-        yield _race(bench, label, model, model, count, bench.precision, target)
+        yield race(bench, label, model, model, count, bench.precision, target)
 
 
 def int8(bench: Bench) -> Iterator[Row]:
@@ -36,7 +36,7 @@ def int8(bench: Bench) -> Iterator[Row]:
     subprocess.run(
         [sys.executable, "run_mrc.py", "export", *flags], check=True, capture_output=True
     )
-    yield _race(bench, "DistilBERT, int8 against float32", export, DISTILBERT, 64, "float32", 2)
+    yield race(bench, "DistilBERT, int8 against float32", export, DISTILBERT, 64, "float32", 2)
 
 
 def decoding(bench: Bench) -> Iterator[Row]:
@@ -51,7 +51,7 @@ def decoding(bench: Bench) -> Iterator[Row]:
     yield Row(label, f"{seconds[0]:.2f} s", against, 100 * seconds[0] / seconds[1], "%", 2, True)
 
 
-def _race(
+def race(
     bench: Bench, label: str, our_model: str, model: str, count: int, precision: str, target: float
 ) -> Row:
     work = {
