@@ -20,6 +20,7 @@ RECIPE = """
 """
 SHORT = "--train_epochs 1 --max_seq_length 128 --max_dev_examples 2000 --max_test_examples 2000"
 PLAIN = f"{SHORT} --window_overlap 32"
+LONG = "--train_epochs 6 --max_ans_length auto"
 METHODS = {
     "plain": PLAIN,
     "steps_of_32": f"{SHORT} --doc_stride 32",
@@ -31,6 +32,8 @@ METHODS = {
     "teacher": f"{PLAIN} --teacher {{teacher}}",
     "full_plain": "",
     "full_teacher": "--teacher {teacher}",
+    "long_plain": LONG,
+    "long_teacher": f"{LONG} --teacher {{teacher}}",
 }
 
 
