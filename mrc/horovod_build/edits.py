@@ -1,4 +1,5 @@
-"""What Horovod's last release needs changed for today's Python, compilers and TensorFlow.
+"""What Horovod's last release needs changed for today's Python, compilers and TensorFlow, and to
+keep a job on one machine off the network.
 
 Every build gets every edit, so each must suit TensorFlow 1.15 too.
 """
@@ -27,7 +28,27 @@ GpuStreamHandle stream_executor::gpu::AsGpuStreamValue(Stream* stream) {
 #endif
 """
 
+_START_RENDEZVOUS = """handler_cls=RendezvousHandler{}):
+        self._httpd, port = find_port(
+            lambda addr: RendezvousHTTPServer(
+                {}, handler_cls"""
+
+# The launcher gives the ranks a loopback address to meet at exactly when all hosts are local.
+LOOPBACK_EDIT = Edit(
+    "the rendezvous server has no authentication, so on one machine it listens on loopback alone",
+    "horovod/runner/gloo_run.py",
+    "rendezvous.start()",
+    "rendezvous.start(host=server_ip if server_ip.startswith('127.') else '')",
+)
+
 EDITS = (
+    LOOPBACK_EDIT,
+    Edit(
+        "the rendezvous server cannot be told where to listen",
+        "horovod/runner/http/http_server.py",
+        _START_RENDEZVOUS.format("", "addr"),
+        _START_RENDEZVOUS.format(", host=''", "(host, addr[1])"),
+    ),
     Edit(
         "Horovod's own XLA ops, which we do not use, no longer compile",
         "horovod/tensorflow/CMakeLists.txt",
