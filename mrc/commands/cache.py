@@ -8,6 +8,7 @@ from pathlib import Path
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.settings import DataSettings, values
+from mrc_base.file_names import name_files
 from mrc_base.log import log
 
 
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         log.info(f"Removed {len(removed):,} entries, {_megabytes(sum(e.size for e in removed))}")
     entries = entries_in(folder)
     for entry in entries:
-        files = ", ".join(entry.files) or "(unfinished)"
+        files = name_files(entry.files) or "(unfinished)"
         show(f"{_megabytes(entry.size):>12}  used {entry.idle_days:5.1f} days ago  {files}")
     show(f"{len(entries):,} entries, {_megabytes(sum(e.size for e in entries))}, in {folder}")
     return 0

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple, NoReturn, Sequence
+from typing import Any, Callable, Iterator, NamedTuple, NoReturn, Sequence
 
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.files import PathLike
+from mrc_base.log import log
 from preprocess.files.annotations import accepted
 from preprocess.files.json_text import is_json, json_records
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile, open_data, printable_name
@@ -20,6 +22,7 @@ from preprocess.reading.fields import keys_among
 # Only its name tells prose from data: Markdown may open with a bracket, or hold a table.
 _PROSE = (".txt", ".text", ".md", ".markdown", ".rst")
 _DATA = (".json", ".jsonl", ".csv", ".tsv", ".parquet")
+_LINKS_NAMED = 20
 
 
 class Passage(NamedTuple):
@@ -29,21 +32,44 @@ class Passage(NamedTuple):
 
 
 def find_files(paths: Sequence[PathLike]) -> list[str]:
-    """The files that are named and the documents in the folders, each once, in a fixed order."""
+    """The files that are named and the documents in the folders, each once, in a fixed order.
+
+    A symbolic link in a folder is followed only if it ends in or at one of `paths`.
+    """
+    named = list(map(os.path.expanduser, paths))
+    roots = {Path(os.path.realpath(path)) for path in named}
+
+    def leads_out(path: str) -> bool:
+        if not os.path.islink(path):
+            return False
+        target = Path(os.path.realpath(path))
+        return roots.isdisjoint([target, *target.parents])
+
     found: dict[str, str] = {}
-    others = []
-    for path in map(os.path.expanduser, paths):
+    links, others = [], []
+    for path in named:
         if not os.path.exists(path):
             raise UserError(f"{printable_name(path)}: no such folder or file of documents")
-        for file in _files_under(path) if os.path.isdir(path) else [path]:
-            if os.path.isfile(file) and (file == path or _suffix(file) in (*_PROSE, *_DATA)):
+        for file in _files_under(path, leads_out) if os.path.isdir(path) else [path]:
+            if leads_out(file):
+                links.append(printable_name(file))
+            elif os.path.isfile(file) and (file == path or _suffix(file) in (*_PROSE, *_DATA)):
                 found.setdefault(os.path.realpath(file), file)
             else:
                 others.append(printable_name(file))
     kinds = " ".join((*_PROSE, *_DATA))
     warn_of(f"documents left out, as they are none of these kinds of file ({kinds})", others)
+    if links:
+        left_out = (
+            f"symbolic links left out, as they lead out of the documents' folder: {len(links):,} "
+            f"({name_files(links, _LINKS_NAMED)}). To read one, add it to the documents' paths."
+        )
+        if not found:
+            raise UserError(f"no documents remain, with these {left_out}")
+        log.warning(left_out)
     if not found:
-        raise UserError(f"{', '.join(map(printable_name, paths))}: has no such file: {kinds}")
+        names = name_files(list(map(printable_name, paths)))
+        raise UserError(f"{names}: has no such file: {kinds}")
     return list(found.values())
 
 
@@ -70,19 +96,22 @@ def read_passages(files: Sequence[str], encoding: str | None) -> Iterator[Passag
         warn_of(oddity, names)
 
 
-def _files_under(folder: str) -> Iterator[str]:
+def _files_under(folder: str, leads_out: Callable[[str], bool]) -> Iterator[str]:
+    """A link to a folder that `leads_out` is not entered, and is listed as if it were a file."""
+
     def refuse(error: OSError) -> NoReturn:
         raise UserError(f"{printable_name(error.filename)}: cannot be read: {error.strerror}")
 
     entered = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         entered.add(os.path.realpath(parent))  # a link may lead back up
+        outside = {name for name in folders if leads_out(os.path.join(parent, name))}
         folders[:] = [
             name
             for name in _visible(folders)
-            if os.path.realpath(os.path.join(parent, name)) not in entered
+            if name not in outside and os.path.realpath(os.path.join(parent, name)) not in entered
         ]
-        yield from (os.path.join(parent, name) for name in _visible(names))
+        yield from (os.path.join(parent, name) for name in _visible([*names, *outside]))
 
 
 def _visible(names: Sequence[str]) -> list[str]:

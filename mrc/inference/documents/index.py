@@ -13,6 +13,7 @@ from mrc.inference.documents.hits import Hits, Piece
 from mrc.inference.documents.terms import Terms
 from mrc.tasks.reading.requests import checked_request
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.files import PathLike
 from mrc_base.log import log
 from mrc_base.optional import require
@@ -76,9 +77,8 @@ class Documents:
                 stored.append(json.dumps(fields, ensure_ascii=False).encode("utf-8"))
                 terms.append([numbers.setdefault(x, len(numbers)) for x in self._terms(text)])
         if not numbers:
-            others = f" and {len(self.files) - 1:,} other file(s)" if self.files[1:] else ""
             raise UserError(
-                f"{self.files[0]}{others}: no words to search. A data file needs its passages in "
+                f"{name_files(self.files)}: no words to search. A data file needs its passages in "
                 "a field or column such as 'context' or 'text'."
             )
         bm25 = require("bm25s", "--documents").BM25(k1=1.2, b=0.75)

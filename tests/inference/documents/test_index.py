@@ -10,6 +10,7 @@ from mrc.inference.documents.recall import recalls
 from mrc_base.errors import UserError
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.files import read_questions
+from tests.toy import run_here
 
 pytestmark = pytest.mark.main_stack
 
@@ -116,6 +117,33 @@ def test_what_is_left_out_is_named_each_time(tmp_path, caplog):
 def test_bad_documents_are_refused_with_the_cause(tmp_path, files, message):
     with pytest.raises(UserError, match=message):
         Documents([write(tmp_path / "docs", files)])
+
+
+MANY = {f"{number:03}.txt": f"fox {number}" for number in range(300)}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("150.txt", b"caf\xe9 au lait"), ("150.json", "[{"), ("150.md", b"BZh9")]
+)
+def test_an_error_about_one_of_many_documents_names_only_it(tmp_path, name, content):
+    with pytest.raises(UserError, match=name) as error:
+        Documents([write(tmp_path, {**MANY, name: content})])
+    assert str(error.value).count(str(tmp_path)) == 1
+
+
+def test_an_error_about_all_of_many_documents_counts_them(tmp_path):
+    with pytest.raises(UserError, match=r"002\.txt and 297 more: no words"):
+        Documents([write(tmp_path / "empty", dict.fromkeys(MANY, ""))])
+    write(tmp_path / "scans", {f"{number:03}/a.pdf": "" for number in range(300)})
+    with pytest.raises(UserError, match="002 and 297 more: has no such file"):
+        Documents(sorted((tmp_path / "scans").iterdir()))
+
+
+def test_the_cache_lists_many_documents_in_a_short_line(tmp_path, capsys):
+    Documents([write(tmp_path / "docs", MANY)], cache_dir=tmp_path / "cache")
+    assert (
+        "002.txt and 297 more\n" in run_here(capsys, "cache", "--cache_dir", tmp_path / "cache").out
+    )
 
 
 def test_the_index_is_cached_by_content(tmp_path, monkeypatch):
