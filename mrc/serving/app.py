@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, create_model
 from starlette.exceptions import HTTPException
 
 from mrc import __version__
-from mrc.serving.contracts.contract import Contract, Fields
+from mrc.serving.contracts.contract import FAULTS_LISTED, Contract, Fields
 from mrc.serving.limits import Refusal
 from mrc.serving.metrics import Metrics
 from mrc.serving.page import try_it_page
@@ -31,7 +31,6 @@ _REFUSALS = {
     429: "The queue is full",
     "4XX": "Another refusal",
 }
-_FAULTS_LISTED = 4
 
 
 class Error(BaseModel):
@@ -100,7 +99,7 @@ def _body_type(contract: Contract) -> Any:
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
     if isinstance(error.body, bytes):
         return error_reply(400, "send JSON, with the header Content-Type: application/json")
-    return error_reply(400, "; ".join(map(_described, error.errors()[:_FAULTS_LISTED])))
+    return error_reply(400, "; ".join(map(_described, error.errors()[:FAULTS_LISTED])))
 
 
 def _described(fault: Any) -> str:

@@ -33,6 +33,7 @@ class Service:
 
     def answer(self, inputs: Any, parameters: Any) -> tuple[Any, list[str]]:
         """The reply's JSON, and the warnings that `predict` would have logged."""
+        self._check_windows(self.contract.fewest_windows(inputs))
         with held_warnings() as warnings:
             try:
                 voters = [self._voter(*each, parameters) for each in self._batchers]
@@ -57,7 +58,6 @@ class Service:
     def _read(
         self, model: TrainedModel, batcher: Batcher, settings: Settings, examples: Sequence[Any]
     ) -> Read:
-        self._check_windows(len(examples))  # each has one at least, and this costs nothing
         store = model.task.data.windows_of(examples, model.tokenizer, settings)
         self._check_windows(len(store))
         return store, batcher.outputs_of(store)

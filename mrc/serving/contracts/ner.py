@@ -6,7 +6,7 @@ from typing import Any, ClassVar, List, Literal, Sequence
 
 from pydantic import BaseModel, Field
 
-from mrc.serving.contracts.contract import Contract, Fields, Overlap
+from mrc.serving.contracts.contract import Contract, Fields, Overlap, Texts
 from mrc.settings import Settings
 from mrc.tasks.task import Voter
 from mrc_base.errors import UserError
@@ -16,7 +16,7 @@ class NerParameters(Fields):
     aggregation_strategy: Literal["simple", "first", "average", "max"] | None = Field(
         None, description="All give whole entities, with each word tagged by its first token"
     )
-    ignore_labels: list[str] | None = Field(None, description="The types of entity to leave out")
+    ignore_labels: Texts | None = Field(None, description="The types of entity to leave out")
     stride: Overlap | None = Field(None, description="The tokens that two windows share")
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, List, Sequence, Union
 
 from pydantic import BaseModel, Field
 
-from mrc.serving.contracts.contract import MOST_LISTED, Contract, Fields, TopK
+from mrc.serving.contracts.contract import MOST_LISTED, Contract, Fields, Texts, TopK
 from mrc.serving.limits import Refusal
 from mrc.tasks.pretrain import filling
 from mrc.tasks.task import Voter
@@ -21,7 +21,7 @@ _LONGEST_REPLY = 5_000_000
 
 class FillParameters(Fields):
     top_k: TopK | None = None
-    targets: list[str] | None = Field(
+    targets: Texts | None = Field(
         None, max_length=MOST_LISTED, description="Rank only the first token of each of these"
     )
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, List, Sequence, Union
 from pydantic import BaseModel, Field
 
 from mrc.inference.documents.hits import Hits
-from mrc.serving.contracts.contract import Contract, Fields, Length, Overlap, TopK
+from mrc.serving.contracts.contract import Contract, Fields, Length, Overlap, Texts, TopK
 from mrc.settings import Settings
 from mrc.tasks.reading.requests import Answer, answer_requests, checked_request
 from mrc.tasks.task import Voter
@@ -20,7 +20,7 @@ _LONGEST_QUESTION = 10_000  # characters; it is tokenised whole, and again for e
 
 class Question(Fields):
     question: str = Field(max_length=_LONGEST_QUESTION)
-    context: str | list[str] | None = Field(
+    context: str | Texts | None = Field(
         None, description="A passage, or several. Leave it out to ask the server's documents."
     )
 
@@ -65,6 +65,9 @@ class ReadingContract(Contract):
         if length > own.max_seq_length:
             raise UserError(f"max_seq_len {length} is over the server's {own.max_seq_length}")
         return {"max_query_length": min(own.max_query_length, max(1, length // 2)), **changes}
+
+    def fewest_windows(self, inputs: Question) -> int:
+        return len(inputs.context) if isinstance(inputs.context, list) else 1
 
     def answer(
         self, inputs: Question, parameters: ReadingParameters, voters: Sequence[Voter]
