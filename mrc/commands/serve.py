@@ -22,12 +22,17 @@ _LIMITS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     answering.add_model_flag(parser)
-    server = parser.add_argument_group("server (a bearer token comes from MRC_SERVE_TOKEN)")
+    server = parser.add_argument_group("server (MRC_SERVE_TOKEN sets its bearer token)")
     server.add_argument(
         "--host",
         default="127.0.0.1",
         metavar="ADDRESS",
-        help="0.0.0.0 lets other machines in (default: %(default)s)",
+        help="0.0.0.0 lets other machines in, with a token that is printed (default: %(default)s)",
+    )
+    server.add_argument(
+        "--no_token",
+        action="store_true",
+        help="let them in without a token: anyone can then use the model and read the documents",
     )
     server.add_argument(
         "--port",
@@ -59,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc.serving.server import Server
 
     limits = Limits(**{name: getattr(arguments, name) for name in Limits._fields})
-    server = Server(arguments.host, arguments.port, limits)
+    server = Server(arguments.host, arguments.port, limits, arguments.no_token)
     models, cluster = answering.models_and_cluster(arguments)
     contract = contract_for(models[0], answering.open_documents(arguments, models))
     log.info(f"Serving {contract.name} with {len(models)} model(s)")

@@ -1,1 +1,1 @@
-"""Answer over HTTP. From the outside in: server, gate, app, service, a contract, batcher."""
+"""Answer over HTTP. From the outside in: server, connection, gate, app, service, batcher."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ipaddress
 import os
+import secrets
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ import uvicorn
 
 from mrc.inference.loaded import LoadedModel
 from mrc.serving.app import make_app
+from mrc.serving.connection import Connection
 from mrc.serving.contracts.contract import Contract
 from mrc.serving.gate import TOKEN_VARIABLE, Gate, is_loopback
 from mrc.serving.limits import Limits
@@ -24,17 +27,24 @@ from mrc_base.log import log
 class Server:
     """It takes its port at once, so that one in use is found before the models are loaded."""
 
-    def __init__(self, host: str, port: int, limits: Limits) -> None:
-        self._limits, self._token = limits, _token()
+    def __init__(self, host: str, port: int, limits: Limits, no_token: bool = False) -> None:
+        self._limits, self._token = limits, _token_from_environment()
+        if no_token and self._token:
+            raise UserError(f"--no_token is given, but {TOKEN_VARIABLE} is set. Drop one of them.")
         self._socket = _listen(host, port)
         address, port = self._socket.getsockname()[:2]
         self._on_loopback = is_loopback(address)
-        self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-        if not (self._on_loopback or self._token):
+        self._announcement = [_url(address, port)]
+        if self._on_loopback or self._token:
+            return
+        if no_token:
             log.warning(
-                f"--host {host} lets other machines in, and without a token anyone there can use "
-                f"the model and read its documents. Set {TOKEN_VARIABLE}."
+                f"with --host {host} and --no_token, anyone who can reach this machine can use "
+                "the model and read its documents"
             )
+        else:
+            self._token = secrets.token_hex(24)
+            self._announcement += _how_to_use(self._token, address, port)
 
     def run(
         self, contract: Contract, models: Sequence[LoadedModel], announce: Callable[[str], None]
@@ -50,7 +60,7 @@ class Server:
             server = uvicorn.Server(
                 uvicorn.Config(
                     metrics.around(gate),
-                    http="httptools",
+                    http=Connection,
                     ws="none",
                     lifespan="off",
                     log_config=None,
@@ -60,11 +70,28 @@ class Server:
             # uvicorn raises the signal again when it has finished, which must not kill us.
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, server.handle_exit)
-            announce(self.url)
+            announce("\n".join(self._announcement))
             server.run([self._socket])
 
 
-def _token() -> str | None:
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _how_to_use(token: str, address: str, port: int) -> list[str]:
+    """The token is in each link's fragment, which a browser sends to no server or proxy."""
+    hosts = [address]
+    if ipaddress.ip_address(address).is_unspecified:  # browsers do not open 0.0.0.0
+        hosts = [socket.gethostname(), "::1" if ":" in address else "127.0.0.1"]
+    return [
+        f"Token: {token}",
+        f"Send it as Authorization: Bearer TOKEN. To choose your own, set {TOKEN_VARIABLE}.",
+        "In a browser, open:",
+        *(f"    {_url(host, port)}/#token={token}" for host in hosts),
+    ]
+
+
+def _token_from_environment() -> str | None:
     token = os.environ.get(TOKEN_VARIABLE)
     if token is None:
         return None

@@ -17,8 +17,23 @@ JSON = {"Content-Type": "application/json"}
 class Served:
     def __init__(self, process, stderr):
         self.process, self._stderr = process, stderr
-        self.url = process.stdout.readline().strip()
-        assert self.url, self.said()
+        self.url = process.stdout.readline().strip().replace("0.0.0.0", "127.0.0.1")
+        assert self.url.startswith("http://127.0.0.1:"), self.said()
+
+    def token_and_link(self):
+        """What a server that made its own token prints after its address."""
+        token = self.process.stdout.readline().split()[-1]
+        return token, next(line.strip() for line in self.process.stdout if self.url in line)
+
+    def stop(self):
+        """All that it printed after its address, and all that it logged."""
+        self.process.terminate()
+        assert self.process.wait(300) == 0
+        return self.process.stdout.read() + self.said()
+
+    def peak_megabytes(self):
+        with open(f"/proc/{self.process.pid}/status") as status:
+            return next(int(line.split()[1]) for line in status if "VmHWM" in line) / 1000
 
     def said(self):
         return os.pread(self._stderr.fileno(), 10**6, 0).decode()
@@ -67,6 +82,14 @@ def serving(*flags, **variables):
                 yield Served(process, stderr)
             finally:
                 process.kill()
+
+
+def assert_refused_cheaply(server, body, status, words):
+    """Parsing the JSON of a megabyte of empty objects takes 25 MB."""
+    before = server.peak_megabytes()
+    found, text = server.send("POST", "/", json.dumps(body, separators=(",", ":")))
+    assert found == status and words in text
+    assert server.peak_megabytes() - before < 40
 
 
 def assert_no_500(server, folder, examples):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.serving.servers import assert_no_500, serving
+from tests.serving.servers import assert_no_500, assert_refused_cheaply, serving
 from tests.toy import run_here
 
 pytestmark = pytest.mark.main_stack
@@ -61,6 +61,15 @@ def test_the_client_gets_predicts_answer(served, capsys):
     expected = of_predict(json.loads(said.out))
     assert expected
     assert ask(InferenceClient(model=server.url), text) == list(map(pytest.approx, expected))
+
+
+def test_many_wrong_items_are_refused_cheaply(served):
+    server, _, (text, _, _) = served
+    unknown = dict.fromkeys(map("{:x}".format, range(100_000)), 0)
+    lists = [{name: [0] * 300_000} for name in ("ignore_labels", "targets")]
+    for parameters in (unknown, *lists):
+        body = {"inputs": text, "parameters": parameters}
+        assert_refused_cheaply(server, body, 400, f"parameters.{next(iter(parameters))}")
 
 
 @pytest.mark.slow

@@ -74,6 +74,18 @@ const [requestFor, cardsFor] = {
   ],
 }[form.dataset.contract];
 
+// The link that the server prints ends in #token=..., which then leaves the address bar.
+// The tab's own state keeps the token through a reload.
+function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? history.state?.token;
+  const field = document.getElementById("token");
+  if (!token || !field) return;
+  field.value = token;
+  history.replaceState({ token }, "", location.pathname + location.search);
+}
+takeToken();
+addEventListener("hashchange", takeToken); // a new link, opened in the same tab, loads no page
+
 async function ask(text) {
   const headers = { "Content-Type": "application/json" };
   if (valueOf("token")) headers.Authorization = `Bearer ${valueOf("token")}`;
