@@ -32,4 +32,4 @@ def test_wrong_items_in_any_field_make_few_errors(family):
         for body in [wrong, *bodies]:
             with pytest.raises(ValidationError) as refusal:
                 body_type.model_validate(body)
-            assert refusal.value.error_count() <= 5
+            assert refusal.value.error_count() <= 6  # four unknown, one missing, and "not a string"
