@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.files import PathLike, read_json
 from mrc_base.log import log
 
@@ -37,7 +38,7 @@ def warn_of_unknown_ids(
     if unknown:
         log.warning(
             f"{path}: {len(unknown)} of its {len(predictions)} ids, such as "
-            f"{unknown[0]!r}, are not in {', '.join(files)}"
+            f"{unknown[0]!r}, are not in {name_files(files)}"
         )
 
 

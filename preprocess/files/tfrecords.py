@@ -10,6 +10,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.files import PathLike
 from preprocess.files.examples import one_from_each, with_unique_ids
 from preprocess.files.opening import GZIP_MAGIC, printable_name
@@ -52,7 +53,7 @@ def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyW
     windows = list(filter(None, one_from_each(records, window_of)))
     warn_of("records left out because their is_real_example is 0", fillers)
     if not windows:
-        raise UserError(f"{', '.join(map(printable_name, paths))}: holds no real examples")
+        raise UserError(f"{name_files(list(map(printable_name, paths)))}: holds no real examples")
     return with_unique_ids(windows, "records")
 
 

@@ -9,6 +9,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.log import log
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
@@ -35,7 +36,7 @@ def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blan
     examples = read_examples(paths, encoding, _in_file, "texts")
     if not any(MASK in example.text for example in examples):
         raise UserError(
-            f"{', '.join(paths)}: has no {MASK} to fill in. To score a model on whole text, run: "
+            f"{name_files(paths)}: has no {MASK} to fill in. To score a model on whole text, run: "
             "run-mrc train --task pretrain --max_steps 0, with --model, --train_file and --dev_file"
         )
     return with_unique_ids(examples, "texts")

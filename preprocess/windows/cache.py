@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.lock import Lock
 from mrc_base.log import held_warnings, log
@@ -36,7 +37,7 @@ class DataSource(NamedTuple):
     part: Part | None = None  # of the files' examples, where some are held out
 
     def __str__(self) -> str:
-        return ", ".join(map(str, self.paths))
+        return name_files(self.paths)
 
     def chosen(self, examples: Sequence[Any]) -> Sequence[Any]:
         """Those of the files' examples that the split uses."""
@@ -81,8 +82,9 @@ def cached(
             log.warning("%s: these cached features are damaged; building them again", folder)
         with held_warnings() as warnings:
             built = build()
-        if contents != [sha256_of(file) for file in files]:
-            raise UserError(f"{source}: changed while being read. Run again.")
+        changed = [file for file, before in zip(files, contents) if sha256_of(file) != before]
+        if changed:
+            raise UserError(f"{name_files(changed)}: changed while being read. Run again.")
         save_entry(folder, built, files, warnings)
 
     if not is_intact(folder):

@@ -13,6 +13,7 @@ from mrc.experiments.report.mistakes import mistakes_section
 from mrc.runs.stored_run import StoredRun
 from mrc.tasks.review import Bar, Glossed, MarkedMistakes, ShownTable
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.log import log
 
 _MOST_ROWS, _MOST_CHARACTERS = 200, 600
@@ -58,7 +59,7 @@ def _best_on_dev(
     files, cautions = [str(file) for file in unchanged or dev_files], []
     if not unchanged:
         cautions.append(
-            f"{', '.join(files)} is not the dev data of training, so scores may differ."
+            f"{name_files(files)} is not the dev data of training, so scores may differ."
         )
         log.warning(cautions[0])
     best = run.best_so_far()
@@ -74,7 +75,7 @@ def _whose_answers(run: StoredRun, best: dict[str, Any], count: int, files: Sequ
     noun = run.task.noun
     if not count:
         raise UserError(
-            f"{', '.join(files)}: has none of the {noun} ids that {run.folder} answered"
+            f"{name_files(files)}: has none of the {noun} ids that {run.folder} answered"
         )
     which = "the best" if best["seed"] in run.finished else "the best so far"
     when = "out of fold" if run.settings.get("folds") else f"at step {best['step']}"

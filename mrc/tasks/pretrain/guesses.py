@@ -10,6 +10,7 @@ import numpy as np
 from evaluate.tally import Tally, ratio
 from mrc.tasks.signature import Outputs
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.files import read_json
 from preprocess.pretraining.masked import MaskedWindows
 from preprocess.pretraining.shards.paths import origin_of
@@ -85,7 +86,7 @@ def read_guesses(path: Path, gold_files: Sequence[str]) -> list[Guesses]:
                 f"{path}: the prediction for {key!r} needs {', '.join(Guesses._fields)}. {expected}"
             )
         if not key.startswith(f"{origin}-"):
-            raise UserError(f"{path}: {key!r} is no window of {', '.join(map(str, gold_files))}")
+            raise UserError(f"{path}: {key!r} is no window of {name_files(gold_files)}")
     return [Guesses(**value) for value in stored.values()]
 
 

@@ -10,6 +10,7 @@ from mrc.tasks.lessons import Lessons
 from mrc.training.job import Job
 from mrc.training.teaching.features import Course, TaughtFeatures
 from mrc_base.errors import UserError
+from mrc_base.file_names import name_files
 from mrc_base.log import held_warnings, log
 
 
@@ -44,7 +45,7 @@ def _lessons(job: Job, store: Any, examples: Sequence[Any], files: Sequence[str]
     for teacher in job.teachers:
         if are_token_ids and teacher.model.tokenizer.identity != job.tokenizer.identity:
             raise UserError(
-                f"{', '.join(files)}: holds token ids and no text, so {teacher.model.files.name} "
+                f"{name_files(files)}: holds token ids and no text, so {teacher.model.files.name} "
                 "cannot read it with another vocabulary. Give the texts."
             )
         for voter, part in teacher.consulted(examples, files, job.settings, job.cluster):

@@ -10,7 +10,7 @@ import pytest
 from mrc_base.errors import UserError
 from preprocess.reading.files import read_questions
 from preprocess.reading.store import load_store
-from preprocess.windows.cache import DataSource
+from preprocess.windows.cache import DataSource, cached
 from tests.cli import ROOT
 from tests.preprocess.toy import SHAPE, ask, store_of, write_squad
 from tests.tokenizations.toy import write_vocabulary
@@ -149,3 +149,14 @@ def test_a_killed_build_is_never_used(folder):
 def test_an_unusable_cache_folder_is_named(folder):
     with pytest.raises(UserError, match=r"vocab.txt.*--cache_dir"):
         load(folder, cache_dir=folder / "vocab.txt")
+
+
+def test_of_many_files_only_the_one_that_changed_is_named(tmp_path):
+    files = [tmp_path / f"{number}.txt" for number in range(300)]
+    for file in files:
+        file.write_text("before")
+    source = DataSource(files)
+    with pytest.raises(UserError) as error:
+        cached(source, None, [], lambda: files[150].write_text("after"))
+    assert str(error.value) == f"{files[150]}: changed while being read. Run again."
+    assert str(source).endswith("2.txt and 297 more")
