@@ -33,6 +33,15 @@ def decode(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[Tagged]:
     return list(map(Tagged, store.examples, map(entities, bounds, bounds[1:])))
 
 
+def every_word_as(type_: str, store: TaggedStore) -> dict[str, Sequence[Entity]]:
+    """Each sentence's words, each taken for an entity of its own."""
+    owned = store.arrays["owned"]
+    sentence_of_word = np.repeat(store.example_index, store.lengths)[owned]
+    words = [Entity(start, end, type_) for start, end in store.arrays["offsets"][owned].tolist()]
+    bounds = np.searchsorted(sentence_of_word, np.arange(len(store.examples) + 1)).tolist()
+    return {each.id: words[a:b] for each, a, b in zip(store.examples, bounds, bounds[1:])}
+
+
 def least_likely_tags(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[float]:
     """For each sentence, the lowest probability that any of its words' own tags gets."""
     scores, sentence_of_word = _by_word(store, outputs)

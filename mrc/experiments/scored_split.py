@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
@@ -41,9 +41,23 @@ class ScoredSplit:
         return settings.task, self.run.task.scorer, self.limit, hashes, shaping
 
     @property
+    def cross_fitted(self) -> bool:
+        """Whether the answers depend on thresholds that were each fitted on the other folds."""
+        return any(map(_is_cross_fitted, self.seeds.values()))
+
+    @property
     def tuned(self) -> bool:
-        """Whether the answers depend on a threshold that was fitted on these very examples."""
-        return any("no_answer_threshold" in each.get("tuned", ()) for each in self.seeds.values())
+        """Whether they depend on one fitted on these very examples, as in earlier releases."""
+        return any(
+            "no_answer_threshold" in each.get("tuned", ()) and not _is_cross_fitted(each)
+            for each in self.seeds.values()
+        )
+
+    def is_tuned(self, metric: str) -> bool:
+        """Whether this score's threshold was fitted on the examples that it scores."""
+        if metric.startswith("best_") or metric.endswith("_at_saved"):
+            return True
+        return self.tuned and not metric.endswith("_at_zero")
 
     def recorded(self) -> dict[str, Scores]:
         """Each figure that all the seeds have, be it one of the task's metrics or not."""
@@ -84,6 +98,11 @@ class ScoredSplit:
         raise Missing(f"{path} no longer gives the scores that the run recorded.")
 
 
+def _is_cross_fitted(scores: Mapping[str, Any]) -> bool:
+    """Only then do the saved threshold's scores have keys of their own."""
+    return "f1_at_saved" in scores
+
+
 def scored_on(run: StoredRun, split: str) -> ScoredSplit | None:
     results, hashes, limit = run.finished, run.hashes("dev"), run.settings.get("max_dev_examples")
     if split == "test":
@@ -99,8 +118,7 @@ def scored_on(run: StoredRun, split: str) -> ScoredSplit | None:
 
 def heading(metric: str, tuned: bool = False) -> str:
     """A score's name in a table."""
-    flattered = tuned and not metric.endswith("_at_zero")
-    return metric.upper() + (" (tuned)" if flattered else "")
+    return metric.upper() + (" (tuned)" if tuned else "")
 
 
 def gold_files(alike: Sequence[ScoredSplit], given: Sequence[str]) -> list[str]:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from statistics import mean
+from typing import Iterator, NamedTuple, Sequence
 
 from evaluate.intervals import LEVEL, over_examples
 from mrc.experiments.dev_files import Missing
 from mrc.experiments.scored_split import SPLITS, ScoredSplit, gold_files, heading, scored_on
 from mrc.experiments.text_table import as_lines
+from mrc.runs.results import with_scores
+from mrc.runs.shortfalls import shortfalls
 from mrc.runs.stored_run import StoredRun, read_run
 
 INTERVAL = f"{LEVEL:.0%} interval"
+RIVALS = {"start": "0", "baseline": ""}  # what a seed should beat: its key in a result, its step
 
 _KINDS = {
     "has_answer": "with an answer",
@@ -45,6 +49,12 @@ class Column(NamedTuple):
         scores = self.scored.recorded().get(pattern.format(self.metric))
         return float(scores.seeds.mean()) if scores else None
 
+    def of_rival(self, rival: str) -> float | None:
+        """The score of one of RIVALS, from the seeds that have it."""
+        stored = (scores.get(rival, {}) for scores in self.scored.seeds.values())
+        found = [scores[self.metric] for scores in with_scores(stored, [self.metric])]
+        return mean(found) if found else None
+
 
 class SeedTable:
     def __init__(self, run: StoredRun, moved_files: Sequence[str] = ()) -> None:
@@ -52,18 +62,13 @@ class SeedTable:
         self.splits = [scored for scored in (scored_on(run, split) for split in SPLITS) if scored]
         self.notes: list[str] = []
         self.columns = [column for scored in self.splits for column in self._columns(scored)]
-        if any(column.interval for column in self.columns):
-            self.notes.append(
-                f"The interval allows for the choice of {run.task.noun}s, but not for the seed."
-            )
-        if any(scored.tuned for scored in self.splits):
-            self.notes.append(
-                "Tuned scores are optimistic: the no-answer threshold was fitted on the dev "
-                "questions that they score."
-            )
+        self.notes += self._explanations()
+        self.shortfalls = [
+            words for each in run.finished.values() for words in shortfalls(each, run.task.metrics)
+        ]
 
     def by_seed(self) -> list[list[str]]:
-        """A header and a row a seed, then any scores' mean, spread and best."""
+        """A header and a row a seed, then any scores' mean, spread and best, and their rivals."""
         columns, finished = self.columns, self.run.finished
 
         def of_seed(label: object, seed: int) -> list[str]:
@@ -79,7 +84,11 @@ class SeedTable:
         rows += [of_seed(seed, seed) for seed in finished]
         rows += [[label, "", *cells] for label, cells in summary.items() if any(cells)]
         best = self.run.results["best"]
-        return [*rows, of_seed(f"best ({best['seed']})", best["seed"])] if best else rows
+        rows += [of_seed(f"best ({best['seed']})", best["seed"])] if best else []
+        for rival, step in RIVALS.items():
+            cells = [figure(column.of_rival(rival)) for column in columns]
+            rows += [[rival, step, *cells]] if any(cells) else []
+        return rows
 
     def by_kind(self) -> list[list[str]]:
         """A header, and the seeds' means by threshold and kind of answer. Empty if none has any."""
@@ -91,7 +100,10 @@ class SeedTable:
             return [label, counted, *scores] if any(scores) else []
 
         tuned = ", tuned threshold" if any(scored.tuned for scored in self.splits) else ""
-        rows = [row("all, threshold 0", "{}_at_zero", "total")]
+        rows = [
+            row("all, threshold 0", "{}_at_zero", "total"),
+            row("all, saved threshold (optimistic)", "{}_at_saved", "total"),
+        ]
         rows += [
             row(words + tuned, kind + "_{}", f"{kind}_total") for kind, words in _KINDS.items()
         ]
@@ -101,6 +113,23 @@ class SeedTable:
         names = [_on(column.scored, heading(column.metric)) for column in self.columns]
         header = [f"{self.run.task.noun}s", f"in {counts}", *names]
         return [header, row("all" + tuned, "{}", "total"), *filter(None, rows)]
+
+    def _explanations(self) -> Iterator[str]:
+        run = self.run
+        if any(column.interval for column in self.columns):
+            yield f"The interval allows for the choice of {run.task.noun}s, but not for the seed."
+        names = {each["baseline"]["name"] for each in run.finished.values() if "baseline" in each}
+        yield from (f"The baseline is {name}." for name in sorted(names))
+        if any(scored.tuned for scored in self.splits):
+            yield (
+                "Tuned scores are optimistic: the no-answer threshold was fitted on the dev "
+                "questions that they score."
+            )
+        elif any(scored.cross_fitted for scored in self.splits):
+            yield (
+                "Dev scores and predictions.json take each question's no-answer threshold from the "
+                "other folds of dev. The saved threshold was fitted on all of dev."
+            )
 
     def _columns(self, scored: ScoredSplit) -> list[Column]:
         intervals = dict.fromkeys(self.run.task.metrics, "")
@@ -120,7 +149,7 @@ def closing_table(folder: Path) -> str:
     seeds = SeedTable(run)
     tables = [as_lines(rows, rows[0][1:]) for rows in (seeds.by_seed(), seeds.by_kind()) if rows]
     scorer = [f"Scorer: {run.task.scorer}"] if run.task.scorer else []
-    return "\n".join(["\n\n".join(tables), *seeds.notes, *scorer])
+    return "\n".join(["\n\n".join(tables), *seeds.shortfalls, *seeds.notes, *scorer])
 
 
 def figure(score: float | None) -> str:

@@ -69,8 +69,13 @@ class SeedFolder:
         records = list(filter(None, map(_record, lines)))
         return records, len(lines) - len(records)
 
-    def note_planned_steps(self, steps: int) -> None:
-        write_json(self.path / PLANNED, {"format": FORMAT, "steps": steps})
+    def note_planned_steps(self, steps: int, start_competes: bool = False) -> None:
+        plan = {"format": FORMAT, "steps": steps, "start_competes": start_competes}
+        write_json(self.path / PLANNED, plan)
+
+    def start_competes(self) -> bool:
+        """Whether scores at step 0, if it has any, are those of a candidate for best/."""
+        return bool(read_stored(self.path / PLANNED).get("start_competes"))
 
     def planned_steps(self) -> int:
         """0 until the seed has begun."""
@@ -134,7 +139,7 @@ class SeedFolder:
             self.path.rmdir()
 
     def has_work(self) -> bool:
-        """A starting model's scores, at step 0, are none."""
+        """What step 0 leaves is none: no checkpoint holds it, and the next start makes it again."""
         own = self._result.exists() or bool(self.checkpoints.steps())
         own = own or any(line["step"] for line in self.read_metrics()[0])
         return own or any(fold.has_work() for fold in self.folds().values())

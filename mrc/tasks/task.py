@@ -188,10 +188,22 @@ class Task(ABC):
             return {}
         return self.tally(self.data.labelled(examples), predictions).scores()
 
+    @abstractmethod
+    def baselines(self, store: Any) -> dict[str, dict[str, Any]]:
+        """The scores of trivial answers to a labelled split, each under the words that name it."""
+
     def evaluate(
-        self, store: Any, outputs: Outputs, settings: Settings, tuned: Tuned | None = None
+        self,
+        store: Any,
+        outputs: Outputs,
+        settings: Settings,
+        tuned: Tuned | None = None,
+        cross_fit: bool = True,
     ) -> Evaluation:
-        """Decode and score. Without `tuned`, that is fitted on `store`: so give it for tests."""
+        """Decode and score. Without `tuned`, that is fitted on `store`: so give it for tests.
+
+        With `cross_fit`, a task whose fit changes its answers fits each fold's on the other folds.
+        """
         examples, decoded = store.examples, self.decode(store, outputs, settings)
         searched: dict[str, float] = {}
         if tuned is None and self.data.has_labels(examples):

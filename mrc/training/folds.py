@@ -13,8 +13,8 @@ from mrc.runs.predictions import write_predictions
 from mrc.runs.seed_folder import SeedFolder
 from mrc.tasks.signature import Outputs
 from mrc.training.job import Job
-from mrc.training.prediction import outputs_of_best
-from mrc.training.seed import train_seed
+from mrc.training.prediction import outputs_of_best, outputs_of_start
+from mrc.training.seed import judged, train_seed
 from mrc.training.teaching.lessons import taught
 from mrc_base.log import log
 from preprocess.windows.features import Draw, Features
@@ -34,7 +34,10 @@ def cross_validate(
             results[fold] = train_seed(own, seed, folder.fold(fold), resume_step)
             resume_step = None
     outputs = _out_of_fold(job, folder)
-    return job.cluster.from_chief(lambda: _finish(job, seed, folder, outputs, results))
+    # The start is scored as the folds are, on the whole. It takes no fold's place.
+    is_trained = all("start" in each for each in results.values())
+    of_start = outputs_of_start(job, seed, "dev") if is_trained else None
+    return job.cluster.from_chief(lambda: _finish(job, seed, folder, outputs, of_start, results))
 
 
 def _out_of_fold(job: Job, folder: SeedFolder) -> Outputs:
@@ -53,9 +56,14 @@ def _out_of_fold(job: Job, folder: SeedFolder) -> Outputs:
 
 
 def _finish(
-    job: Job, seed: int, folder: SeedFolder, outputs: Outputs, folds: Mapping[int, dict[str, Any]]
+    job: Job,
+    seed: int,
+    folder: SeedFolder,
+    outputs: Outputs,
+    of_start: Outputs | None,
+    folds: Mapping[int, dict[str, Any]],
 ) -> dict[str, Any]:
-    """One threshold and temperature are fitted over all folds: a fold alone is too small."""
+    """The out-of-fold outputs are tuned and scored together, as one model's on dev would be."""
     task = job.task
     whole: Any = job.splits["dev"]
     scores, tuned, files = task.evaluate(whole, outputs, job.settings)
@@ -64,7 +72,6 @@ def _finish(
         write_predictions(draft, {**files, LABEL_PROBABILITIES: chances})
     shown = "  ".join(f"{name} {scores[name]:.5g}" for name in task.metrics)
     log.info(f"seed {seed}  out of fold  {shown}")
-    task.data.warn_of_habits(f"seed {seed}", whole, files["predictions.json"])
 
     seconds = sum(each["train_seconds"] for each in folds.values())
     tokens = sum(each["train_seconds"] * each["tokens_per_second"] for each in folds.values())
@@ -78,6 +85,9 @@ def _finish(
         "tokens_per_second": tokens / seconds if tokens else 0.0,
         "folds": [{"fold": fold, **each} for fold, each in folds.items()],
     }
+    if of_start:
+        result["start"] = task.evaluate(whole, of_start, job.settings).scores
+    result = judged(job, result, files["predictions.json"])
     folder.finish(result)
     return result
 

@@ -102,8 +102,8 @@ class Loop:
         return self.progress.step == self.plan.steps
 
     def _may_be_kept(self) -> bool:
-        """Never the starting model. Of a fold only the last, or its examples would choose it."""
-        return self._is_at_end() or (self.progress.step > 0 and not self.job.fold)
+        """Of a fold only the last step, or its own examples would choose its model."""
+        return self._is_at_end() or not self.job.fold
 
     def _ends_a_period(self) -> bool:
         """Whether the last step passed a multiple of --eval_epochs."""
@@ -132,9 +132,9 @@ class Loop:
             self._note_evaluation(*verdict)
 
     def _score_and_keep(self, outputs: Outputs | None) -> tuple[dict[str, float], dict[str, float]]:
-        job = self.job
+        job, cross_fit = self.job, not self.progress.legacy
         scores, tuned, files = (
-            job.task.evaluate(job.splits["dev"], outputs, self.settings)
+            job.task.evaluate(job.splits["dev"], outputs, self.settings, cross_fit=cross_fit)
             if outputs
             else ({}, self._tuned_before(), {})
         )
@@ -158,7 +158,7 @@ class Loop:
         self.progress.evaluated_step = self.progress.step
         if self._may_be_kept():
             self.progress.note_evaluation(scores, tuned, metrics)
-        elif self.progress.step == 0:
+        if self.progress.step == 0 and not self._is_at_end():
             self.progress.start = dict(scores)
         if scores:
             logged = (*metrics, *self.job.task.also_logged)

@@ -44,6 +44,23 @@ def outputs_of_best(job: Job, folder: SeedFolder, split: str) -> Outputs:
             return predict(job, split, graph, session)
 
 
+def outputs_of_start(job: Job, seed: int, split: str) -> Outputs:
+    """Those of the model that a seed starts from."""
+    values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
+
+    def load() -> None:
+        assert job.model.weights
+        values.update(starting_weights(job, graph, job.model.weights))
+        job.require_same_model()
+
+    with tf.Graph().as_default():
+        tf.set_random_seed(seed)  # for any part of the head that is new
+        graph = PredictionGraph(job)
+        job.cluster.from_chief(load)
+        with open_session(job, values) as session:
+            return predict(job, split, graph, session)
+
+
 def answer_test_questions(job: Job, folder: SeedFolder, tuned: dict[str, float]) -> dict[str, Any]:
     """Write the best model's test predictions, and return their scores if there are labels."""
     outputs = outputs_of_best(job, folder, "test")

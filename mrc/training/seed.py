@@ -11,6 +11,7 @@ import tensorflow.compat.v1 as tf
 from mrc.runs.progress import Progress
 from mrc.runs.results import highest_scoring
 from mrc.runs.seed_folder import SeedFolder
+from mrc.runs.shortfalls import shortfalls
 from mrc.training.graph import TrainingGraph
 from mrc.training.job import Job
 from mrc.training.loop import Loop
@@ -25,23 +26,24 @@ def train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None)
     values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
 
     def starting_point() -> tuple[Progress, bool]:
-        """And whether that is a trained model, which has every weight of the task's."""
+        """And whether that is a trained model, which has the task's head or a part of it."""
         checkpoint = folder.rewind(resume_step)
-        folder.note_planned_steps(plan.steps)
+        progress = checkpoint.progress if checkpoint else Progress(legacy=False)
+        folder.note_planned_steps(plan.steps, start_competes=not (job.fold or progress.legacy))
         if checkpoint:
             log.info(f"Resuming {who} at step {checkpoint.progress.step} of {plan.steps}")
             values.update(checkpoint.state)
-            return checkpoint.progress, False
-        if not job.model.weights:
-            return Progress(), False
+        if checkpoint or not job.model.weights:
+            return progress, False
         values.update(starting_weights(job, graph, job.model.weights))
         averages = graph.optimizer.averages  # what is scored, at step 0 too
         values.update({averages[name].op.name: values[name] for name in averages if name in values})
         job.require_same_model()
-        is_trained = values.keys() >= graph.weights.keys()
-        if not (is_trained or plan.steps):
+        if not (plan.steps or values.keys() >= graph.weights.keys()):
             log.warning(f"{job.model.name}: has no trained head, so its answers are random")
-        return Progress(), is_trained
+        # A part is enough: a reader may gain yes and no, and a masked LM a next-sentence head.
+        head = [name for name in graph.weights if not name.startswith("bert/")]
+        return progress, any(name in values for name in head)
 
     gc.collect()  # a graph is full of cycles, so the last seed's would linger
     with tf.Graph().as_default():
@@ -51,22 +53,21 @@ def train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None)
             Loop(job, plan, graph, session, folder, progress, score_start=is_trained).run()
     result = progress.result(seed)
     if job.cluster.is_chief:
-        _warn_of_no_gain(job, who, result)
         if "dev" in job.splits and not job.fold:
-            predictions = read_json(folder.path / "predictions.json")
-            job.task.data.warn_of_habits(who, job.splits["dev"], predictions)
+            result = judged(job, result, read_json(folder.path / "predictions.json"))
         folder.finish(result)
     return result
 
 
-def _warn_of_no_gain(job: Job, who: str, result: Mapping[str, Any]) -> None:
-    start, metrics = result.get("start"), job.task.metrics
-    if start and highest_scoring([start, result], metrics) is start:
-        before, after = (
-            ", ".join(f"{name.upper()} {scores[name]:.2f}" for name in metrics)
-            for scores in (start, result)
-        )
-        log.warning(
-            f"{who} does not beat the model that it started from: {after} against {before} at "
-            f"step 0. Keep {job.model.name}, or try a lower --lr."
-        )
+def judged(job: Job, result: Mapping[str, Any], predictions: Mapping[str, Any]) -> dict[str, Any]:
+    """A seed's result with the best trivial baseline on dev. Warn where the seed falls short."""
+    task, dev = job.task, job.splits["dev"]
+    trivial = [
+        {"name": name, **{metric: scores[metric] for metric in task.metrics}}
+        for name, scores in task.baselines(dev).items()
+    ]
+    result = {**result, **({"baseline": highest_scoring(trivial, task.metrics)} if trivial else {})}
+    for shortfall in shortfalls(result, task.metrics):
+        log.warning(shortfall)
+    task.data.warn_of_habits(job.name_of(result["seed"]), dev, predictions)
+    return result

@@ -11,6 +11,7 @@ from mrc.experiments.compare.data_sets import DataSet, by_data
 from mrc.experiments.cuts import cuts
 from mrc.experiments.dev_files import Missing
 from mrc.experiments.scored_split import ScoredSplit, gold_files, heading, scored_on
+from mrc.runs.shortfalls import shortfalls
 from mrc.runs.stored_run import StoredRun, read_run
 from mrc.settings import OF_ONE_RUN
 from mrc_base.errors import UserError
@@ -89,7 +90,8 @@ def compare(
     if any(row.tuned for row in comparison.scores):
         comparison.notes.append(
             "Tuned scores are optimistic: the no-answer threshold was fitted on the questions that "
-            "they score. --metric f1_at_zero gives F1 without it."
+            "they score. They are compared only with one another. --metric f1_at_zero gives F1 "
+            "without that threshold."
         )
     if with_differences and len(runs) > 2:
         comparison.notes.append("Each interval stands alone: among many, some will miss by chance.")
@@ -137,7 +139,8 @@ def _rows(data_set: DataSet, metrics: Sequence[str], comparison: Comparison) -> 
                 seeds = scores.seeds
                 std = float(seeds.std(ddof=1)) if len(seeds) > 1 else None
                 row = MetricRow(each.split, metric, name, len(seeds), float(seeds.mean()), std)
-                rows.append(replace(row, data=data_set.name, folder=folder, tuned=each.tuned))
+                tuned = each.is_tuned(metric)
+                rows.append(replace(row, data=data_set.name, folder=folder, tuned=tuned))
     return rows
 
 
@@ -165,7 +168,7 @@ def _with_differences(
     def judged(row: MetricRow) -> MetricRow:
         if scores[row.folder] is base:
             return replace(row, verdict="baseline")
-        if row.metric not in base:
+        if row.metric not in base or row.tuned != baseline.is_tuned(row.metric):
             return row
         return _judged(row, difference(base[row.metric], scores[row.folder][row.metric]))
 
@@ -223,6 +226,8 @@ def _caveats(run: StoredRun) -> Iterator[str]:
         yield f"{run.folder} was trained on the built-in sample, not on real data."
     if cuts(run):
         yield f"{run.folder} used {cuts(run)}."
+    for result in run.finished.values():
+        yield from (f"{run.folder}: {each}" for each in shortfalls(result, run.task.metrics))
 
 
 def _differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[Any]]:

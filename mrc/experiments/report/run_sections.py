@@ -12,7 +12,7 @@ from mrc.experiments.html.axes import Axis, doubling_axis, linear_axis
 from mrc.experiments.html.charts import Line, legend, line_chart
 from mrc.experiments.html.markup import Html, join, table, tag
 from mrc.experiments.html.page import Section, card, columns, folded, headlines, notice, remark
-from mrc.experiments.seed_table import INTERVAL, SeedTable, figure
+from mrc.experiments.seed_table import INTERVAL, RIVALS, SeedTable, figure
 from mrc.runs.names import REPORT
 from mrc.runs.stored_run import StoredRun
 
@@ -31,7 +31,9 @@ def lead(run: StoredRun, seeds: SeedTable) -> Html:
         interval = f"{INTERVAL}: {column.interval}" if column.interval else None
         at_zero = column.mean_of("{}_at_zero")
         untuned = None if at_zero is None else f"{at_zero:.2f} at threshold 0"
-        below = [tag("small", each, class_="below") for each in (interval, untuned) if each]
+        of_rivals = {rival: figure(column.of_rival(rival)) for rival in RIVALS}
+        rivals = ", ".join(f"{rival} {score}" for rival, score in of_rivals.items() if score)
+        below = [tag("small", each, class_="below") for each in (interval, untuned, rivals) if each]
         name = f"{column.scored.split.capitalize()} {column.name}"
         figures[name] = [figure(column.mean_of("{}")), std, below]
     figures["Seeds finished"] = [len(run.finished), tag("small", f" of {len(run.records)}")]
@@ -44,6 +46,7 @@ def lead(run: StoredRun, seeds: SeedTable) -> Html:
     parts = [remark(f"{run.folder} · from {model} · {settings.get('precision')}")]
     if settings.get("sample"):
         parts.append(notice(f"This is a small made-up sample, not the real {run.task.name} data."))
+    parts += map(notice, seeds.shortfalls)
     unfinished = [
         f"{name} has logged " + (f"step {records[-1]['step']}" if records else "nothing")
         for seed in run.records

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import reprlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
@@ -104,6 +106,16 @@ class ClassifyTask(Task):
     def tally(self, labelled: Sequence[Text], predictions: Mapping[str, str]) -> Tally:
         golds = [str(text.label) for text in labelled]
         return tally_labels(golds, [predictions.get(text.id) for text in labelled])
+
+    def baselines(self, store: TextStore) -> dict[str, dict[str, Any]]:
+        """Of the labels 0 and 1, F1 is that of 1, so the rarer class can score higher."""
+        ranked = Counter(store.golds().values()).most_common(2)
+        return {
+            f"the {kind} class ({reprlib.repr(label)})": self.score(
+                store.examples, dict.fromkeys(store.ids(), label)
+            )
+            for kind, (label, _) in zip(("commonest", "second commonest"), ranked)
+        }
 
     def review_of(self, labelled: Sequence[Text], folder: Path) -> Review:
         predictions = self.read_predictions(folder / "predictions.json")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import reprlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
@@ -107,6 +109,16 @@ class NerTask(Task):
 
     def tally(self, labelled: Sequence[Sentence], predictions: Mapping[str, Any]) -> Tally:
         return tally_entities(labelled, from_json(predictions))
+
+    def baselines(self, store: TaggedStore) -> dict[str, dict[str, Any]]:
+        labelled = self.data.labelled(store.examples)
+        types = Counter(entity.type for each in labelled for entity in each.entities or ())
+        return {
+            f"every word as the commonest type ({reprlib.repr(type_)})": tally_entities(
+                labelled, tagging.every_word_as(type_, store)
+            ).scores()
+            for type_, _ in types.most_common(1)
+        }
 
     def review_of(self, labelled: Sequence[Sentence], folder: Path) -> Review:
         found = from_json(self.read_predictions(folder / "predictions.json"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 
@@ -52,6 +53,16 @@ def guesses_in(store: MaskedWindows, outputs: Outputs) -> list[Guesses]:
                 )
             )
     return found
+
+
+def masked_ids(store: MaskedWindows) -> Counter[int]:
+    """How often each token is masked."""
+    counts: Counter[int] = Counter()
+    length = int(store.lengths[np.arange(len(store))].max())
+    for windows in blocks(len(store), length):
+        fields = store.fields(windows, length)
+        counts.update(fields["masked_lm_ids"][fields["masked_lm_positions"] > 0].tolist())
+    return counts
 
 
 def guesses_next(found: Sequence[Guesses]) -> bool:

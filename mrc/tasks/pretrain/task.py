@@ -9,7 +9,7 @@ from evaluate.tally import Tally
 from mrc.settings import Settings
 from mrc.tasks.pretrain import filling
 from mrc.tasks.pretrain.data import PretrainData
-from mrc.tasks.pretrain.guesses import Guesses, guesses_in, read_guesses, tally_guesses
+from mrc.tasks.pretrain.guesses import Guesses, guesses_in, masked_ids, read_guesses, tally_guesses
 from mrc.tasks.pretrain.review import review
 from mrc.tasks.pretrain.sample import write_sample
 from mrc.tasks.review import Review
@@ -88,8 +88,18 @@ class PretrainTask(Task):
     ) -> Review:
         return review(read_guesses(seed_folder / "predictions.json", files))
 
+    def baselines(self, store: MaskedWindows) -> dict[str, dict[str, Any]]:
+        counts = masked_ids(store).values()
+        accuracy = 100 * max(counts, default=0) / max(sum(counts), 1)
+        return {"the commonest token": {"mlm_accuracy": accuracy}}
+
     def evaluate(
-        self, store: MaskedWindows, outputs: Outputs, settings: Settings, tuned: Tuned | None = None
+        self,
+        store: MaskedWindows,
+        outputs: Outputs,
+        settings: Settings,
+        tuned: Tuned | None = None,
+        cross_fit: bool = True,
     ) -> Evaluation:
         found = guesses_in(store, outputs)
         predictions = {key: each._asdict() for key, each in zip(store.ids(), found)}

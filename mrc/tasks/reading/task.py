@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
@@ -10,7 +10,12 @@ from evaluate.reading.calibration import calibrate
 from evaluate.reading.label_probability import label_probability
 from evaluate.reading.scorers import SCORERS, Scorer, score, tally_answers
 from evaluate.reading.spans import Decoded, decode, nbest_json, readings_of
-from evaluate.reading.threshold import best_threshold, with_margin
+from evaluate.reading.threshold import (
+    best_threshold,
+    chosen_threshold,
+    cross_fitted_thresholds,
+    with_margin,
+)
 from evaluate.reading.voting import vote
 from evaluate.tally import Tally
 from models.config import SPAN_HEAD, Head
@@ -111,20 +116,69 @@ class ReadingTask(Task):
             verdicts=outputs.get("yes_no_logits", ()),
         )
 
+    def baselines(self, store: WindowStore) -> dict[str, dict[str, Any]]:
+        own = _own_questions(store)
+        answers = {"the whole passage": {each.id: each.context for each in own}}
+        if self.unanswerable:
+            answers["always abstaining"] = {each.id: "" for each in own}
+        return {name: self.score(own, given) for name, given in answers.items()}
+
     def evaluate(
-        self, store: Any, outputs: Outputs, settings: Settings, tuned: Tuned | None = None
+        self,
+        store: Any,
+        outputs: Outputs,
+        settings: Settings,
+        tuned: Tuned | None = None,
+        cross_fit: bool = True,
     ) -> Evaluation:
         """Negatives help to fit the threshold. The scores and files are of the user's questions."""
-        whole = super().evaluate(store, outputs, settings, tuned)
-        if not isinstance(store, WithNegatives):
-            return whole
-        own_outputs = {name: rows[: len(store.plain)] for name, rows in outputs.items()}
-        own = super().evaluate(store.plain, own_outputs, settings, whole.tuned)
-        errors = {name: x for name, x in whole.scores.items() if name.startswith("ece_")}
-        declined = {"negatives_declined": whole.scores["no_answer_em"]}
-        untuned = super().evaluate(store.plain, own_outputs, settings, {}).scores
-        at_zero = {f"{name}_at_zero": untuned[name] for name in self.metrics}
-        return own._replace(scores={**own.scores, **at_zero, **declined, **errors})
+        if tuned is not None or not (self.unanswerable and self.data.has_labels(store.examples)):
+            return super().evaluate(store, outputs, settings, tuned)
+        own, decoded = _own_questions(store), self.decode(store, outputs, settings)
+        negatives = store.examples[len(own) :]
+        tuned, more = self.tune(store.examples, decoded)
+        files = self.vote([decoded], [tuned], settings.n_best)
+        predictions = files["predictions.json"]
+        if negatives:  # the search's other scores count them as questions
+            more = {name: x for name, x in more.items() if name.startswith("ece_")}
+            more.update(self._scores_at("zero", own, decoded.answers(0.0)))
+        if cross_fit:
+            more.update(self._scores_at("saved", own, predictions))
+            self._cross_fit(files, own, negatives, decoded, tuned)
+        if negatives:
+            more["negatives_declined"] = self.score(negatives, predictions)["em"]
+        files = {name: {each.id: file[each.id] for each in own} for name, file in files.items()}
+        return Evaluation({**self.score(own, predictions), **more}, dict(tuned), files)
+
+    def _cross_fit(
+        self,
+        files: Mapping[str, dict[str, Any]],
+        own: Sequence[Question],
+        negatives: Sequence[Question],
+        decoded: Decoded,
+        tuned: Tuned,
+    ) -> None:
+        """Replace the entries of the questions that their fold's threshold decides otherwise."""
+        passages = {each.id: each.context for each in own}
+        # A negative's id is its question's, after a null.
+        passages.update({each.id: passages[each.id[1:]] for each in negatives})
+        thresholds = cross_fitted_thresholds([*own, *negatives], decoded, self.rules, passages)
+        odds, saved = decoded.no_answer_scores, tuned["no_answer_threshold"]
+        changed = {
+            key: x for key, x in thresholds.items() if (odds[key] > x) != (odds[key] > saved)
+        }
+        for threshold in set(changed.values()):
+            found = {key: decoded.found[key] for key in changed if changed[key] == threshold}
+            of_fold = {**tuned, "no_answer_threshold": threshold}
+            again = self.vote([replace(decoded, found=found)], [of_fold], decoded.n_best)
+            for name, entries in again.items():
+                files[name].update(entries)
+
+    def _scores_at(
+        self, threshold: str, questions: Sequence[Question], answers: Mapping[str, str]
+    ) -> dict[str, float]:
+        scores = score(questions, answers, self.rules)
+        return {f"{name}_at_{threshold}": scores[name] for name in self.metrics}
 
     def tune(
         self, examples: Sequence[Question], decoded: Decoded
@@ -132,11 +186,9 @@ class ReadingTask(Task):
         tuned, scores, threshold = {}, {}, 0.0
         if self.unanswerable:
             best = best_threshold(examples, decoded, self.rules)
-            metric = "f1" if self.rules.credits_declining else "em"
-            threshold = with_margin(best[f"best_{metric}_threshold"], decoded)
+            threshold = with_margin(chosen_threshold(best, self.rules), decoded)
             tuned["no_answer_threshold"] = threshold
-            at_zero = score(examples, decoded.answers(0.0), self.rules)
-            scores = {**best, "em_at_zero": at_zero["em"], "f1_at_zero": at_zero["f1"]}
+            scores = {**best, **self._scores_at("zero", examples, decoded.answers(0.0))}
         tuned["temperature"], errors = calibrate(examples, decoded, self.rules, threshold)
         return tuned, {**scores, **errors}
 
@@ -188,6 +240,10 @@ class ReadingTask(Task):
         self, where: str, examples: Sequence[Question], predictions: Mapping[str, str]
     ) -> None:
         self.data.warn_of_misfits(where, examples)
+
+
+def _own_questions(store: WindowStore) -> Sequence[Question]:
+    return (store.plain if isinstance(store, WithNegatives) else store).examples
 
 
 FAMILY = ReadingTask

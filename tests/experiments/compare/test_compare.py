@@ -237,6 +237,35 @@ def test_latex_compiles_and_names_stay_text(two_data_sets, here, capsys):
     assert done.returncode == 0 and (here / "paper.pdf").exists(), done.stdout
 
 
+def add_to_seeds(run, **more):
+    edit(run / "results.json", seeds=[{**seed, **more} for seed in results(run)["seeds"]])
+
+
+def test_a_tuned_score_is_not_measured_against_a_cross_fitted_one(here, capsys):
+    fitted = {"tuned": {"no_answer_threshold": 1.0}, "f1_at_zero": 30}
+    add_to_seeds(here / "a", **fitted, f1_at_saved=80)
+    add_to_seeds(here / "b", **fitted)
+    rows, notes, _ = compared(capsys, "a", "b")
+    assert [rows["dev", run]["tuned"] for run in "ab"] == [False, True] and "optimistic" in notes
+    assert [rows[split, "b"]["verdict"] for split in ("dev", "test")] == [
+        "not comparable",
+        "better",
+    ]
+    said = run_here(capsys, "compare", "a", "b", "--metric", "f1_at_zero", "f1_at_saved").out
+    assert "F1_AT_SAVED (tuned)" in said and "+0.00" in said and "ZERO (tuned)" not in said
+
+
+def test_a_seed_that_falls_short_of_its_start_or_the_baseline_is_named(here, capsys):
+    baseline = {"name": "the whole passage", "em": 42, "f1": 42}
+    add_to_seeds(here / "a", baseline=baseline, start={"em": 41, "f1": 41})
+    table = " ".join(closing_table(here / "a").split())
+    assert "start 0 41.00 41.00 baseline 42.00 42.00" in table
+    assert "The baseline is the whole passage." in table
+    for words in (table, compared(capsys, "a", "b")[1]):
+        assert [f"seed {seed} is untrained" in words for seed in range(3)] == [True, True, False]
+        assert [f"seed {seed} does not beat" in words for seed in range(3)] == [True, False, False]
+
+
 def test_one_seed_gets_an_interval_over_examples_and_no_deviation(here):
     write_run("c", [50])
     lines = [" ".join(line.split()) for line in closing_table(here / "c").splitlines()]

@@ -61,20 +61,22 @@ def test_a_trained_run_is_reported_as_it_was_scored_and_without_tensorflow(train
 
 
 @pytest.mark.main_stack
-def test_a_tuned_score_stands_beside_the_plain_one_with_warnings_and_cuts(trained):
+def test_the_headline_stands_beside_other_thresholds_with_warnings_and_cuts(trained):
     edit(trained / "settings.json", num_layers=1, max_train_examples=3000)
     (trained / "warnings.json").write_text('{"format": 1, "warnings": ["<b>mind this</b>"]}')
     words, table = said(trained), " ".join(closing_table(trained).split())
     seeds = json.loads((trained / "results.json").read_bytes())["seeds"]
     for label, pattern in [
-        ("all, tuned threshold", "{}"),
+        ("all", "{}"),
         ("all, threshold 0", "{}_at_zero"),
-        ("with an answer, tuned threshold", "has_answer_{}"),
-        ("with no answer, tuned threshold", "no_answer_{}"),
+        (r"all, saved threshold \(optimistic\)", "{}_at_saved"),
+        ("with an answer", "has_answer_{}"),
+        ("with no answer", "no_answer_{}"),
     ]:
         em, f1 = (sum(seed[pattern.format(name)] for seed in seeds) / 2 for name in ("em", "f1"))
         assert all(re.search(rf"{label} \d+ {em:.2f} {f1:.2f}", text) for text in (words, table))
-    assert "Dev F1 (tuned)" in words and "Warnings <b>mind this</b>" in words
+    assert "(tuned)" not in words and "from the other folds of dev" in words
+    assert "Warnings <b>mind this</b>" in words
     assert "first 1 layer(s) (--num_layers); at most 3,000 train questions" in words
 
 
@@ -92,6 +94,25 @@ def test_an_unfinished_run_shows_what_it_has(trained):
     assert "unfinished: seed 123 has logged step 999; seed 456 has logged nothing" in words
     assert "No seed has finished yet" in words and "metrics.jsonl left out: 2" in words
     assert "the best so far, on 250 dev questions" in words
+
+
+def test_an_earlier_releases_score_is_marked_as_tuned_and_has_no_baseline(run):
+    (seed,) = json.loads((run / "results.json").read_bytes())["seeds"]
+    edit(run / "results.json", seeds=[{**seed, "tuned": {"no_answer_threshold": 1.0}}])
+    words = said(run)
+    assert "Dev F1 (tuned)" in words and "Tuned scores are optimistic" in words
+    assert "baseline" not in words and "untrained" not in words
+
+
+@pytest.mark.parametrize(("competes", "step"), [(True, 0), (False, 2)])
+def test_an_unfinished_run_has_its_starts_answers_only_if_that_competes(run, competes, step):
+    for name in ("results.json", "seed_1/result.json"):
+        (run / name).unlink()
+    lines = [{"step": 0, "em": 90, "f1": 90}, {"step": 2, "em": 10, "f1": 20}]
+    (run / "seed_1/metrics.jsonl").write_text("".join(json.dumps(x) + "\n" for x in lines))
+    plan = {"format": 1, "steps": 9, **({"start_competes": True} if competes else {})}
+    write_json(run / "seed_1/planned.json", plan)
+    assert f"seed 1 at step {step}, the best so far" in said(run)
 
 
 def test_a_nan_is_told_of_beside_its_curve(run):

@@ -51,11 +51,17 @@ def test_losses_updates_and_scores_and_that_transformers_opens_best(public_data,
     file, steps = str(public_data / "squad1/dev_500.json"), 3
     run_here(
         capsys,
-        *("--task", "pretrain", "--model", TINY_BERT, "--train_file", file, "--dev_file", file),
+        *("--task", "pretrain", "--model", TINY_BERT, "--train_file", file),
         *("--precision", "float32", "--dropout", 0, "--max_seq_length", 48, "--threads", 1),
         *("--optimizer", "momentum", "--lr", 0.01, "--weight_decay", 0, "--clip_norm", 0),
-        *("--n_batch", 6, "--micro_batch", 2, "--max_steps", steps, "--max_dev_examples", 8),
+        *("--n_batch", 6, "--micro_batch", 2, "--max_steps", steps),
         *("--seed", 1, "--log_interval", 1, "--output_dir", tmp_path),
+    )
+    # Scored apart, since with a dev file best/ could be the starting model.
+    run_here(
+        capsys,
+        *("--model", tmp_path, "--dev_file", file, "--max_dev_examples", 8, "--max_steps", 0),
+        *("--precision", "float32", "--threads", 1, "--output_dir", tmp_path / "scored"),
     )
     given = {"train_file": [file], "dev_file": [file], "max_seq_length": 48, "max_dev_examples": 8}
     settings = inputs.resolve("pretrain", {**given, "model": TINY_BERT})
@@ -92,7 +98,7 @@ def test_losses_updates_and_scores_and_that_transformers_opens_best(public_data,
         "mlm_accuracy": 100 * (logits.argmax(1) == labels).double().mean().item(),
         "nsp_accuracy": 100 * follows.double().mean().item(),
     }
-    scores = results(tmp_path)["seeds"][0]
+    scores = results(tmp_path / "scored")["seeds"][0]
     assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-4)
     assert_fills_in_alike(capsys, best, "Paris is the [MASK] of France, and a large [MASK].")
     print(

@@ -11,6 +11,7 @@ from mrc import Reader
 from mrc_base.files import read_json
 from preprocess.reading.files import read_questions
 from tests.inference.export.exports import dev_answers, dev_file, export
+from tests.saved_threshold import decided_otherwise
 from tests.toy import results
 
 pytestmark = pytest.mark.main_stack
@@ -39,7 +40,8 @@ def test_a_reader_and_an_ensemble_answer_as_training_did(run, best):
     pairs = [(each.text, each.context) for each in questions]
     for models in ([best], [best, best]):
         lists = Reader.load(*models, threads=1).answer_batch(pairs, top_k=20)
-        assert [each[0].text for each in lists] == list(stored.values())
+        unlike = {key for key, each in zip(stored, lists) if each[0].text != stored[key]}
+        assert len(lists) == len(stored) and unlike == decided_otherwise(best.parent)
         assert set(Counter(each[0].kind for each in lists)) == {"span", "yes", "no", "no_answer"}
         assert all(sum(a.probability for a in each) == pytest.approx(1) for each in lists)
 
