@@ -41,9 +41,10 @@ def chosen_threshold(best: Mapping[str, float], scorer: Scorer) -> float:
 
 
 def with_margin(threshold: float, decoded: Decoded) -> float:
-    """A threshold that parts the questions alike, midway between them or 1 from the nearest.
+    """A threshold that parts the questions alike: midway, or in a gap wider than 2 nearest to 0.
 
     One that equals a question's score would flip its answer on a change in the logits' last bits.
+    One at the edge of a wide gap would decline new questions that the model itself answers.
     """
     return _with_margin(threshold, decoded.no_answer_scores.values())
 
@@ -113,8 +114,8 @@ def _best(graded: _Graded) -> dict[str, float]:
 
 
 def _with_margin(threshold: float, scores: Collection[float]) -> float:
-    answered = [score for score in scores if score <= threshold]
+    answered = max((score for score in scores if score <= threshold), default=-np.inf)
     declined = min((score for score in scores if score > threshold), default=np.inf)
-    if not answered:
-        return min(threshold, declined - 1)
-    return min((max(answered) + declined) / 2, max(answered) + 1)
+    if declined - answered <= 2:
+        return (answered + declined) / 2
+    return min(max(0.0, answered + 1), declined - 1)

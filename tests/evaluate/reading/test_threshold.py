@@ -46,6 +46,14 @@ def test_the_threshold_is_the_score_of_the_last_question_worth_answering():
     )
 
 
+@pytest.mark.parametrize(
+    ("answered", "declined", "expected"), [(-9, 4, 0), (-9, -3, -4), (2, 9, 3), (-6, -5, -5.5)]
+)
+def test_in_a_wide_gap_the_threshold_stays_near_the_models_own(answered, declined, expected):
+    decoded = Decoded(no_answer_scores={"answered": answered, "declined": declined})
+    assert with_margin(answered, decoded) == expected
+
+
 def guessing(seed, passages, count=60):
     """Half of the questions have no answer, and the no-answer scores cannot tell which."""
     draw = random.Random(seed)

@@ -46,7 +46,7 @@ def at_random(store, seed):
 
 def test_the_headline_of_random_scores_is_chance_and_the_files_give_it(tokenizer):
     store, headlines, saved = store_of(tokenizer, MIXED), [], []
-    for seed in range(30):
+    for seed in range(100):  # one headline is noisy
         outputs = at_random(store, seed)
         scores, tuned, files = TASK.evaluate(store, outputs, SETTINGS)
         answers = files["predictions.json"]
