@@ -70,9 +70,14 @@ class StoredRun:
         if self.results.get("best"):
             return self.finished[self.results["best"]["seed"]]
         logged = ({"seed": seed, **each} for seed in self.records for each in self.records[seed])
-        # A starting model's scores have no predictions.
-        trained = (each for each in logged if each["step"] or self.settings.get("max_steps") == 0)
-        return highest_scoring(trained, self.task.metrics)
+        # Where the starting model is no candidate, its scores have no predictions.
+        from_start = {
+            seed: self.settings.get("max_steps") == 0
+            or RunFolder(self.folder).seed(seed).start_competes()
+            for seed in self.records
+        }
+        candidates = (each for each in logged if each["step"] or from_start[each["seed"]])
+        return highest_scoring(candidates, self.task.metrics)
 
 
 def read_run(folder: Path) -> StoredRun:

@@ -8,6 +8,7 @@ from mrc_base.files import read_json
 from tests import cli
 from tests.experiments.runs import question, write_run
 from tests.inference.word_spotter import write_spotter
+from tests.saved_threshold import decided_otherwise
 
 FILES = ("predictions.json", "nbest.json", "null_odds.json")
 
@@ -22,11 +23,14 @@ def on_dev(run, output_dir):
 
 
 @pytest.mark.parametrize("ranks", [None, pytest.param(3, marks=pytest.mark.horovod)])
-def test_best_reproduces_the_runs_dev_files_byte_for_byte(sample_run, tmp_path, ranks):
+def test_best_reproduces_the_runs_dev_files_where_the_thresholds_agree(sample_run, tmp_path, ranks):
     seed = sample_run / "seed_123"
     cli.run("predict", "--model", seed / "best", *on_dev(sample_run, tmp_path), ranks=ranks)
-    for name in FILES:
-        assert (tmp_path / name).read_bytes() == (seed / name).read_bytes(), name
+    assert (tmp_path / "null_odds.json").read_bytes() == (seed / "null_odds.json").read_bytes()
+    for name in ("predictions.json", "nbest.json"):
+        ours, theirs = (read_json(folder / name) for folder in (tmp_path, seed))
+        assert list(ours) == list(theirs)
+        assert {key for key in ours if ours[key] != theirs[key]} == decided_otherwise(seed), name
 
 
 def test_training_stores_what_it_fitted_and_how_well(sample_run):
@@ -42,9 +46,10 @@ def test_a_run_folders_seeds_vote(sample_run, tmp_path):
     seeds = [read_json(sample_run / f"seed_{seed}/nbest.json") for seed in (123, 456)]
     predictions = read_json(tmp_path / "predictions.json")
     assert predictions.keys() == seeds[0].keys()
+    apart = set().union(*(decided_otherwise(sample_run / f"seed_{seed}") for seed in (123, 456)))
     for key, [best, *_] in read_json(tmp_path / "nbest.json").items():
         votes = [s["probability"] for seed in seeds for s in seed[key] if s["text"] == best["text"]]
-        assert best["probability"] == pytest.approx(sum(votes) / 2, abs=1e-4)
+        assert key in apart or best["probability"] == pytest.approx(sum(votes) / 2, abs=1e-4)
         assert predictions[key] == best["text"]
 
 

@@ -11,7 +11,7 @@ from mrc.runs.stored_run import read_run
 from mrc.training.start import tell_of_changes, with_starting_model
 from mrc_base.log import held_warnings
 from mrc_base.model_files import find_model
-from tests.toy import metrics, results, run_here
+from tests.toy import best_weights, metrics, results, run_here
 
 pytestmark = pytest.mark.main_stack
 
@@ -70,14 +70,15 @@ def test_with_a_task_the_differences_are_listed(model):
     ]
 
 
-def test_a_trained_model_is_scored_first_and_training_that_spoils_it_is_warned_of(
+def test_a_trained_model_is_scored_first_and_kept_if_training_spoils_it(
     sample_run, dev_file, tmp_path, capsys
 ):
     flags = ["--model", sample_run, "--seed", 1, "--threads", 1, "--precision", "float32"]
     run_here(capsys, *flags, "--max_steps", 0, "--test_file", dev_file, "--output_dir", tmp_path)
     (scored,), best = results(tmp_path)["seeds"], read_run(sample_run).best_so_far()
     f1 = best["f1"]
-    assert (scored["test"]["f1"], scored["tuned"]) == (pytest.approx(f1), best["tuned"])
+    assert scored["test"]["f1"] == pytest.approx(best["f1_at_saved"])
+    assert scored["tuned"] == best["tuned"] and "start" not in scored
 
     flags += ["--train_file", dev_file, "--dev_file", dev_file]
     flags += ["--lr", 1, "--max_steps", 50, "--n_batch", 4, "--ema", 0.5]
@@ -85,7 +86,11 @@ def test_a_trained_model_is_scored_first_and_training_that_spoils_it_is_warned_o
     run_here(capsys, *flags, "--patience", 1, "--eval_epochs", 0.05, "--output_dir", run)
     result, lines = results(run)["seeds"][0], metrics(run)
     assert (lines[0]["step"], lines[0]["f1"], result["start"]["f1"]) == pytest.approx((0, f1, f1))
-    assert 0 < result["step"] < result["steps_trained"] < 30 and result["max_f1"] < f1
+    assert 0 == result["step"] < result["steps_trained"] < 30
+    assert result["max_f1"] == result["f1"] == result["start"]["f1"]
+    assert len([line for line in lines if "f1" in line]) == 2  # patience counts from the start
+    kept, started = best_weights(run), best_weights(sample_run, best["seed"])
+    assert all((kept[name] == started[name]).all() for name in started)
     assert lines[-1]["step"] == result["steps_trained"] and "loss" in lines[-1]
     warnings = "\n".join(read_run(run).warnings)
     assert "seed 1 does not beat the model that it started from" in warnings

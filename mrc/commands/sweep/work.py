@@ -92,6 +92,8 @@ def _sum_up(plan: Plan, outcomes: Sequence[TrialOutcome], folder: Path) -> None:
     show(f"Plots: {folder / PAGE}")
     if best:
         show(f"Best settings ({summary.describe(best.point)}): {folder / BEST_SETTINGS}")
+    if best and best.record.kept_start:
+        show("The best trial does not beat the model that it started from: keep that model.")
     if plan.settings.sample:
         show(sample_notice(plan.settings.task))
 

@@ -78,6 +78,11 @@ class TrialFolder(RunFolder):
             return [line for line in lines if line["step"] or not seed.planned_steps()]
         return []
 
+    def start(self) -> list[dict[str, Any]]:
+        """The starting model's evaluation, if the run may keep that model."""
+        seeds = [seed for seed in self.seeds().values() if seed.start_competes()]
+        return [line for seed in seeds for line in seed.read_metrics()[0] if not line["step"]]
+
     def steps(self) -> int:
         """The last that it has logged or saved. A run that is told to stop saves where it is."""
         trainings = (each for seed in self.seeds().values() for each in seed.trainings())

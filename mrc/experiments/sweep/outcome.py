@@ -20,6 +20,7 @@ class TrialRecord:
     planned_steps: int = 0
     too_weak: bool = False  # the pruner has said to stop it
     error: str | None = None
+    kept_start: bool = False  # no step beat the starting model, so the scores are that model's
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ class TrialOutcome:
 def ranked(outcomes: Sequence[TrialOutcome]) -> list[TrialOutcome]:
     """Finished trials first, since only their scores are final. Of equals, the earlier wins."""
 
-    def order(outcome: TrialOutcome) -> tuple[int, bool, float, int]:
+    def order(outcome: TrialOutcome) -> tuple[int, bool, float, float, int]:
         group = (FINISHED, STOPPED, UNFINISHED, FAILED).index(outcome.state)
-        score = outcome.record.score
-        return group, score is None, -(score or 0.0), outcome.number
+        record, score = outcome.record, outcome.record.score
+        # Trials that kept their start all have its score. The one that came nearest to it leads.
+        trained = max(y for _, y in record.curve) if record.kept_start else score
+        return group, score is None, -(score or 0.0), -(trained or 0.0), outcome.number
 
     return sorted(outcomes, key=order)
 

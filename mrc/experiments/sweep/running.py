@@ -91,6 +91,8 @@ def hear_metrics(plan: Plan, trial: Trial, folder: TrialFolder) -> None:
         too_weak = trial.report(line["step"], plan.score(line))
         if too_weak and record.steps != record.planned_steps:  # else there is nothing left to save
             record.too_weak = True
-    best = evaluations[-1] if folds else highest_scoring(evaluations, plan.metrics)
+    candidates = evaluations[-1:] if folds else [*folder.start(), *evaluations]
+    best = highest_scoring(candidates, plan.metrics)
+    record.kept_start = not best["step"] and bool(record.planned_steps)
     record.scores, record.score = {name: best[name] for name in plan.metrics}, plan.score(best)
     trial.save()

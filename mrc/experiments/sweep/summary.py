@@ -37,7 +37,7 @@ def trial_rows(plan: Plan, outcomes: Sequence[TrialOutcome]) -> list[list[str]]:
                 *(shown(outcome.point.get(name, "")) for name in plan.space),
                 *("" if score is None else f"{score:.2f}" for score in scores),
                 f"{record.steps}/{record.planned_steps}" if record.planned_steps else "",
-                outcome.state,
+                outcome.state + (", does not beat its start" if record.kept_start else ""),
             ]
         )
     return rows

@@ -122,6 +122,25 @@ def test_a_trials_score_is_that_of_the_step_that_its_run_keeps(tmp_path, task):
     assert (trial.record.score, trial.record.steps) == (30 if others else 40, 5)
 
 
+def test_trials_that_keep_their_start_have_its_score_and_the_nearest_leads(tmp_path):
+    plan = plan_of(metric="f1")
+    study = study_in(tmp_path, plan)
+    for number, trained in enumerate([30, 60, 95]):
+        trial, folder = study.new_trial(), TrialFolder(tmp_path, number)
+        folder.seed(1).note_planned_steps(2, start_competes=True)
+        for step, score in [(0, 90), (2, trained)]:
+            folder.seed(1).append_metrics({"step": step, "em": score, "f1": score})
+        hear_metrics(plan, trial, folder)
+        assert trial.record.curve == [[2, trained]]  # the pruner hears only of training
+        trial.end(FINISHED)
+    rows = trial_rows(plan, study.outcomes())[1:]
+    assert [(row[1], row[3], "does not beat its start" in row[-1]) for row in rows] == [
+        ("2", "95.00", False),
+        ("1", "90.00", True),
+        ("0", "90.00", True),
+    ]
+
+
 def test_only_a_trial_that_nobody_holds_is_resumed(tmp_path):
     plan = plan_of()
 
