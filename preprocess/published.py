@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _DRCD = "DRCKnowledgeTeam/DRCD/b944790de5af02c5fbb7cd9cb1473d27d169eebf"
 _CMRC = "ymcui/cmrc2018/c0eb1b6ba219847457e6af3180da722bbeb656af/squad-style-data"
 _SQUAD = "rajpurkar/SQuAD-explorer/eee5fdbf62f8613a7812b03419e6b29617b74fd1/dataset"
 
+_LARGEST_FILE = 64 << 20  # SQuAD 2.0's training file has 42 MB
 _CLASSIC_FOLDER = Path("origin_data", "DRCD")  # where old command lines keep the data
 
 
@@ -57,6 +59,19 @@ PUBLISHED: dict[str, dict[str, PublishedFile]] = {
         "dev": PublishedFile(f"{_SQUAD}/dev-v2.0.json", "c6fa1a89a12c90b7fbfa8f6fb437cfff27af41ca"),
     },
 }
+
+
+def blob_hash(content: bytes) -> str:
+    """Hash as git does, so that anyone can check our pins against the publisher's repository."""
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+def is_published(path: PathLike) -> bool:
+    """Whether the file has the content of a published one, under any name."""
+    hashes = {file.blob_hash for files in PUBLISHED.values() for file in files.values()}
+    path = Path(path)
+    may_be = path.is_file() and path.stat().st_size <= _LARGEST_FILE
+    return may_be and blob_hash(path.read_bytes()) in hashes
 
 
 def download_folder(task: str, data_dir: PathLike) -> Path:

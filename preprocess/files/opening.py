@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
-import json
 import os
 import re
 import zlib
@@ -14,8 +13,8 @@ from typing import IO, Iterator, cast
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
-from mrc_base.log import log
 from preprocess.files import limits
+from preprocess.published import is_published
 
 BYTE_ORDER_MARK = "\ufeff"
 GZIP_MAGIC = b"\x1f\x8b"
@@ -30,7 +29,15 @@ _OTHER_FORMATS = {
     GZIP_MAGIC: "gzipped twice. Unpack it once",
 }
 _PARQUET_MAGIC = b"PAR1"
-_PRIVATE_USE = re.compile("[\ue000-\uf8ff]")
+# UTF-32's go first, as one of them begins with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_NULS = re.compile("\0.?\0", re.DOTALL)
 # The reasons that Python's codecs give when the bytes end inside a character.
 _CUT_SHORT = ("unexpected end of data", "truncated data", "incomplete multibyte sequence")
 
@@ -61,26 +68,30 @@ class DataFile:
 
 @contextmanager
 def open_data(path: PathLike, encoding: str | None = None) -> Iterator[DataFile]:
-    """`encoding` is for a file that is not in UTF-8 or UTF-16."""
+    """The text's encoding is that of its byte-order mark, else `encoding`, else UTF-8."""
     name = printable_name(path)
     _check_encoding_name(encoding or "utf-8")
     with _unpacked(path, name) as stream:
         for magic, description in _OTHER_FORMATS.items():
             if _first_bytes(stream).startswith(magic):
                 raise UserError(f"{name}: is {description}.")
-        encoding = _encoding_of(stream, encoding)
-        file = DataFile(name, stream, encoding)
+        head = _first_bytes(stream)
+        marked = next((codec for mark, codec in _MARKS.items() if head.startswith(mark)), None)
+        # A run finds the published files by itself, so the flag cannot be meant for them.
+        flag = encoding if encoding and not is_published(path) else None
+        codec = marked or flag or "utf-8"
+        file = DataFile(name, stream, codec)
         try:
-            # Most Big5 is also valid GB18030, where its punctuation is private-use characters.
-            is_legacy_text = not (file.is_parquet or encoding.startswith("utf"))
-            if is_legacy_text and _PRIVATE_USE.search(file.head()):
-                log.warning(
-                    f"{name}: read as {encoding}, it holds private-use characters. "
-                    "Is --encoding right? Traditional Chinese usually needs big5."
+            # Latin letters in UTF-16 are valid in most encodings, with a NUL after each.
+            if not file.is_parquet and _NULS.search(head.decode(codec, "replace")):
+                raise UserError(
+                    f"{name}, line 1: is not {codec} text, as it holds NUL characters. For UTF-16 "
+                    "without a byte-order mark, give --encoding utf-16-le or utf-16-be."
                 )
             yield file
         except UnicodeError as error:
-            raise UserError(f"{name}, {_describe(error, stream, encoding)}") from None
+            advice = "Repair or remove the line." + ("" if marked else f" {_advice(flag)}")
+            raise UserError(f"{name}, {_describe(error, stream, codec, advice)}") from None
 
 
 def printable_name(path: PathLike) -> str:
@@ -143,37 +154,19 @@ def _check_encoding_name(encoding: str) -> None:
         ) from None
 
 
-def _encoding_of(stream: IO[bytes], given: str | None) -> str:
-    """No encoding is guessed from statistics, which take some short Big5 files for UTF-16."""
-    head = _first_bytes(stream)
-    found = json.detect_encoding(head)
-    # That call knows UTF-16 without a mark only by a first character that is not Chinese.
-    if found in ("utf-8", "utf-16-le", "utf-16-be") and head.count(0) >= len("context"):
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    if found != "utf-8" or not given or _is_valid(stream, "utf-8", "surrogatepass"):
-        return found
-    # What Windows saves as Big5 is cp950, which has a few more characters.
-    is_from_windows = codecs.lookup(given).name == "big5" and not _is_valid(stream, given)
-    return "cp950" if is_from_windows else given
+def _advice(flag: str | None) -> str:
+    if flag:
+        return (
+            f"Or check --encoding {flag}, which applies to every file without a byte-order mark. "
+            "What Windows saves as Big5 is cp950."
+        )
+    return (
+        "If the whole file is in another encoding, name it: --encoding gb18030 for simplified "
+        "Chinese, --encoding big5 for traditional, --encoding cp1252 for Western text."
+    )
 
 
-def _is_valid(stream: IO[bytes], encoding: str, errors: str = "strict") -> bool:
-    stream.seek(0)
-    try:
-        return all(codecs.iterdecode(iter(lambda: stream.read(_BLOCK), b""), encoding, errors))
-    except UnicodeError:
-        return False
-
-
-def _is_mostly_utf8(stream: IO[bytes], around: int) -> bool:
-    """In any other encoding, few of the bytes beyond ASCII happen to make a UTF-8 character."""
-    stream.seek(max(0, around - _BLOCK))
-    text = stream.read(2 * _BLOCK).decode("utf-8", "replace")
-    broken = text.count("\ufffd")
-    return sum(not letter.isascii() for letter in text) > 5 * broken
-
-
-def _describe(error: UnicodeError, stream: IO[bytes], encoding: str) -> str:
+def _describe(error: UnicodeError, stream: IO[bytes], encoding: str, advice: str) -> str:
     """The error's bytes are the last that were read from the stream."""
     good_bytes, reason = 0, ""
     if isinstance(error, UnicodeDecodeError):
@@ -182,17 +175,4 @@ def _describe(error: UnicodeError, stream: IO[bytes], encoding: str) -> str:
     line = 1 + stream.read(good_bytes).decode(encoding, "replace").count("\n")
     if reason in _CUT_SHORT:
         return f"line {line}: the file is cut short, in the middle of a {encoding} character"
-    if encoding.startswith("utf-8") and _is_valid(stream, encoding, "surrogatepass"):
-        return (
-            f"line {line}: holds half of a character, such as an emoji that was cut in two (a "
-            "surrogate). Mend or remove the line."
-        )
-    if encoding.startswith("utf-8") and _is_mostly_utf8(stream, good_bytes):
-        return (
-            f"line {line}: not valid UTF-8, though the text around it is. Mend or remove the line."
-        )
-    return (
-        f"line {line}: not valid {encoding}. Name the file's encoding: --encoding gb18030 for "
-        "simplified Chinese, --encoding big5 for traditional, --encoding cp1252 for Western "
-        "text. Or save it as UTF-8."
-    )
+    return f"line {line}: not valid {encoding}. {advice}"

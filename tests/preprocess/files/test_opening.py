@@ -3,14 +3,16 @@
 import codecs
 import gzip
 import os
+import re
 import tracemalloc
 
 import pytest
 
 from mrc_base.errors import UserError
 from preprocess.files import limits
+from preprocess.published import PUBLISHED, PublishedFile, blob_hash
 from preprocess.reading.files import read_questions
-from tests.preprocess.reading.test_files import CELLS, EXPECTED, LAYOUTS, ROWS, as_table, read, save
+from tests.preprocess.reading.test_files import EXPECTED, LAYOUTS, ROWS, read, save
 from tests.preprocess.reading.test_refusals import refusal, row
 
 
@@ -18,10 +20,9 @@ from tests.preprocess.reading.test_refusals import refusal, row
 @pytest.mark.parametrize(
     ("saved_as", "flag"),
     [
-        *[(name, None) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]],
-        ("gb18030", "gb18030"),
-        ("big5", "big5"),
-        ("utf-8", "gb18030"),
+        *[(name, None) for name in ["utf-8", "utf-8-sig", "utf-16", "utf-32"]],
+        *[(name, name) for name in ["gb18030", "big5", "utf-16-le", "utf-16-be"]],
+        ("utf-8-sig", "gb18030"),
         ("utf-16", "big5"),
     ],
 )
@@ -29,20 +30,47 @@ def test_encodings_read_alike(tmp_path, layout, saved_as, flag):
     assert read(tmp_path, LAYOUTS[layout].encode(saved_as), flag) == EXPECTED
 
 
+@pytest.mark.parametrize("saved_as", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_mark_tells_the_byte_order(tmp_path, saved_as):
+    assert read(tmp_path, ("\ufeff" + LAYOUTS["csv"]).encode(saved_as), "cp1252") == EXPECTED
+
+
 @pytest.mark.parametrize("saved_as", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("title", ["", "一些問題\n"])
-def test_unmarked_utf_16_may_open_with_chinese(tmp_path, saved_as, title):
-    table = title + as_table([["編號", "文章", "問題", "答案", "start"], *CELLS])
-    assert read(tmp_path, table.encode(saved_as)) == EXPECTED
+def test_utf_16_without_a_mark_needs_the_flag(tmp_path, saved_as):
+    content = "context,question\nc,q\n".encode(saved_as)
+    assert re.search("line 1: .*--encoding utf-16-le or utf-16-be", refusal(tmp_path, content))
+    assert read(tmp_path, content, saved_as)[0][1:3] == ("q", "c")
 
 
-def test_big5_covers_what_windows_adds(tmp_path):
-    assert read(tmp_path, "context,question\n恒,q".encode("cp950"), "big5")[0][2] == "恒"
+@pytest.mark.parametrize(("text", "flag"), [("一为", "gb18030"), ("Ã©", "cp1252")])
+def test_the_flag_holds_though_the_bytes_are_valid_utf_8(tmp_path, text, flag):
+    content = f"context,question\n{text},q".encode(flag)
+    assert read(tmp_path, content)[0][2] != text
+    assert read(tmp_path, content, flag)[0][2] == text
 
 
-def test_big5_read_as_gb18030_is_warned_of(tmp_path, caplog):
-    read(tmp_path, LAYOUTS["lines"].encode("big5"), "gb18030")
-    assert "needs big5" in caplog.text
+def test_what_the_flag_cannot_decode_is_named_by_its_line(tmp_path):
+    content = "context,question\nc,q\n恒,q".encode("cp950")
+    assert re.search("line 3: not valid big5.*cp950", refusal(tmp_path, content, "big5"))
+    assert read(tmp_path, content, "cp950")[1][2] == "恒"
+
+
+def test_the_flag_is_not_advised_where_a_mark_would_overrule_it(tmp_path):
+    message = refusal(tmp_path, codecs.BOM_UTF8 + b"context,question\n\xff,q")
+    assert "line 2: not valid utf-8" in message and "--encoding" not in message
+
+
+def test_parquet_and_published_files_are_utf_8_whatever_the_flag(tmp_path, monkeypatch):
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), tmp_path / "rows")
+    assert read(tmp_path, (tmp_path / "rows").read_bytes(), "big5") == EXPECTED
+
+    file = PublishedFile("a/dev.json", blob_hash(LAYOUTS["squad"].encode()))
+    monkeypatch.setitem(PUBLISHED, "drcd", {"dev": file})
+    for saved_as in ("utf-8", "big5"):  # the second is the user's own, under the same name
+        path = save(tmp_path, LAYOUTS["squad"].encode(saved_as), "dev.json")
+        assert [question[:4] for question in read_questions([path], "big5")] == EXPECTED
 
 
 def test_a_pipe():
