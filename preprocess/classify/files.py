@@ -24,6 +24,7 @@ from preprocess.files.records import (
     folded,
     mended,
 )
+from preprocess.files.spans import has_spans
 from preprocess.files.tables import find_table
 from preprocess.files.tfrecords import ReadyWindow, are_tfrecords, read_tfrecords
 
@@ -61,7 +62,7 @@ def read_texts(
         names: set[tuple[str, ...]] = set()
 
         def text_of(value: Any, source: str) -> Text:
-            fields = as_object(value, "an example")
+            fields = _with_doccano_label(as_object(value, "an example"), asked)
             names.add(tuple(fields))
             return _text(asked, fields, source)
 
@@ -82,6 +83,19 @@ def read_texts(
 def _from_features(window: ReadyWindow) -> Text:
     number = -1 if window.label_ids is None else window.label_ids[0]
     return Text(window.id, (), str(number) if number >= 0 else None, window.source, window)
+
+
+def _with_doccano_label(fields: Fields, asked: Columns) -> Fields:
+    """Early doccano lists each user's choice, as in "annotations": [{"label": 4, "user": 1}]."""
+    choices = structure_in(fields.get("annotations"))
+    if not isinstance(choices, list) or has_spans(choices):
+        return fields
+    if not all(isinstance(choice, dict) and "label" in choice for choice in choices):
+        return fields
+    if (asked.label or _columns_among(tuple(fields), asked).label) not in (None, "annotations"):
+        return fields
+    labels = list(dict.fromkeys(_spelling(choice["label"], "label") for choice in choices))
+    return {**fields, asked.label or "label": labels}
 
 
 def _text(asked: Columns, fields: Fields, source: str) -> Text:

@@ -4,6 +4,7 @@ import pytest
 
 from mrc_base.errors import UserError
 from preprocess.classify.files import Columns, read_texts
+from tests.preprocess.samples import FAULTS, lines
 
 MRPC = "\ufeffQuality\t#1 ID\t#2 ID\t#1 String\t#2 String\n"
 QQP = "id\tqid1\tqid2\tquestion1\tquestion2\tis_duplicate\n"
@@ -48,6 +49,26 @@ def read(tmp_path, content, **columns):
 )
 def test_layouts(tmp_path, content, expected):
     assert read(tmp_path, content) == expected
+
+
+def test_early_doccano_gives_its_classes():
+    texts = read_texts([FAULTS / "doccano_old_classes.jsonl"], Columns())
+    assert [(text.id, text.label) for text in texts] == [("1", "4"), ("2", "5")]
+
+
+@pytest.mark.parametrize(
+    ("fields", "asked", "label"),
+    [
+        ({"annotations": [{"label": 4, "user": 1}, {"label": 4, "user": 2}]}, None, "4"),
+        ({"annotations": [{"label": "late"}]}, "annotations", "late"),
+        ({"annotations": []}, None, None),
+        ({"annotations": [{"label": 4, "start_offset": 0, "end_offset": 1}]}, None, None),
+        ({"annotations": [{"label": 4}], "category": "x"}, None, "x"),
+        ({"annotations": [{"label": 4}], "stars": 2}, "stars", "2"),
+    ],
+)
+def test_annotations_are_the_label_only_where_they_are_classes(tmp_path, fields, asked, label):
+    assert read(tmp_path, lines({"text": "a", **fields}), label=asked) == [("0", ("a",), label)]
 
 
 def test_named_columns(tmp_path):
