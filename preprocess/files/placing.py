@@ -5,14 +5,37 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Iterable, Iterator, NamedTuple, Tuple
 
 import numpy as np
 
 from tokenizations.runs import run_bounds
-from tokenizations.words import code_points
+from tokenizations.words import code_points, is_mark
+
+Range = Tuple[int, int]
 
 UTF_16 = "counted in UTF-16 units"
+
+# Scripts that show no edges of words: Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese.
+# Korean has spaces, but joins its particles to the word before.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u3005-\u3007\u3040-\u9fff\uac00-\ud7ff\uf900-\ufaff"
+    "\uff66-\uffdc\U00020000-\U0003ffff]"
+)
+_IN_A_NUMBER = re.compile(r"(?<=\d)(?=[.,]?\d)|(?<=\d[.,])(?=\d)")
+_AT_A_HYPHEN = re.compile(r"(?<=\w)(?=-\w)|(?<=\w-)(?=\w)")
+# Where an edge of a match lies, best first. Joined are "twenty|-one" and "5|km".
+_BETWEEN_WORDS, _JOINED, _INSIDE_A_WORD = range(3)
+
+# Each mark as a keyboard has it. One character stands for one, so that offsets hold.
+_AS_TYPED = {
+    **dict.fromkeys(map(ord, "‘’‚‛′ʼ`´"), "'"),
+    **dict.fromkeys(map(ord, "“”„‟″«»「」"), '"'),
+    **dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"), "-"),
+    **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},  # full-width forms
+    ord("。"): ".",
+}
+_DASH = re.compile(r"(?<=\w)\s*-+\s*(?=\w)")
 
 
 class Placement(NamedTuple):
@@ -25,42 +48,120 @@ class Placement(NamedTuple):
 
 
 def place_exactly(context: str, mention: str, offset: int | None) -> Placement | None:
-    """The range leaves out any spaces round the mention."""
+    """The range leaves out any spaces round the mention. An offset that is right is kept."""
     text = mention.strip()
     indent = mention.index(text)
     stated = _stated_start(context, offset)
-    if stated is None:
-        start = context.find(text)
-        repair = "has no offset"
-    elif context.startswith(mention, stated):
-        start, repair = stated + indent, ""
-    else:
-        start, cause = _explain(context, text, stated, indent) or _nearest(context, text, stated)
-        repair = f"is at character {start}, not {offset}{cause}"
-    if start < 0:
+    if stated is not None and context.startswith(mention, stated):
+        return Placement(stated + indent, stated + indent + len(text))
+    explained = None if stated is None else _explain(context, text, stated, indent)
+    if explained:
+        start, cause = explained
+        return Placement(start, start + len(text), f"is at character {start}, not {offset}{cause}")
+    found = _best(context, _occurrences(context, text), stated)
+    if not found:
         return None
-    ambiguous = stated is None and context.find(text, start + 1) >= 0
-    return Placement(start, start + len(text), repair, ambiguous)
+    if stated is None and _fit(context, found.start, found.end) == _INSIDE_A_WORD:
+        fits = (_fit(context, *each) for each in _matches(context, text))
+        if any(fit != _INSIDE_A_WORD for fit in fits):  # "Bank" is "bank", and not "Banker"
+            return None
+    moved = f"is at character {found.start}, not {offset}"
+    return found._replace(repair="has no offset" if stated is None else moved)
 
 
 def place_loosely(context: str, mention: str, offset: int | None) -> Placement | None:
-    spans, difference = _matches(context, mention), "case or spacing"
-    if not spans:
-        spans, difference = _matches_in_any_form(context, mention), "Unicode form"
-    if not spans:
+    """Find a mention that was typed, and not copied."""
+    for difference, ranges in _loose_matches(context, mention):
+        found = _best(context, ranges, _stated_start(context, offset))
+        if found:
+            return found._replace(repair=f"differs from the passage in {difference}")
+    return None
+
+
+def has_whole_word(context: str, text: str) -> bool:
+    """Whether the text occurs, in any case, with no letter or digit joined to it."""
+    return any(
+        not (_is_in_word(context[start - 1 : start]) or _is_in_word(context[end : end + 1]))
+        for start, end in _matches(context, text)
+    )
+
+
+def _best(context: str, ranges: Iterable[Range], stated: int | None) -> Placement | None:
+    """Whole words go before parts of words. Then the nearest wins or, with no offset, the first."""
+    fits = {each: _fit(context, *each) for each in ranges}
+    rivals = [each for each in fits if fits[each] != _INSIDE_A_WORD]
+    if not rivals:
+        anywhere = stated is not None or _UNSPACED.search(context)
+        rivals = [each for each in fits if anywhere or _may_be_meant(context, *each)]
+    if not rivals:
         return None
-    stated = _stated_start(context, offset)
-    start, end = min(spans, key=lambda span: abs(span[0] - (stated or 0)))
-    repair = f"differs from the passage in {difference}"
-    return Placement(start, end, repair, ambiguous=stated is None and len(spans) > 1)
+    if stated is None:
+        return Placement(*min(rivals, key=fits.__getitem__), ambiguous=len(rivals) > 1)
+    return Placement(*min(rivals, key=lambda each: abs(each[0] - (stated or 0))))
 
 
-def _matches(context: str, mention: str) -> list[tuple[int, int]]:
-    pattern = r"\s+".join(map(re.escape, mention.split()))
+def _fit(context: str, start: int, end: int) -> int:
+    return max(_edge(context, start), _edge(context, end))
+
+
+def _edge(context: str, at: int) -> int:
+    before, after = context[at - 1 : at], context[at : at + 1]
+    if _IN_A_NUMBER.match(context, at):
+        return _INSIDE_A_WORD
+    if _is_in_word(before) and _is_in_word(after):
+        return _INSIDE_A_WORD if before.isdigit() == after.isdigit() else _JOINED
+    return _JOINED if _AT_A_HYPHEN.match(context, at) else _BETWEEN_WORDS
+
+
+def _is_in_word(character: str) -> bool:
+    if not character or _UNSPACED.match(character):
+        return False
+    return character.isalnum() or is_mark(character)
+
+
+def _may_be_meant(context: str, start: int, end: int) -> bool:
+    """Most of a word may lack only its affix, as "cat" in "cats". Part of a number is another."""
+    if _IN_A_NUMBER.match(context, start) or _IN_A_NUMBER.match(context, end):
+        return False
+    left, right, size = start, end, end - start
+    while right - left < 2 * size and _edge(context, left) == _INSIDE_A_WORD:
+        left -= 1
+    while right - left < 2 * size and _edge(context, right) == _INSIDE_A_WORD:
+        right += 1
+    return right - left < 2 * size
+
+
+def _occurrences(context: str, text: str) -> Iterator[Range]:
+    start = context.find(text)
+    while start >= 0:
+        yield start, start + len(text)
+        start = context.find(text, start + 1)
+
+
+def _loose_matches(context: str, mention: str) -> Iterator[tuple[str, list[Range]]]:
+    """The matches that each further kind of difference allows."""
+    yield "case or spacing", _matches(context, mention)
+    yield "Unicode form", _matches_in_any_form(context, mention)
+    context, mention = context.translate(_AS_TYPED), mention.translate(_AS_TYPED).strip()
+    bare = mention.lstrip("\"' ").rstrip("\"'.,;:!? ")
+    for text in filter(None, dict.fromkeys([mention, bare])):
+        yield "punctuation", _found(r"\s*-+\s*".join(map(_pattern, _DASH.split(text))), context)
+        yield "punctuation", _matches_in_any_form(context, text)
+
+
+def _matches(context: str, mention: str) -> list[Range]:
+    return _found(_pattern(mention), context)
+
+
+def _pattern(text: str) -> str:
+    return r"\s+".join(map(re.escape, text.split()))
+
+
+def _found(pattern: str, context: str) -> list[Range]:
     return [match.span() for match in re.finditer(pattern, context, re.IGNORECASE)]
 
 
-def _matches_in_any_form(context: str, mention: str) -> list[tuple[int, int]]:
+def _matches_in_any_form(context: str, mention: str) -> list[Range]:
     """An accent may be part of its letter or follow it. No match parts the two."""
     if mention.isascii():
         return []
@@ -69,7 +170,7 @@ def _matches_in_any_form(context: str, mention: str) -> list[tuple[int, int]]:
     return [(origins[a], origins[b]) for a, b in spans if a in origins and b in origins]
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # a passage as it is, and as it would be typed
 def _decomposed(context: str) -> tuple[str, dict[int, int]]:
     """The text in NFD, and where each of its letters begins in `context`."""
     starts = [n for n, letter in enumerate(context) if not (n and unicodedata.combining(letter))]
@@ -93,12 +194,6 @@ def _explain(context: str, text: str, stated: int, indent: int) -> tuple[int, st
             if offsets[start] == offset and context.startswith(text, start):
                 explained.append((start, f" ({cause})"))
     return min(explained, key=lambda found: abs(found[0] - stated), default=None)
-
-
-def _nearest(context: str, text: str, stated: int) -> tuple[int, str]:
-    around = (context.rfind(text, 0, stated + len(text)), context.find(text, stated))
-    starts = [start for start in around if start >= 0]
-    return min(starts, key=lambda start: abs(start - stated), default=-1), ""
 
 
 @lru_cache(maxsize=1)  # a passage's questions come together

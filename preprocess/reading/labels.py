@@ -20,3 +20,15 @@ def placements(question: Question) -> Iterator[Placement]:
                 yield found._replace(repair=repair)
             elif found:
                 yield found._replace(repair=found.repair and f"the answer {found.repair}")
+
+
+def respelled(question: Question) -> list[str]:
+    """Typed answers as their passage spells them, which is all that a model can predict.
+
+    Answers that have an offset, or of which any is in the passage as written, need none.
+    """
+    answers, context = question.answers or (), question.context
+    if any(answer.start is not None or answer.text in context for answer in answers):
+        return []
+    places = (place_loosely(context, each.text, None) for each in answers if each.text.strip())
+    return [context[place.start : place.end] for place in places if place]

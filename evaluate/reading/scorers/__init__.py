@@ -11,6 +11,7 @@ from evaluate.reading.scorers import characters, cmrc, squad
 from evaluate.tally import Tally, ratio
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
+from preprocess.reading.labels import respelled
 
 
 class Grade(NamedTuple):
@@ -35,7 +36,8 @@ class Scorer(NamedTuple):
         """Grade a labelled question. Giving no prediction is wrong even if it has no answer."""
         if prediction is None:
             return Grade(0.0, 0.0)
-        texts = [prediction, *(gold.text for gold in question.answers or ())]
+        golds = [gold.text for gold in question.answers or ()]
+        texts = [prediction, *golds, *respelled(question)]
         composed = [unicodedata.normalize("NFC", text) for text in texts]
         # Slices of one passage share a Unicode form, and are compared as the official scripts do.
         if composed != texts and not all(text in question.context for text in texts):

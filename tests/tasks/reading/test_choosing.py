@@ -163,7 +163,9 @@ def test_an_answer_in_another_unicode_form_is_scored(capsys, tmp_path):
 
 @pytest.mark.parametrize(("answer", "widened", "warned"), [("80", 0, 0), ("8", 1, 1), ("th", 1, 1)])
 def test_widened_labels_are_counted(capsys, tmp_path, answer, widened, warned):
-    row = {"context": "It is the 80 fox.", "question": "Which?", "answers": answer}
+    context = "It is the 80 fox."
+    gold = {"text": answer, "answer_start": context.index(answer)}
+    row = {"context": context, "question": "Which?", "answers": [gold]}
     report, said = preprocess(capsys, tmp_path, write_rows(tmp_path, row), "--task", "squad")
     assert (report["widened"], said.count("lowers the ceiling by 100.00")) == (widened, warned)
 
