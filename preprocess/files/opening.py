@@ -37,7 +37,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
-_NULS = re.compile("\0.?\0", re.DOTALL)
+_NULS = re.compile("(?:[^\0]\0+){3}")
 # The reasons that Python's codecs give when the bytes end inside a character.
 _CUT_SHORT = ("unexpected end of data", "truncated data", "incomplete multibyte sequence")
 

@@ -42,6 +42,10 @@ def test_utf_16_without_a_mark_needs_the_flag(tmp_path, saved_as):
     assert read(tmp_path, content, saved_as)[0][1:3] == ("q", "c")
 
 
+def test_padding_with_nuls_is_no_utf_16(tmp_path):
+    assert read(tmp_path, '{"context": "c\0\0\0\0", "question": "q"}')[0][2] == "c\0\0\0\0"
+
+
 @pytest.mark.parametrize(("text", "flag"), [("一为", "gb18030"), ("Ã©", "cp1252")])
 def test_the_flag_holds_though_the_bytes_are_valid_utf_8(tmp_path, text, flag):
     content = f"context,question\n{text},q".encode(flag)
