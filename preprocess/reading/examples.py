@@ -22,7 +22,8 @@ class Question(NamedTuple):
     """One question on one passage, both exactly as the user wrote them.
 
     `answers` is empty where the question is unanswerable, and None where it has no labels.
-    `source` names the file and record, for messages.
+    `source` names the file and record, for messages. `blank` says that the answer was left blank,
+    which may mean either.
     """
 
     id: str
@@ -30,6 +31,7 @@ class Question(NamedTuple):
     context: str
     answers: tuple[GoldAnswer, ...] | None
     source: str = ""
+    blank: bool = False
 
     @property
     def group(self) -> str:
@@ -43,7 +45,7 @@ class Question(NamedTuple):
         return max(kinds, key=lambda kind: (kinds.count(kind), kind != "no_answer"))
 
 
-def restored(id_: str, text: str, context: str, answers: Any, source: str) -> Question:
+def restored(id_: str, text: str, context: str, answers: Any, source: str, blank: bool) -> Question:
     """A question from its fields, as JSON gives them back."""
     golds = None if answers is None else tuple(map(GoldAnswer._make, answers))
-    return Question(id_, text, context, golds, source)
+    return Question(id_, text, context, golds, source, blank)

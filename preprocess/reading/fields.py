@@ -4,10 +4,23 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
-from preprocess.files.records import as_spelling, folded, wrong_type
+from mrc_base.errors import UserError
+from preprocess.files.records import BadRecord, as_spelling, folded, missing, wrong_type
+
+
+class Columns(NamedTuple):
+    """The names that the user gave. They go before the usual ones."""
+
+    context: str | None = None
+    question: str | None = None
+    answers: str | None = None
+
+
+UNNAMED = Columns()
 
 
 class QuestionKeys(NamedTuple):
@@ -30,6 +43,7 @@ _SYNONYMS = {
     "answer_start": "answer_start answers.answer_start answer_starts start start_char",
     "is_impossible": "is_impossible impossible unanswerable",
 }
+_FLAGS = {"context": "--text_columns", "question": "--text_columns", "answers": "--label_column"}
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
@@ -39,19 +53,74 @@ _NO_NUMBER = {"", "nan", "na", "n/a", "<na>", "null", "none"}
 _THOUSANDS = re.compile(r"[.,]\d{3}$")
 
 
+def named_columns(text_columns: Sequence[str], label_column: str | None) -> Columns:
+    """The passage comes first and then the question, unless a usual name shows the reverse."""
+    if len(text_columns) > 2:
+        raise UserError(
+            "--text_columns takes the passage's column and then the question's, "
+            f"not {len(text_columns)} columns"
+        )
+    context, question = [*text_columns, "", ""][:2]
+    usual = keys_among((context, question))
+    if usual.question == context or folded(question) in ("context", "passage"):
+        context, question = question, context
+    columns = Columns(context or None, question or None, label_column)
+    named = [name for name in columns if name]
+    if len(set(named)) < len(named):
+        raise UserError(
+            "--text_columns and --label_column name one column twice. The passage, the question "
+            "and the answer each need their own."
+        )
+    return columns
+
+
 @lru_cache(maxsize=256)
-def keys_among(names: tuple[str, ...]) -> QuestionKeys:
-    by_folded = {folded(name): name for name in names}
+def keys_among(names: tuple[str, ...], columns: Columns = UNNAMED) -> QuestionKeys:
+    named = _named_among(names, columns)
+    by_folded = {folded(name): name for name in names if name not in named.values()}
 
     def first_of(synonyms: str) -> str | None:
         return next(filter(None, (by_folded.get(folded(word)) for word in synonyms.split())), None)
 
-    keys = QuestionKeys(**{field: first_of(synonyms) for field, synonyms in _SYNONYMS.items()})
+    keys = QuestionKeys(**{x: named.get(x) or first_of(words) for x, words in _SYNONYMS.items()})
     # Flattened SQuAD keeps the answer's own two keys, text and answer_start, beside the context.
     text = first_of("text")
     if keys.answer_start and not keys.answers and text != keys.context:
         return keys._replace(answers=text)
     return keys
+
+
+@lru_cache(maxsize=256)
+def substitutes(names: tuple[str, ...], columns: Columns) -> tuple[str, ...]:
+    """Describe each usual name that is read in place of a named one. A likely typo is refused.
+
+    A model remembers its columns, and one run may mix a user's table with a published file.
+    """
+    keys, named = keys_among(names, columns), _named_among(names, columns)
+    found = []
+    for field, name in zip(columns._fields, columns):
+        usual = getattr(keys, field)
+        if name and usual and field not in named:
+            for close in get_close_matches(name, [x for x in names if x not in keys], 1, 0.8):
+                raise BadRecord(f"has no {name!r}, which {_FLAGS[field]} names. Is it {close!r}?")
+            found.append(f"no {name!r}, which {_FLAGS[field]} names, so {usual!r} is read")
+    return tuple(found)
+
+
+def missing_text(field: str, names: Sequence[str], columns: Columns) -> str:
+    """The message for a record that lacks its passage or its question."""
+    return (
+        f"{missing(getattr(columns, field) or field, names)}. Name other columns with "
+        "--text_columns PASSAGE QUESTION and --label_column ANSWER."
+    )
+
+
+def _named_among(names: tuple[str, ...], columns: Columns) -> dict[str, str]:
+    """The record's own spelling of each named column that it has, by field."""
+    known = {**{folded(name): name for name in names}, **{name: name for name in names}}
+    asked = {field: name for field, name in zip(columns._fields, columns) if name}
+    found = {x: known.get(name) or known.get(folded(name) or name) for x, name in asked.items()}
+    return {field: name for field, name in found.items() if name}
 
 
 def as_offset(value: Any) -> int | None:

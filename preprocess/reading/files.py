@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Sequence
 
 from mrc_base.files import PathLike
@@ -12,23 +12,29 @@ from preprocess.files.annotations import accepted
 from preprocess.files.examples import read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
 from preprocess.reading.examples import Question
+from preprocess.reading.fields import UNNAMED, Columns
 from preprocess.reading.nesting import questions_in
 from preprocess.reading.tables import records_of_bare_questions, table_records
 
 
 def read_questions(
-    paths: Sequence[PathLike], encoding: str | None = None, *, needs_passages: bool = True
+    paths: Sequence[PathLike],
+    encoding: str | None = None,
+    *,
+    columns: Columns = UNNAMED,
+    needs_passages: bool = True,
 ) -> list[Question]:
     """Read the files in order. Ids come back unique, and equal passages share one string.
 
-    `encoding` is for those of the files that are not in UTF-8 or UTF-16. Unless it
+    `encoding` is that of the files without a byte-order mark, in place of UTF-8. Unless it
     `needs_passages`, a question without one gets an empty one.
     """
     passages: dict[str, str] = {}
-    other_text = table_records if needs_passages else records_of_bare_questions
+    other_text = partial(table_records if needs_passages else records_of_bare_questions, columns)
 
     def in_file(file: DataFile) -> list[Question]:
-        return questions_in(accepted(records_in(file, other_text)), passages, needs_passages)
+        records = accepted(records_in(file, other_text), columns)
+        return questions_in(records, passages, columns, needs_passages)
 
     questions = read_examples(paths, encoding, in_file, "questions")
     _make_up_ids(questions)

@@ -23,7 +23,15 @@ from preprocess.files.records import (
 from preprocess.files.spans import DOUBTFUL, spans_in
 from preprocess.reading.answers import are_placeholders, as_verdict, read_answers, with_mrqa_spans
 from preprocess.reading.examples import UNKNOWN, VERDICTS, GoldAnswer, Question
-from preprocess.reading.fields import QuestionKeys, as_flag, keys_among
+from preprocess.reading.fields import (
+    Columns,
+    QuestionKeys,
+    as_flag,
+    keys_among,
+    missing_text,
+    substitutes,
+)
+from preprocess.reading.no_answer import are_markers, without_markers
 
 _UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
 _EMPTY = "questions whose text or passage is empty"
@@ -35,20 +43,25 @@ _BORROWED = "questions with no 'answers' field, whose other marked spans, or non
 _FILLED = "questions taken as unlabelled, with no span but a {!r}; if it answers, name it 'answer'"
 _SPELLED_OUT = "questions whose yes or no is taken as a verdict, though the passage has that word"
 _PLACEHOLDERS = "questions taken as unlabelled, since their answers are placeholders"
+_POSSIBLE_BUT_BLANK = "questions taken as unlabelled, being marked possible with a blank answer"
+_MARKED = "questions taken to have no answer, as theirs is a marker such as N/A or CANNOTANSWER"
+_AMBIGUOUS_MARKER = (
+    "questions taken as unlabelled, as the answer {!r} is ambiguous: it may mean no answer, but is "
+    "also a word of the passage; settle it with 'is_impossible' or 'answer_start'"
+)
 _JOINED = "rows whose answers join those of an earlier row with the same id, passage and question"
 _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
 
 
 def questions_in(
-    records: Iterable[Record], passages: dict[str, str], needs_passages: bool
+    records: Iterable[Record], passages: dict[str, str], columns: Columns, needs_passages: bool
 ) -> list[Question]:
     """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
-    finder = _Finder(passages, needs_passages)
+    finder = _Finder(passages, columns, needs_passages)
     questions = [question for place, value in records for question in finder.find(value, place, "")]
     questions = finder.settled(questions)
-    unlabelled = [question.source for question in questions if question.answers is None]
-    if len(unlabelled) < len(questions):
-        warn_of(_UNLABELLED, unlabelled)
+    if len(finder.without_field) < len(questions):
+        warn_of(_UNLABELLED, finder.without_field)
     for oddity, sources in finder.oddities.items():
         warn_of(oddity, list(dict.fromkeys(sources)))
     return _with_rows_joined(questions)
@@ -68,7 +81,8 @@ def _with_rows_joined(questions: list[Question]) -> list[Question]:
             kept.append(question)
         else:
             answers = (*(kept[place].answers or ()), *(question.answers or ()))
-            kept[place] = kept[place]._replace(answers=answers)
+            blank = kept[place].blank and question.blank
+            kept[place] = kept[place]._replace(answers=answers, blank=blank)
             joined.append(question.source)
     warn_of(_JOINED, joined)
     return kept
@@ -77,8 +91,9 @@ def _with_rows_joined(questions: list[Question]) -> list[Question]:
 class _Finder:
     """Walks records, and notes what is odd in them so that each oddity is told once."""
 
-    def __init__(self, passages: dict[str, str], needs_passages: bool) -> None:
-        self.passages, self.needs_passages = passages, needs_passages
+    def __init__(self, passages: dict[str, str], columns: Columns, needs_passages: bool) -> None:
+        self.passages, self.columns, self.needs_passages = passages, columns, needs_passages
+        self.without_field: list[str] = []
         self.oddities: dict[str, list[str]] = defaultdict(list)
 
     def find(
@@ -119,7 +134,7 @@ class _Finder:
     def _find_in_object(
         self, node: Fields, place: str, path: str, source: str
     ) -> Iterator[Question]:
-        keys = keys_among(tuple(node))
+        keys = keys_among(tuple(node), self.columns)
         if keys.question in node and "qas" not in node:
             yield self._question(node, self._passage(node, keys, source), source)
             return
@@ -129,8 +144,13 @@ class _Finder:
                 inner_path = f"{path}.{key}" if path else key
                 yield from self._find_in_each(as_list(node[key], key), place, inner_path, context)
                 return
-        if list(node) != ["header"]:  # MRQA's first line
-            raise BadRecord(missing(_expected_key(keys, path), node))
+        if list(node) == ["header"]:  # MRQA's first line
+            return
+        expected = _expected_key(keys, path)
+        if expected == "question":
+            raise BadRecord(missing_text(expected, list(node), self.columns))
+        advice = ". For flat rows, name the fields with --text_columns PASSAGE QUESTION."
+        raise BadRecord(missing(expected, node) + (advice if expected == "data" else ""))
 
     def _find_in_each(
         self, nodes: list[Any], place: str, path: str, context: str | None = None
@@ -141,7 +161,7 @@ class _Finder:
     def _passage(self, node: Fields, keys: QuestionKeys, source: str) -> str:
         if not self.needs_passages and node.get(keys.context) is None:
             return ""
-        context = _required_text(node, keys.context, "context")
+        context = self._required_text(node, keys.context, "context")
         if len(context) > limits.MAX_PASSAGE_CHARACTERS:
             raise BadRecord(
                 f"the passage has {len(context):,} characters, and the limit is "
@@ -155,8 +175,10 @@ class _Finder:
         return self.passages[context]
 
     def _question(self, node: Fields, context: str, source: str) -> Question:
-        keys = keys_among(tuple(node))
-        text = _required_text(node, keys.question, "question")
+        keys = keys_among(tuple(node), self.columns)
+        for substitute in substitutes(tuple(node), self.columns):
+            self.oddities[f"questions with {substitute}"].append(source)
+        text = self._required_text(node, keys.question, "question")
         if not text.strip() or (self.needs_passages and (not context or context.isspace())):
             self.oddities[_EMPTY].append(source)
         given_id = as_spelling(node.get(keys.id), "id")
@@ -168,7 +190,13 @@ class _Finder:
             self.oddities[_HALF_A_PAIR].append(source)
             given_id, text = mended(given_id), mended(text)
             answers = answers and tuple(GoldAnswer(mended(old.text), old.start) for old in answers)
-        return Question(given_id, text, context, answers, source)
+        blank = answers == () and _is_blank(node, keys)
+        return Question(given_id, text, context, answers, source, blank)
+
+    def _required_text(self, node: Fields, key: str | None, field: str) -> str:
+        if key not in node:
+            raise BadRecord(missing_text(field, list(node), self.columns))
+        return as_text(node[key], field)
 
     def _answers(
         self, node: Fields, keys: QuestionKeys, context: str, source: str
@@ -195,15 +223,41 @@ class _Finder:
             if some_left_out:
                 self.oddities[_STRAY_SPAN].append(source)
         impossible = as_flag(node.get(keys.is_impossible), "is_impossible")
+        written = answers
+        if "detected_answers" not in node:  # MRQA's texts have no offsets, but all are spans
+            answers = without_markers(answers, context)
+        if written and not answers:
+            self.oddities[_MARKED].append(source)
+        if are_markers(answers, context) and impossible is not False:
+            if impossible:
+                return ()
+            self.oddities[_AMBIGUOUS_MARKER.format(answers[0].text)].append(source)
+            return None
         if impossible:
             if answers:
                 self.oddities[_IMPOSSIBLE_BUT_ANSWERED].append(source)
             return tuple(answers)
-        if not answers and stated is None and spans is None:
+        if not written and stated is None and spans is None:
+            self.without_field.append(source)
             return None
-        if not answers and impossible is False:
+        if not written and impossible is False:
+            if _is_blank(node, keys):
+                self.oddities[_POSSIBLE_BUT_BLANK].append(source)
+                return None
             self.oddities[_POSSIBLE_BUT_UNANSWERED].append(source)
         return tuple(answers)
+
+
+def _is_blank(node: Fields, keys: QuestionKeys) -> bool:
+    """Whether the answer is empty text, and nothing else says that the question has none."""
+    stated = node.get(keys.answers)
+    return (
+        isinstance(stated, str)
+        and not stated.strip()
+        and not as_flag(node.get(keys.is_impossible), "is_impossible")
+        and node.get(keys.answer_start) not in (-1, "-1")
+        and ANNOTATED not in node
+    )
 
 
 def _filled_control(node: Fields, keys: QuestionKeys) -> str | None:
@@ -219,12 +273,6 @@ def _has_surrogate(text: str) -> bool:
     except UnicodeEncodeError:
         return True
     return False
-
-
-def _required_text(node: Fields, key: str | None, field: str) -> str:
-    if key not in node:
-        raise BadRecord(missing(field, node))
-    return as_text(node[key], field)
 
 
 def _expected_key(keys: QuestionKeys, path: str) -> str:

@@ -9,7 +9,9 @@ import numpy as np
 
 from preprocess.reading.build import build_windows
 from preprocess.reading.examples import Question, restored
+from preprocess.reading.fields import UNNAMED, Columns
 from preprocess.reading.files import read_questions
+from preprocess.reading.no_answer import with_blanks_resolved
 from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import Draw
 from preprocess.windows.shape import WindowShape
@@ -143,10 +145,12 @@ def load_store(
     shape: WindowShape,
     unanswerable: bool,
     yes_no: bool = False,
+    columns: Columns = UNNAMED,
 ) -> WindowStore:
     def build() -> Built:
-        questions = source.chosen(read_questions(source.paths, source.encoding))
+        whole = read_questions(source.paths, source.encoding, columns=columns)
+        questions = source.chosen(with_blanks_resolved(whole, unanswerable))
         return build_windows(questions, tokenizer, shape, source.training, unanswerable, yes_no)
 
-    key = ["reading", astuple(shape), unanswerable, yes_no]
+    key = ["reading", astuple(shape), unanswerable, yes_no, columns]
     return WindowStore(cached(source, tokenizer, key, build, restored), shape, tokenizer.template)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, ClassVar, Mapping, Sequence
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from mrc_base.log import log
 from preprocess.reading import negatives
 from preprocess.reading.dumps import write_npy
 from preprocess.reading.examples import Question
+from preprocess.reading.fields import named_columns
 from preprocess.reading.files import read_questions
+from preprocess.reading.no_answer import with_blanks_resolved
 from preprocess.reading.store import WindowStore, build_store, load_store
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.parts import folded
@@ -43,8 +45,14 @@ class ReadingData(Data[WindowStore]):
     unanswerable: bool
     yes_no: bool
 
+    needs_passages: ClassVar[bool] = True
+
     def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Question]:
-        return read_questions(files, settings.encoding)
+        columns = named_columns(settings.text_columns, settings.label_column)
+        questions = read_questions(
+            files, settings.encoding, columns=columns, needs_passages=self.needs_passages
+        )
+        return with_blanks_resolved(questions, self.unanswerable)
 
     def windows_of(
         self, examples: Sequence[Question], tokenizer: Tokenizer, settings: Settings
@@ -75,11 +83,14 @@ class ReadingData(Data[WindowStore]):
         fold: int | None = None,
     ) -> WindowStore:
         source = source_of(files, settings, split, fold)
+        columns = named_columns(settings.text_columns, settings.label_column)
         store = load_store(
-            source, tokenizer, window_shape(settings), self.unanswerable, self.yes_no
+            source, tokenizer, window_shape(settings), self.unanswerable, self.yes_no, columns
         )
         if source.training and not len(store):
             mends = "".join(f". {each}" for each in unlearnt_kinds(store.examples, self._kinds))
+            if not any(each.blank or each.answers is not None for each in store.examples):
+                mends += ". If the answers are under another name, give it with --label_column."
             raise UserError(f"{source}: no question has an answer to train on{mends}")
         if settings.strict:
             store.faults.refuse("question")
