@@ -195,6 +195,7 @@ def _on_sample(settings: Settings) -> Settings:
     return replace(
         settings,
         sample=True,
+        encoding=None,  # the sample is UTF-8, whatever the user's own files are
         train_file=(str(train),),
         dev_file=(str(dev),) if _has_own_files(settings, "dev") else (),
         bert_config_file=str(folder / "config.json"),

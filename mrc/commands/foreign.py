@@ -148,11 +148,13 @@ class _Translation:
     def _predict_file(self) -> None:
         if "predict_file" not in self.theirs:
             return
+        from preprocess.reading.fields import named_columns
         from preprocess.reading.files import read_questions
 
         typed, path = self._typed("predict_file"), self._parsed("predict_file", values.path)
+        columns = named_columns(self.ours.get("text_columns", ()), self.ours.get("label_column"))
         with held_warnings():  # they are shown when the file is read for use
-            questions = read_questions([path], self.ours.get("encoding"))
+            questions = read_questions([path], self.ours.get("encoding"), columns=columns)
         if any(question.answers for question in questions):
             self._set(typed, "dev_file", path, "see seed_N/predictions.json in the run folder")
         else:

@@ -98,7 +98,7 @@ def description_of(model: TrainedModel) -> list[Any]:
     return [__version__, WINDOWS_IN_SHARD, model.saved_settings(), *files]
 
 
-def content_of(value: Any, ignored: Container[str] = ("source",)) -> Any:
+def content_of(value: Any, ignored: Container[str] = ("source", "blank")) -> Any:
     """An example as it was read, without the name of its file, which may move."""
     if hasattr(value, "_fields"):
         return [content_of(x) for name, x in zip(value._fields, value) if name not in ignored]

@@ -31,7 +31,7 @@ class DataSettings:
     data_dir: str = _path("where `download` put the published files", "data")
     cache_dir: str | None = _path("where features are kept", on_default="under ~/.cache/run-mrc")
     encoding: str | None = setting(
-        None, str, "of files that are not Unicode: gb18030, big5", free=True
+        None, str, "of files without a byte-order mark, if not UTF-8: gb18030, big5", free=True
     )
     strict: bool = setting(False, values.boolean, "stop at a label that needs repair", free=True)
     max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
@@ -86,9 +86,12 @@ class DataSettings:
         saved=True,
     )
     text_columns: Sequence[str] = setting(
-        (), str, "classify, ner: one column, or a pair to classify", saved=True
+        (),
+        str,
+        "the passage's column and the question's; classify: one or a pair; ner: the words'",
+        saved=True,
     )
-    label_column: str | None = setting(None, str, "classify, ner: the column of labels", saved=True)
+    label_column: str | None = setting(None, str, "the column of answers or labels", saved=True)
     max_predictions_per_seq: int = setting(
         20, values.count, "pretrain: most masks in a window", saved=True, fixed_by_training=True
     )

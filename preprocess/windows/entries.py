@@ -16,7 +16,7 @@ from preprocess.windows.dumps import write_array
 from preprocess.windows.findings import Faults
 from preprocess.windows.store import Built
 
-FORMAT = 4  # part of an entry's name: raise it when the same input would give another entry
+FORMAT = 5  # part of an entry's name: raise it when the same input would give another entry
 
 _SUMMARY, _CHECKSUMS = "summary.json", "checksums.json"
 

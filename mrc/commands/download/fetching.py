@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from typing import Iterator
@@ -14,6 +13,7 @@ from tqdm import tqdm
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path
 from mrc_base.log import log
+from preprocess.published import blob_hash
 
 PATIENCE_SECONDS = 60
 _BLOCK_BYTES = 1 << 16
@@ -32,11 +32,6 @@ def fetch(url: str, target: Path, expected_hash: str) -> None:
         raise UserError(
             f"{target}: cannot be stored: {error.strerror}. Choose another --data_dir."
         ) from None
-
-
-def blob_hash(content: bytes) -> str:
-    """Hash as git does, so that anyone can check our pins against the publisher's repository."""
-    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def _verified_content(url: str, expected_hash: str) -> bytes:

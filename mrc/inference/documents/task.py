@@ -19,7 +19,6 @@ from mrc.tasks.signature import Outputs
 from mrc.tasks.task import Tuned
 from preprocess.files.records import warn_of
 from preprocess.reading.examples import Question
-from preprocess.reading.files import read_questions
 from preprocess.reading.store import WindowStore
 from preprocess.windows.features import Draw, Features
 from tokenizations.tokenizer import Tokenizer
@@ -63,9 +62,7 @@ class _Windows(Features):
 
 
 class _DocumentsData(ReadingData):
-    def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Question]:
-        """They become examples through `search_for`."""
-        return read_questions(files, settings.encoding, needs_passages=False)
+    needs_passages = False  # its questions become examples through `search_for`
 
     def windows_of(self, examples: Sequence[Any], tokenizer: Tokenizer, settings: Settings) -> Any:
         questions = questions_of({each.id: each.hits.request for each in examples})

@@ -9,6 +9,7 @@ from evaluate.reading.language import language_of
 from evaluate.reading.scorers import SCORERS
 from mrc_base.log import log
 from preprocess.reading.examples import Question
+from preprocess.reading.no_answer import refuse_ambiguous_blanks
 
 # Those that suit each language, the usual one first.
 _SCORERS = {
@@ -31,6 +32,8 @@ _KINDS = {"unanswerable": "have no answer", "yes_no": "are answered by yes or no
 
 def choose(questions: Sequence[Question], given: Mapping[str, Any]) -> dict[str, Any]:
     """The language, the scorer and the kinds of answer. What the user has `given` stands."""
+    if "unanswerable" not in given:
+        refuse_ambiguous_blanks(questions)
     # Mixed text needs what text without spaces does: a multilingual model, and no count of words.
     language = given.get("language") or language_of(questions) or "unspaced"
     common = _common_kinds(questions)

@@ -17,7 +17,7 @@ from mrc_base.errors import UserError
 from preprocess.windows.cache import growing_entry
 
 _EXAMPLES_AT_ONCE = 1000
-_UNSEEN = ("source", "answers", "label")  # so a mended label costs no new pass
+_UNSEEN = ("source", "answers", "blank", "label")  # so a mended label costs no new pass
 
 
 class Teacher(NamedTuple):

@@ -67,7 +67,7 @@ def test_scores_and_order_are_the_librarys(tmp_path):
         ("a.txt", lambda text: text.encode("utf-8-sig")),
         ("a.TXT", lambda text: text.encode("utf-16")),
         ("a.md", lambda text: text.encode("big5")),
-        ("a.md.gz", lambda text: gzip.compress(text.encode())),
+        ("a.md.gz", lambda text: gzip.compress(text.encode("big5"))),
     ],
 )
 def test_a_file_gives_the_same_range_however_it_was_saved(tmp_path, name, saved):
