@@ -6,6 +6,7 @@ import re
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterator, Mapping, NamedTuple, Sequence
+from urllib.parse import urlsplit
 
 from mrc_base.errors import UserError
 from mrc_base.files import read_json, write_json
@@ -123,6 +124,8 @@ def _explained(source: _Source) -> Iterator[None]:
         yield
     except Exception as error:  # the hub's errors share no base class from release to release
         response = getattr(error, "response", None)
+        if response is None:  # a download that is refused is reported as a file not in the cache
+            response = getattr(error.__cause__, "response", None)
         status = getattr(response, "status_code", None)
         code = getattr(response, "headers", {}).get("X-Error-Code")
         if code == "GatedRepo":
@@ -134,7 +137,14 @@ def _explained(source: _Source) -> Iterator[None]:
             raise UserError(
                 f"{name}: {repository} has no branch, tag or commit {revision or 'main'!r}"
             ) from None
-        if status in (401, 403, 404):
+        if status == 403:
+            host = urlsplit(str(getattr(response, "url", ""))).hostname or "the hub"
+            raise UserError(
+                f"{name}: is not a folder here, and {host} refused access to it (HTTP 403). A "
+                "mirror or proxy may not offer this model, or HF_TOKEN may lack the right to read "
+                "it. Set HF_ENDPOINT to a hub that has it, or give a folder."
+            ) from None
+        if status in (401, 404):
             raise UserError(
                 f"{name}: is neither a folder here nor a model on the hub (HTTP {status}). "
                 "Check the spelling; a private model needs HF_TOKEN."

@@ -28,6 +28,7 @@ MODELS = {
     "old": {**SMALL, "pytorch_model.bin": "p"},
     "bare": SMALL,
     "gated": SMALL,
+    "withheld": SMALL,
 }
 SCRIPT = """
 import sys
@@ -54,7 +55,9 @@ class Hub(BaseHTTPRequestHandler):
         is_file = rest[:1] == ["resolve"]
         body = (files[rest[-1]] if is_file else json.dumps(listing)).encode()
         commit = revision if revision in COMMITS.values() else self.server.commits.get(revision, "")
-        if not commit or (name == "gated" and is_file):
+        if name == "forbidden" or (name == "withheld" and is_file):
+            self.send_response(403)
+        elif not commit or (name == "gated" and is_file):
             self.send_response(403 if name == "gated" else 404)
             self.send_header("X-Error-Code", "GatedRepo" if is_file else "RevisionNotFound")
         else:
@@ -119,6 +122,13 @@ def test_a_revision_is_pinned_and_a_gate_is_named(hub, find):
     assert gated.startswith("us/gated: is a gated model. Accept its terms")
     hub.requests.clear()
     assert (find("both@v2"), hub.requests) == ([pinned], [])
+
+
+def test_a_mirror_that_refuses_a_model_or_its_files_is_named(find):
+    messages = find("forbidden", "withheld")
+    assert len(messages) == 2
+    for message in messages:
+        assert "127.0.0.1 refused access to it (HTTP 403)" in message and "spelling" not in message
 
 
 @pytest.mark.main_stack
