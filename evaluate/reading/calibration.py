@@ -7,7 +7,7 @@ from typing import Sequence
 import numpy as np
 
 from evaluate.reading.scorers import Scorer, labelled
-from evaluate.reading.spans import Decoded
+from evaluate.reading.spans import CANDIDATES, Decoded
 from preprocess.reading.examples import Question
 
 BINS = 10
@@ -23,7 +23,7 @@ def calibrate(
     For `ece_after`, each passage's questions get the temperature that fits all the others.
     """
     questions = labelled(questions)
-    lists = [decoded.ranked(question.id, threshold) for question in questions]
+    lists = [decoded.ranked(question.id, threshold)[:CANDIDATES] for question in questions]
     right = np.array(
         [scorer.grade(each, spans[0].text).em for each, spans in zip(questions, lists)]
     )

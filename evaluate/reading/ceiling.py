@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from evaluate.reading.edges import corrected_edges
 from evaluate.reading.scorers import Scorer, score
 from preprocess.reading.examples import NO, YES, Question
 from preprocess.reading.store import WindowStore
@@ -35,11 +36,12 @@ def spoilt_by_widening(store: WindowStore, scorer: Scorer) -> list[tuple[Questio
 
 
 def _labels_as_text(store: WindowStore, max_ans_length: int) -> dict[str, str]:
-    questions = store.examples
-    return {
-        questions[index].id: questions[index].context[start:end]
-        for index, start, end in _reachable_labels(store, max_ans_length).tolist()
-    }
+    questions, texts = store.examples, {}
+    for index, *label in _reachable_labels(store, max_ans_length).tolist():
+        question = questions[index]
+        start, end = corrected_edges(question.context, *label)
+        texts[question.id] = question.context[start:end]
+    return texts
 
 
 def _reachable_labels(store: WindowStore, max_ans_length: int) -> np.ndarray:

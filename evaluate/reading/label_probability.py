@@ -5,10 +5,12 @@ An n-best list would not do: it gives 0 to every label that it lacks, and those 
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Iterator, Sequence, Tuple
 
 import numpy as np
 
+from evaluate.reading.edges import corrected_edges
 from evaluate.reading.search import Window
 from preprocess.reading.examples import UNKNOWN, VERDICTS, Question
 from preprocess.reading.labels import placements
@@ -22,12 +24,11 @@ def label_probability(
     """The sum over its gold answers. `threshold` is None for a model that cannot decline.
 
     Spans of any length count. One that lies in several windows counts where it scores highest.
+    The logits must be finite.
     """
     golds = question.answers or (UNKNOWN,)
     windows = [_scaled(window, temperature) for window in windows]
     with_text = [window for window in windows if window.owned]
-    if not all(np.isfinite(w.logits).all() and np.isfinite(w.verdicts).all() for w in windows):
-        return 0.0
     others = dict(zip(VERDICTS, np.max([w.verdicts for w in with_text], 0) if with_text else ()))
     if threshold is not None:
         others[UNKNOWN] = min(w.logits[0].sum() for w in windows) - threshold / temperature
@@ -66,14 +67,19 @@ def _gold_spans(question: Question, windows: Sequence[Window]) -> list[float]:
         logits, owned = window.logits[window.owned.start :], len(window.owned)
         inside = places[(places[:, 0] >= starts[0]) & (places[:, 1] <= ends[-1])]
         for start, end in inside.tolist():
-            first, last = np.searchsorted(ends, start, "right"), np.searchsorted(starts, end) - 1
-            if first >= owned or first > last:
-                continue
-            span = int(starts[first]), int(ends[last])
-            # A label is widened to whole tokens, as in training. Its text elsewhere must fit them.
-            covered = question.context[span[0] : span[1]].strip()
-            if (start, end) in labelled or covered == question.context[start:end]:
-                best[span] = max(best.get(span, -np.inf), logits[first, 0] + logits[last, 1])
+            tokens = (
+                int(np.searchsorted(ends, start, "right")),
+                int(np.searchsorted(starts, end) - 1),
+            )
+            # A token more or less may give the same answer, once its edges are corrected.
+            for first, last in product(*(range(token - 1, token + 2) for token in tokens)):
+                if not (0 <= first < owned and first <= last < len(ends)):
+                    continue
+                span = int(starts[first]), int(ends[last])
+                # A label is widened to whole tokens, as in training. Its text elsewhere must fit.
+                is_label = (first, last) == tokens and (start, end) in labelled
+                if is_label or corrected_edges(question.context, *span) == (start, end):
+                    best[span] = max(best.get(span, -np.inf), logits[first, 0] + logits[last, 1])
     return list(best.values())
 
 

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from evaluate.reading.edges import corrected_edges
 from evaluate.reading.search import Window, ranked_spans
 from mrc_base.errors import UserError
-from mrc_base.log import log
 from preprocess.reading.examples import VERDICTS
 from preprocess.reading.store import WindowStore
 
+# So many of the best answers share a probability of 1, however many are listed. The temperatures
+# that are stored with models were fitted to this number.
+CANDIDATES = 20
 _HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
 _WINDOWS_AT_ONCE = 32  # in a passage that repeats itself, the search goes through most spans
 
@@ -43,6 +47,7 @@ class Reading(NamedTuple):
     id: str
     context: str
     windows: list[Window]
+    passage_starts: Sequence[int] = (0,)  # if `context` is several passages, end to end
 
 
 @dataclass
@@ -65,7 +70,10 @@ class Decoded:
         return {**self.best_texts, **declined}
 
     def ranked(self, key: str, threshold: float = 0.0) -> list[Found]:
-        """A question's list, led by its prediction: the threshold handicaps the empty answer."""
+        """A question's candidates, and more if `n_best` asks for more.
+
+        The prediction leads them: the threshold handicaps the empty answer.
+        """
         found = self.found[key]
         if key not in self.null_scores:
             return found
@@ -73,15 +81,21 @@ class Decoded:
         ahead = max(1, sum(span.score >= empty.score for span in found))
         # Decided as `answers` does: at a threshold that equals some score, rounding matters.
         place = 0 if self.no_answer_scores[key] > threshold else ahead
-        return [*found[:place], empty, *found[place:]][: self.n_best]
+        return [*found[:place], empty, *found[place:]][: max(self.n_best, CANDIDATES)]
 
     def nbest(self, threshold: float = 0.0, temperature: float = 1.0) -> dict[str, list[Span]]:
+        lists = self.candidates({"no_answer_threshold": threshold, "temperature": temperature})
+        return {key: spans[: self.n_best] for key, spans in lists.items()}
+
+    def candidates(self, tuned: Mapping[str, float]) -> dict[str, list[Span]]:
+        """Each question's `ranked` list with its probabilities, for a vote."""
+        threshold, temperature = (
+            tuned.get("no_answer_threshold", 0.0),
+            tuned.get("temperature", 1.0),
+        )
         return {
             key: _with_probabilities(self.ranked(key, threshold), temperature) for key in self.found
         }
-
-    def tuned_nbest(self, tuned: Mapping[str, float]) -> dict[str, list[Span]]:
-        return self.nbest(tuned.get("no_answer_threshold", 0.0), tuned.get("temperature", 1.0))
 
 
 def nbest_json(nbest: Mapping[str, Sequence[Span]]) -> dict[str, list[dict[str, Any]]]:
@@ -116,14 +130,16 @@ def decode_readings(
         raise UserError(
             f"n_best and max_ans_length must be at least 1, not {n_best} and {max_ans_length}"
         )
-    decoded = Decoded(n_best)
-    not_finite = []
-    for key, context, windows in readings:
+    decoded, count = Decoded(n_best), max(n_best, CANDIDATES)
+    for reading in readings:
+        key, windows = reading.id, reading.windows
         if not all(np.isfinite(w.logits).all() and np.isfinite(w.verdicts).all() for w in windows):
-            not_finite.append(key)
-            windows = [_made_finite(window) for window in windows]
-        spans = _distinct_spans(context, windows, n_best, max_ans_length)
-        found = _best_of([*spans, *_verdicts(windows)], n_best)
+            raise UserError(
+                f"the logits of question {key!r} hold NaN or infinity. The model has diverged, "
+                "or overflows at this precision."
+            )
+        spans = _distinct_spans(reading, count, max_ans_length)
+        found = _best_of([*spans, *_verdicts(windows)], count)
         null_score = _null_score(windows)
         if unanswerable:
             decoded.null_scores[key] = null_score
@@ -132,14 +148,6 @@ def decode_readings(
             found = [Found("", 0, 0, null_score)]
         decoded.found[key] = found
         decoded.best_texts[key] = found[0].text if found else ""
-    if not_finite:
-        log.warning(
-            "the logits of %d of %d questions (the first is %r) hold NaN or infinity, so their "
-            "answers mean little. The model has diverged, or overflows at this precision.",
-            len(not_finite),
-            len(decoded.found),
-            not_finite[0],
-        )
     return decoded
 
 
@@ -163,14 +171,6 @@ def _window(store: WindowStore, index: int, logits: np.ndarray) -> Window:
     return Window(logits[:length], owned, offsets)
 
 
-def _made_finite(window: Window) -> Window:
-    logits, verdicts = (
-        np.nan_to_num(each.astype(np.float64), nan=-_HUGE, posinf=_HUGE, neginf=-_HUGE)
-        for each in (window.logits, window.verdicts)
-    )
-    return window._replace(logits=logits, verdicts=verdicts)
-
-
 def _verdicts(windows: list[Window]) -> Iterator[Found]:
     """Yes and no in each window that has text. Like a span, each counts where it scores highest."""
     for window in windows:
@@ -184,10 +184,10 @@ def _null_score(windows: list[Window]) -> float:
     return min((sum(window.logits[0].tolist()) for window in windows), default=0.0)
 
 
-def _distinct_spans(
-    context: str, windows: list[Window], n_best: int, max_ans_length: int
-) -> list[Found]:
+def _distinct_spans(reading: Reading, n_best: int, max_ans_length: int) -> list[Found]:
     """The `n_best` best texts, each at the place where it scores highest."""
+    _, context, windows, starts = reading
+    passages = [context[start:end] for start, end in zip(starts, [*starts[1:], len(context)])]
     best: list[Found] = []
     for first in range(0, len(windows), _WINDOWS_AT_ONCE):
         part = windows[first : first + _WINDOWS_AT_ONCE]
@@ -196,10 +196,12 @@ def _distinct_spans(
         for start, end, score in ranked_spans(part, max_ans_length, expected=2 * n_best):
             if score <= to_beat:
                 break
-            text = context[start:end].lstrip()  # some tokenizers make tokens of white space
-            start, text = end - len(text), text.rstrip()
+            number = bisect_right(starts, start) - 1
+            passage, shift = passages[number], starts[number]
+            start, end = corrected_edges(passage, start - shift, end - shift)
+            text = passage[start:end]
             if text and text not in found:
-                found[text] = Found(text, start, start + len(text), score)
+                found[text] = Found(text, start + shift, end + shift, score)
                 if len(found) == n_best:
                     break
         best = _best_of([*best, *found.values()], n_best) if best else list(found.values())
@@ -216,6 +218,7 @@ def _best_of(spans: list[Found], n_best: int) -> list[Found]:
 
 def _with_probabilities(ranked: list[Found], temperature: float) -> list[Span]:
     highest = max(span.score for span in ranked)
-    weights = [math.exp((span.score - highest) / temperature) for span in ranked]
+    weights = [math.exp((span.score - highest) / temperature) for span in ranked[:CANDIDATES]]
+    weights += [0.0] * (len(ranked) - len(weights))
     total = sum(weights)
     return [Span(*span, weight / total) for span, weight in zip(ranked, weights)]

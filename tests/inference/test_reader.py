@@ -45,6 +45,19 @@ def test_one_question_on_many_passages(reader):
     assert reader.answer("who", ["", " "]) == [mrc.Answer("", 0, 0, 1.0, None)]
 
 
+def test_an_answers_edges_are_corrected_within_its_own_passage(reader):
+    answers = reader.answer("who", ["it -", "18", "it", "-19"], top_k=20)
+    assert {each.text for each in answers} == {"it", "it -", "-", "18", "-19"}
+
+
+def test_a_probability_depends_on_neither_n_best_nor_top_k(spotter, tmp_path):
+    other, context = write_spotter(tmp_path / "other", "who"), "it who wrote its " * 4
+    for models in ([spotter], [spotter, other]):
+        few = mrc.Reader.load(*models, n_best=1).answer("who", context)
+        many = mrc.Reader.load(*models, n_best=40).answer("who", context, top_k=50)
+        assert few == many[:1] and few[0].probability < 1 and len(many) == 50
+
+
 def test_a_long_question_is_counted_once_on_many_passages(reader, caplog):
     reader.answer_batch([("who " * 40, ["it", "wrote", "its"]), ("it " * 40, "it"), ("who", "it")])
     assert "2 question(s) are cut" in caplog.text

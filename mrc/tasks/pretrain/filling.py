@@ -11,11 +11,13 @@ from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows
 from tokenizations.tokenizer import Tokenizer
 
 _JOINS = "##"  # before a token that continues a word, however its own vocabulary shows that
+_CANDIDATES = 20  # the tokens that a model votes for, however many are listed
 
 
 class Filling(NamedTuple):
     example: Blanked
     masks: list[dict[str, float]]  # each one's likeliest tokens, with their probabilities
+    rest: list[dict[str, float]]  # the next likeliest, where more are to be listed
 
 
 def decode(
@@ -26,27 +28,35 @@ def decode(
 ) -> list[Filling]:
     """With `targets`, only the first token of each is listed."""
     wanted = sorted({_first_id(store.tokenizer, target) for target in targets or ()})
-    fillings = [Filling(example, []) for example in store.examples]
+    fillings = [Filling(example, [], []) for example in store.examples]
     known = len(store.tokenizer.vocabulary)  # a model may have more embeddings than tokens
+    count = min(max(n_best, _CANDIDATES), known)
     for example, masks, output in zip(store.example_index, store.mask_positions, outputs):
         for logits in output[: len(masks)].astype(np.float64):
             weights = np.exp(logits - logits.max())
-            best = np.argpartition(-weights[:known], min(n_best, known) - 1)[:n_best]
-            best = np.array(wanted) if wanted else best
-            tokens = [spelled(store.tokenizer, index) for index in best.tolist()]
-            chances = (weights[best] / weights.sum()).tolist()
-            listed = dict.fromkeys(tokens, 0.0)
-            for token, chance in zip(tokens, chances):  # bytes of characters are spelled alike
-                listed[token] += chance
-            fillings[example].masks.append(listed)
+            chances = weights / weights.sum()
+            likeliest = np.argpartition(-chances[:known], count - 1)[:count]
+            best = likeliest[np.lexsort((likeliest, -chances[likeliest]))].tolist()
+            candidates, rest = (wanted, []) if wanted else (best[:_CANDIDATES], best[_CANDIDATES:])
+            fillings[example].masks.append(_by_token(store.tokenizer, candidates, chances))
+            fillings[example].rest.append(_by_token(store.tokenizer, rest, chances))
     return fillings
+
+
+def _by_token(tokenizer: Tokenizer, ids: Sequence[int], chances: np.ndarray) -> dict[str, float]:
+    listed: dict[str, float] = {}
+    for index in ids:
+        token = spelled(tokenizer, index)  # bytes of characters are spelled alike
+        listed[token] = listed.get(token, 0.0) + float(chances[index])
+    return listed
 
 
 def vote(decoded: Sequence[Sequence[Filling]], n_best: int) -> dict[str, Any]:
     predictions, nbest = {}, {}
     for fillings in zip(*decoded):
         key, text, _ = fillings[0].example
-        nbest[key] = [_ranked(votes)[:n_best] for votes in zip(*(each.masks for each in fillings))]
+        votes, rests = zip(*(each.masks for each in fillings)), zip(*(x.rest for x in fillings))
+        nbest[key] = [_ranked(*of_mask)[:n_best] for of_mask in zip(votes, rests)]
         predictions[key] = filled(text, [listed[0]["token"] for listed in nbest[key]])
     return {"predictions.json": predictions, "nbest.json": nbest}
 
@@ -73,9 +83,16 @@ def _first_id(tokenizer: Tokenizer, target: str) -> int:
     return ids[0]
 
 
-def _ranked(votes: Sequence[dict[str, float]]) -> list[dict[str, Any]]:
-    """By mean probability, which is 0 where a model omits a token."""
+def _ranked(
+    votes: Sequence[dict[str, float]], rests: Sequence[dict[str, float]]
+) -> list[dict[str, Any]]:
+    """By mean probability, which is 0 where a token is not among a model's candidates.
+
+    Other tokens follow: with a lone model's own probability, and in an ensemble with 0.
+    """
     tokens = sorted({token for each in votes for token in each})
     means = {token: sum(each.get(token, 0) for each in votes) / len(votes) for token in tokens}
-    ranked = sorted(tokens, key=lambda token: -means[token])
-    return [{"token": token, "probability": round(means[token], 6)} for token in ranked]
+    ranked = {token: means[token] for token in sorted(tokens, key=lambda token: -means[token])}
+    for token, chance in sorted((x for each in rests for x in each.items()), key=lambda x: -x[1]):
+        ranked.setdefault(token, chance if len(rests) == 1 else 0.0)
+    return [{"token": token, "probability": round(ranked[token], 6)} for token in ranked]

@@ -73,12 +73,12 @@ def answer_requests(
     by_id = {str(number): request for number, request in enumerate(requests)}
     questions, votes = questions_of(by_id), []
     for voter in voters:
-        settings = replace(voter.settings, n_best=max(voter.settings.n_best, top_k))
+        settings = replace(voter.settings, n_best=top_k)
         decoded = decode_requests(by_id, *voter.read(questions), settings, voter.task.unanswerable)
-        votes.append(decoded.tuned_nbest(voter.tuned))
+        votes.append(decoded.candidates(voter.tuned))
     return [
-        [placed(span, request) for span in spans[:top_k]]
-        for request, spans in zip(requests, vote(votes).values())
+        [placed(span, request) for span in spans]
+        for request, spans in zip(requests, vote(votes, top_k).values())
     ]
 
 
@@ -133,7 +133,7 @@ def _joined(requests: Mapping[str, Request], readings: Iterator[Reading]) -> Ite
             for window in part.windows
             if window.owned  # what the model says of an empty passage must not count
         ]
-        yield Reading(key, "".join(request.passages), windows)
+        yield Reading(key, "".join(request.passages), windows, request.starts())
 
 
 def _moved(window: Window, start: int, handicap: float) -> Window:

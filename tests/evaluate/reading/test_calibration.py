@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -40,6 +42,15 @@ def test_one_passage_gives_a_mild_temperature_and_no_error_figures():
     temperature, errors = calibrate(*answered([("a", [4, 0], 0)]), SQUAD)
     assert 0.8 < temperature <= 1
     assert errors == {}
+
+
+def test_the_fit_does_not_depend_on_n_best():
+    rows = [(number, -np.arange(40) / 4, number % 2) for number in range(20)]
+    questions, decoded = answered(rows)
+    shortest = replace(decoded, n_best=1, found={k: x[:20] for k, x in decoded.found.items()})
+    fitted = calibrate(questions, shortest, SQUAD)
+    assert fitted == calibrate(questions, replace(decoded, n_best=40), SQUAD)
+    assert fitted[0] < 0.6  # the first is right half of the time, and has a fifth at 1
 
 
 def test_calibration_error_weighs_bins_by_their_size():

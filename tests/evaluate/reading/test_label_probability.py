@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -40,10 +38,12 @@ def test_it_is_the_probability_in_a_list_of_every_answer(seed, threshold, temper
         max_ans_length=99,
         unanswerable=threshold is not None,
     )
-    for span in decoded.nbest(threshold or 0.0, temperature)[""]:
+    spans = decoded.ranked("", threshold or 0.0)
+    weights = np.exp([span.score / temperature for span in spans])
+    for span, share in zip(spans, weights / weights.sum()):
         golds = [GoldAnswer(span.text, span.start if span.end else -1)] if span.text else []
         found = of(windows, *golds, threshold=threshold, temperature=temperature)
-        assert found == pytest.approx(span.probability)
+        assert found == pytest.approx(share)
 
 
 def test_gold_answers_add_up_and_each_span_counts_once():
@@ -59,9 +59,13 @@ def test_the_text_counts_wherever_it_is_whole_tokens():
     assert of([flat], GoldAnswer("a", 0), context="ab bb ca") == pytest.approx(1 / 6)
 
 
+def test_a_span_counts_for_the_answer_that_it_gives():
+    flat = Window(np.zeros((5, 2)), range(1, 4), np.array([(0, 1), (1, 3), (3, 4)]))
+    assert of([flat], GoldAnswer("-18", 0), context="-18,") == pytest.approx(4 / 6)
+
+
 def test_what_the_model_cannot_give_gets_nothing():
     one = window(np.random.RandomState(0), 0, 6, 6)
     assert [of([one], *golds) for golds in ([], [YES], [NO], [GoldAnswer("zz")])] == [0] * 4
-    assert of([one._replace(logits=one.logits * math.nan)], GoldAnswer("aa")) == 0
     empty = Window(np.zeros((3, 2)), range(2, 2), np.zeros((0, 2), int))
     assert (of([empty], context=""), of([empty], context="", threshold=0.0)) == (0, 1)

@@ -1,4 +1,3 @@
-import json
 import tracemalloc
 from unittest import mock
 
@@ -7,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluate.reading.spans import decode
+from evaluate.reading.spans import CANDIDATES, decode
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 from preprocess.reading.store import build_store
@@ -67,8 +66,9 @@ def test_the_list_equals_brute_force(tokenizer, contexts, shape, n_best, longest
         spans = decoded.nbest()[question.id]
         assert [span[:4] for span in spans] == expected[:n_best]
         assert decoded.answers()[question.id] == spans[0].text
-        weights = np.exp([span.score for span in spans])
-        assert np.allclose([span.probability for span in spans], weights / weights.sum())
+        weights = np.exp([span[3] for span in expected])
+        weights[CANDIDATES:] = 0
+        assert np.allclose([span.probability for span in spans], weights[:n_best] / weights.sum())
 
 
 @given(PASSAGES, st.integers(1, 4), st.integers(0, 99))
@@ -78,13 +78,15 @@ def test_at_any_threshold_the_list_begins_with_the_prediction(tokenizer, context
     logits = [noise.randn(length, 2) for length in store.lengths]
     decoded = decode(store, logits, n_best=n_best, max_ans_length=3, unanswerable=True)
     edges = list(decoded.no_answer_scores.values())
+    longer = decode(store, logits, n_best=99, max_ans_length=3, unanswerable=True)
     for threshold in [-50, 50, *edges, *np.nextafter(edges, -np.inf)]:
         nbest = decoded.nbest(threshold, temperature=2.0)
         assert {key: spans[0].text for key, spans in nbest.items()} == decoded.answers(threshold)
-        for spans in nbest.values():
+        for key, spans in longer.nbest(threshold, temperature=2.0).items():
             scores = np.array([span.score for span in spans])
-            assert len(spans) <= n_best and (np.diff(scores) <= 1e-6).all()
+            assert nbest[key] == spans[:n_best] and (np.diff(scores) <= 1e-6).all()
             weights = np.exp((scores - scores.max()) / 2)
+            weights[CANDIDATES:] = 0
             assert np.allclose([span.probability for span in spans], weights / weights.sum())
 
 
@@ -115,25 +117,22 @@ def test_a_passage_that_repeats_itself_is_searched_in_bounded_memory(tokenizer):
     assert len(decoded.found["0"]) == 20 and peak < 10e6
 
 
-@pytest.mark.parametrize("unanswerable", [False, True])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_logits_that_are_not_finite_give_answers_and_a_warning(
-    tokenizer, caplog, value, unanswerable
-):
-    store = store_of(["a b c", ""], tokenizer)
-    logits = filled(store, value)
-    decoded = decode(store, logits, n_best=4, max_ans_length=5, unanswerable=unanswerable)
-    assert decoded.answers() == {"0": "a", "1": ""}
-    assert json.dumps([decoded.nbest(), decoded.no_answer_scores], allow_nan=False)
-    assert "2 of 2 questions" in caplog.text
-
-
-def test_one_nan_does_not_hide_the_best_span(tokenizer):
-    store = store_of(["a b c"], tokenizer)
+def test_one_logit_that_is_not_finite_is_an_error(tokenizer, value):
+    store = store_of(["a b c", "a b c"], tokenizer)
     logits = filled(store, 0)
-    logits[0][-4:-1] = [[np.nan], [0], [1]]
-    decoded = decode(store, logits, n_best=4, max_ans_length=5, unanswerable=False)
-    assert decoded.answers() == {"0": "c"}
+    logits[1][-3, 1] = value
+    with pytest.raises(UserError, match="question '1' hold NaN or infinity"):
+        decode(store, logits, n_best=4, max_ans_length=5, unanswerable=False)
+
+
+def test_spans_that_give_one_answer_are_listed_once(tokenizer):
+    store = store_of(["( a ) ,"], tokenizer)
+    logits = filled(store, 0)
+    logits[0][store.passage_begin[0] + 1, 0] = logits[0][-2, 1] = 1
+    spans = decode(store, logits, n_best=20, max_ans_length=5, unanswerable=False).nbest()["0"]
+    assert spans[0][:4] == ("a", 2, 3, 2.0)
+    assert [span.text for span in spans if "a" in span.text] == ["a", "( a )"]
 
 
 def test_an_empty_list_cannot_be_asked_for(tokenizer):
