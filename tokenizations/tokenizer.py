@@ -26,7 +26,13 @@ from tokenizations.pipeline import (
 )
 from tokenizations.runs import run_bounds
 from tokenizations.simplified import simplify
-from tokenizations.tokens import Tokens, encode_by_word, encode_whole
+from tokenizations.tokens import (
+    Tokens,
+    encode_by_word,
+    encode_joining_lines,
+    encode_whole,
+    on_one_line,
+)
 
 _CHUNK_CHARACTERS = 500_000  # bounds the working memory
 # OpenCC stops at a NUL and neither library takes a lone surrogate. BERT ignores U+FFFD.
@@ -38,6 +44,7 @@ class Tokenizer:
 
     `source` may be a bare vocab.txt. `saved_lower_case` is what we stored with a trained model.
     With `spaced_words`, the first word of a text gets the tokens that it would get after a space.
+    With `join_lines`, a line break or tab is read as a space, as BERT reads it.
     """
 
     def __init__(
@@ -48,6 +55,7 @@ class Tokenizer:
         *,
         saved_lower_case: bool | None = None,
         spaced_words: bool = False,
+        join_lines: bool = False,
     ) -> None:
         if not isinstance(source, TokenizerFiles):
             source = TokenizerFiles.read({VOCAB: Path(source)})
@@ -67,7 +75,9 @@ class Tokenizer:
             description = json.dumps(pipeline, ensure_ascii=False)
             self._backend = tokenizers.Tokenizer.from_str(description)
             self.template = template_of(self._backend, pipeline, source)
-            self._encode_chunk = encode_by_word if cuts_like_bert(pipeline) else encode_whole
+            self._join_lines = join_lines and not cuts_like_bert(pipeline)
+            encode = encode_joining_lines if self._join_lines else encode_whole
+            self._encode_chunk = encode_by_word if cuts_like_bert(pipeline) else encode
             plain = is_plain_bert(pipeline, source, self.template)
         self._backend.post_processor = tokenizers.processors.ByteLevel(trim_offsets=False)
         self.do_lower_case = self._lower_cases(pipeline, do_lower_case)
@@ -82,6 +92,7 @@ class Tokenizer:
         hashes = {name: _sha256(content) for name, content in sorted(source.contents.items())}
         self.identity = hashes[VOCAB] if plain else _sha256(json.dumps(hashes).encode())
         choices = [self.identity, self.do_lower_case, self.to_simplified, spaced_words]
+        choices += ["joined lines"] if self._join_lines else []
         self.fingerprint = _sha256(json.dumps(choices).encode())  # of all that shapes the ids
 
     def encode(self, texts: Iterable[str]) -> Tokens:
@@ -96,7 +107,8 @@ class Tokenizer:
 
     def ids_of(self, text: str) -> list[int]:
         """The ids of one text, without ranges."""
-        return self._backend.encode(self._prepare(text)).ids
+        line = on_one_line(text) if self._join_lines else text
+        return self._backend.encode(self._prepare(line)).ids
 
     def text_of(self, index: int) -> str:
         """What a token stands for, without the mark that tells where in a word it goes."""

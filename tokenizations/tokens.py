@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ import tokenizers
 
 from tokenizations.runs import places_in_runs, run_bounds
 from tokenizations.words import is_mark, split_words, where_characters
+
+# Runs of plain spaces stay, since published readers were trained and are scored with them.
+_LINE_BREAK = re.compile(r"(?<!\s)\s*[\t\n\v\f\r\x85\u2028\u2029]\s*")
 
 
 class Tokens(NamedTuple):
@@ -34,6 +38,30 @@ def encode_whole(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
     _cover_stripped_marks(joined, ranges)
     _trim_spaces(joined, ranges)
     return Tokens(ids, (ranges - shifts).astype(np.int32), run_bounds(counts))
+
+
+def encode_joining_lines(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
+    """The tokens that each text has on one line, with their ranges in the untouched text."""
+    joined = list(map(on_one_line, texts))
+    tokens = encode_whole(backend, joined)
+    for text, line, first, stop in zip(texts, joined, tokens.bounds, tokens.bounds[1:]):
+        if len(line) < len(text):
+            kept = np.ones(len(text) + 1, bool)
+            for found in _LINE_BREAK.finditer(text):
+                kept[found.start() + len(_replacement(found)) : found.end()] = False
+            places, (starts, ends) = np.flatnonzero(kept), tokens.ranges[first:stop].T
+            moved_ends = np.where(starts < ends, places[ends - 1] + 1, places[starts])
+            tokens.ranges[first:stop] = np.column_stack([places[starts], moved_ends])
+    return tokens
+
+
+def on_one_line(text: str) -> str:
+    """With one space for each line break or tab and the white space around it."""
+    return _LINE_BREAK.sub(_replacement, text)
+
+
+def _replacement(line_break: re.Match[str]) -> str:
+    return " " if line_break.start() > 0 and line_break.end() < len(line_break.string) else ""
 
 
 def encode_by_word(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
