@@ -9,6 +9,7 @@ from typing import Any, Mapping, Sequence
 from mrc.inference.trained import TrainedModel, open_trained
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.seed_folder import SeedFolder
+from mrc.settings import Settings
 from mrc.tasks.task import Task
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
@@ -20,14 +21,27 @@ _IDLE_OVERRIDES = {
 }
 
 
-def open_models(names: Sequence[PathLike], overrides: Mapping[str, Any]) -> list[TrainedModel]:
-    models = [open_trained(model, overrides) for name in names for model in _models_in(name)]
+def open_models(
+    names: Sequence[PathLike], overrides: Mapping[str, Any], detect_abstention: bool = True
+) -> list[TrainedModel]:
+    folders = [model for name in names for model in _models_in(name)]
+    models = [open_trained(folder, overrides, detect_abstention) for folder in folders]
     first = models[0]
     for other in models[1:]:
         if other.task.choices != first.task.choices:
             raise UserError(_why_not_together(first, other))
     _warn_of_idle_overrides(first.task, overrides)
     return models
+
+
+def needs_a_device(models: Sequence[TrainedModel], settings: Settings) -> bool:
+    """ONNX exports need none, and so no TensorFlow. To ask for a GPU for them is an error."""
+    if not all(model.onnx_file for model in models):
+        return True
+    if settings.gpu_ids or settings.device == "gpu":
+        flag = "--gpu_ids" if settings.gpu_ids else "--device gpu"
+        raise UserError(f"{flag}: an ONNX export runs on the CPU")
+    return False
 
 
 def _warn_of_idle_overrides(task: Task, overrides: Mapping[str, Any]) -> None:
@@ -38,6 +52,11 @@ def _warn_of_idle_overrides(task: Task, overrides: Mapping[str, Any]) -> None:
 
 def _why_not_together(first: TrainedModel, other: TrainedModel) -> str:
     names = f"{first.files.name} and {other.files.name}"
+    if first.task.name == other.task.name and first.task.tunable != other.task.tunable:
+        return (
+            f"{names} cannot vote together, since only one of them may abstain. "
+            "Give --unanswerable false to have both always answer."
+        )
     if first.task.name == other.task.name:
         return f"{names} have different labels or kinds of answer, so they cannot vote together"
     mend = " Give --task to read them alike." if first.task.head == other.task.head else ""

@@ -14,7 +14,7 @@ from mrc import inputs
 from mrc.settings import DECLARED, FITTED, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc.tasks import TASKS, task_for
-from mrc.tasks.guessing import likely_task
+from mrc.tasks.guessing import can_abstain, likely_task
 from mrc.tasks.task import Task
 from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
@@ -36,6 +36,7 @@ class TrainedModel:
     tokenizer: Tokenizer
     tuned: dict[str, float]  # the no-answer threshold and the temperature, if it has them
     description: list[str]  # the hashes of the files that these came from
+    precision_was_given: bool = False  # by the user, and not by the model's folder
 
     @property
     def onnx_file(self) -> Path | None:
@@ -55,9 +56,14 @@ class TrainedModel:
 
 
 def open_trained(
-    name_or_folder: PathLike, overrides: Mapping[str, Any] = MappingProxyType({})
+    name_or_folder: PathLike,
+    overrides: Mapping[str, Any] = MappingProxyType({}),
+    detect_abstention: bool = True,
 ) -> TrainedModel:
-    """Settings come from `overrides`, else from the model's folder, else from its task."""
+    """Settings come from `overrides`, else from the model's folder, else from its task.
+
+    Without `detect_abstention`, a reader that names no task always answers.
+    """
     name = os.fspath(name_or_folder)
     files = find_model(name, weights=False)
     description = _description_of(files)
@@ -73,7 +79,10 @@ def open_trained(
     chosen = layered(saved, given)
     tuned = {key: chosen.pop(key) for key in FITTED if key in chosen}
     if "task" not in chosen:
-        chosen["task"] = likely_task(files, head)
+        abstains = detect_abstention and "unanswerable" not in chosen and can_abstain(files)
+        chosen["task"] = likely_task(files, head, abstains)
+        if abstains:
+            chosen["unanswerable"] = True
 
     settings = Settings(**layered(_defaults(chosen, config), chosen))
     folder = files.config.parent
@@ -86,7 +95,9 @@ def open_trained(
     if not is_onnx:
         files = replace(files, weights=find_weights(name, files.revision))
     settings = replace(settings, do_lower_case=tokenizer.do_lower_case)
-    return TrainedModel(files, config, task, settings, tokenizer, tuned, description)
+    return TrainedModel(
+        files, config, task, settings, tokenizer, tuned, description, "precision" in given
+    )
 
 
 def _description_of(files: ModelFiles) -> list[str]:

@@ -1,4 +1,4 @@
-"""The task of a model that somebody else has trained, and that names none."""
+"""What a model's files say of it: its task, if it names none, and whether it can abstain."""
 
 from __future__ import annotations
 
@@ -6,16 +6,34 @@ import re
 
 from evaluate.reading.scorers.cmrc import HAN
 from models.config import Head
+from mrc.settings import SAVED
+from mrc.settings.parsing import parse_settings
 from mrc.tasks import TASKS, load_task
+from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
+from mrc_base.files import read_object
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
 from tokenizations.tokenizer import Tokenizer
 
-_SQUAD_2 = re.compile(r"squad[ _-]?v?2(?!\d)", re.IGNORECASE)
+_OWN_SETTINGS = {"task": TASK, "unanswerable": SAVED["unanswerable"]}
+_READER_CLASS = re.compile("Question|QA|Span")
+
+_SQUAD_2 = re.compile(r"squad[ _-]?v?2(?!\d|e-|ep)", re.IGNORECASE)  # not a year, rate or epochs
+_METADATA = re.compile(r"\s*---\n(.*?\n)---", re.DOTALL)
+_DATASETS = re.compile(r"^datasets?:(.*\n(?:[ -].*\n)*)", re.MULTILINE)
+_LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
+_SENTENCE_END = re.compile(r"[.!?]\s|\n\s*[\n#*-]|\|")
+_TRAINED_ON_SQUAD_2 = re.compile(
+    r"(?:(?:tuned|trained)\b(?:(?!squad|evaluat|test).){0,80}?\b(?:on|using|with)(?:\W+the)?"
+    rf"|training data(?:sets?)?)\W+(?:\w+/)?{_SQUAD_2.pattern}",
+    re.IGNORECASE | re.DOTALL,
+)
+_OF_ANOTHER_MODEL = re.compile(r"\b(?:not|never|unlike|see|instead|can be)\b", re.IGNORECASE)
 
 
-def likely_task(files: ModelFiles, head: Head) -> str:
+def likely_task(files: ModelFiles, head: Head, abstains: bool = False) -> str:
+    """By its head, and for a reader by its vocabulary. One that `abstains` needs --unanswerable."""
     for name, preset in TASKS.items():
         if preset.family != "reading" and load_task(name).may_be(head):
             return name
@@ -23,17 +41,39 @@ def likely_task(files: ModelFiles, head: Head) -> str:
         raise UserError(f"{files.name}: is a model {head.architecture}, which no task here serves")
     vocabulary = Tokenizer(files.tokenizer).vocabulary
     chinese = sum(re.search(f"[{HAN}]", token) is not None for token in vocabulary)
-    task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad"
+    task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad2" if abstains else "squad"
     log.info(f"{files.name} names no task; by its vocabulary, it is read as --task {task}")
-    if _mentions_squad_2(files):
-        log.warning(
-            f"{files.name}: its name or card says SQuAD 2.0, so it may have learnt to decline a "
-            f"question. As --task {task} it always answers. Give --task squad2 to let it decline."
-        )
+    if abstains:
+        log.info("It was trained on SQuAD 2.0, so it may abstain, unless --unanswerable is false")
     return task
 
 
-def _mentions_squad_2(files: ModelFiles) -> bool:
-    name = files.name if files.revision else files.config.resolve().parent.name
-    card = files.card.read_text("utf-8", "replace") if files.card else ""
-    return _SQUAD_2.search(f"{name}\n{card}") is not None
+def can_abstain(files: ModelFiles) -> bool:
+    """Whether the model is a reader that was trained on questions without an answer.
+
+    One of ours has it in its settings. Another's name or card must say that it learnt SQuAD 2.0.
+    """
+    saved = {key: value for key, value in files.saved_settings().items() if key in _OWN_SETTINGS}
+    saved = parse_settings(saved, _OWN_SETTINGS, files.own_settings)
+    if "task" in saved:
+        preset = TASKS[saved["task"]].variant
+        return "unanswerable" in preset and bool(saved.get("unanswerable", preset["unanswerable"]))
+    classes = read_object(files.config).get("architectures")
+    if classes and not _READER_CLASS.search(str(classes)):
+        return False
+    name = files.name if files.revision else files.config.parent.resolve().name
+    card = files.card.read_text("utf-8-sig", "replace") if files.card else ""
+    return bool(_SQUAD_2.search(name)) or _was_trained_on_squad_2(card)
+
+
+def _was_trained_on_squad_2(card: str) -> bool:
+    """The card's list of training data decides. Without one, a sentence must say so."""
+    metadata = _METADATA.match(card)
+    datasets = _DATASETS.search(metadata[1]) if metadata else None
+    if datasets:
+        return bool(_SQUAD_2.search(datasets[1]))
+    prose = _LINK_TARGET.sub("]", card[metadata.end() :] if metadata else card)
+    return any(
+        _TRAINED_ON_SQUAD_2.search(sentence) and not _OF_ANOTHER_MODEL.search(sentence)
+        for sentence in _SENTENCE_END.split(prose)
+    )

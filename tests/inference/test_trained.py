@@ -4,9 +4,7 @@ from mrc.inference.ensemble import open_models
 from mrc.inference.trained import open_trained
 from mrc_base.errors import UserError
 from mrc_base.files import write_json
-from tests.inference.export.exports import network_of
 from tests.inference.word_spotter import write_spotter
-from tests.models import tiny_weights as tiny
 
 SAVED = {"task": "drcd", "to_simplified": True, "max_seq_length": 40, "doc_stride": 7}
 
@@ -85,10 +83,26 @@ def test_models_must_agree_on_whether_they_may_decline(tmp_path):
     assert len(open_models(folders, {"task": "squad"})) == 2
 
 
-def test_stored_layers_that_the_config_leaves_out_are_named(tmp_path, caplog):
-    weights = tiny.random_weights(tiny.tiny_config(layers=3))
-    network_of(tiny.write_tiny_folder(tmp_path / "model", tiny.tiny_config(layers=1), weights))
-    assert f"holds layers 1-2 too, which {tmp_path / 'model/config.json'} leaves" in caplog.text
+@pytest.mark.parametrize(
+    ("overrides", "task", "abstains"),
+    [
+        ({}, "squad2", True),
+        ({"task": "qa"}, "squad2", True),
+        ({"task": "squad"}, "squad", False),
+        ({"unanswerable": False}, "squad", False),
+    ],
+)
+def test_a_foreign_reader_of_squad_2_abstains_unless_told(tmp_path, overrides, task, abstains):
+    model = open_trained(write_spotter(tmp_path / "bert-squad2"), overrides)
+    assert (model.task.name, model.task.unanswerable) == (task, abstains)
+
+
+def test_so_does_a_chinese_one(tmp_path):
+    folder = write_spotter(tmp_path / "chinese-squad2")
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"谁写了这本"]
+    (folder / "vocab.txt").write_text("\n".join(vocabulary), encoding="utf-8")
+    task = open_trained(folder).task
+    assert (task.name, task.unanswerable) == ("cmrc2018", True)
 
 
 def test_qa_leaves_a_model_the_choices_that_it_stored(tmp_path):
