@@ -24,6 +24,19 @@ class Precision:
         dtype = tf.as_dtype(name)
         return cls(dtype, dtype if _is_native(name) else tf.float32)
 
+    @classmethod
+    def on_device(cls, name: str, on_gpu: bool) -> Precision:
+        """For one session, which may keep to the CPU beside a GPU. `name` may be "auto"."""
+        if on_gpu:
+            return cls.named(fastest_precision() if name == "auto" else name)
+        fastest = tf.bfloat16 if _cpu_has_bfloat16() else tf.float32
+        dtype = fastest if name == "auto" else tf.as_dtype(name)
+        return cls(dtype, dtype if dtype == fastest else tf.float32)
+
+    @property
+    def is_native(self) -> bool:
+        return bool(self.dtype == self.kernel_dtype)
+
     def matmul(self, left: tf.Tensor, right: tf.Tensor, **transposes: bool) -> tf.Tensor:
         left, right = (tf.cast(tf.cast(x, self.dtype), self.kernel_dtype) for x in (left, right))
         return tf.cast(tf.matmul(left, right, **transposes), self.dtype)
@@ -40,8 +53,10 @@ def fastest_precision() -> str:
 def _is_native(name: str) -> bool:
     if name != "bfloat16":
         return name == "float32" or bool(_gpus())
-    if _gpus():
-        return _gpu_capability() >= 8
+    return _gpu_capability() >= 8 if _gpus() else _cpu_has_bfloat16()
+
+
+def _cpu_has_bfloat16() -> bool:
     return _has_bfloat16_kernels() and not _cpu_flags().isdisjoint({"avx512_bf16", "amx_bf16"})
 
 

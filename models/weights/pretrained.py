@@ -28,9 +28,15 @@ class LoadedWeights:
     new: list[str]  # wanted but not stored: these keep their own initialisers
     unused: list[str]  # stored but not loaded
 
-    def unused_layers(self) -> str:
-        """Such as "layers 4-11", if whole layers of the encoder are stored but not loaded."""
-        return ", ".join(_layer_ranges(_layers_of(self.unused) - _layers_of(self.values)))
+    def require_every_layer(self, config: Path) -> None:
+        """Stop if whole layers of the encoder are stored but not loaded."""
+        unused = _layers_of(self.unused) - _layers_of(self.values)
+        if unused:
+            raise UserError(
+                f"{self.source}: holds {', '.join(_layer_ranges(unused))} too, which {config} "
+                f"leaves out. Use the config of these weights, with {max(unused) + 1} layers. "
+                "To keep fewer, train with --num_layers or --layers."
+            )
 
     def summary(self) -> str:
         size = sum(value.size for value in self.values.values())

@@ -79,18 +79,15 @@ def own_settings(arguments: argparse.Namespace) -> Settings:
 
 def models_and_cluster(arguments: argparse.Namespace) -> tuple[list[TrainedModel], Cluster | None]:
     """A lone process whose models are all ONNX exports needs no cluster, and so no TensorFlow."""
-    from mrc.inference.ensemble import open_models
+    from mrc.inference.ensemble import needs_a_device, open_models
 
     here = own_settings(arguments)
     # Ranks join before any slow work, while the others wait.
     cluster = _cluster(here) if machine.launch().copies > 1 else None
     overrides = {name: getattr(arguments, name) for name in _OVERRIDES}
     models = open_models(arguments.models, {**overrides, "threads": here.threads})
-    if not all(model.onnx_file for model in models):
+    if needs_a_device(models, here):
         return models, cluster or _cluster(here)
-    if here.gpu_ids or here.device == "gpu":
-        flag = "--gpu_ids" if here.gpu_ids else "--device gpu"
-        raise UserError(f"{flag}: an ONNX export runs on the CPU")
     return models, cluster
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence
 
 from mrc import nvidia
 from mrc.devices import findings
-from mrc.devices.view import View, look
+from mrc.devices.view import View, hidden_by_program, look
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.log import log
@@ -44,6 +44,16 @@ def choose(views: Sequence[View], settings: Settings, nccl: bool) -> Choice:
         cause = f"{lacking} has no GPU to use, and NCCL cannot sum between GPUs and CPUs."
         return Choice(on_the_cpu, fallbacks or [f"{_FALLING_BACK} {cause}"])
     return Choice(chosen, fallbacks, _once(notices))
+
+
+def gpu_for_library(settings: Settings) -> int | None:
+    """What a lone rank would take, and say, but without changing the caller's TensorFlow."""
+    if settings.device == "auto" and not settings.gpu_ids and hidden_by_program():
+        return None
+    choice = choose([look()], settings, nccl=False)
+    for warning in (*choice.fallbacks, *choice.notices):
+        log.warning(warning)
+    return choice.gpus[0]
 
 
 def gpus_for_trials(settings: Settings, parallel: int, ranks: int) -> Sequence[int]:

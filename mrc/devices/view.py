@@ -59,6 +59,14 @@ def look() -> View:
     )
 
 
+def hidden_by_program() -> bool:
+    """Whether this process has told TensorFlow to keep off the GPUs that it could use."""
+    import tensorflow.compat.v1 as tf
+
+    devices = tf.config.experimental
+    return bool(devices.list_physical_devices("GPU")) and not devices.get_visible_devices("GPU")
+
+
 def _newest_kernels(version: str) -> int:
     """As read from the wheels of 1.15, 2.15 and 2.22. Not all of them say so themselves."""
     major, minor = map(int, version.split(".")[:2])

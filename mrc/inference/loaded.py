@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Sequence, Tuple
 import numpy as np
 
 from mrc.inference.networks import Runner
-from mrc.inference.outputs import window_outputs
+from mrc.inference.outputs import require_finite, window_outputs
 from mrc.inference.trained import TrainedModel
 from mrc.tasks.signature import Outputs
 from mrc.tasks.task import Voter
@@ -23,9 +23,13 @@ Read = Tuple[Features, Outputs]  # some examples' windows, and what the network 
 class LoadedModel:
     """Nothing in it changes after loading, so threads may share it. Ranks share its work."""
 
-    def __init__(self, model: TrainedModel, cluster: Cluster | None = None) -> None:
+    def __init__(
+        self, model: TrainedModel, cluster: Cluster | None = None, gpu: int | None = None
+    ) -> None:
+        """A `cluster` has chosen its own GPU. With neither, the model runs on the CPU."""
         self.model, self._cluster = model, cluster
-        self._network = _open_network(model, cluster)
+        threads = cluster.threads if cluster else model.settings.threads
+        self._network = _open_network(model, threads, cluster.gpu if cluster else gpu)
         model.require_unchanged()
 
     @property
@@ -51,15 +55,16 @@ class LoadedModel:
         """One batch, padded as in training, since another length could change the last bits."""
         length = padded_lengths(store.lengths[windows], self.model.settings.max_seq_length).max()
         batch = store.batch(windows, int(length))
-        return self._network({name: batch[name] for name in self.model.task.signature.inputs})
+        outputs = self._network({name: batch[name] for name in self.model.task.signature.inputs})
+        require_finite(self.model.files.name, outputs)
+        return outputs
 
 
-def _open_network(model: TrainedModel, cluster: Cluster | None) -> Runner:
+def _open_network(model: TrainedModel, threads: int | None, gpu: int | None) -> Runner:
     if model.onnx_file:
         from mrc.inference.networks.onnx import OnnxNetwork
 
-        threads = cluster.threads if cluster else model.settings.threads
         return OnnxNetwork(model.onnx_file, threads)
     from mrc.inference.networks.tensorflow import TensorFlowNetwork
 
-    return TensorFlowNetwork(model, cluster.session_config() if cluster else None)
+    return TensorFlowNetwork(model, threads, gpu)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from tqdm import tqdm
 
 from mrc.tasks.signature import Outputs
+from mrc_base.errors import UserError
 from mrc_base.progress_bar import progress_bar
 from preprocess.windows.batches import prediction_batches
 
@@ -66,3 +67,16 @@ def batch_outputs(
             bar.update(min(ranks, len(batches) - number))
     shares = cluster.gather(own) if cluster else [own]
     return [shares[number % ranks][number // ranks] for number in range(len(batches))]
+
+
+def are_finite(arrays: Iterable[np.ndarray]) -> bool:
+    return all(np.isfinite(array).all() for array in arrays)
+
+
+def require_finite(model_name: str, outputs: Mapping[str, np.ndarray]) -> None:
+    """Stop at a batch from which no prediction can be made."""
+    if not are_finite(outputs.values()):
+        raise UserError(
+            f"{model_name}: its logits hold NaN or infinity. If it ran in 16 bits, give "
+            "--precision float32. Otherwise its weights have diverged or are damaged."
+        )

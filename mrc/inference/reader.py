@@ -9,11 +9,12 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from mrc.devices.choice import gpu_for_library
 from mrc.inference.documents import PIECES, Documents
 from mrc.inference.documents.hits import Hits
-from mrc.inference.ensemble import open_models
+from mrc.inference.ensemble import needs_a_device, open_models
 from mrc.inference.loaded import LoadedModel
-from mrc.settings import DECLARED
+from mrc.settings import DECLARED, Settings
 from mrc.settings.parsing import parse_settings
 from mrc.tasks.reading.requests import Answer, Request, answer_requests, checked_request
 from mrc.tasks.reading.task import ReadingTask
@@ -22,6 +23,7 @@ from mrc_base.files import PathLike
 
 _CHARACTERS_AT_ONCE = 500_000  # of a batch's passages, so that its length does not cost memory
 _OF_DOCUMENTS = {name: DECLARED[name] for name in ("encoding", "cache_dir")}
+_OF_DEVICE = {name: DECLARED[name] for name in ("device", "gpu_ids")}
 
 
 class Reader:
@@ -50,14 +52,17 @@ class Reader:
             if not isinstance(name, (str, os.PathLike)):
                 raise UserError(f"a model must be a folder or a hub name, not {name!r}")
         how_read = {name: settings.pop(name) for name in _OF_DOCUMENTS if name in settings}
+        where = {name: settings.pop(name) for name in _OF_DEVICE if name in settings}
+        here = Settings(**parse_settings(where, _OF_DEVICE))
         models = open_models([model, *more_models], settings)
         if not isinstance(models[0].task, ReadingTask):
             raise UserError(
                 f"{model}: is a model for --task {models[0].task.name}, and Reader only answers "
                 "questions. Use `run-mrc predict`."
             )
+        gpu = gpu_for_library(here) if needs_a_device(models, here) else None
         opened = None if documents is None else _open_documents(documents, pieces, how_read)
-        return cls([LoadedModel(each) for each in models], opened)
+        return cls([LoadedModel(each, gpu=gpu) for each in models], opened)
 
     def answer(
         self, question: str, context: str | Sequence[str] | None = None, top_k: int = 1

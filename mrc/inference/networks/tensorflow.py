@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from models.heads.network import ROWS, placeholders
 from models.layers import Mode
-from models.precision import Precision, fastest_precision
+from models.precision import Precision
 from models.weights.pretrained import load_weights
 from mrc.devices import sessions
 from mrc.inference.networks import Arrays
@@ -22,9 +22,10 @@ from preprocess.windows.batches import rows_to_compute
 class TensorFlowNetwork:
     """From a batch's fields to the task's served outputs. Any thread may call it."""
 
-    def __init__(self, model: TrainedModel, session_config: tf.ConfigProto | None = None) -> None:
-        name = model.settings.precision
-        mode = Mode(Precision.named(fastest_precision() if name == "auto" else name))
+    def __init__(
+        self, model: TrainedModel, threads: int | None = None, gpu: int | None = None
+    ) -> None:
+        mode = Mode(_precision_for(model, on_gpu=gpu is not None))
         with tf.Graph().as_default() as graph:
             # Rows are fed as in training, so that the products, and their last bits, are the same.
             self._inputs = placeholders({**model.task.signature.inputs, **ROWS})
@@ -32,7 +33,8 @@ class TensorFlowNetwork:
             values = trained_values(model)
             variables = tf.trainable_variables()
         graph.finalize()
-        self._session = tf.Session(graph=graph, config=session_config or _config(model))
+        config = sessions.session_config(threads or model.settings.threads, gpu)
+        self._session = tf.Session(graph=graph, config=config)
         initialise(self._session, variables, values)
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> Arrays:
@@ -62,15 +64,15 @@ def trained_values(model: TrainedModel) -> Arrays:
     loaded = load_weights(model.files.weights, shapes)
     if loaded.new:
         raise no_head(model.files, model.task)
-    if loaded.unused_layers():
-        log.warning(
-            f"{loaded.source}: holds {loaded.unused_layers()} too, which {model.files.config} "
-            "leaves out. Check that the config belongs to these weights."
-        )
+    loaded.require_every_layer(model.files.config)
     return loaded.values
 
 
-def _config(model: TrainedModel) -> tf.ConfigProto:
-    """In a user's own program there is no cluster. It takes the first GPU, if there is one."""
-    gpu = 0 if tf.config.experimental.get_visible_devices("GPU") else None
-    return sessions.session_config(model.settings.threads, gpu)
+def _precision_for(model: TrainedModel, on_gpu: bool) -> Precision:
+    """Emulated 16 bits are slower than float32 and less exact, so they must be asked for."""
+    name = model.settings.precision
+    precision = Precision.on_device(name, on_gpu)
+    if precision.is_native or model.precision_was_given:
+        return precision
+    log.info(f"{model.files.name} was trained in {name}, which this device lacks: using float32")
+    return Precision()
