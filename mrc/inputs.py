@@ -89,6 +89,7 @@ def open_tokenizer(settings: Settings, files: ModelFiles | None) -> Tokenizer:
         settings.to_simplified,
         saved_lower_case=files.saved_settings().get("do_lower_case") if files else None,
         spaced_words=TASKS[settings.task].family == "ner",  # its words are tokenised one by one
+        join_lines=TASKS[settings.task].family == "reading",
     )
     entries = len(tokenizer.vocabulary)
     if settings.vocab_size not in (None, entries):

@@ -45,8 +45,11 @@ class Service:
     def warm_up(self) -> None:
         """A network's first batch is slow, and no client should pay for that."""
         inputs = TypeAdapter(self.contract.Inputs).validate_python(self.contract.example)
-        with suppress(Refusal):  # the limits may be too tight for the example
-            self.answer(inputs, self.contract.Parameters())
+        try:
+            with suppress(Refusal):  # the limits may be too tight for the example
+                self.answer(inputs, self.contract.Parameters())
+        except RuntimeError as error:  # the batcher's, for a model that can serve nobody
+            raise UserError(str(error)) from None
 
     def _voter(self, model: TrainedModel, batcher: Batcher, parameters: Any) -> Voter:
         changes = self.contract.changes(parameters, model.settings)

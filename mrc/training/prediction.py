@@ -9,12 +9,13 @@ import tensorflow.compat.v1 as tf
 
 from models.weights.names import among_layers
 from models.weights.pretrained import LoadedWeights, load_weights
-from mrc.inference.outputs import window_outputs
+from mrc.inference.outputs import are_finite, window_outputs
 from mrc.runs.seed_folder import SeedFolder
 from mrc.tasks.signature import Outputs
 from mrc.training.graph import PredictionGraph
 from mrc.training.job import Job
 from mrc.training.session import Session, open_session
+from mrc_base.errors import Diverged
 from mrc_base.files import PathLike
 from mrc_base.log import log
 
@@ -33,7 +34,14 @@ def predict(
         return session.run(graph.outputs, graph.feed(store, windows))
 
     lengths = store.lengths[np.arange(len(store))]
-    return window_outputs(lengths, job.micro_batch, run, job.cluster, split, job.settings.xla)
+    outputs = window_outputs(lengths, job.micro_batch, run, job.cluster, split, job.settings.xla)
+    if not all(map(are_finite, outputs.values())):  # every rank has them all, so all stop
+        precision = job.settings.precision
+        other = ", or --precision bfloat16 or float32" if precision == "float16" else ""
+        raise Diverged(
+            f"{split}: the logits are not finite in {precision}. Try a lower --lr{other}."
+        )
+    return outputs
 
 
 def outputs_of_best(job: Job, folder: SeedFolder, split: str) -> Outputs:
@@ -78,6 +86,8 @@ def starting_weights(job: Job, graph: PredictionGraph, path: PathLike) -> dict[s
     stored_as = {name: among_layers(name, job.settings.layers) for name in graph.weights}
     shapes = {stored_as[name]: tuple(x.shape.as_list()) for name, x in graph.weights.items()}
     loaded = load_weights(path, shapes, job.task.head)
+    if not (job.settings.num_layers or job.settings.layers):
+        loaded.require_every_layer(job.model.config)
     log.info(loaded.summary())
     return {name: loaded.values[old] for name, old in stored_as.items() if old in loaded.values}
 

@@ -14,6 +14,7 @@ from models.weights.folder import describe_model
 from mrc.devices.sessions import session_config
 from mrc.inference.networks import Arrays
 from mrc.inference.networks.tensorflow import initialise, trained_values
+from mrc.inference.outputs import require_finite
 from mrc.inference.trained import TrainedModel
 
 
@@ -33,7 +34,9 @@ class LiveModel:
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> Arrays:
         feed = {tensor: batch[name] for name, tensor in self.inputs.items()}
-        return self.session.run(self.outputs, feed)
+        outputs = self.session.run(self.outputs, feed)
+        require_finite(self.model.files.name, outputs)
+        return outputs
 
     def describe(self, folder: Path) -> None:
         """Write the config, vocabulary and settings that go beside an exported graph."""

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, List, Sequence, Union
 
 from pydantic import BaseModel, Field
 
+from evaluate.reading.spans import CANDIDATES
 from mrc.inference.documents.hits import Hits
 from mrc.serving.contracts.contract import Contract, Fields, Length, Overlap, Texts, TopK
 from mrc.settings import Settings
@@ -77,9 +78,11 @@ class ReadingContract(Contract):
             voters = [v._replace(task=replace(v.task, unanswerable=may_decline)) for v in voters]
         hits = self._search(inputs.question) if inputs.context is None else None
         request = hits.request if hits else checked_request((inputs.question, inputs.context))
-        [answers] = answer_requests([request], voters, top_k)
+        # Answers that widen to one text add up, so all that have a probability are needed.
+        [answers] = answer_requests([request], voters, max(top_k, CANDIDATES * len(voters)))
         if parameters.align_to_words:
             answers = _in_whole_words(answers, request.passages)
+        answers = answers[:top_k]
         if hits:
             more = ["file", "record", "context", "context_start"]
             answers = list(map(hits.located, answers))

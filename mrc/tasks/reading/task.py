@@ -195,7 +195,7 @@ class ReadingTask(Task):
     def vote(
         self, decoded: Sequence[Decoded], tuned: Sequence[Tuned], n_best: int
     ) -> dict[str, Any]:
-        nbest = vote(list(map(Decoded.tuned_nbest, decoded, tuned)))
+        nbest = vote(list(map(Decoded.candidates, decoded, tuned)), n_best)
         files: dict[str, Any] = {
             "predictions.json": {key: spans[0].text for key, spans in nbest.items()},
             "nbest.json": nbest_json(nbest),

@@ -51,7 +51,8 @@ def open_teachers(settings: Settings, student: Task) -> list[Teacher]:
         return []
     if not student.teachable:
         raise UserError(f"--teacher is for reading and classify, not for --task {student.name}")
-    models = open_models(settings.teacher, {})
+    student_abstains = "no_answer_threshold" in student.tunable
+    models = open_models(settings.teacher, {}, detect_abstention=student_abstains)
     name, task = models[0].files.name, models[0].task  # the others allow the same answers
     if type(task) is not type(student):
         raise UserError(f"{name}: is for --task {task.name}, so it cannot teach {student.name}")
