@@ -15,6 +15,7 @@ from mrc.inference.loaded import LoadedModel
 from mrc.inference.trained import open_trained
 from mrc.runs.progress import Progress
 from mrc.settings import Settings
+from mrc.tasks.data import source_of
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import prepare
@@ -93,7 +94,9 @@ def predict(model: str, file: str, output: str, threads: int, precision: str) ->
 def decode(model: str, files: list[str], threads: int) -> Work:
     """Random logits give long, wrong answers, which are the slowest to score."""
     trained = open_trained(model, {"task": "drcd", "threads": threads})
-    store = trained.task.data.load(files, trained.tokenizer, trained.settings, "dev")
+    store = trained.task.data.load(
+        source_of(files, trained.settings, "dev"), trained.tokenizer, trained.settings, "dev"
+    )
     random = np.random.RandomState(0)
     outputs = {
         name: [random.normal(size=length).astype(np.float32) for length in store.lengths]
@@ -107,7 +110,9 @@ def decode(model: str, files: list[str], threads: int) -> Work:
 def logits(model: str, files: list[str], threads: int) -> Work:
     """A turn reads every hundredth question."""
     trained = open_trained(model, {"task": "drcd", "threads": threads, "precision": "float32"})
-    store = trained.task.data.load(files, trained.tokenizer, trained.settings, "dev")
+    store = trained.task.data.load(
+        source_of(files, trained.settings, "dev"), trained.tokenizer, trained.settings, "dev"
+    )
     loaded = LoadedModel(trained, Cluster(Settings(threads=threads)))
     for first in count():
         loaded.read(store.examples[first::100])

@@ -6,7 +6,7 @@ import pytest
 
 from tests.cli import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 SOURCE_FOLDERS = {
     *(path.parent.name for path in ROOT.glob("*/__init__.py")),
     *("docs", "examples", "requirements", "scripts", ".ci"),

@@ -1,4 +1,4 @@
-"""Tell the language of questions, as far as the choice of a scorer and a model needs it."""
+"""Detect the language of examples, as far as the choice of a scorer and a model needs it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections import Counter
 from typing import Sequence
 
 from evaluate.reading.scorers.cmrc import HAN
+from preprocess.classify.examples import Text
+from preprocess.ner.examples import Sentence
 from preprocess.reading.examples import Question
 from tokenizations.simplified import simplify
 
@@ -29,7 +31,16 @@ _ENGLISH = re.compile(r"\b(?:the|and|with|from|that|what|who|when|where|which|ho
 def language_of(questions: Sequence[Question]) -> str | None:
     """A value of --language, from a sample of the text. None if that is mixed or has no words."""
     sample = questions[:: len(questions) // _SAMPLE + 1]
-    text = " ".join(f"{each.text} {each.context[:_OF_A_PASSAGE]}" for each in sample)
+    return _language_in(" ".join(f"{x.text} {x.context[:_OF_A_PASSAGE]}" for x in sample))
+
+
+def language_of_examples(examples: Sequence[Text | Sentence]) -> str:
+    """The language of texts to classify or tag. Mixed text needs a multilingual model."""
+    sample = examples[:: len(examples) // _SAMPLE + 1]
+    return _language_in(" ".join(each.group[:_OF_A_PASSAGE] for each in sample)) or "unspaced"
+
+
+def _language_in(text: str) -> str | None:
     units = Counter(found.lastgroup for found in _UNIT.finditer(text))
     total = sum(units.values())
     if not total or 0.3 * total < units["word"] < 0.9 * total:

@@ -8,6 +8,7 @@ from typing import Any, Mapping
 from mrc.runs.names import FORMAT
 from mrc.settings import DECLARED, OF_ONE_RUN, layered
 from mrc.settings.parsing import parse_settings
+from mrc.settings.releases import release_of
 from mrc.tasks.task_setting import TASK
 from mrc_base.files import of_known_format, read_object
 from mrc_base.log import log
@@ -24,7 +25,11 @@ def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
         of_known_format(stored, FORMAT, path)
     settings = _settings_in(stored, path)
     dropped: list[str] = []
+    if "format" in stored:  # a run or a sweep wrote it, and meant the defaults of its release
+        settings.setdefault("defaults", release_of(stored))
     if "format" in stored and "inputs" in stored:
+        if not settings.keys() & {"dev_file", "dev_share", "folds"}:
+            settings["dev_share"] = 0.0  # that run held nothing out
         dropped += OF_ONE_RUN  # or the new run would write over that one
         if flags.keys() & {"model", "vocab_file"}:
             dropped += ["do_lower_case", "vocab_size"]  # they describe the run's own model

@@ -11,6 +11,8 @@ from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.settings import AnswerSettings, DataSettings, Settings
 from mrc.tasks import task_for
+from mrc.tasks.task_setting import task_meant_by
+from preprocess.files.read_once import reading_once
 from preprocess.published import find_published, no_files
 
 _DATA_FLAGS = {"dev_file", "data_dir", "encoding", "text_columns", "label_column"}
@@ -33,11 +35,15 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc.inputs import suited_to_data
 
     given = flags.given_settings(arguments)
-    settings = suited_to_data(Settings(task=arguments.task, **given), given)
+    settings = Settings(task=arguments.task or task_meant_by(given), **given)
     if not settings.dev_file:
         published = find_published(settings.task, settings.data_dir)
         if "dev" not in published:
             raise no_files(settings.task, "dev", settings.data_dir)
         settings = replace(settings, dev_file=(str(published["dev"]),))
-    show(json.dumps(task_for(settings).score_file(arguments.predictions, settings)))
+    with reading_once():
+        settings = suited_to_data(settings, given)
+        task = task_for(settings)
+        task.data.refuse_misfits("dev", task.data.quietly_in(settings.dev_file, settings), settings)
+        show(json.dumps(task.score_file(arguments.predictions, settings)))
     return 0

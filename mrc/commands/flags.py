@@ -16,7 +16,8 @@ _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
 
 
 def add_task_flag(parser: argparse.ArgumentParser) -> None:
-    add_flag(parser, "task", TASK)
+    """Left out, it is None, since the task then depends on the other flags."""
+    add_flag(parser, "task", TASK._replace(on_default="qa where a file is named"), default=None)
 
 
 def add_settings(

@@ -27,13 +27,13 @@ class Script(NamedTuple):
     defaults: Mapping[str, Any]  # where they differ from ours
 
 
-# Both train one seed in float32, and keep the last step.
+# Both train one seed in float32 on all of the file and no more, and keep the last step.
 _BOTH = {"task": "qa", "lr": 5e-5, "train_epochs": 3.0, "eval_epochs": 0.0, "precision": "float32"}
-_BOTH.update(max_seq_length=384, max_ans_length=30)
+_BOTH.update(max_seq_length=384, max_ans_length=30, dev_share=0.0, negatives=0.0)
 GOOGLE = Script(
     "run_squad.py",
     {"init_checkpoint", "predict_file", "train_batch_size"},
-    {**_BOTH, "seed": (123,), "doc_stride": 128},
+    {**_BOTH, "seed": (123,), "doc_stride": 128, "n_batch": 32, "bias_correction": False},
 )
 HUGGING_FACE = Script(
     "run_qa.py",

@@ -10,6 +10,7 @@ from mrc.commands.console import show
 from mrc.commands.preprocess import open_splits, settings_for_files
 from mrc.settings import values
 from mrc_base.errors import UserError
+from preprocess.files.read_once import reading_once
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     train.add_setting_flags(parser)
 
 
+@reading_once()
 def run(arguments: argparse.Namespace) -> int:
     from mrc.tasks.showing import showing_for
 

@@ -15,6 +15,7 @@ from mrc.settings import AnswerSettings, DataSettings, ModelSettings, Settings, 
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_files, write_json
 from mrc_base.log import log
+from preprocess.files.read_once import reading_once
 from preprocess.published import no_files, sample_notice
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_settings(parser, ModelSettings, only={"model", "vocab_file", "vocab_size"})
 
 
+@reading_once()
 def run(arguments: argparse.Namespace) -> int:
     from mrc import inputs
     from preprocess.windows.dumps import is_dumped_tokenizer, write_tokenizer
@@ -69,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def settings_for_files(task: str, given: Mapping[str, Any]) -> Settings:
+def settings_for_files(task: str | None, given: Mapping[str, Any]) -> Settings:
     """If any data file is named, downloaded ones do not fill the gaps."""
     from mrc import inputs
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Collection
 
 from mrc.commands import config_file, flags, foreign
 from mrc.commands.console import show
 from mrc.settings import Settings, values
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from preprocess.files.read_once import reading_once
 from preprocess.published import sample_notice
 
 if TYPE_CHECKING:
@@ -35,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_task_flag(parser)
-    parser.set_defaults(task=None)  # so that --config can tell whether the flag was given
     parser.add_argument(
         "--config",
         type=flags.argument_type(values.path),
@@ -64,27 +64,13 @@ def run(arguments: argparse.Namespace) -> int:
 def carry_out(arguments: argparse.Namespace) -> Path | None:
     """Return the run folder, or None after a dry run."""
     started = time.perf_counter()
-    foreign.translate(arguments)
-    from mrc import inputs
-    from mrc.training.start import require_data
+    with reading_once():
+        job = _prepared(arguments)
 
-    old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
-    if old_flags:
-        log.warning(f"{', '.join(old_flags)}: not needed, since features are cached by content")
-    settings = inputs.resolve(*task_and_given(arguments), sample_allowed=not old_flags)
-    require_data(settings)
-    if arguments.dry_run and not settings.train_file:
-        raise UserError("--dry_run tries steps of training, so it needs a --train_file")
-    if settings.sample:
-        show(sample_notice(settings.task))
-
-    from mrc.cluster import Cluster
     from mrc.training.dry_run import rehearse
-    from mrc.training.job import prepare
     from mrc.training.run import train
 
-    cluster = Cluster(settings)  # before slow work, while the others wait
-    job = prepare(settings, cluster)
+    settings, cluster = job.settings, job.cluster
     run_folder = None
     if arguments.dry_run:
         show(str(rehearse(job, time.perf_counter() - started)))
@@ -99,6 +85,37 @@ def carry_out(arguments: argparse.Namespace) -> Path | None:
     return run_folder
 
 
+def _prepared(arguments: argparse.Namespace) -> Job:
+    foreign.translate(arguments)
+    old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
+    if old_flags:
+        log.warning(f"{', '.join(old_flags)}: not needed, since features are cached by content")
+    settings = _resolved(arguments, sample_allowed=not old_flags)
+    if settings.sample:
+        show(sample_notice(settings.task))
+
+    from mrc.cluster import Cluster
+    from mrc.training.job import prepare
+
+    cluster = Cluster(settings)  # before slow work, while the others wait
+    defaults = cluster.from_chief(lambda: settings.defaults)
+    if defaults != settings.defaults:  # another host may not see the run folder
+        arguments.defaults = defaults
+        settings = _resolved(arguments, sample_allowed=not old_flags)
+    return prepare(settings, cluster)
+
+
+def _resolved(arguments: argparse.Namespace, sample_allowed: bool) -> Settings:
+    from mrc import inputs
+    from mrc.training.start import require_data
+
+    settings = inputs.resolve(*task_and_given(arguments), sample_allowed, to_train=True)
+    require_data(settings)
+    if arguments.dry_run and not settings.train_file:
+        raise UserError("--dry_run tries steps of training, so it needs a --train_file")
+    return settings
+
+
 def _sum_up(job: Job, run: Path) -> None:
     from mrc.experiments.report import write_report
     from mrc.experiments.report.mistakes_files import write_fold_mistakes
@@ -108,15 +125,20 @@ def _sum_up(job: Job, run: Path) -> None:
         show(closing_table(run))
         show(f"Report: {write_report(run)}")
         if job.folds:
-            examples = job.task.data.examples_behind(job.splits["dev"], "dev", job.settings)
-            for path in write_fold_mistakes(run, job.task, examples):
+            for path in write_fold_mistakes(run, job.task, job.examples):
                 show(f"Labels to check: {path}")
     except (UserError, OSError) as error:  # the training itself has succeeded
         log.warning(f"the report could not be written: {error}")
 
 
-def task_and_given(arguments: argparse.Namespace) -> tuple[str, dict[str, Any]]:
-    """The task, and the settings that the user chose, by flag, in --config or with --model."""
+def task_and_given(
+    arguments: argparse.Namespace, searched: Collection[str] | None = None
+) -> tuple[str, dict[str, Any]]:
+    """The task, and the settings that the user chose, by flag, in --config or with --model.
+
+    A sweep gives the names of the settings that it has `searched`.
+    """
+    from mrc.training.earlier_runs import with_defaults_of_run
     from mrc.training.start import with_starting_model
 
     given = flags.given_settings(arguments)
@@ -128,4 +150,5 @@ def task_and_given(arguments: argparse.Namespace) -> tuple[str, dict[str, Any]]:
         given["task"] = arguments.task
     if arguments.config:
         given = config_file.under_flags(arguments.config, given)
-    return with_starting_model(given.pop("task", None), given)
+    task = given.pop("task", None)
+    return with_starting_model(task, with_defaults_of_run(task, given, searched))

@@ -11,13 +11,15 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence
 from mrc.runs.names import FORMAT, MISTAKES_FILES, PAGE, REPORT, RESULTS, SETTINGS, WARNINGS
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored
-from mrc.settings import Settings
+from mrc.settings import Settings, with_own_defaults
 from mrc_base.errors import UserError
 from mrc_base.files import remove, write_json
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
 
 _DEFAULTS = Settings().as_json()
+OVERLAP = "training examples that are also in dev or test"  # an input, where there are some
+_OPTIONAL_INPUTS = {"teacher", "unlabelled_file", OVERLAP}
 
 
 class RunIdentity(NamedTuple):
@@ -88,8 +90,8 @@ def differences(
     stored: Mapping[str, Any], settings: Mapping[str, Any], hashes: Mapping[str, Any]
 ) -> list[str]:
     """A line for each setting or input that is not as it was stored."""
-    before = {**_DEFAULTS, **stored}  # a setting that is newer than `stored` had its default there
-    dropped = dict.fromkeys(stored.get("inputs", {}).keys() & {"teacher", "unlabelled_file"})
+    before = {**_DEFAULTS, **with_own_defaults(stored)}
+    dropped = dict.fromkeys(stored.get("inputs", {}).keys() & _OPTIONAL_INPUTS)
     return [
         f"  {name}: was {json.dumps(before.get(name))}, now {json.dumps(value)}"
         for name, value in settings.items()

@@ -17,6 +17,7 @@ from mrc.settings.groups import (
     RunSettings,
     TeachingSettings,
 )
+from mrc.settings.releases import RELEASES, Release, release_in, release_of
 from mrc_base.errors import UserError
 
 GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
@@ -71,8 +72,13 @@ class Settings(
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Settings:
-        """What a run stored. A setting that is newer than the run had its default there."""
+        """What a run stored. What it lacks has the default of the run's own release."""
+        stored = with_own_defaults(stored)
         return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+
+    @property
+    def release(self) -> Release:
+        return RELEASES[self.defaults]
 
     @property
     def dynamic_loss_scale(self) -> bool:
@@ -92,6 +98,12 @@ class Settings(
 
     def most_examples(self, split: str) -> int | None:
         return getattr(self, f"max_{split}_examples", None)
+
+
+def with_own_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Add to a run's stored settings the defaults in which its release differs from today's."""
+    release = {"defaults": min(release_of(stored), max(RELEASES))}
+    return {**release_in(release).settings, **stored, **release}
 
 
 def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,11 @@ from typing import Any, Sequence
 
 from mrc.settings import values
 from mrc.settings.declaration import Setting, setting
+from mrc.settings.releases import CURRENT, parse_release
 
 LANGUAGES = ("english", "simplified", "traditional", "japanese", "korean", "unspaced", "other")
 SCORER_NAMES = ("squad", "cmrc", "characters", "cjrc", "korquad", "jsquad")
+_FOR_SMALL_FILES = "qa, classify and ner fit it to a small file"
 
 
 def _files(help: str) -> Any:
@@ -40,10 +42,23 @@ class DataSettings:
         None, values.count, "use so many, evenly spaced", free=True
     )
     dev_share: float | None = setting(
-        None, values.part, "in place of --dev_file: hold out this share of the training data"
+        None,
+        values.rate,
+        "in place of --dev_file: hold out this share of the training data; 0 for none",
+        on_default="from the data for qa, classify and ner",
     )
     folds: int | None = setting(
         None, values.several, "in place of --dev_file: cross-validate over so many parts"
+    )
+    # It is free, since the examples that it leaves out are compared when a run resumes.
+    keep_overlap: bool = setting(
+        False, values.boolean, "also train on examples that are in dev or test", free=True
+    )
+    labels_as_written: bool = setting(
+        False,
+        values.boolean,
+        "classify: each spelling and each score is a class of its own",
+        free=True,
     )
     max_seq_length: int = setting(
         512,
@@ -59,20 +74,21 @@ class DataSettings:
         None,
         values.whole,
         "in place of --doc_stride: the fewest windows that share so many tokens",
-        on_default="96 for qa, or a quarter of a shorter window",
+        on_default="from the data for qa",
         saved=True,
     )
     max_query_length: int = setting(
         64,
         values.count,
         "tokens kept of a question",
-        on_default="half a window that is too short for 64",
+        on_default="more for qa's long questions, and half a window that is too short",
         saved=True,
     )
     max_ans_length: int = setting(  # or "auto", until the training data has been read
         50,
         values.count_or_auto,
         "tokens in the longest answer predicted; auto covers 99.5 in 100 training answers",
+        on_default="from the data for qa",
         saved=True,
     )
     do_lower_case: bool | None = setting(
@@ -126,7 +142,7 @@ class ModelSettings:
     """model"""
 
     model: str | None = _path(
-        "a hub name or a folder", on_default="BERT-base in the task's language"
+        "a hub name or a folder", on_default="BERT-base for the language; for qa, a trained reader"
     )
     bert_config_file: str | None = _path("in place of --model: Google's config")
     vocab_file: str | None = _path("in place of --model: Google's vocabulary")
@@ -158,9 +174,13 @@ class TeachingSettings:
 class OptimizerSettings:
     """optimiser"""
 
-    train_epochs: float = setting(2.0, values.positive, "passes over the training windows")
+    train_epochs: float = setting(
+        2.0, values.positive, "passes over the training windows", on_default=_FOR_SMALL_FILES
+    )
     max_steps: int | None = setting(None, values.whole, "train this many steps instead")
-    n_batch: int = setting(32, values.count, "windows in a step, over all ranks")
+    n_batch: int = setting(
+        32, values.count, "windows in a step, over all ranks", on_default=_FOR_SMALL_FILES
+    )
     n_batch_start: int | None = setting(None, values.count, "ramp the batch up from this size")
     n_batch_ramp: float = setting(0.25, values.share, "the share of training that the ramp takes")
     micro_batch: int | None = setting(
@@ -189,7 +209,12 @@ class OptimizerSettings:
     end_lr: float = setting(0.0, values.amount, "the rate that it falls to")
     clip_norm: float = setting(1.0, values.amount, "the largest gradient norm; 0 for no limit")
     weight_decay: float = setting(0.01, values.amount, "not on biases and LayerNorm")
-    bias_correction: bool = setting(False, values.boolean, "Adam's, which BERT's recipe leaves out")
+    bias_correction: bool = setting(
+        False,
+        values.boolean,
+        "Adam's, which BERT's recipe leaves out",
+        on_default="on for a small file or a trained reader, in qa, classify and ner",
+    )
     beta1: float = setting(0.9, values.rate, "adamw and lamb: for the gradient's average")
     beta2: float = setting(0.999, values.rate, "adamw and lamb: for its square's")
     epsilon: float = setting(1e-6, values.positive, "adamw and lamb: added to the denominator")
@@ -225,7 +250,18 @@ class RunSettings:
     """run"""
 
     seed: Sequence[int] = setting(
-        (123, 456, 789, 556, 977), values.seed, "one training each", free=True
+        (123, 456, 789, 556, 977),
+        values.seed,
+        "one training each",
+        on_default="only the first for qa, classify and ner",
+        free=True,
+    )
+    defaults: int = setting(
+        CURRENT,
+        parse_release,
+        "the release whose defaults apply",
+        on_default="a resumed run keeps its own",
+        free=True,
     )
     checkpoint_dir: str | None = _path(
         "the run folder", on_default="runs/<task>/<model>_<hash>", of_one_run=True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Mapping, NamedTuple
 
 if TYPE_CHECKING:
@@ -17,6 +18,13 @@ _MODELS = {
     "traditional": _CHINESE_BERT,
 }
 _MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
+_CHINESE_READER = "hfl/chinese-pert-base-mrc"
+_READERS = {
+    "english": "deepset/tinyroberta-squad2",
+    "simplified": _CHINESE_READER,
+    "traditional": _CHINESE_READER,
+}
+_MULTILINGUAL_READER = "timpal0l/mdeberta-v3-base-squad2"
 _SAMPLE_RECIPE = {"seed": (123, 456), "lr": 2e-3, "bias_correction": True}
 
 
@@ -27,6 +35,7 @@ class Preset(NamedTuple):
     defaults: Mapping[str, Any] = {}  # the settings that differ from the common ones
     sample_recipe: Mapping[str, Any] = _SAMPLE_RECIPE  # the settings that learn the sample
     follows_data: bool = False  # the data decides the variant, where there is some
+    published: bool = True  # its recipe is a published one, and is not fitted to the data
 
 
 def _reading(language: str, scorer: str, *kinds: str, **defaults: Any) -> Preset:
@@ -45,9 +54,9 @@ TASKS = {
     "squad2": _reading("english", "squad", "unanswerable", max_seq_length=384),
     "korquad": _reading("korean", "korquad"),
     "jsquad": _reading("japanese", "jsquad", max_seq_length=384),
-    "qa": _QA._replace(follows_data=True),
-    "classify": Preset("classify"),
-    "ner": Preset("ner"),
+    "qa": _QA._replace(follows_data=True, published=False),
+    "classify": Preset("classify", published=False),
+    "ner": Preset("ner", published=False),
     "pretrain": Preset(
         "pretrain",
         defaults={"seed": (123,), "max_seq_length": 128},
@@ -75,3 +84,9 @@ def changes_to_preset(settings: Settings) -> dict[str, Any]:
 
 def default_model(language: str) -> str:
     return _MODELS.get(language, _MULTILINGUAL_BERT)
+
+
+def default_reader(language: str) -> str | None:
+    """A trained reader for the language. The Chinese one is published only in PyTorch's format."""
+    reader = _READERS.get(language, _MULTILINGUAL_READER)
+    return None if reader == _CHINESE_READER and not find_spec("torch") else reader

@@ -5,11 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Generic, Mapping, Sequence, TypeVar
+from typing import Any, ClassVar, Generic, Mapping, Sequence, TypeVar
 
 from mrc.settings import Settings
 from mrc_base.files import sha256_of
-from mrc_base.log import log
+from mrc_base.log import held_warnings, log
 from preprocess.windows.cache import DataSource
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.features import Features
@@ -23,6 +23,8 @@ F = TypeVar("F", bound=Features)
 class Data(ABC, Generic[F]):
     """An example is whatever the task reads from a file. Others look at its `id` and `group`."""
 
+    compares_examples: ClassVar[bool] = True  # copies in other splits are looked for
+
     @abstractmethod
     def examples_in(self, files: Sequence[str], settings: Settings) -> Sequence[Any]:
         """The examples of the files, labelled or not."""
@@ -31,20 +33,29 @@ class Data(ABC, Generic[F]):
     def windows_of(self, examples: Sequence[Any], tokenizer: Tokenizer, settings: Settings) -> Any:
         """Their `Features`, in memory, for prediction. Warn of text that is lost."""
 
-    def examples_of(self, split: str, files: Sequence[str], settings: Settings) -> Sequence[Any]:
+    def quietly_in(self, files: Sequence[str], settings: Settings) -> Sequence[Any]:
+        """The examples without the files' warnings, which are shown where windows are made."""
+        with held_warnings():
+            return self.examples_in(files, settings)
+
+    def examples_of(
+        self, split: str, files: Sequence[str], settings: Settings, left_out: Sequence[str] = ()
+    ) -> Sequence[Any]:
         """Those that the split uses, of `files` that are its own or copies of them."""
-        return source_of(files, settings, split).chosen(self.examples_in(files, settings))
+        source = source_of(files, settings, split)._replace(left_out=left_out)
+        return source.chosen(self.examples_in(files, settings))
 
     @abstractmethod
-    def load(
-        self,
-        files: Sequence[str],
-        tokenizer: Tokenizer,
-        settings: Settings,
-        split: str,
-        fold: int | None = None,
-    ) -> F:
-        """The cached windows of `files`. `split` is "train", "dev" or "test"."""
+    def load(self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str) -> F:
+        """The cached windows of the source. `split` is "train", "dev" or "test"."""
+
+    def refuse_misfits(self, split: str, examples: Sequence[Any], settings: Settings) -> None:
+        """Stop if the task's defaults would drop these examples, or score them wrongly."""
+        return
+
+    def language_of(self, examples: Sequence[Any]) -> str | None:
+        """A value of --language, or None for examples that are token ids."""
+        return None
 
     def examples_behind(self, store: Any, split: str, settings: Settings) -> Sequence[Any]:
         """The user's examples that a split's windows were made of, with their texts."""

@@ -7,8 +7,11 @@ from functools import lru_cache
 from typing import Any, Dict, List, Mapping, Sequence, Tuple
 
 from mrc.settings import Settings
-from mrc.tasks.data import Data
+from mrc.tasks.data import Data, file_setting, files_of, source_of
+from mrc_base.errors import UserError
+from mrc_base.log import held_warnings
 from preprocess.files.records import warn_of
+from preprocess.published import is_published
 from preprocess.windows.features import Features
 from preprocess.windows.parts import folded
 
@@ -19,6 +22,61 @@ _WARNINGS = {
     "on_a_training_passage": "other questions on a passage of training, which may raise the score",
     "conflicting_duplicates": "examples that repeat another with a different label",
 }
+
+
+def overlap_of_training(data: Data[Any], settings: Settings) -> list[str]:
+    """The ids of the training examples that are also in dev or test, and are to be left out."""
+    scored = _scored_splits(data, settings)
+    files = [*settings.train_file, *(f for split in scored for f in files_of(settings, split))]
+    if not (scored and settings.train_file) or all(map(is_published, files)):
+        return []
+    source = source_of(settings.train_file, settings, "train")
+    examples = source.in_part(data.quietly_in(settings.train_file, settings))
+    overlap = _overlap(data, examples, scored, settings)
+    if len(overlap) == len(examples):
+        raise UserError(
+            f"{source}: every training example is also in {' or '.join(scored)}, so a score "
+            "would only show what the model remembers. Give other examples to score, or hold "
+            "some out with --dev_share. To train on them all the same, add --keep_overlap."
+        )
+    return _left_out("train", overlap)
+
+
+def unlabelled_examples(data: Data[Any], settings: Settings) -> tuple[Sequence[Any], list[str]]:
+    """The examples for teachers to label, and the ids of those left out as being in dev or test."""
+    if not settings.unlabelled_file:
+        return (), []
+    examples = data.examples_in(settings.unlabelled_file, settings)
+    overlap = _overlap(data, examples, _scored_splits(data, settings, held_out=True), settings)
+    left_out = _left_out("unlabelled", overlap)
+    gone = set(left_out)
+    return [each for each in examples if each.id not in gone], left_out
+
+
+def _scored_splits(data: Data[Any], settings: Settings, held_out: bool = False) -> list[str]:
+    """Those to keep out of training. A dev that is `held_out` shares nothing with the rest."""
+    if settings.keep_overlap or not data.compares_examples:
+        return []
+    return [
+        split
+        for split in ("dev", "test")
+        if files_of(settings, split) and (held_out or file_setting(settings, split) != "train_file")
+    ]
+
+
+def _overlap(
+    data: Data[Any], examples: Sequence[Any], splits: Sequence[str], settings: Settings
+) -> list[Any]:
+    with held_warnings():  # they are shown where the windows are made
+        scored = [x for s in splits for x in data.examples_of(s, files_of(settings, s), settings)]
+    asked = _copies(data, scored)
+    return [x for key, alike in _copies(data, examples).items() if key in asked for x in alike]
+
+
+def _left_out(name: str, overlap: Sequence[Any]) -> list[str]:
+    cases = [f"id {each.id}" for each in overlap]
+    warn_of(f"{name}: examples left out of training, since they are also in dev or test", cases)
+    return [each.id for each in overlap]
 
 
 def report_repeats(

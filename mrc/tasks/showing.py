@@ -43,7 +43,8 @@ class Showing(ABC):
         for window, id_ in enumerate(self.store.ids()):
             windows.setdefault(id_, []).append(window)
         with held_warnings():  # making the windows has shown them
-            examples = data.examples_of(self.split, files_of(settings, self.split), settings)
+            files = files_of(settings, self.split)
+            examples = data.examples_of(self.split, files, settings, self.store.left_out)
         return (Seen(each.id, each, windows.get(each.id, ())) for each in examples)
 
     def findings(self, id_: str) -> list[tuple[str, str]]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any, Mapping
+
 from mrc.settings import Setting, Settings, values
+from mrc.settings.releases import release_in
 from mrc.tasks import ALIASES, TASKS
 
 
@@ -11,3 +14,9 @@ def _task_name(text: str) -> str:
 
 
 TASK = Setting(Settings.task, _task_name, ", ".join(TASKS))
+
+
+def task_meant_by(given: Mapping[str, Any]) -> str:
+    """The task of a command that names none."""
+    names_files = any(given.get(f"{split}_file") for split in ("train", "dev", "test"))
+    return release_in(given).task_of_files if names_files else Settings.task

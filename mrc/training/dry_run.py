@@ -13,7 +13,6 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.precision import fastest_precision
-from mrc import inputs
 from mrc.inference.outputs import window_outputs
 from mrc.runs.progress import Progress
 from mrc.training.graph import TrainingGraph
@@ -61,7 +60,6 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
         precision = job.cluster.from_chief(fastest_precision)
         job = replace(job, settings=replace(job.settings, precision=precision))
     settings, cluster, folds = job.settings, job.cluster, len(job.folds)
-    report = _seconds(cluster.from_chief, lambda: inputs.report_on(job.task, job.splits, settings))
     if job.teachers:
         log.warning("the forecast leaves out the teachers' pass, and any --unlabelled_file")
     job = job.of_fold(1) if folds else job
@@ -97,7 +95,7 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
     a_seed += per_split.get("test", 0)
     if folds:  # each is answered once more, to be scored with the others
         a_seed = folds * (a_seed + per_split["dev"])
-    seconds = seconds_so_far + report + len(settings.seed) * a_seed
+    seconds = seconds_so_far + len(settings.seed) * a_seed
     host, gpu = np.max(cluster.gather(_peak_bytes(cluster.gpu is not None)), axis=0)
     seeds = len(settings.seed)
     return Forecast(

@@ -11,8 +11,11 @@ from models.depths import RateShares
 from models.heads.network import Network
 from mrc import inputs
 from mrc.cluster import Cluster
+from mrc.inference.computed import digest
+from mrc.runs.adoption import OVERLAP
 from mrc.settings import Settings
 from mrc.tasks import load_task
+from mrc.tasks.repeats import unlabelled_examples
 from mrc.tasks.task import Task
 from mrc.training.start import tell_of_changes
 from mrc.training.teaching.teachers import Teacher, open_teachers
@@ -41,7 +44,9 @@ class Job:
     hashes: dict[str, Any]  # of the inputs, by name
     network: Network  # the task's, until it is taught
     teachers: Sequence[Teacher]
+    examples: Sequence[Any]  # all of the training files', where teachers or folds need them
     unlabelled: Sequence[Any]  # examples
+    data_report: dict[str, Any]
     folds: dict[int, dict[str, Features]]  # the splits of each
     fold: int | None = None  # the one that `splits` are of
 
@@ -88,9 +93,13 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
     head = None if settings.train_file else Head.from_json_file(model.config)
     task, splits = inputs.load_splits(settings, tokenizer, head)
     folds = inputs.load_folds(task, settings, tokenizer)
-    files = settings.unlabelled_file
-    unlabelled = task.data.examples_in(files, settings) if files else ()
+    needs_examples = settings.train_file and (settings.teacher or folds)
+    examples = task.data.quietly_in(settings.train_file, settings) if needs_examples else ()
+    unlabelled, left_out = unlabelled_examples(task.data, settings)
     _refuse_changes(hashes, _hashes(settings, model, tokenizer), "while being read. Run again.")
+    left_out = [*(splits["train"].left_out if "train" in splits else ()), *left_out]
+    if left_out:
+        hashes[OVERLAP] = digest(left_out)
     if "dev" in splits:
         task.data.require_labels(splits["dev"])
     teachers = open_teachers(settings, task)
@@ -116,7 +125,9 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         hashes,
         task.network,
         teachers,
+        examples,
         unlabelled,
+        cluster.from_chief(lambda: inputs.report_on(task, splits, settings)),
         folds,
     )
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from models.precision import fastest_precision
-from mrc import __version__, inputs
+from mrc import __version__
 from mrc.runs.adoption import RunIdentity, adopt, folder_for
 from mrc.runs.names import LOG, RESULTS
 from mrc.runs.results import summarise, test_data_of
@@ -53,12 +53,11 @@ def train(job: Job) -> RunFolder:
 
 
 def _take(folder: RunFolder, job: Job, held: ExitStack) -> Settings:
-    report = inputs.report_on(job.task, job.splits, job.settings)
     held.enter_context(folder.locked())
     notes = {"ranks": job.cluster.size, "versions": _versions(job)}
     if job.model.revision:
         notes["model_revision"] = job.model.revision
-    settings = adopt(folder, _identity(job), fastest_precision, notes, report)
+    settings = adopt(folder, _identity(job), fastest_precision, notes, job.data_report)
     held.enter_context(
         also_logging_to({folder.path / (settings.log_file or LOG), folder.path / LOG})
     )

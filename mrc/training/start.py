@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import json
-from pathlib import Path
 from typing import Any, Mapping
 
-from mrc.runs.names import SETTINGS
-from mrc.runs.run_folder import RunFolder, model_meant_by
-from mrc.runs.shapes import read_stored
+from mrc.runs.run_folder import model_meant_by
 from mrc.settings import GOOGLE_FILES, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
+from mrc.settings.releases import release_in
 from mrc.tasks import TASKS, task_for
 from mrc.tasks.data import files_of
-from mrc.tasks.task_setting import TASK
+from mrc.tasks.task_setting import TASK, task_meant_by
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles, find_model
@@ -22,36 +20,30 @@ from preprocess.published import no_files
 # These suit a machine or were fitted on dev. The tokenizer reads the model's casing for itself.
 _NOT_HANDED_ON = ("precision", "micro_batch", "no_answer_threshold", "temperature", "do_lower_case")
 _HANDED_ON = {"task": TASK, **{name: SAVED[name] for name in SAVED if name not in _NOT_HANDED_ON}}
+_LEFT_TO_NEW_DATA = {
+    *("language", "scorer", "unanswerable", "yes_no"),
+    *("max_ans_length", "max_query_length", "doc_stride", "window_overlap"),
+}
 
 
 def with_starting_model(task: str | None, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """A run stands for its best model. With no `task`, one of our models gives its own settings."""
     if not given.get("model") or any(map(given.get, GOOGLE_FILES)):  # both at once are refused
-        return task or Settings.task, dict(given)
-    given = {**given, "model": model_meant_by(given["model"])}
-    saved = {} if task else _handed_on(find_model(given["model"], weights=False))
-    if "task" not in saved or _resumes_a_run_without_its_settings(given):
-        return task or Settings.task, given
+        return task or task_meant_by(given), dict(given)
+    given, release = {**given, "model": model_meant_by(given["model"])}, release_in(given)
+    continues = release.continues_task and not task
+    saved = _handed_on(find_model(given["model"], weights=False)) if continues else {}
+    if "task" not in saved:
+        return task or task_meant_by(given), given
     task = str(saved.pop("task"))
+    if release.fits_data and given.get("train_file") and TASKS[task].family == "reading":
+        task, saved = "qa", {name: saved[name] for name in saved if name not in _LEFT_TO_NEW_DATA}
     log.info(f"Training on as --task {task}, with the settings of {given['model']}")
     if given.get("negatives"):
         saved.pop("unanswerable", None)
     if saved.get("max_query_length") == Settings.max_query_length:
         del saved["max_query_length"]  # so that it still shrinks with a short window
     return task, layered(saved, given)
-
-
-def _resumes_a_run_without_its_settings(given: Mapping[str, Any]) -> bool:
-    """Releases that had no --folds took none from a model, and their runs must still resume."""
-    named = given.get("checkpoint_dir")
-    for path in [Path(named)] if named else Path("runs", Settings.task).glob("*"):
-        stored, folder = read_stored(path / SETTINGS), RunFolder(path)
-        if stored.get("model") == given["model"] and "folds" not in stored:
-            is_half_done = set(folder.asked_or_begun()) - folder.finished().keys()
-            if (named or is_half_done) and not given.get("overwrite"):
-                log.info(f"{path} began as --task {Settings.task}, and goes on so")
-                return True
-    return False
 
 
 def require_data(settings: Settings) -> None:

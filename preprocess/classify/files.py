@@ -15,6 +15,7 @@ from preprocess.files.annotations import BOOKKEEPING, accepted
 from preprocess.files.cells import structure_in
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
+from preprocess.files.read_once import read_once
 from preprocess.files.records import (
     BadRecord,
     Fields,
@@ -70,7 +71,8 @@ def read_texts(
         _warn_without_label_column(file, names, asked)
         return texts
 
-    texts = read_examples(paths, encoding, in_file, "examples")
+    read = partial(read_examples, paths, encoding, in_file, "examples")
+    texts = read_once(paths, ("texts", encoding, asked), read)
     odd = next((text for text in texts if len(text.parts) != len(texts[0].parts)), None)
     if odd:
         raise UserError(

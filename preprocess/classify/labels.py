@@ -67,19 +67,32 @@ def check_training_labels(files: str, labels: Sequence[str], texts: Sequence[Tex
         raise UserError(
             f"{counts}, and the limit is {limits.MAX_LABELS:,} labels. Is --label_column right?"
         )
-    if _are_scores(labels):
-        log.warning(
-            f"{counts}. These look like scores, such as {labels[-1]}, and regression is not "
-            "supported: each distinct value is a class. Round them to a few classes first."
-        )
-    elif len(labels) == examples > 2:
+    if len(labels) == examples > 2:
         log.warning(f"{counts}: each has a label of its own. Is --label_column right?")
     elif len(labels) > max(examples / 2, 10):
         log.warning(
             f"{counts}. Is --label_column right? "
             "Each distinct value is a class: there is no regression."
         )
-    warn_of(f"{files}: labels spelled almost alike, yet each a class of its own", _twins(labels))
+
+
+def refuse_doubtful_labels(
+    files: str, own: Iterable[str], classes: Sequence[str], split: str
+) -> None:
+    """Stop at labels that are unlikely to be meant as classes. `own` are those of the split."""
+    advice = "To train on each value as a class of its own, add --labels_as_written."
+    if split == "train" and _are_scores(classes):
+        raise UserError(
+            f"{files}: the labels look like scores, such as {classes[-1]}, and regression is not "
+            f"supported. Round them to a few classes, or name another --label_column. {advice}"
+        )
+    twins = _twins([*classes, *sorted(set(own).difference(classes))])
+    if twins:
+        more = f", and {len(twins) - 3:,} more" if len(twins) > 3 else ""
+        raise UserError(
+            f"{files}: labels are spelled almost alike: {'; '.join(twins[:3])}{more}. "
+            f"Spell each class one way. {advice}"
+        )
 
 
 def _are_scores(labels: Sequence[str]) -> bool:

@@ -11,6 +11,7 @@ from preprocess.files.examples import read_examples, with_unique_ids
 from preprocess.files.json_text import is_json, json_records
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
 from preprocess.files.parquet import parquet_records
+from preprocess.files.read_once import read_once
 from preprocess.files.records import Record
 from preprocess.files.tables import find_table
 from preprocess.ner.columns import lines_end_in_tags, sentences_in_lines
@@ -23,7 +24,8 @@ from preprocess.ner.tags import BIO, chunks_of, parse, scheme_of, tags_of
 def read_sentences(
     paths: Sequence[PathLike], encoding: str | None = None, asked: Asked = UNASKED
 ) -> list[Sentence]:
-    sentences = read_examples(paths, encoding, partial(_in_file, asked), "sentences")
+    read = partial(read_examples, paths, encoding, partial(_in_file, asked), "sentences")
+    sentences = read_once(paths, ("sentences", encoding, asked), read)
     return with_unique_ids(sentences, "sentences")
 
 

@@ -11,6 +11,7 @@ from mrc_base.log import log
 from preprocess.files.annotations import accepted
 from preprocess.files.examples import read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
+from preprocess.files.read_once import read_once
 from preprocess.reading.examples import Question
 from preprocess.reading.fields import UNNAMED, Columns
 from preprocess.reading.nesting import questions_in
@@ -36,9 +37,12 @@ def read_questions(
         records = accepted(records_in(file, other_text), columns)
         return questions_in(records, passages, columns, needs_passages)
 
-    questions = read_examples(paths, encoding, in_file, "questions")
-    _make_up_ids(questions)
-    return with_unique_ids(questions, "questions")
+    def read() -> list[Question]:
+        questions = read_examples(paths, encoding, in_file, "questions")
+        _make_up_ids(questions)
+        return with_unique_ids(questions, "questions")
+
+    return read_once(paths, ("questions", encoding, columns, needs_passages), read)
 
 
 def _make_up_ids(questions: list[Question]) -> None:

@@ -35,6 +35,7 @@ class DataSource(NamedTuple):
     encoding: str | None = None
     cache_dir: PathLike | None = None
     part: Part | None = None  # of the files' examples, where some are held out
+    left_out: Sequence[str] = ()  # the ids of examples that another split has too
 
     def __str__(self) -> str:
         return name_files(self.paths)
@@ -46,14 +47,21 @@ class DataSource(NamedTuple):
     def in_part(
         self, examples: Sequence[Any], group_of: Callable[[Any], str] = attrgetter("group")
     ) -> Sequence[Any]:
-        if self.part is None:
-            return examples
+        held = examples if self.part is None else self._held(self.part, examples, group_of)
+        if not self.left_out:
+            return held
+        left_out = set(self.left_out)
+        return [each for each in held if each.id not in left_out]
+
+    def _held(
+        self, part: Part, examples: Sequence[Any], group_of: Callable[[Any], str]
+    ) -> list[Any]:
         try:
-            return list(compress(examples, self.part.holds(list(map(group_of, examples)))))
+            return list(compress(examples, part.holds(list(map(group_of, examples)))))
         except TooFewGroups as count:
             raise UserError(
                 f"{self}: has {count} different passage(s) or text(s), too few to cut into "
-                f"{self.part.among} parts. Those that are the same stay on one side."
+                f"{part.among} parts. Those that are the same stay on one side."
             ) from None
 
 
@@ -72,6 +80,7 @@ def cached(
     files = [str(path) for path in source.paths]
     contents = [sha256_of(file) for file in files]
     how_read = [source.training, source.limit, source.encoding, *(source.part or ())]
+    how_read += [source.left_out] if source.left_out else []
     identity = json.dumps([FORMAT, contents, tokenizer and tokenizer.fingerprint, key, how_read])
     fingerprint = hashlib.sha256(identity.encode("ascii")).hexdigest()
     entry = _entry_named(fingerprint[:32], source.cache_dir)

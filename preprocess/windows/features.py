@@ -24,6 +24,7 @@ class Features(ABC):
 
     lengths: np.ndarray  # each window's tokens; training indexes it only with arrays of windows
     per_position: tuple[str, ...] = INPUTS  # those of `fields` that have padding
+    left_out: Sequence[str] = ()  # the ids of training examples that are in dev or test too
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from tests.releases.jobs import JOBS, STEPS, WINDOW, data_flags, training_flags
+from tests.releases.jobs import JOBS, STEPS, WINDOW, data_flags, model_flags, training_flags
 from tests.releases.likeness import assert_keeps, assert_keeps_files, contents, read
 
 pytestmark = [pytest.mark.main_stack, pytest.mark.lengthy]
@@ -140,6 +140,29 @@ def test_a_half_done_run_resumes(release, today, data, job, old_run):
             expected.append({**record, "loss": (losses[step - 1] + losses[step]) / 2})
     assert_keeps(read(run_in(folder) / "seed_1/metrics.jsonl"), expected)
     assert_same_ending(run_in(folder), old_run)
+
+
+@pytest.mark.parametrize("folder_flags", [(), ("--output_dir", "runs/named/run")])
+@pytest.mark.parametrize("job", ["squad2", "classify"])
+def test_a_run_that_left_all_to_the_defaults_resumes_with_those_of_its_release(
+    release, today, data, job, folder_flags, tmp_path
+):
+    """With no --task, the questions were DRCD's. And dev's examples were trained on."""
+    task, name, _ = JOBS[job]
+    flags = ["--task", task] if task == "classify" else []
+    flags += ["--train_file", data / f"train_{name}", data / f"dev_{name}", *model_flags(data)]
+    flags += ["--test_file", data / f"dev_{name}", "--seed", 1, "--threads", 1, "--save_steps", 1]
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    whole.mkdir()
+    first_step = "runs/*/*/seed_1/checkpoints/step_1"
+    release.run(*flags, *folder_flags, folder=whole, once=first_step, copy_to=killed)
+    assert not (run_in(killed) / "seed_1/result.json").exists()
+
+    for _ in range(2):  # the second time, it reads what today's code has stored
+        today.run(*flags, *folder_flags, folder=killed)
+        assert_keeps_files(run_in(killed), run_in(whole), "settings.json", ignore=("versions",))
+    assert "Resuming seed 1 at step 1" in (run_in(killed) / "log.txt").read_text("utf-8")
+    assert_same_ending(run_in(killed), run_in(whole))
 
 
 @every_job

@@ -12,6 +12,7 @@ from tests.cli import ROOT
 
 RELEASES = [
     "4062157",
+    "445dd7f",
 ]
 _CPU_AND_NO_NETWORK = {"CUDA_VISIBLE_DEVICES": "-1", "HF_HUB_OFFLINE": "1"}
 

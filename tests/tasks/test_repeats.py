@@ -1,11 +1,16 @@
 """Examples that occur twice, and models that answer by habit."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from mrc.settings import Settings
 from mrc.tasks import load_task
+from mrc.tasks.repeats import overlap_of_training
+from mrc_base.errors import UserError
 from mrc_base.log import held_warnings
 from preprocess.reading.examples import GoldAnswer, Question
 from tests.toy import run_here, value_of
@@ -39,13 +44,39 @@ def test_questions_that_are_trained_on_or_contradict_another_are_counted(preproc
         asked("near", "Whom?", "Ann met old Bob.", "Bob"),
         asked("new", "Who?", "Cy left.", "Cy"),
     ]
-    report, said = preprocess("squad", train=train, dev=dev, test=train)
+    report, said = preprocess("squad", "--keep_overlap", train=train, dev=dev, test=train)
     assert report["train"]["conflicting_duplicates_ids"] == ["other"]
     assert report["dev"]["also_in_training_ids"] == ["copy"]
     assert report["dev"]["on_a_training_passage_ids"] == ["near"]
     assert (report["test"]["also_in_training"], report["dev"]["conflicting_duplicates"]) == (3, 0)
     assert "warning: dev: examples that are also in training" in said
     assert "a different label: 1 (id other and id a)" in said
+
+
+def test_questions_of_dev_and_test_are_left_out_of_training_and_counted(preprocess, tmp_path):
+    train = [asked(key, f"Who is {key}?", "Ann met old Bob.", "Bob") for key in "abcd"]
+    dev = [asked("x", "WHO is a? ", "ann  met old bob.", "bob")]
+    report, said = preprocess("squad", train=train, dev=dev, test=train[2:3])
+    assert (report["train"]["left_out"], report["train"]["left_out_ids"]) == (2, ["a", "c"])
+    assert np.load(tmp_path / "out" / "train.npy")["id"].tolist() == ["b", "d"]
+    assert report["dev"]["also_in_training"] == report["test"]["also_in_training"] == 0
+    assert "left out of training, since they are also in dev or test: 2 (id a; id c)" in said
+
+
+def test_a_dev_file_that_is_the_training_file_is_refused(tmp_path):
+    (tmp_path / "a").write_text(json.dumps(asked("a", "Who?", "Ann met Bob.", "Bob")))
+    settings = Settings(task="squad", train_file=[tmp_path / "a"], dev_file=[tmp_path / "a"])
+    with pytest.raises(UserError, match=r"every training example is also in dev.*--keep_overlap"):
+        overlap_of_training(load_task("squad").data, settings)
+
+
+def test_published_files_stay_whole(public_data, tmp_path):
+    published, data = public_data / "cmrc2018" / "cmrc2018_dev.json", load_task("cmrc2018").data
+    settings = Settings(train_file=[published], dev_file=[published], max_dev_examples=5)
+    assert overlap_of_training(data, settings) == []
+    (tmp_path / "edited.json").write_bytes(published.read_bytes() + b"\n")
+    edited = replace(settings, dev_file=[tmp_path / "edited.json"])
+    assert len(overlap_of_training(data, edited)) == 5
 
 
 @pytest.mark.parametrize(
@@ -57,7 +88,10 @@ def test_questions_that_are_trained_on_or_contradict_another_are_counted(preproc
 )
 def test_texts_are_compared_too_and_a_share_keeps_copies_together(preprocess, task, row):
     train = [row("a b", "X"), row("c d", "Y"), row("A b", "Y"), row("c d", "Y")]
-    report, _ = preprocess(task, train=train, dev=[row("e f", "X"), row("c d", "Y")])
+    dev = [row("e f", "X"), row("c d", "Y")]
+    report, _ = preprocess(task, train=train, dev=dev)
+    assert (report["train"]["left_out_ids"], report["dev"]["also_in_training"]) == (["1", "3"], 0)
+    report, _ = preprocess(task, "--keep_overlap", train=train, dev=dev)
     assert report["train"]["conflicting_duplicates_ids"] == ["2"]
     assert report["dev"]["also_in_training_ids"] == ["1"]
 

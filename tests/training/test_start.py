@@ -50,12 +50,10 @@ def test_with_no_task_the_models_settings_lie_under_the_flags(model):
     assert not said
 
 
-def test_a_run_that_an_earlier_release_began_keeps_the_default_task(model, tmp_path):
-    stored = {"format": 1, "task": "drcd", "model": model, "seed": [1]}
-    (tmp_path / "settings.json").write_text(json.dumps(stored))
-    given = {"model": model, "checkpoint_dir": str(tmp_path)}
+def test_the_first_release_took_no_task_from_a_model(model):
+    given = {"model": model, "defaults": 1}
     assert with_starting_model(None, given) == ("drcd", given)
-    assert with_starting_model(None, {**given, "overwrite": True})[0] == "squad2"
+    assert with_starting_model(None, {**given, "defaults": 2})[0] == "squad2"
 
 
 def test_with_a_task_the_differences_are_listed(model):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 
 from mrc.commands.console import show
-from mrc.commands.flags import add_task_flag
+from mrc.commands.flags import add_flag
+from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
 from preprocess.published import PUBLISHED, PUBLISHER, download_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_task_flag(parser)
+    add_flag(parser, "task", TASK)
     parser.add_argument(
         "--data_dir", default="data", help="the files go in DATA_DIR/TASK (default: data)"
     )

@@ -69,7 +69,7 @@ def _plan(arguments: argparse.Namespace) -> Plan:
     )
     halving = Halving(arguments.grace_period, arguments.reduction_factor)
     return make_plan(
-        *train.task_and_given(arguments),
+        *train.task_and_given(arguments, searched=space.keys()),
         space,
         arguments.metric,
         halving if arguments.pruner == "asha" else None,

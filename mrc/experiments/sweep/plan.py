@@ -44,7 +44,8 @@ class Plan:
     def settings_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """What `train --config` needs to train `point` over all seeds."""
         fixed = {name: value for name, value in self.given.items() if name not in _NOT_PASSED_ON}
-        return {"task": self.settings.task, **layered({**fixed, "seed": self.settings.seed}, point)}
+        fixed.update(seed=self.settings.seed, defaults=self.settings.defaults)
+        return {"task": self.settings.task, **layered(fixed, point)}
 
     def trial_settings(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A trial trains one seed, and never sees the test data."""
@@ -104,7 +105,7 @@ def _at_a_corner(task: str, given: Mapping[str, Any], space: Space) -> Settings:
 
     def resolved(end: int) -> Settings:
         point = parse_settings({name: each.values[end] for name, each in space.items()})
-        settings = inputs.resolve(task, layered(given, point))
+        settings = inputs.resolve(task, layered(given, point), to_train=True)
         require_data(settings)
         return settings
 

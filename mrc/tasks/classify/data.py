@@ -6,15 +6,17 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Sequence
 
+from evaluate.reading.language import language_of_examples
 from mrc.settings import Settings
-from mrc.tasks.data import Data, files_of, source_of, warn_of_unknown_tokens, window_shape
+from mrc.tasks.data import Data, files_of, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
-from mrc_base.log import held_warnings, log
+from mrc_base.log import log
 from preprocess.classify.examples import Text
 from preprocess.classify.files import Columns, read_texts
-from preprocess.classify.labels import no_labels
+from preprocess.classify.labels import no_labels, refuse_doubtful_labels
 from preprocess.classify.store import TextStore, build_store, load_store
 from preprocess.files.records import warn_of
+from preprocess.windows.cache import DataSource
 from tokenizations.tokenizer import Tokenizer
 
 _COUNTS = {"pairs": "pairs", "unlabelled": "without a label", "empty": "with an empty text"}
@@ -37,19 +39,19 @@ class ClassifyData(Data[TextStore]):
         return store
 
     def load(
-        self,
-        files: Sequence[str],
-        tokenizer: Tokenizer,
-        settings: Settings,
-        split: str,
-        fold: int | None = None,
+        self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str
     ) -> TextStore:
-        source, shape = source_of(files, settings, split, fold), window_shape(settings)
+        shape = window_shape(settings)
         store = load_store(source, tokenizer, shape, _columns(settings), self.labels)
         if settings.strict:
             store.faults.refuse("example")
         self._require_like_training(str(source), store)
+        if not settings.labels_as_written:
+            refuse_doubtful_labels(str(source), store.golds().values(), store.labels, split)
         return store
+
+    def language_of(self, examples: Sequence[Text]) -> str | None:
+        return None if examples[0].ready else language_of_examples(examples)
 
     def _require_like_training(self, name: str, store: TextStore) -> None:
         if self.pairs not in (None, bool(store.report["pairs"])):
@@ -58,8 +60,7 @@ class ClassifyData(Data[TextStore]):
 
     def examples_behind(self, store: TextStore, split: str, settings: Settings) -> list[Text]:
         used = set(store.ids())
-        with held_warnings():  # they were shown when the store was loaded
-            texts = self.examples_in(files_of(settings, split), settings)
+        texts = self.quietly_in(files_of(settings, split), settings)
         return [text for text in texts if text.id in used]
 
     def disagree(self, one: Text, other: Text) -> bool:

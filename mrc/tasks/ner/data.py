@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from evaluate.ner.entities import labelled
+from evaluate.reading.language import language_of_examples
 from mrc.settings import Settings
-from mrc.tasks.data import Data, source_of, warn_of_unknown_tokens, window_shape
+from mrc.tasks.data import Data, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of, write_text
 from mrc_base.log import log
@@ -19,6 +20,7 @@ from preprocess.ner.files import read_sentences
 from preprocess.ner.ready import labels_file, read_ready
 from preprocess.ner.store import TaggedStore, build_store, load_store
 from preprocess.ner.tags import types_among
+from preprocess.windows.cache import DataSource
 from preprocess.windows.parts import folded
 from tokenizations.tokenizer import Tokenizer
 
@@ -47,14 +49,8 @@ class NerData(Data[TaggedStore]):
         return store
 
     def load(
-        self,
-        files: Sequence[str],
-        tokenizer: Tokenizer,
-        settings: Settings,
-        split: str,
-        fold: int | None = None,
+        self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str
     ) -> TaggedStore:
-        source = source_of(files, settings, split, fold)
         store = load_store(source, tokenizer, window_shape(settings), self.labels, _asked(settings))
         if source.training and not store.report["entities"]:
             labelled(store.examples)
@@ -62,6 +58,9 @@ class NerData(Data[TaggedStore]):
         if settings.strict:
             store.faults.refuse("sentence")
         return store
+
+    def language_of(self, examples: Sequence[Sentence]) -> str | None:
+        return None if examples[0].ready else language_of_examples(examples)
 
     def disagree(self, one: Sentence, other: Sentence) -> bool:
         return _named(one) != _named(other)

@@ -8,7 +8,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from mrc.settings import Settings
-from mrc.tasks.data import Data, source_of, warn_of_unknown_tokens, window_shape
+from mrc.tasks.data import Data, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.pretraining.blanks import Blanked, BlankWindows, read_blanked
@@ -16,11 +16,14 @@ from preprocess.pretraining.masked import MaskedWindows
 from preprocess.pretraining.shards.paths import find_shards, fingerprint_of, origin_of
 from preprocess.pretraining.shards.store import Shards
 from preprocess.pretraining.store import MASKED_SHARE, TextWindows, load_store
+from preprocess.windows.cache import DataSource
 from tokenizations.tokenizer import Tokenizer
 
 
 class PretrainData(Data[MaskedWindows]):
     """Its examples are texts with [MASK] in them, and only the user knows what those hide."""
+
+    compares_examples = False
 
     def examples_in(self, files: Sequence[str], settings: Settings) -> list[Blanked]:
         return read_blanked(files, settings.encoding)
@@ -33,16 +36,11 @@ class PretrainData(Data[MaskedWindows]):
         return store
 
     def load(
-        self,
-        files: Sequence[str],
-        tokenizer: Tokenizer,
-        settings: Settings,
-        split: str,
-        fold: int | None = None,
+        self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str
     ) -> MaskedWindows:
         store: MaskedWindows
-        shards, source = find_shards(files), source_of(files, settings, split, fold)
-        shape = window_shape(settings)
+        files = list(map(str, source.paths))
+        shards, shape = find_shards(files), window_shape(settings)
         if settings.folds or (shards and source.part):
             raise UserError(
                 "--task pretrain has no --folds, and --dev_share only for text. Give --dev_file."

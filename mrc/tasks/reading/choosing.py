@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Container, Iterator, Mapping, Sequence
 
 from evaluate.reading.language import language_of
 from evaluate.reading.scorers import SCORERS
+from mrc.settings.releases import release_in
+from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.reading.examples import Question
 from preprocess.reading.no_answer import refuse_ambiguous_blanks
@@ -32,7 +34,9 @@ _KINDS = {"unanswerable": "have no answer", "yes_no": "are answered by yes or no
 
 def choose(questions: Sequence[Question], given: Mapping[str, Any]) -> dict[str, Any]:
     """The language, the scorer and the kinds of answer. What the user has `given` stands."""
-    if "unanswerable" not in given:
+    if not release_in(given).fits_data:  # a blank then meant "no answer"
+        questions = [each._replace(answers=()) if each.blank else each for each in questions]
+    elif "unanswerable" not in given:
         refuse_ambiguous_blanks(questions)
     # Mixed text needs what text without spaces does: a multilingual model, and no count of words.
     language = given.get("language") or language_of(questions) or "unspaced"
@@ -56,13 +60,47 @@ def misfits(
     suited = _scorers_for(language, allowed["unanswerable"]) if language else [scorer]
     if language and scorer not in _SCORERS[language]:
         yield (
-            f"the text is {_DESCRIBED.get(language, language.capitalize())}, so the {scorer} "
+            f"the text is {_described(language)}, so the {scorer} "
             f"scorer does not suit it. Add --scorer {suited[0]}, or train with "
             "--task qa, which also chooses a model for the language."
         )
     elif scorer not in suited:
         yield f"the {scorer} scorer gives no F1 for declining rightly. Add --scorer {suited[0]}."
     yield from unlearnt_kinds(questions, allowed)
+
+
+def refuse_misfits(
+    questions: Sequence[Question],
+    where: str,
+    task: str,
+    scorer: str,
+    allowed: Mapping[str, bool],
+    untyped: Container[str],
+) -> None:
+    """Stop where the task's own value of a setting, which is `untyped`, gives a wrong result."""
+    blanks = sum(each.blank for each in questions)
+    if "unanswerable" in untyped and not allowed["unanswerable"] and blanks > len(questions) / 100:
+        refuse_ambiguous_blanks(questions)
+    causes = [
+        f"{count:,} of {len(questions):,} questions {_KINDS[name]}, which --task {task} does not "
+        f"allow. Add --{name}, or --{name} false to leave them out of training and score them 0."
+        for name, count in _common_kinds(questions).items()
+        if name in untyped and not allowed[name]
+    ]
+    language = language_of(questions) if "scorer" in untyped else None
+    if language and scorer not in _SCORERS[language]:
+        suited = _scorers_for(language, allowed["unanswerable"])[0]
+        causes.append(
+            f"the text is {_described(language)}, which the {scorer} scorer of --task {task} "
+            f"would score wrongly. Add --scorer {suited}."
+        )
+    if causes:
+        advice = "--task qa chooses all this from the data, and a model for its language."
+        raise UserError("\n  ".join([f"{where}: does not suit the task:", *causes, advice]))
+
+
+def _described(language: str) -> str:
+    return _DESCRIBED.get(language, language.capitalize())
 
 
 def unlearnt_kinds(questions: Sequence[Question], allowed: Mapping[str, bool]) -> Iterator[str]:

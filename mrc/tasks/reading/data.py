@@ -11,8 +11,8 @@ import numpy as np
 from evaluate.reading.ceiling import ceiling, spoilt_by_widening
 from evaluate.reading.scorers import Scorer, labelled
 from mrc.settings import Settings
-from mrc.tasks.data import Data, source_of, warn_of_unknown_tokens, window_shape
-from mrc.tasks.reading.choosing import misfits, unlearnt_kinds
+from mrc.tasks.data import Data, files_of, warn_of_unknown_tokens, window_shape
+from mrc.tasks.reading.choosing import misfits, refuse_misfits, unlearnt_kinds
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.reading import negatives
@@ -22,6 +22,7 @@ from preprocess.reading.fields import named_columns
 from preprocess.reading.files import read_questions
 from preprocess.reading.no_answer import with_blanks_resolved
 from preprocess.reading.store import WindowStore, build_store, load_store
+from preprocess.windows.cache import DataSource
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.parts import folded
 from tokenizations.tokenizer import Tokenizer
@@ -75,18 +76,14 @@ class ReadingData(Data[WindowStore]):
         return store
 
     def load(
-        self,
-        files: Sequence[str],
-        tokenizer: Tokenizer,
-        settings: Settings,
-        split: str,
-        fold: int | None = None,
+        self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str
     ) -> WindowStore:
-        source = source_of(files, settings, split, fold)
         columns = named_columns(settings.text_columns, settings.label_column)
         store = load_store(
             source, tokenizer, window_shape(settings), self.unanswerable, self.yes_no, columns
         )
+        if settings.release.fits_data:
+            self.refuse_misfits(split, store.examples, settings)
         if source.training and not len(store):
             mends = "".join(f". {each}" for each in unlearnt_kinds(store.examples, self._kinds))
             if not any(each.blank or each.answers is not None for each in store.examples):
@@ -172,6 +169,19 @@ class ReadingData(Data[WindowStore]):
                 f"{first.source}: no question has an answer, and without --unanswerable one is "
                 "always given, so every step would score 0. Give a labelled file."
             )
+
+    def refuse_misfits(self, split: str, examples: Sequence[Question], settings: Settings) -> None:
+        untyped = {name for name in ("scorer", *self._kinds) if getattr(settings, name) is None}
+        if split == "test" and not self.has_labels(examples):  # it is not scored
+            return
+        refuse_misfits(
+            examples,
+            ", ".join(files_of(settings, split)),
+            settings.task,
+            self.scorer.name,
+            self._kinds,
+            untyped,
+        )
 
     def warn_of_misfits(self, split: str, questions: Sequence[Question]) -> None:
         for misfit in misfits(questions, self.scorer.name, self._kinds):

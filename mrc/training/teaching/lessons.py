@@ -11,15 +11,14 @@ from mrc.training.job import Job
 from mrc.training.teaching.features import Course, TaughtFeatures
 from mrc_base.errors import UserError
 from mrc_base.file_names import name_files
-from mrc_base.log import held_warnings, log
+from mrc_base.log import log
 
 
 def taught(job: Job) -> Job:
     if not (job.teachers and "train" in job.splits):
         return job
     settings, data, train = job.settings, job.task.data, job.splits["train"]
-    with held_warnings():  # they were given as the windows were made
-        examples = data.examples_in(settings.train_file, settings)
+    examples = job.examples
     if settings.max_train_examples:  # else all, so that every student and fold shares one pass
         used = set(train.ids())
         examples = [each for each in examples if each.id in used]

@@ -51,8 +51,8 @@ def open_teachers(settings: Settings, student: Task) -> list[Teacher]:
         return []
     if not student.teachable:
         raise UserError(f"--teacher is for reading and classify, not for --task {student.name}")
-    student_abstains = "no_answer_threshold" in student.tunable
-    models = open_models(settings.teacher, {}, detect_abstention=student_abstains)
+    may_abstain = "no_answer_threshold" in student.tunable and settings.release.teachers_abstain
+    models = open_models(settings.teacher, {}, detect_abstention=may_abstain)
     name, task = models[0].files.name, models[0].task  # the others allow the same answers
     if type(task) is not type(student):
         raise UserError(f"{name}: is for --task {task.name}, so it cannot teach {student.name}")

@@ -1,0 +1,47 @@
+"""The defaults of each release, so that what it stored is read with the defaults that it had."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, NamedTuple
+
+
+class Release(NamedTuple):
+    settings: Mapping[str, Any] = {}  # the defaults that differ from today's
+    task_of_files: str = "qa"  # what a named data file means without --task
+    # qa, classify and ner take their model, limits and recipe from the data, and any other task
+    # stops at data that it does not suit.
+    fits_data: bool = True
+    continues_task: bool = True  # without --task, one of our models gives its task and settings
+    joins_lines: bool = True  # reading takes a line break for a space, with any tokenizer
+    teachers_abstain: bool = True  # a teacher whose card says SQuAD 2.0 is read as one that does
+
+
+_SECOND = Release(
+    {"keep_overlap": True, "labels_as_written": True},
+    task_of_files="drcd",
+    fits_data=False,
+    joins_lines=False,
+    teachers_abstain=False,
+)
+RELEASES = {
+    1: _SECOND._replace(continues_task=False),  # commit 4062157
+    2: _SECOND,  # commit 445dd7f
+    3: Release(),
+}
+CURRENT = max(RELEASES)
+
+
+def release_of(stored: Mapping[str, Any]) -> int:
+    """The release whose defaults a stored run has. The first two did not record it."""
+    return int(stored.get("defaults", 2 if "folds" in stored else 1))
+
+
+def release_in(given: Mapping[str, Any]) -> Release:
+    """The release whose defaults lie under the settings that a user gave."""
+    return RELEASES[given.get("defaults", CURRENT)]
+
+
+def parse_release(text: str) -> int:
+    if text not in map(str, RELEASES):
+        raise ValueError(f"expected a release from 1 to {CURRENT}")
+    return int(text)
