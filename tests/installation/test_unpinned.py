@@ -1,0 +1,35 @@
+"""Plain pip takes the newest of every dependency, which the pins hide from all other tests."""
+
+import math
+import re
+import shutil
+
+import pytest
+
+from tests.cli import ROOT
+from tests.installation.users import User, python
+from tests.toy import losses
+
+pytestmark = pytest.mark.installation
+
+
+@pytest.fixture
+def user(tmp_path):
+    user = User(tmp_path, "env")
+    yield user
+    shutil.rmtree(user.venv, ignore_errors=True)  # two gigabytes
+
+
+def test_the_last_commit_trains_on_the_newest_python_that_the_docs_claim(user):
+    page = (ROOT / "docs/install.md").read_text("utf-8")
+    (newest,) = re.findall(r"You need Linux, Python 3\.\d+ to (3\.\d+)", page)
+    user.run(python(newest), "-m", "venv", user.venv)
+    user.run(user.venv / "bin/pip", "install", "--no-compile", f"git+{ROOT.as_uri()}")
+    print(user.run(user.venv / "bin/pip", "freeze"))  # shown if training fails
+
+    step = ("--task", "drcd", "--max_steps", 1, "--seed", 1, "--log_interval", 1)
+    user.run(user.venv / "bin/run-mrc", *step, "--output_dir", "run")
+
+    (loss,) = losses(user.home / "run")
+    assert 0 < loss < math.inf
+    assert (user.home / "run/seed_1/best/model.safetensors").is_file()
