@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
+import os
 import pickle
 import threading
 from contextlib import contextmanager
@@ -136,7 +138,15 @@ def horovod_build() -> dict[str, Any]:
     import horovod.tensorflow as hvd
 
     built = {"gloo": hvd.gloo_built(), "mpi": hvd.mpi_built(), "nccl": hvd.nccl_built()}
-    return {"version": horovod.__version__, **{name: bool(flag) for name, flag in built.items()}}
+    flags = {name: bool(flag) for name, flag in built.items()}
+    return {"version": horovod.__version__, **flags, "loopback": _can_listen_on_loopback()}
+
+
+def _can_listen_on_loopback() -> bool:
+    """Whether this Horovod has the parameter that mrc/horovod_build/edits.py adds."""
+    from horovod.runner.http.http_server import RendezvousServer
+
+    return "host" in inspect.signature(RendezvousServer.start).parameters
 
 
 def _join() -> Any:
@@ -160,4 +170,7 @@ def _join() -> Any:
             f"{started}, but Horovod sees {hvd.size()}, so each would train alone. "
             f"Start them with `horovodrun -np {copies}`, or add MPI: `run-mrc setup --mpi`."
         )
+    on_one_machine = os.environ.get("HOROVOD_GLOO_RENDEZVOUS_ADDR", "").startswith("127.")
+    if on_one_machine and not _can_listen_on_loopback():
+        log.warning(f"{machine.OPEN_PORT} `run-mrc setup` replaces it.")
     return hvd

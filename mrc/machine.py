@@ -22,6 +22,10 @@ _XLA_FLAGS = (
     # Else a shape's first run is not compiled, and its dropout differs from that of later runs.
     "--tf_xla_enable_lazy_compilation=false",
 )
+OPEN_PORT = (
+    "This Horovod's launcher listens on every interface, with no authentication, even for a job "
+    "on one machine. Whoever reaches that port can run code in the ranks."
+)
 
 
 class Launch(NamedTuple):

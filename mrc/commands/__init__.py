@@ -11,6 +11,7 @@ from typing import Sequence
 from mrc import __version__
 from mrc.commands.console import run_as_program
 from mrc.commands.flags import words_for
+from mrc.commands.import_errors import diagnosing_tensorflow
 from mrc.commands.parser import Parser
 from mrc.huge_pages import restart_with_huge_pages
 from mrc_base.errors import UserError
@@ -65,7 +66,8 @@ def _dispatch(words: list[str]) -> int:
         parser.description = (
             f"verbs (`run-mrc VERB --help` has their flags):\n{listing}\n\nThe default is train."
         )
-    return _module_of(verb).run(parser.parse(words))
+    with diagnosing_tensorflow():
+        return _module_of(verb).run(parser.parse(words))
 
 
 def _module_of(verb: str) -> ModuleType:

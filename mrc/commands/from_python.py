@@ -17,6 +17,7 @@ from mrc import machine
 from mrc.commands import console, parser_for
 from mrc.commands import train as verb
 from mrc.commands.flags import words_for
+from mrc.commands.import_errors import diagnosing_tensorflow
 from mrc.experiments.sweep.processes import TetheredProcess
 from mrc.huge_pages import with_huge_pages
 from mrc.runs.names import RESULTS
@@ -78,7 +79,8 @@ def _run_aloud(command: list[str]) -> int:
 def _in_child(note: str, *words: str) -> int:
     def command(words: list[str]) -> int:
         try:
-            folder = verb.carry_out(parser_for("train").parse(words))
+            with diagnosing_tensorflow():
+                folder = verb.carry_out(parser_for("train").parse(words))
         except Exception as error:
             write_json(note, {"cause": str(error)})
             raise

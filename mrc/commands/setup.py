@@ -32,10 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from mrc.commands.doctor.diagnosis import require_tensorflow
     from mrc.horovod_build.install import set_up
 
     gpu_mode = arguments.gpu_mode or os.environ.get("MRC_GPU_MODE") or "auto"
     if gpu_mode not in _GPU_MODES:
         raise UserError(f"MRC_GPU_MODE must be one of {', '.join(_GPU_MODES)}, not {gpu_mode!r}")
+    require_tensorflow()  # Horovod's build imports it too, and reports a failure as CMake's
     log.info("Horovod %s is ready.", set_up(gpu_mode, bool(listed_gpus()), arguments.mpi))
     return 0

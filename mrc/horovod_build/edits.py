@@ -33,16 +33,14 @@ _START_RENDEZVOUS = """handler_cls=RendezvousHandler{}):
             lambda addr: RendezvousHTTPServer(
                 {}, handler_cls"""
 
-# The launcher gives the ranks a loopback address to meet at exactly when all hosts are local.
-LOOPBACK_EDIT = Edit(
-    "the rendezvous server has no authentication, so on one machine it listens on loopback alone",
-    "horovod/runner/gloo_run.py",
-    "rendezvous.start()",
-    "rendezvous.start(host=server_ip if server_ip.startswith('127.') else '')",
-)
-
 EDITS = (
-    LOOPBACK_EDIT,
+    # The launcher gives the ranks a loopback address to meet at exactly when all hosts are local.
+    Edit(
+        "the rendezvous server has no authentication, so on one machine it keeps to loopback",
+        "horovod/runner/gloo_run.py",
+        "rendezvous.start()",
+        "rendezvous.start(host=server_ip if server_ip.startswith('127.') else '')",
+    ),
     Edit(
         "the rendezvous server cannot be told where to listen",
         "horovod/runner/http/http_server.py",

@@ -15,6 +15,11 @@ from mrc_base.lock import Lock
 from mrc_base.log import log
 
 _NEEDED_TO_RUN = ("cloudpickle", "packaging", "psutil", "PyYAML")
+_LOAD = """
+from mrc.cluster import horovod_build
+if not horovod_build()["loopback"]:
+    sys.exit("error: the Horovod that Python finds is not ours, and listens on every interface")
+"""
 
 
 def set_up(gpu_mode: str, gpus_listed: bool, mpi: bool | None) -> str:
@@ -72,7 +77,7 @@ def _install_kept(kept: Path, steps: Steps) -> None:
 
 def _check_loading(steps: Steps) -> None:
     """In a child, since a library built for another TensorFlow can crash the process."""
-    steps.run("load Horovod", *python_running("import mrc.cluster as c; c.horovod_build()"))
+    steps.run("load Horovod", *python_running(_LOAD))
 
 
 def _succeeds(step: Callable[..., None], *arguments: object) -> bool:

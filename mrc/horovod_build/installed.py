@@ -23,12 +23,16 @@ def package(name: str) -> metadata.Distribution | None:
         return None
 
 
+def find_tensorflow() -> metadata.Distribution | None:
+    names = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
+    return next(filter(None, map(package, names)), None)
+
+
 def tensorflow() -> metadata.Distribution:
-    for name in ("tensorflow", "tensorflow-gpu", "tensorflow-cpu"):
-        found = package(name)
-        if found:
-            return found
-    raise UserError("there is no TensorFlow to build Horovod for: pip install tensorflow")
+    found = find_tensorflow()
+    if not found:
+        raise UserError("there is no TensorFlow to build Horovod for: pip install tensorflow")
+    return found
 
 
 def origin(name: str) -> dict[str, Any]:

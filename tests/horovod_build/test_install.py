@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from mrc.commands.doctor import diagnosis
 from mrc.horovod_build import cuda, edits, installed, wheel
 from mrc.horovod_build.steps import Steps
 from mrc_base.errors import UserError
@@ -57,6 +58,7 @@ def machine(tmp_path, monkeypatch, capsys):
 
     monkeypatch.setattr(installed, "package", package)
     monkeypatch.setattr(installed, "horovod_key", lambda: machine.key)
+    monkeypatch.setattr(diagnosis, "require_tensorflow", lambda: None)
     monkeypatch.setattr(Steps, "run", note)
     monkeypatch.setattr(wheel, "fetch_source", lambda folder, *_: folder)
     monkeypatch.setattr(edits, "EDITS", ())
@@ -92,6 +94,15 @@ def test_horovod_is_built_once_for_each_tensorflow(machine):
     shutil.rmtree(machine.site / "tensorflow-2.22.0.dist-info")
     machine.add_package("tensorflow-cpu", "2.21.0")
     assert machine.set_up() == [COMPILE, INSTALL]
+
+
+@pytest.mark.parametrize("other", ["built with other edits", "from plain pip"])
+def test_another_horovod_is_replaced(machine, other):
+    machine.set_up()
+    ours = machine.key
+    machine.key = "" if other == "from plain pip" else ours[:-8] + "0123abcd"
+    assert machine.set_up() == [INSTALL]
+    assert machine.key == ours
 
 
 def test_a_horovod_that_does_not_load_is_installed_again_then_built_again(machine):

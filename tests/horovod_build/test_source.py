@@ -16,7 +16,7 @@ def test_every_edit_applies_to_the_published_source_and_only_once(tmp_path):
     source = fetch_source(tmp_path, Steps(tmp_path / "log"))
     edits.apply_edits(source)
     assert "xla_mpi_ops" not in (source / "horovod/tensorflow/CMakeLists.txt").read_text("utf-8")
-    with pytest.raises(UserError, match=r"CMakeLists\.txt does not apply.* 0 times.*XLA ops"):
+    with pytest.raises(UserError, match=r"gloo_run\.py does not apply.* 0 times.*loopback"):
         edits.apply_edits(source)
 
 

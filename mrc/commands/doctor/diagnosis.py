@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import platform
-import re
 import sys
 from shlex import quote
 from typing import Iterator
 
 from mrc import __version__
-from mrc.commands.doctor.probes import Machine, Probe, usable_cores
+from mrc.commands.doctor.probes import Machine, Probe, probe, usable_cores
 from mrc.devices import findings
 from mrc.devices.findings import BUILD_HOROVOD, Finding, pip
+from mrc.horovod_build import installed
+from mrc.known_versions import KNOWN_TO_WORK, NUMPY_LIMIT, numpy_limit, version_numbers
+from mrc.machine import OPEN_PORT
+from mrc_base.errors import UserError
 
 NLTK_OLDEST = "3.8.1"
 _NLTK = f"nltk>={NLTK_OLDEST}"
@@ -41,6 +44,33 @@ def diagnose(machine: Machine, device: str = "auto") -> list[Finding]:
     ]
 
 
+def require_tensorflow() -> None:
+    """Stop a command whose children need TensorFlow, if it does not import."""
+    error = probe("import tensorflow; facts = {}").error
+    if error:
+        raise UserError(str(broken_tensorflow(error)))
+
+
+def broken_tensorflow(error: str) -> Finding:
+    """What every command says when TensorFlow fails with `error`."""
+    pairs = ", ".join(f"TensorFlow {each} with NumPy {suited}" for each, suited in KNOWN_TO_WORK)
+    details = f"{error}\nKnown to work: {pairs}."
+    tensorflow, numpy = installed.find_tensorflow(), installed.package("numpy")
+    if tensorflow and numpy:
+        limit = numpy_limit(tensorflow.version)
+        if version_numbers(numpy.version) >= version_numbers(limit):
+            text = f"NumPy {numpy.version} is too new for TensorFlow {tensorflow.version}"
+            # With TensorFlow named, pip keeps to its bounds too.
+            kept = f"{tensorflow.metadata['Name']}=={tensorflow.version}"
+            command = pip("install", f"numpy<{limit}", kept)
+            return Finding(f"{text}, which does not run: {details}", command, fatal=True)
+    wanted = ["tensorflow", f"numpy<{NUMPY_LIMIT}"]
+    if sys.version_info < (3, 8):
+        wanted = ["tensorflow-gpu==1.15.5", "protobuf<3.21"]
+    command = pip("install", "--force-reinstall", *wanted)
+    return Finding(f"TensorFlow does not run: {details}", command, fatal=True)
+
+
 def _check_libraries(machine: Machine) -> Iterator[Finding]:
     for name, library in machine.libraries.items():
         if library.error:
@@ -48,7 +78,7 @@ def _check_libraries(machine: Machine) -> Iterator[Finding]:
             mend = f"{pip('uninstall', '-y', name)} && {pip('install', machine.source)}"
             yield Finding(f"{name} does not import: {library.error}", mend, fatal=True)
     nltk = machine.libraries["nltk"].facts.get("version")
-    if nltk and _numbers(nltk) < _numbers(NLTK_OLDEST):
+    if nltk and version_numbers(nltk) < version_numbers(NLTK_OLDEST):
         text = (
             f"NLTK {nltk} is older than {NLTK_OLDEST}, so DRCD and CMRC scores "
             "may differ from the official ones."
@@ -58,11 +88,7 @@ def _check_libraries(machine: Machine) -> Iterator[Finding]:
 
 def _check_tensorflow(machine: Machine) -> Iterator[Finding]:
     if machine.tensorflow.error:
-        wanted = ["tensorflow"]
-        if sys.version_info < (3, 8):
-            wanted = ["tensorflow-gpu==1.15.5", "protobuf<3.21"]
-        mend = pip("install", "--force-reinstall", *wanted)
-        yield Finding(f"TensorFlow does not run: {machine.tensorflow.error}", mend, fatal=True)
+        yield broken_tensorflow(machine.tensorflow.error)
 
 
 def _check_horovod(machine: Machine) -> Iterator[Finding]:
@@ -81,6 +107,14 @@ def _check_horovod(machine: Machine) -> Iterator[Finding]:
     elif not horovod.facts["gloo"]:
         text = "Horovod was built without Gloo, so ranks can join only through MPI."
         yield Finding(text, mend, fatal=not horovod.facts["mpi"])
+    elif not horovod.facts["loopback"]:
+        yield Finding(OPEN_PORT, mend, fatal=True)
+    elif horovod.facts["mpi"]:
+        text = (
+            "This Horovod has MPI, which horovodrun prefers, and which can listen on every "
+            "interface even for one machine. Gloo keeps to loopback there."
+        )
+        yield Finding(text, "horovodrun --gloo ...", fatal=False)
 
 
 def _check_gpus(machine: Machine, device: str) -> Iterator[Finding]:
@@ -136,7 +170,3 @@ def _describe_horovod(horovod: Probe | None) -> str:
 
 def _version(library: Probe) -> str:
     return library.facts.get("version", "does not load")
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:3]]

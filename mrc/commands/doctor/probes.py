@@ -49,7 +49,7 @@ class Probe(NamedTuple):
 class Machine:
     libraries: dict[str, Probe]  # facts: version
     tensorflow: Probe  # facts: version, view
-    horovod: Probe | None  # facts: version, gloo, mpi, nccl. None if it is not installed.
+    horovod: Probe | None  # facts: version, gloo, mpi, nccl, loopback. None if not installed.
     horovod_built_for: str | None  # a version of TensorFlow
     other_evaluate: Probe | None  # an import of ours, if Hugging Face's is installed too
     source: str  # what pip can install this project from

@@ -9,6 +9,7 @@ from typing import Sequence
 from mrc import machine
 from mrc.commands import train
 from mrc.commands.console import show
+from mrc.commands.doctor.diagnosis import require_tensorflow
 from mrc.experiments.sweep import summary
 from mrc.experiments.sweep.folder import BEST_SETTINGS, PAGE, STUDY, bind_to_study, default_folder
 from mrc.experiments.sweep.outcome import UNFINISHED, TrialOutcome, best_of
@@ -38,6 +39,7 @@ def sweep(arguments: argparse.Namespace) -> int:
     folder = Path(plan.settings.checkpoint_dir or unnamed)
     storage = Storage(arguments.storage, folder / STUDY)
     launcher = Launcher(arguments.np, storage.environment_for_trials())
+    require_tensorflow()  # else every trial would be spent on the same failure
 
     with storage.explaining_errors():
         study = Study(storage, name, plan, search, identity)

@@ -20,7 +20,8 @@ WITH_A_GPU = tensorflow(listed=[T4], usable=1)
 
 
 def horovod(**changes):
-    return Probe({"version": "0.28.1", "gloo": True, "mpi": False, "nccl": False, **changes})
+    built = {"gloo": True, "mpi": False, "nccl": False, "loopback": True}
+    return Probe({"version": "0.28.1", **built, **changes})
 
 
 def nltk(version):
@@ -54,6 +55,8 @@ def test_a_healthy_machine_has_no_findings(changes):
         ({"horovod_built_for": "2.13.0"}, "TensorFlow 2.13.0, not 2.15.1", REBUILD, True),
         ({"horovod": horovod(gloo=False)}, "without Gloo", REBUILD, True),
         ({"horovod": horovod(gloo=False, mpi=True)}, "without Gloo", REBUILD, False),
+        ({"horovod": horovod(loopback=False)}, "listens on every interface", REBUILD, True),
+        ({"horovod": horovod(mpi=True)}, "has MPI", "horovodrun --gloo", False),
         ({"tensorflow": WITH_A_GPU}, "without NCCL", REBUILD, False),
         ({"tensorflow": FAILED, "horovod": FAILED}, "SIGILL", "reinstall tensorflow", True),
         ({"gpus": [Probe({}), FAILED]}, "product on GPU 1", "[and-cuda]==2.15.1", True),
