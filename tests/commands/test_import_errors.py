@@ -13,8 +13,8 @@ from mrc.commands.import_errors import diagnosing_tensorflow
 from mrc.known_versions import KNOWN_TO_WORK, NUMPY_LIMIT, numpy_limit, version_numbers
 from tests import cli
 
-# How TensorFlow 2.22.1 fails beside NumPy 2.6.0.
-FAILURE = "AttributeError", "PLACEHOLDER"
+# How TensorFlow 2.22.1 fails beside NumPy 2.6.0: with no word of NumPy.
+FAILURE = "AttributeError", "'builtin_function_or_method' object has no attribute '_tf_api_names'"
 DIAGNOSIS = (
     f"NumPy 2.6.0 is too new for TensorFlow 2.22.1, which does not run: {': '.join(FAILURE)}\n"
     "Known to work: TensorFlow 2.22 with NumPy 2.5, TensorFlow 2.15 with NumPy 1.26, "
