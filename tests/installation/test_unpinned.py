@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 
 import pytest
 
@@ -13,16 +12,10 @@ from tests.toy import losses
 pytestmark = pytest.mark.installation
 
 
-@pytest.fixture
-def user(tmp_path):
-    user = User(tmp_path, "env")
-    yield user
-    shutil.rmtree(user.venv, ignore_errors=True)  # two gigabytes
-
-
-def test_the_last_commit_trains_on_the_newest_python_that_the_docs_claim(user):
+def test_the_last_commit_trains_on_the_newest_python_that_the_docs_claim(tmp_path):
     page = (ROOT / "docs/install.md").read_text("utf-8")
     (newest,) = re.findall(r"You need Linux, Python 3\.\d+ to (3\.\d+)", page)
+    user = User(tmp_path, "env")
     user.run(python(newest), "-m", "venv", user.venv)
     user.run(user.venv / "bin/pip", "install", "--no-compile", f"git+{ROOT.as_uri()}")
     print(user.run(user.venv / "bin/pip", "freeze"))  # shown if training fails
