@@ -17,6 +17,8 @@ compile() {
 
 compile main --universal --python-version 3.10 --extra cuda \
     requirements/{main,horovod,test,peers,extras,lint}.txt "$@"
+# uv reads one wheel of TensorFlow. That for Python 3.14 names a newer h5py than the others allow.
+sed -i "s/^h5py==[0-9.]*$/& ; python_full_version < '3.14'/" requirements/pins/main.txt
 compile tf215 --universal --python-version 3.10 requirements/{tf215,horovod,test}.txt "$@"
 compile tf1 --python-platform x86_64-manylinux_2_28 --python-version 3.7 \
     requirements/{tf1,horovod,test}.txt "$@"
