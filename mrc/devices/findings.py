@@ -7,6 +7,7 @@ from shlex import quote
 from typing import Iterator, NamedTuple
 
 from mrc.devices.view import View
+from mrc.known_versions import numpy_limit
 
 BUILD_HOROVOD = "run-mrc setup"
 
@@ -69,7 +70,8 @@ def install_cuda(view: View) -> str:
         libraries = "conda install -c conda-forge cudatoolkit=10.0 cudnn=7"
         return f"{pip('install', f'tensorflow-gpu=={view.tensorflow}')} && {libraries}"
     afresh = [] if view.built_with_cuda else ["--force-reinstall"]
-    install = pip("install", *afresh, f"tensorflow[and-cuda]=={view.tensorflow}")
+    numpy = f"numpy<{numpy_limit(view.tensorflow)}"  # else reinstalling takes the newest
+    install = pip("install", *afresh, f"tensorflow[and-cuda]=={view.tensorflow}", numpy)
     # pip takes libraries that another package has overwritten for whole; `setup` restores them.
     return f"{install} && {BUILD_HOROVOD}"
 

@@ -50,7 +50,8 @@ class TetheredProcess:
 class Launcher:
     def __init__(self, ranks: int, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self._prefix = [_horovodrun(), "-np", str(ranks)] if ranks > 1 else []
+        # Where it can, horovodrun would take MPI, which listens on every interface.
+        self._prefix = [_horovodrun(), "--gloo", "-np", str(ranks)] if ranks > 1 else []
 
     def train(
         self,
