@@ -74,6 +74,8 @@ def adopt(
         chosen = stored["precision"] if resuming else fastest_precision()
         settings = replace(settings, precision=chosen)
     if resuming:
+        # Its seeds must be scored and chosen by one release's rules.
+        settings = replace(settings, defaults=with_own_defaults(stored)["defaults"])
         _refuse_differences(folder.path, stored, run._replace(settings=settings))
         _check_reading(folder.path, data_report.get("train", {}))
     elif stored:

@@ -25,9 +25,6 @@ class Progress:
     highest: dict[str, float] = field(default_factory=dict)  # each metric's peak, at any step
     start: dict[str, float] = field(default_factory=dict)  # a trained starting model's scores
     tuned: dict[str, float] = field(default_factory=dict)  # what the best evaluation fitted
-    # True where a checkpoint lacks this key. Its release kept no starting model, and scored dev at
-    # the threshold of all of dev. The seed ends as it began, so that its steps compete on a par.
-    legacy: bool = True
 
     def is_best(self, scores: Mapping[str, float], metrics: Sequence[str]) -> bool:
         """Of equal steps the first wins; with nothing to score, the latest does."""

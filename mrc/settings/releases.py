@@ -12,6 +12,8 @@ class Release(NamedTuple):
     # stops at data that it does not suit.
     fits_data: bool = True
     continues_task: bool = True  # without --task, one of our models gives its task and settings
+    start_competes: bool = True  # the starting model may be kept as the best
+    cross_fits: bool = True  # dev is scored at thresholds that other folds of it were fitted on
     joins_lines: bool = True  # reading takes a line break for a space, with any tokenizer
     teachers_abstain: bool = True  # a teacher whose card says SQuAD 2.0 is read as one that does
 
@@ -20,6 +22,8 @@ _SECOND = Release(
     {"keep_overlap": True, "labels_as_written": True},
     task_of_files="drcd",
     fits_data=False,
+    start_competes=False,
+    cross_fits=False,
     joins_lines=False,
     teachers_abstain=False,
 )

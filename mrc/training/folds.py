@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import Any, Mapping
 
 import numpy as np
@@ -66,7 +67,8 @@ def _finish(
     """The out-of-fold outputs are tuned and scored together, as one model's on dev would be."""
     task = job.task
     whole: Any = job.splits["dev"]
-    scores, tuned, files = task.evaluate(whole, outputs, job.settings)
+    evaluate = partial(task.evaluate, cross_fit=job.settings.release.cross_fits)
+    scores, tuned, files = evaluate(whole, outputs, job.settings)
     chances = task.label_probabilities(whole.examples, whole, outputs, tuned)
     with folder.new_best() as draft:
         write_predictions(draft, {**files, LABEL_PROBABILITIES: chances})
@@ -86,7 +88,7 @@ def _finish(
         "folds": [{"fold": fold, **each} for fold, each in folds.items()],
     }
     if of_start:
-        result["start"] = task.evaluate(whole, of_start, job.settings).scores
+        result["start"] = evaluate(whole, of_start, job.settings).scores
     result = judged(job, result, files["predictions.json"])
     folder.finish(result)
     return result

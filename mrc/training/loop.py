@@ -103,7 +103,8 @@ class Loop:
 
     def _may_be_kept(self) -> bool:
         """Of a fold only the last step, or its own examples would choose its model."""
-        return self._is_at_end() or not self.job.fold
+        competes = self.progress.step > 0 or self.settings.release.start_competes
+        return self._is_at_end() or (competes and not self.job.fold)
 
     def _ends_a_period(self) -> bool:
         """Whether the last step passed a multiple of --eval_epochs."""
@@ -132,7 +133,7 @@ class Loop:
             self._note_evaluation(*verdict)
 
     def _score_and_keep(self, outputs: Outputs | None) -> tuple[dict[str, float], dict[str, float]]:
-        job, cross_fit = self.job, not self.progress.legacy
+        job, cross_fit = self.job, self.settings.release.cross_fits
         scores, tuned, files = (
             job.task.evaluate(job.splits["dev"], outputs, self.settings, cross_fit=cross_fit)
             if outputs

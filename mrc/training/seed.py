@@ -28,8 +28,9 @@ def train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None)
     def starting_point() -> tuple[Progress, bool]:
         """And whether that is a trained model, which has the task's head or a part of it."""
         checkpoint = folder.rewind(resume_step)
-        progress = checkpoint.progress if checkpoint else Progress(legacy=False)
-        folder.note_planned_steps(plan.steps, start_competes=not (job.fold or progress.legacy))
+        progress = checkpoint.progress if checkpoint else Progress()
+        start_competes = job.settings.release.start_competes and not job.fold
+        folder.note_planned_steps(plan.steps, start_competes)
         if checkpoint:
             log.info(f"Resuming {who} at step {checkpoint.progress.step} of {plan.steps}")
             values.update(checkpoint.state)

@@ -44,7 +44,8 @@ def training_flags(job, data):
     return [
         *(*data_flags(job, data), *model_flags(data), *WINDOW, "--num_layers", 1),
         *("--seed", 1, "--lr", 3e-3, "--n_batch", 8, "--micro_batch", 4, "--max_steps", STEPS),
-        *("--precision", "float32", "--log_interval", 1, "--threads", 1, *JOBS[job][2]),
+        *("--precision", "float32", "--log_interval", 1, "--threads", 1),
+        *("--bias_correction", "false", *JOBS[job][2]),
     ]
 
 

@@ -57,14 +57,19 @@ def test_every_flag_of_every_verb_stays_with_its_default(release, today):
 def test_a_task_keeps_its_defaults_and_its_default_folder(release, today, data, task, source):
     flags = ["--task", task] if source == "sample" else data_flags(task, data) + model_flags(data)
 
-    def settings(version):
+    # These two now fit their recipe to the files, so a program asks for the earlier defaults.
+    upgrade = ["--defaults", 2] if source == "files" and task in ("classify", "ner") else []
+
+    def settings(version, *more):
         folder, pattern = version.folder(f"defaults_{task}_{source}"), "runs/*/*/settings.json"
-        version.run(*flags, "--threads", 1, folder=folder, once=pattern, expect=130)
+        version.run(*flags, *more, "--threads", 1, folder=folder, once=pattern, expect=130)
         return read(next(folder.glob(pattern)))
 
     # The sample lies in each version's own cache. `inputs` holds the hashes of its files.
     paths = ("train_file", "dev_file", "bert_config_file", "vocab_file")
-    assert_keeps(settings(today), settings(release), ignore=("format", "versions", *paths))
+    assert_keeps(
+        settings(today, *upgrade), settings(release), ignore=("format", "versions", *paths)
+    )
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -75,8 +80,10 @@ def test_a_task_keeps_its_default_model(release, today, data, task, tmp_path):
         model.mkdir(parents=True)
         shutil.copy(data / "config.json", model)
         (model / "vocab.txt").write_text("\n".join(words) + "\n", encoding="utf-8")
-    for version, name in [(release, "old"), (today, "new")]:
-        flags = ("--dump_format", "jsonl", "--output_dir", name)
+    # These two now detect the language, and the made-up words are too few to pass for English.
+    upgrade = ["--language", "english"] if task in ("classify", "ner") else []
+    for version, name, more in [(release, "old", []), (today, "new", upgrade)]:
+        flags = ("--dump_format", "jsonl", "--output_dir", name, *more)
         version.run("preprocess", *data_flags(task, data), *flags, folder=tmp_path)
     assert_keeps_files(tmp_path / "new", tmp_path / "old", "dev.jsonl")
 

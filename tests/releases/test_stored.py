@@ -10,6 +10,7 @@ import safetensors.numpy
 
 from tests.releases.jobs import JOBS, STEPS, WINDOW, data_flags, model_flags, training_flags
 from tests.releases.likeness import assert_keeps, assert_keeps_files, contents, read
+from tests.toy import losses
 
 pytestmark = [pytest.mark.main_stack, pytest.mark.lengthy]
 every_job = pytest.mark.parametrize("job", JOBS)
@@ -30,14 +31,15 @@ def run_in(folder):
 
 
 @functools.lru_cache(maxsize=None)
-def trained(version, job, data):
+def trained(version, job, data, *flags):
     """The job's run, in its default folder. `JOB_killed` gets what a kill halfway would leave."""
-    folder = version.folder(job)
+    name = "_".join([job, *flags])
+    folder = version.folder(name)
     version.run(
-        *(*training_flags(job, data), "--save_steps", HALF),
+        *(*training_flags(job, data), "--save_steps", HALF, *flags),
         folder=folder,
         once=f"runs/*/*/seed_1/checkpoints/step_{HALF}",
-        copy_to=version.home / f"{job}_killed",
+        copy_to=version.home / f"{name}_killed",
     )
     return run_in(folder)
 
@@ -118,6 +120,11 @@ def test_training_gives_the_same_losses_scores_and_weights(today, data, job, old
     records = read(old_run / "seed_1/metrics.jsonl")
     assert records[-1]["epoch"] > 1 and read(old_run / "settings.json")["dropout"] > 0
     new_run = trained(today, job, data)
+    if job == "squad2":  # its dev scores are now cross-fitted, and the earlier ones have new names
+        old, new = (read(run / "seed_1/result.json") for run in (old_run, new_run))
+        assert_keeps([new["em_at_saved"], new["f1_at_saved"]], [old["em"], old["f1"]])
+        assert_keeps(losses(new_run), losses(old_run))
+        new_run = trained(today, job, data, "--defaults=2")
     assert_keeps_files(new_run, old_run, "seed_1/metrics.jsonl")
     assert_same_ending(new_run, old_run)
 

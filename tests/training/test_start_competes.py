@@ -1,13 +1,11 @@
 """A trained reader goes on with poor labels, and dev has only questions with an answer."""
 
 import json
-import shutil
 import signal
 
 import pytest
 
 from mrc.experiments.seed_table import closing_table
-from mrc.runs.checkpoints import Checkpoints
 from mrc.runs.stored_run import read_run
 from mrc.training.step import Stepper
 from mrc_base.errors import Interrupted
@@ -98,18 +96,11 @@ def test_stops_just_after_step_0_and_later_change_nothing(
     assert results(tmp_path)["seeds"][0]["start"] == results(spoilt)["seeds"][0]["start"]
 
 
-def test_a_seed_that_an_earlier_release_began_ends_by_its_rules(
+def test_a_run_that_an_earlier_release_began_ends_by_its_rules(
     flags, tmp_path, capsys, monkeypatch
 ):
     words = [*flags, "--output_dir", tmp_path]
-    stop_at(2, words, capsys, monkeypatch)
-    # Such a checkpoint has the start's scores, and no model or predictions for them.
-    checkpoints = Checkpoints(tmp_path / "seed_1/checkpoints")
-    progress, state, _ = checkpoints.load()
-    progress.best, progress.tuned, progress.highest = {}, {}, {}
-    del progress.legacy  # which leaves the default, that a checkpoint without the key gets
-    shutil.rmtree(checkpoints.folder)
-    checkpoints.save(progress, state, [], keep=1)
+    stop_at(2, [*words, "--defaults", 2], capsys, monkeypatch)
     said = run_here(capsys, *words)
     (result,) = results(tmp_path)["seeds"]
     assert result["step"] > 0 and "f1_at_saved" not in result
