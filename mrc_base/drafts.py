@@ -44,6 +44,10 @@ def undrafted(path: str | Path) -> str:
     return os.path.normpath(re.sub(rf"\.\w+{re.escape(_SUFFIX)}(/{_NEW}\b/?|.*)", "", str(path)))
 
 
+def is_draft(path: Path) -> bool:
+    return path.name.startswith(".") and path.name.endswith(_SUFFIX)
+
+
 def remove_drafts(folder: Path) -> None:
     """Clear what killed writers left in `folder`."""
     for draft in list(folder.glob(f".*{_SUFFIX}")):

@@ -7,9 +7,9 @@ import hashlib
 import json
 import os
 import stat
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Iterator, Sequence, Union
+from typing import Any, Callable, ContextManager, Iterator, Sequence, Union
 
 from mrc_base.drafts import discard, draft_in
 from mrc_base.errors import NewerFormat, UserError
@@ -36,23 +36,34 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_files(folder: Path, names: Sequence[str] = ()) -> Iterator[Path]:
+def atomic_files(
+    folder: Path,
+    names: Sequence[str] = (),
+    guard: Callable[[Path, Sequence[str]], ContextManager[None]] = lambda *_: nullcontext(),
+) -> Iterator[Path]:
     """Yield an empty folder. All that is made there goes to `folder` if the block succeeds.
 
     Files of these `names` belong to the set too, so they are removed if they are not made. The
     first name goes first and comes last: even after SIGKILL, where it is, the whole set is.
+    `guard` gets the draft and all of the set's names, and is held while the files change places.
     """
     with draft_in(folder) as new:
         yield new
         made = sorted(path.name for path in new.iterdir())
         for name in made:
             _make_ready(new / name, folder / name)
-        with ExitStack() as held:
-            old = held.enter_context(draft_in(folder))
-            with suppress(OSError):  # NFS cannot lock a folder
-                held.enter_context(Lock(folder))
-            _exchange(folder, list(dict.fromkeys([*names, *made])), new, old)
-        _flush(folder)
+        whole = list(dict.fromkeys([*names, *made]))
+        with draft_in(folder) as old, locked_folder(folder), guard(new, whole):
+            _exchange(folder, whole, new, old)
+            _flush(folder)
+
+
+def locked_folder(folder: Path) -> ContextManager[object]:
+    """Keep the other writers of sets in this folder waiting."""
+    try:
+        return Lock(folder)
+    except OSError:  # NFS cannot lock a folder
+        return nullcontext()
 
 
 def remove(path: Path) -> None:

@@ -8,11 +8,23 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_versioned, require_utf_8, sha256_of, write_json
+from mrc_base.files import PathLike, read_versioned, require_utf_8, write_json
+from mrc_base.own_files import OwnFiles, Record, checksums_of
 from mrc_base.weight_files import weights_at
 
 MANIFEST = "mrc_export.json"
 MANIFEST_FORMAT = 1
+
+
+class _ExportedFiles(OwnFiles):
+    """An export is replaced whole, so its manifest serves as the record."""
+
+    advice = "Choose a new or empty --output_dir."
+
+    def record(self) -> Record:
+        manifest = self.folder / MANIFEST
+        listed = read_versioned(manifest, MANIFEST_FORMAT).get("files") if manifest.exists() else {}
+        return {name: [listed[name]] for name in listed} if isinstance(listed, dict) else {}
 
 
 def destination(output_dir: PathLike, source: PathLike) -> Path:
@@ -36,36 +48,15 @@ def refuse_to_lose_files(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir():
         raise UserError(f"{nearest}: is a file, not a folder. Choose another --output_dir.")
-    if nearest != folder:
-        return
-    manifest = folder / MANIFEST
-    listed = read_versioned(manifest, MANIFEST_FORMAT).get("files") if manifest.exists() else {}
-    for name, path in _files_in(folder).items():
-        if not isinstance(listed, dict) or name not in listed or path.is_symlink():
-            cause = "no export wrote"
-        elif listed[name] != sha256_of(path):
-            cause = "has changed since it was exported"
-        else:
-            continue
-        raise UserError(
-            f"{folder}: holds {name}, which {cause} and which would be lost. "
-            "Choose a new or empty --output_dir."
-        )
+    if nearest == folder:
+        _ExportedFiles(folder).check(sorted(set(os.listdir(folder)) - {MANIFEST}))
 
 
 def write_manifest(folder: Path, about: Mapping[str, Any]) -> None:
-    files = {name: sha256_of(path) for name, path in _files_in(folder).items()}
+    files = checksums_of(folder)
     write_json(folder / MANIFEST, {"format": MANIFEST_FORMAT, **about, "files": files})
 
 
 def _resolved(path: PathLike) -> Path:
     """Through links, so that a link to a folder stays one."""
     return Path(os.path.realpath(os.path.expanduser(path)))
-
-
-def _files_in(folder: Path) -> dict[str, Path]:
-    return {
-        path.relative_to(folder).as_posix(): path
-        for path in sorted(folder.rglob("*"))
-        if (path.is_symlink() or not path.is_dir()) and path != folder / MANIFEST
-    }

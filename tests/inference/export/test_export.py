@@ -154,11 +154,11 @@ def test_users_files_are_never_lost(model, tmp_path, capsys):
     assert_refused(folder / "bert_model.ckpt", folder, "holds the model itself")
     assert_refused(model, folder / "vocab.txt", "is a file")
     assert_refused(model, folder / "vocab.txt/inner", "vocab.txt: is a file")
-    assert_refused(model, tmp_path, "which no export wrote")
+    assert_refused(model, tmp_path, "which run-mrc has no record of writing")
     (folder / "vocab.txt").write_text("mine")
     assert_refused(model, folder, "vocab.txt, which has changed")
     (folder / "notes.txt").write_text("mine")
-    assert_refused(model, folder, "notes.txt, which no export wrote")
+    assert_refused(model, folder, "notes.txt, which run-mrc has no record of writing")
 
 
 def test_a_file_that_appears_during_the_export_is_kept(model, tmp_path, monkeypatch):
