@@ -17,6 +17,7 @@ from mrc.runs.names import MISTAKES_FILES, PREDICTION_FILES, SETTINGS
 from mrc.settings import values
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from mrc_base.own_files import OwnFiles
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
@@ -55,8 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"give either {', or '.join(map(_spelled, _WAYS))}")
     if arguments.top_k and not arguments.input:
         raise UserError("--top_k is for the lists in nbest.json, so it needs --input")
-    _warn_of_file_names("context", arguments.context, "To answer from files, give --documents.")
-    _warn_of_file_names("text", arguments.text, "To predict for files, give --input.")
+    _refuse_file_names(arguments)
+    if arguments.input and machine.launch().rank == 0:
+        _refuse_to_lose_files(Path(arguments.output_dir), arguments.input)
 
     models, cluster = answering.models_and_cluster(arguments)
     task = models[0].task
@@ -76,13 +78,23 @@ def _spelled(names: Sequence[str]) -> str:
     return " and ".join(f"--{name}" for name in names)
 
 
-def _warn_of_file_names(flag: str, texts: Sequence[str] | None, mend: str) -> None:
-    names = [text for text in texts or () if os.path.exists(text)]
-    if names:
-        log.warning(
-            f"--{flag} {names[0]!r} is the name of a file or folder, but it is the name itself "
-            f"that is read. {mend}"
-        )
+def _refuse_file_names(arguments: argparse.Namespace) -> None:
+    for flag, texts, advice in [
+        ("context", arguments.context, "To answer from files, give --documents in its place"),
+        ("question", [arguments.question], "To answer a file of questions, give --input"),
+        ("text", arguments.text, "To predict for a file, give --input"),
+    ]:
+        for text in filter(None, texts or ()):
+            path = os.path.expanduser(text)
+            is_folder = os.path.isdir(path)
+            # A lone word may be a text to label, though a folder has its name. It is no passage.
+            is_word = is_folder and flag != "context" and os.sep not in text.lstrip(os.sep)
+            if os.path.exists(path) and not is_word:
+                raise UserError(
+                    f"--{flag} takes the text itself, and {text!r} is the name of a "
+                    f"{'folder' if is_folder else 'file'}. {advice}. "
+                    "If the name is your text, add a space after it."
+                )
 
 
 def _answer_one(
@@ -118,7 +130,7 @@ def _answer_files(
     settings = replace(models[0].settings, encoding=answering.own_settings(arguments).encoding)
     examples = models[0].task.data.examples_in(paths, settings)
     if machine.launch().rank == 0:
-        _make_output_dir(folder, paths)
+        _make_output_dir(folder)
     log.info(f"Answering {len(examples):,} {task.noun}(s) with {len(models)} model(s)")
 
     def review(draft: Path, parts: Sequence[Path]) -> None:
@@ -141,8 +153,7 @@ def _answer_files(
             log.info(line)
 
 
-def _make_output_dir(folder: Path, inputs: list[str]) -> None:
-    """Find out now, and not after the work, that the answers cannot be kept."""
+def _refuse_to_lose_files(folder: Path, inputs: Sequence[str]) -> None:
     from mrc.runs.seed_folder import SeedFolder
 
     in_a_run = any((each / SETTINGS).is_file() for each in list(folder.resolve().parents)[:2])
@@ -151,14 +162,20 @@ def _make_output_dir(folder: Path, inputs: list[str]) -> None:
             f"{folder}: is a seed's folder, whose dev predictions would be lost. "
             "Choose another --output_dir."
         )
+    names = (*PREDICTION_FILES, *MISTAKES_FILES)
+    for name in names:
+        if any(os.path.realpath(path) == os.path.realpath(folder / name) for path in inputs):
+            raise UserError(f"{folder / name}: is an --input. Choose another --output_dir.")
+        if (folder / name).is_dir():
+            raise UserError(f"{folder / name}: is a folder. Choose another --output_dir.")
+    OwnFiles(folder).check(names)
+
+
+def _make_output_dir(folder: Path) -> None:
+    """Find out now, and not after the work, that the answers cannot be kept."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"{folder}: cannot be the --output_dir: {error.strerror}") from None
     if not os.access(folder, os.W_OK | os.X_OK):
         raise UserError(f"{folder}: cannot be the --output_dir: it is read-only")
-    for name in (*PREDICTION_FILES, *MISTAKES_FILES):
-        if any(Path(path).resolve() == (folder / name).resolve() for path in inputs):
-            raise UserError(f"{folder / name}: is an --input. Choose another --output_dir.")
-        if (folder / name).is_dir():
-            raise UserError(f"{folder / name}: is a folder. Choose another --output_dir.")

@@ -15,11 +15,12 @@ from mrc.inference.computed import (
     digest,
     from_chief,
 )
-from mrc.inference.shards import unfinished_in
+from mrc.inference.shards import lacking_among, new_shard, unfinished_in
 from mrc.inference.trained import TrainedModel
 from mrc.runs.names import LABEL_PROBABILITIES, MISTAKES_FILES, PREDICTION_FILES
 from mrc.runs.predictions import join_predictions, write_predictions
-from mrc_base.files import atomic_files, atomic_path, read_json
+from mrc_base.files import read_json
+from mrc_base.own_files import OwnFiles
 from mrc_base.progress_bar import progress_bar
 
 if TYPE_CHECKING:
@@ -81,16 +82,17 @@ def _answer(
     folder: Path,
 ) -> list[Path]:
     """A folder of prediction files for each shard of the examples."""
-    shards = {first: folder / str(first) for first in range(0, len(examples), EXAMPLES_IN_SHARD)}
-    lacking = [first for first, path in shards.items() if not path.exists()]
+    shards = {folder / str(first): first for first in range(0, len(examples), EXAMPLES_IN_SHARD)}
+    lacking = lacking_among(shards)
     with progress_bar("answers", len(shards), "shard", len(shards) - len(lacking)) as bar:
-        for first in lacking:
+        for shard in lacking:
+            first = shards[shard]
             own = examples[first : first + EXAMPLES_IN_SHARD]
             files = _files_of(computed, own, first, top_k, labelled)
-            with atomic_path(shards[first]) as draft:
+            with new_shard(shard) as draft:
                 write_predictions(draft, files)
             bar.update()
-    return list(shards.values())
+    return list(shards)
 
 
 def _files_of(
@@ -119,7 +121,7 @@ def _files_of(
 
 
 def _join(shards: Sequence[Path], folder: Path, reviewer: Reviewer | None) -> Written:
-    with atomic_files(folder, OUTPUT_FILES) as draft:
+    with OwnFiles(folder).replacing(OUTPUT_FILES) as draft:
         for name in PREDICTION_FILES:
             if (shards[0] / name).exists():
                 join_predictions([shard / name for shard in shards], draft / name)

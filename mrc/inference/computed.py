@@ -17,7 +17,7 @@ import numpy as np
 from mrc import __version__
 from mrc.inference.loaded import LoadedModel, Read
 from mrc.inference.outputs import batch_outputs
-from mrc.inference.shards import StoredOutputs, write_outputs
+from mrc.inference.shards import FORMAT, StoredOutputs, lacking_among, write_outputs
 from mrc.inference.trained import TrainedModel
 from mrc_base.errors import UserError
 from mrc_base.files import sha256_of
@@ -66,9 +66,9 @@ def compute(
     store = model.task.data.windows_of(examples, model.tokenizer, model.settings)
     assert model.settings.micro_batch is not None
     batches = prediction_batches(store.lengths[np.arange(len(store))], model.settings.micro_batch)
-    shards = {folder / f"{number}.npy": shard for number, shard in enumerate(_shards_of(batches))}
+    shards = {folder / str(number): shard for number, shard in enumerate(_shards_of(batches))}
 
-    lacking = from_chief(cluster, lambda: [path for path in shards if not path.exists()])
+    lacking = from_chief(cluster, lambda: lacking_among(shards))
     done = len(batches) - sum(len(shards[path]) for path in lacking)
     run = partial(loaded.run, store)
     if done:
@@ -95,7 +95,7 @@ def _shards_of(batches: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
 def description_of(model: TrainedModel) -> list[Any]:
     """All that shapes its shards, but for the weights and the examples."""
     files = [model.tokenizer.fingerprint, sha256_of(model.files.config)]
-    return [__version__, WINDOWS_IN_SHARD, model.saved_settings(), *files]
+    return [__version__, FORMAT, WINDOWS_IN_SHARD, model.saved_settings(), *files]
 
 
 def content_of(value: Any, ignored: Container[str] = ("source", "blank")) -> Any:

@@ -7,19 +7,21 @@ from collections import defaultdict
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Iterator, Mapping, Sequence
+from typing import ContextManager, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mrc.tasks.signature import Outputs
 from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
-from mrc_base.files import atomic_path, remove
+from mrc_base.files import remove
 from mrc_base.lock import Lock
 from mrc_base.log import log
 from preprocess.windows.dumps import structured, write_array
+from preprocess.windows.entries import checksummed, is_intact
 
-UNFINISHED, _LOCK = "predict.unfinished", "lock"
+FORMAT = 2  # part of the name of the shards' folder: raise it when their layout changes
+UNFINISHED, _LOCK, _OUTPUTS = "predict.unfinished", "lock", "outputs.npy"
 
 
 @contextmanager
@@ -32,7 +34,10 @@ def unfinished_in(output_dir: Path, identity: str) -> Iterator[Path]:
         try:
             remove_drafts(folder)
             for other in set(folder.glob("shards-*")) - {own}:
-                log.warning(f"{folder}: was for other input, models or settings; starting afresh")
+                log.warning(
+                    f"{folder}: was for other input, models or settings, or of another release; "
+                    "starting afresh"
+                )
                 remove(other)
             yield own
             remove(own)
@@ -55,22 +60,46 @@ def _lock(folder: Path) -> Lock:
     )
 
 
+def new_shard(shard: Path) -> ContextManager[Path]:
+    """A draft of the shard's folder, which then appears whole and with its checksums."""
+    return checksummed(shard, _key_of(shard))
+
+
+def lacking_among(shards: Iterable[Path]) -> list[Path]:
+    """Those still to be computed. Damaged ones are reported and removed."""
+    lacking = [shard for shard in shards if not is_intact(shard, _key_of(shard))]
+    damaged = [shard for shard in lacking if os.path.lexists(shard)]
+    if damaged:
+        log.warning(
+            f"{damaged[0].parent}: {len(damaged):,} stored shard(s) are damaged; "
+            "computing them again"
+        )
+    for shard in damaged:
+        remove(shard)
+    return lacking
+
+
+def _key_of(shard: Path) -> str:
+    """The end of its path names the whole job, the model or stage, and the shard's number."""
+    return "/".join(shard.parts[-3:])
+
+
 def write_outputs(
-    path: Path, batches: Sequence[np.ndarray], computed: Sequence[Mapping[str, np.ndarray]]
+    shard: Path, batches: Sequence[np.ndarray], computed: Sequence[Mapping[str, np.ndarray]]
 ) -> None:
     """One npy array after another: for each batch, a record for each of its windows."""
-    with atomic_path(path) as draft, draft.open("wb") as file:
+    with new_shard(shard) as draft, (draft / _OUTPUTS).open("wb") as file:
         for windows, outputs in zip(batches, computed):
             write_array(file, structured(window=windows, **outputs))
 
 
 class StoredOutputs:
-    """The outputs in such files, by window. They are read, since mapped pages count as memory."""
+    """The outputs in such shards, by window. They are read, since mapped pages count as memory."""
 
-    def __init__(self, paths: Sequence[Path], windows: int) -> None:
+    def __init__(self, shards: Sequence[Path], windows: int) -> None:
         self._batches: list[tuple[Path, np.dtype]] = []
         self._places = np.zeros((windows, 2), np.int64)  # its batch, and its offset in the file
-        for path in paths:
+        for path in (shard / _OUTPUTS for shard in shards):
             with path.open("rb") as file:
                 while file.peek(1):
                     records = np.load(file)

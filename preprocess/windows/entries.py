@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -30,13 +31,23 @@ def save_entry(folder: Path, built: Built, files: list[str], warnings: list[str]
         "faults": built.faults,
         "labels": built.labels,
     }
-    with atomic_path(folder) as draft:
-        draft.mkdir()
+    with checksummed(folder) as draft:
         for name, array in {**built.arrays, "examples": _packed(built.load_examples())}.items():
             with (draft / f"{name}.npy").open("wb") as file:
                 write_array(file, array)
         write_json(draft / _SUMMARY, summary, indent=None)
-        write_json(draft / _CHECKSUMS, _checksums(draft))
+
+
+@contextmanager
+def checksummed(folder: Path, key: str | None = None) -> Iterator[Path]:
+    """Yield an empty draft of `folder`, which takes its place with a checksum for every file.
+
+    `key` says what the content is, so that the folder cannot pass for another.
+    """
+    with atomic_path(folder) as draft:
+        draft.mkdir()
+        yield draft
+        write_json(draft / _CHECKSUMS, _checksums(draft, key))
 
 
 def note_files(folder: Path, files: Sequence[str]) -> None:
@@ -44,9 +55,9 @@ def note_files(folder: Path, files: Sequence[str]) -> None:
     write_json(folder / _SUMMARY, {"files": list(files)})
 
 
-def is_intact(folder: Path) -> bool:
+def is_intact(folder: Path, key: str | None = None) -> bool:
     try:
-        return read_json(folder / _CHECKSUMS) == _checksums(folder)
+        return read_json(folder / _CHECKSUMS) == _checksums(folder, key)
     except UserError:
         return False
 
@@ -100,6 +111,7 @@ def _renamed(moved: dict[str, str], message: str) -> str:
     return re.sub(whole_path, lambda match: moved[match.group()], message)
 
 
-def _checksums(folder: Path) -> dict[str, str]:
-    paths = [folder / _SUMMARY, *sorted(folder.glob("*.npy"))]
-    return {path.name: sha256_of(path) for path in paths}
+def _checksums(folder: Path, key: str | None) -> dict[str, str]:
+    paths = {*folder.glob("*.json"), *folder.glob("*.npy")} - {folder / _CHECKSUMS}
+    checksums = {path.name: sha256_of(path) for path in sorted(paths)}
+    return {**checksums, "key": key} if key else checksums

@@ -18,6 +18,7 @@ from mrc.inference.trained import open_trained
 from mrc.runs.predictions import join_predictions, write_predictions
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
+from mrc_base.own_files import RECORD, OwnFiles
 from tests import cli, ranks
 from tests.inference.word_spotter import write_spotter
 from tests.toy import run_here, value_of
@@ -71,7 +72,7 @@ def spotting(tmp_path, passages):
 def test_shards_give_the_bytes_of_a_runs_own_evaluation(toy_run, tmp_path, capsys, small_shards):
     run_here(capsys, *on_dev(toy_run, tmp_path))
     assert contents(tmp_path) == contents(toy_run / "seed_1")
-    assert sorted(os.listdir(tmp_path)) == sorted([*FILES, *OF_LABELS])
+    assert sorted(os.listdir(tmp_path)) == sorted([*FILES, *OF_LABELS, RECORD])
 
 
 @pytest.mark.main_stack
@@ -102,9 +103,10 @@ def test_shards_change_no_other_tasks_files(task, tmp_path, capsys, request):
 def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run, tmp_path, capsys):
     script, out = tmp_path / "killed.py", tmp_path / "out"
     script.write_text(KILLED_IN_A_SHARD)
-    out.mkdir()
-    for name in (*FILES, "null_odds.json", "notes.txt"):
-        (out / name).write_text("old")
+    with OwnFiles(out).replacing() as draft:
+        for name in (*FILES, "null_odds.json"):
+            (draft / name).write_text("old")
+    (out / "notes.txt").write_text("mine")
     words = on_dev(toy_run, out)
 
     ranks.run([*words, "write_outputs"], 2, [-signal.SIGKILL, 1], script=script)
@@ -113,7 +115,7 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
     said = ranks.run([*words, "--input", moved, "write_predictions"], 2, killed, script=script)
     assert "Resuming model 1 of 1 at batch" in said
     kept = {path: path.stat().st_ino for path in out.glob(f"{UNFINISHED}/*/*/[!.]*")}
-    assert len([path for path in kept if path.is_dir()]) == 1
+    assert len([path for path in kept if path.parent.name == "reviewed-all"]) == 1
 
     def fill_the_disk():  # there is room for each shard, and not for the whole
         most = (toy_run / "seed_1" / "nbest.json").stat().st_size // 2
@@ -129,7 +131,66 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
         patch.setattr(bulk, "EXAMPLES_IN_SHARD", 3)
         assert "Resuming" in run_here(capsys, *words).err
     assert contents(out) == contents(toy_run / "seed_1")
-    assert sorted(os.listdir(out)) == sorted([*FILES, *OF_LABELS, "notes.txt"])
+    assert sorted(os.listdir(out)) == sorted([*FILES, *OF_LABELS, "notes.txt", RECORD])
+
+
+def flip_a_bit(path, _):
+    content = bytearray(path.read_bytes())
+    content[-9] ^= 1
+    path.write_bytes(content)
+
+
+def swap(one, other):
+    aside = one.with_name("aside")
+    for source, target in [(one, aside), (other, one), (aside, other)]:
+        source.rename(target)
+
+
+DAMAGES = {  # each gets a file of one shard, and the same file of another
+    "flipped": flip_a_bit,
+    "cut short": lambda path, _: os.truncate(path, path.stat().st_size // 2),
+    "missing": lambda path, _: path.unlink(),
+    "no checksums": lambda path, _: path.with_name("checksums.json").write_text("{"),
+    "swapped files": swap,
+    "swapped shards": lambda one, other: swap(one.parent, other.parent),
+}
+
+
+@pytest.mark.main_stack
+def test_damaged_shards_are_computed_again(tmp_path, capsys, monkeypatch, small_shards):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    words = spotting(tmp_path, ["it " * (n % 9) + "wrote" for n in range(24)])
+    run_here(capsys, *words)
+    whole = contents(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(bulk, "join_predictions", stop)
+        run_here(capsys, *words, expect=130)
+    sound = shutil.copytree(tmp_path / UNFINISHED, tmp_path / "sound")
+    for kind, damage in DAMAGES.items():
+        for pattern in ("*/answers-all/*/nbest.json", "*/outputs-1/*/outputs.npy"):
+            damage(*sorted((tmp_path / UNFINISHED).glob(pattern))[:2])
+        said = run_here(capsys, *words).err
+        assert said.count(f"{1 + ('swapped' in kind)} stored shard(s) are damaged") == 2, kind
+        assert contents(tmp_path) == whole, kind
+        shutil.copytree(sound, tmp_path / UNFINISHED)
+    assert "damaged" not in run_here(capsys, *words).err
+
+
+@pytest.mark.main_stack
+def test_a_file_that_comes_during_a_prediction_is_kept_with_the_work(tmp_path, capsys, monkeypatch):
+    def join_while_the_user_works(parts, whole):
+        (tmp_path / "predictions.json").write_text("mine")
+        join_predictions(parts, whole)
+
+    words = spotting(tmp_path, ["it wrote"])
+    with monkeypatch.context() as patch:
+        patch.setattr(bulk, "join_predictions", join_while_the_user_works)
+        assert "would be lost" in run_here(capsys, *words, expect=2).err
+    assert (tmp_path / "predictions.json").read_text() == "mine"
+    (tmp_path / "predictions.json").unlink()
+    assert "Resuming" in run_here(capsys, *words).err
 
 
 @pytest.mark.main_stack

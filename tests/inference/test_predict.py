@@ -128,6 +128,49 @@ def test_a_folder_with_a_prediction_files_name_is_kept(tmp_path, capsys, name):
     assert (tmp_path / name).is_dir()
 
 
+@pytest.mark.parametrize("name", [*FILES, "mistakes.html", "doubtful_labels.csv"])
+def test_the_users_own_file_stops_it_before_a_model_is_opened(tmp_path, capsys, name):
+    (tmp_path / name).write_text("mine")
+    (tmp_path / "model").mkdir()
+    assert predict("--model", tmp_path / "model", "--input", "a", "--output_dir", tmp_path) == 2
+    assert f"holds {name}, which run-mrc has no record" in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("words", "flag"),
+    [
+        ("--question who --context file.txt", "--documents"),
+        ("--question who --context it ~/file.txt", "--documents"),
+        ("--question who --context data", "--documents"),
+        ("--question who --context .", "--documents"),
+        ("--question file.txt --context it", "--input"),
+        ("--text file.txt", "--input"),
+        ("--text data/", "--input"),
+        ("--text data", None),
+        ("--text . / ~", None),
+        ("--question data --context it", None),
+    ],
+)
+def test_a_files_name_is_not_taken_for_its_text(tmp_path, monkeypatch, capsys, words, flag):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "file.txt").write_text("it wrote")
+    (tmp_path / "data").mkdir()
+    assert predict("--model", tmp_path / "data", *words.split()) == 2
+    said = capsys.readouterr().err
+    assert f"give {flag}" in said if flag else "config.json" in said  # it went on to the model
+
+
+def test_passages_that_no_path_could_be_are_read(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "it").touch()
+    passages = ["it ", "a" * 5000, "a/" * 20 + "a" * 300, "~nobody wrote"]
+    model = write_spotter(tmp_path / "model", task="squad")
+    assert predict("--model", model, "--question", "who", "--context", *passages) == 0
+    assert json.loads(capsys.readouterr().out)["text"] == "wrote"
+
+
 def test_a_seeds_dev_predictions_are_not_written_over(tmp_path, capsys):
     run = write_run(tmp_path / "run", [question("a", "it wrote", ["it"], "it", text="who")])
     words = ["--model", write_spotter(tmp_path / "model"), "--input", tmp_path / "dev.json"]

@@ -88,6 +88,18 @@ def test_the_teacher_reads_once_and_binds_the_run(toy, toy_run, tmp_path, capsys
 
 
 @pytest.mark.main_stack
+def test_a_teachers_damaged_outputs_are_computed_again(toy, toy_run, tmp_path, capsys):
+    flags = [*toy, "--teacher", toy_run, "--cache_dir", tmp_path / "cache", "--max_steps", 1]
+    run_here(capsys, *flags, "--output_dir", tmp_path / "sound")
+    [outputs] = tmp_path.glob("cache/*/store/*/outputs.npy")
+    sound = outputs.read_bytes()
+    outputs.write_bytes(sound[:-40] + bytes(byte ^ 0x40 for byte in sound[-40:]))
+    assert "are damaged" in run_here(capsys, *flags, "--output_dir", tmp_path / "again").err
+    assert outputs.read_bytes() == sound
+    assert_same_bits(tmp_path / "again", tmp_path / "sound")
+
+
+@pytest.mark.main_stack
 def test_unlabelled_texts_alone_teach_a_classifier(shared_run, tmp_path, capsys):
     common = ["--task", "classify", "--seed", 1, "--threads", 1, "--eval_epochs", 0]
     teacher = shared_run("classify_teacher", *common)

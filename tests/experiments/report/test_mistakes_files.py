@@ -14,6 +14,7 @@ from mrc.inference import bulk
 from mrc.inference.shards import UNFINISHED
 from mrc.runs.names import MISTAKES_FILES
 from mrc_base.files import read_json
+from mrc_base.own_files import RECORD
 from tests.experiments.report.test_browser import MARKUP, texts
 from tests.inference.word_spotter import CONFIG, write_spotter
 from tests.models import tiny_weights as tiny
@@ -73,16 +74,26 @@ def test_the_files_resume_appear_together_and_leave_together(
     out = tmp_path / "out"
     whole = {path.name: path.read_bytes() for path in out.iterdir()}
     predict(capsys, tmp_path, QUESTIONS[2:3], spotter)
-    assert {path.name for path in out.iterdir()} == {"predictions.json", "nbest.json"}
+    unlabelled = {"predictions.json", "nbest.json", RECORD}
+    assert {path.name for path in out.iterdir()} == unlabelled
 
     monkeypatch.setattr(bulk, "EXAMPLES_IN_SHARD", 2)
     with monkeypatch.context() as patch:
         patch.setattr(mistakes_files, "page", stop)
         predict(capsys, tmp_path, QUESTIONS, spotter, expect=130)
-    assert {path.name for path in out.iterdir()} == {"predictions.json", "nbest.json", UNFINISHED}
+    assert {path.name for path in out.iterdir()} == {*unlabelled, UNFINISHED}
     assert list(read_json(out / "predictions.json")) == ["bare"]
     assert "Resuming" in predict(capsys, tmp_path, QUESTIONS, spotter).err
     assert {path.name: path.read_bytes() for path in out.iterdir()} == whole
+
+
+def test_a_list_that_was_worked_through_is_never_replaced_or_removed(spotter, tmp_path, capsys):
+    predict(capsys, tmp_path, QUESTIONS, spotter)
+    (tmp_path / "out/doubtful_labels.csv").write_text("id\nchecked\n")
+    for rows in (QUESTIONS, QUESTIONS[2:3]):
+        said = predict(capsys, tmp_path, rows, spotter, expect=2).err
+        assert "doubtful_labels.csv, which has changed" in said and "Answering" not in said
+    assert list(listed(tmp_path)) == ["checked"]
 
 
 def test_a_large_inputs_page_has_the_least_likely(spotter, tmp_path, capsys, monkeypatch):
