@@ -13,8 +13,9 @@ from mrc.commands.console import show
 from mrc.runs.names import REPORT
 from mrc.settings import AnswerSettings, DataSettings, ModelSettings, Settings, values
 from mrc_base.errors import UserError
-from mrc_base.files import atomic_files, write_json
+from mrc_base.files import write_json
 from mrc_base.log import log
+from mrc_base.own_files import OwnFiles
 from preprocess.files.read_once import reading_once
 from preprocess.published import no_files, sample_notice
 
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @reading_once()
 def run(arguments: argparse.Namespace) -> int:
     from mrc import inputs
-    from preprocess.windows.dumps import is_dumped_tokenizer, write_tokenizer
+    from preprocess.windows.dumps import write_tokenizer
 
     settings = settings_for_files(arguments.task, flags.given_settings(arguments))
     if settings.folds:
@@ -54,19 +55,15 @@ def run(arguments: argparse.Namespace) -> int:
     tokenizer, task, splits = open_splits(settings)
     if machine.launch().rank == 0:
         report = inputs.report_on(task, splits, settings)
-        with atomic_files(folder, [REPORT]) as draft:
+        with OwnFiles(folder).replacing([REPORT]) as draft:
             written = [
                 task.data.dump(store, draft, split, arguments.dump_format).name
                 for split, store in splits.items()
             ]
-            if (folder / _TOKENIZER).exists() and not is_dumped_tokenizer(folder / _TOKENIZER):
-                _warn_of_stranger(folder / _TOKENIZER)
-            else:
-                used = replace(settings, do_lower_case=tokenizer.do_lower_case)
-                write_tokenizer(draft / _TOKENIZER, tokenizer, used.saved_with_model())
-                written.append(_TOKENIZER)
+            used = replace(settings, do_lower_case=tokenizer.do_lower_case)
+            write_tokenizer(draft / _TOKENIZER, tokenizer, used.saved_with_model())
             write_json(draft / REPORT, report)
-        for name in [*written, REPORT]:
+        for name in [*written, _TOKENIZER, REPORT]:
             show(str(folder / name))
     return 0
 
@@ -100,6 +97,7 @@ def open_splits(settings: Settings) -> tuple[Tokenizer, Task, dict[str, Features
 
 
 def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> None:
+    from mrc.tasks import load_task
     from mrc.tasks.data import files_of
 
     files = {split: files_of(settings, split) for split in ("train", "dev", "test")}
@@ -109,9 +107,8 @@ def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> Non
         if written and path.resolve() in read:
             raise UserError(f"{path}: is one of the data files. Choose another --output_dir.")
         if not written and path.exists() and path.resolve() not in read:
-            _warn_of_stranger(path)
-
-
-def _warn_of_stranger(path: Path) -> None:
-    """It may be the user's own, so it is not removed."""
-    log.warning(f"{path}: is left as it was, and does not belong with the new {REPORT}")
+            log.warning(f"{path}: is left as it was, and does not belong with the new {REPORT}")
+    if machine.launch().rank == 0:
+        names = [path.name for path, written in dumps.items() if written]
+        beside = load_task(settings.task).data.beside_dumps
+        OwnFiles(folder).check([*names, *beside, _TOKENIZER, REPORT])

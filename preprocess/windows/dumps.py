@@ -13,7 +13,7 @@ from mrc_base.drafts import undrafted
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path, write_json
 from mrc_base.model_files import FOLDER_FORMAT, OWN_SETTINGS
-from mrc_base.tokenizer_files import PIPELINE, TOKENIZER_CONFIG, TOKENIZER_FILES
+from mrc_base.tokenizer_files import PIPELINE, TOKENIZER_CONFIG
 from preprocess.windows.features import Features
 from tokenizations.template import NO_TOKEN
 from tokenizations.tokenizer import Tokenizer
@@ -52,11 +52,6 @@ def write_tokenizer(folder: Path, tokenizer: Tokenizer, settings: Mapping[str, A
     write_json(folder / OWN_SETTINGS, {**settings, "format": FOLDER_FORMAT})
     for name, content in tokenizer.saved_files.items():
         (folder / name).write_bytes(content)
-
-
-def is_dumped_tokenizer(folder: Path) -> bool:
-    names = {path.name for path in folder.glob("*")}
-    return OWN_SETTINGS in names and names <= {OWN_SETTINGS, *TOKENIZER_FILES}
 
 
 def unpadded(store: Features) -> Iterator[dict[str, Any]]:

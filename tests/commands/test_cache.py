@@ -64,12 +64,12 @@ def test_a_set_of_dumps_appears_together_or_not_at_all(toy, tmp_path, capsys):
     words += ["--dev_file", value_of(toy, "--dev_file")]
     run_here(capsys, *words)
     most = (tmp_path / "out" / "train.npy").stat().st_size
-    for path in (tmp_path / "out").rglob("*.*"):
-        path.write_text("old")
+    before = {path: path.stat().st_ino for path in (tmp_path / "out").rglob("*.*")}
 
     def fill_the_disk():  # there is room for the first dump alone
         resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
 
     said = cli.run(*words, preexec_fn=fill_the_disk, expect=2).stderr
     assert f"{tmp_path}/out/dev.npy: cannot be written: File too large" in said
-    assert [path.read_text() for path in (tmp_path / "out").rglob("*.*")] == ["old"] * 6
+    assert {path: path.stat().st_ino for path in (tmp_path / "out").rglob("*.*")} == before
+    assert len(before) == 7

@@ -28,7 +28,7 @@ def test_a_pipe_that_nobody_reads_stops_nothing(toy, tmp_path):
     done = subprocess.run(cli.command(*preprocess(toy, tmp_path)), stdout=writer, stderr=writer)
     os.close(writer)
     assert done.returncode == 0
-    assert sorted(os.listdir(tmp_path)) == ["dev.npy", "report.json", "tokenizer"]
+    assert sorted(os.listdir(tmp_path)) == [".mrc-files", "dev.npy", "report.json", "tokenizer"]
 
 
 def test_no_console_at_all_stops_nothing(toy, tmp_path):

@@ -77,12 +77,24 @@ def test_a_right_file_is_not_fetched_again(server, run, target):
     assert server.requests == [f"/{FILE.address}"]
 
 
-def test_a_wrong_file_is_replaced_aloud(server, run, target, caplog):
-    target.write_bytes(b"hel")
-    server.replies[FILE.address] = whole(CONTENT)
-    run(server.url)
-    assert target.read_bytes() == CONTENT
-    assert "is not the published file" in caplog.text
+def test_another_file_of_that_name_stops_every_download(server, run, target, monkeypatch):
+    first = PublishedFile("owner/set/commit/dev.json", FILE.blob_hash)
+    monkeypatch.setitem(PUBLISHED, "drcd", {"dev": first, "train": FILE})
+    target.write_bytes(b"mine")
+    with pytest.raises(UserError, match=f"{FILE.name}: is not the published file"):
+        run(server.url)
+    assert target.read_bytes() == b"mine" and not server.requests
+
+
+def test_a_file_that_comes_during_the_download_is_kept(server, run, target, monkeypatch):
+    def answer_while_the_user_works(handler):
+        target.write_bytes(b"mine")
+        handler.wfile.write(whole(CONTENT))
+
+    monkeypatch.setattr(Replay, "do_GET", answer_while_the_user_works)
+    with pytest.raises(UserError, match="is not the published file"):
+        run(server.url)
+    assert target.read_bytes() == b"mine"
 
 
 @pytest.mark.parametrize(
@@ -96,12 +108,10 @@ def test_a_wrong_file_is_replaced_aloud(server, run, target, caplog):
     ],
 )
 def test_a_failed_transfer_changes_nothing(server, run, target, reply, message):
-    target.write_bytes(b"older")
     server.replies[FILE.address] = reply
     with pytest.raises(UserError, match=f"{FILE.name}: .*{message}"):
         run(server.url)
-    assert list(target.parent.iterdir()) == [target]
-    assert target.read_bytes() == b"older"
+    assert not list(target.parent.iterdir())
 
 
 def test_a_server_that_refuses_or_stays_silent(run, monkeypatch):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from mrc_base.files import write_text
 from tests.cli import ROOT
 from tests.toy import run_here, value_of
 
@@ -64,9 +65,23 @@ def test_the_docs_load_a_dump_and_its_tokenizer(model, answer, tmp_path, capsys,
     assert dump.read_bytes() == before
 
 
-def test_a_tokenizer_folder_of_the_users_is_left_alone(toy, tmp_path, capsys):
-    (tmp_path / "tokenizer").mkdir()
-    (tmp_path / "tokenizer" / "vocab.txt").write_text("mine")
-    said = run_here(capsys, *dumping(toy, tmp_path), "--dev_file", value_of(toy, "--dev_file")).err
-    assert "tokenizer: is left as it was" in said
-    assert (tmp_path / "tokenizer" / "vocab.txt").read_text() == "mine"
+@pytest.mark.parametrize("name", ["train.jsonl", "report.json", "tokenizer/a.txt", "labels.txt"])
+def test_the_users_own_file_stops_it_before_any_data_is_read(toy, tmp_path, capsys, name):
+    mine, unread = tmp_path / "out" / name, tmp_path / "empty.conll"
+    write_text(mine, "mine")
+    unread.touch()
+    words = [*dumping(toy, tmp_path / "out"), "--task", "ner", "--train_file", unread]
+    assert f"holds {name}, which run-mrc has no record" in run_here(capsys, *words, expect=2).err
+    assert mine.read_text() == "mine"
+
+
+def test_its_own_files_are_replaced_until_they_are_edited(toy, tmp_path, capsys):
+    (tmp_path / "labels.txt").write_text("mine")  # only NER writes one
+    words = [*dumping(toy, tmp_path), "--task", "drcd", "--dev_file", value_of(toy, "--dev_file")]
+    for count in (3, 2):
+        run_here(capsys, *words, "--max_dev_examples", count)
+        assert len((tmp_path / "dev.jsonl").read_text().splitlines()) == count
+    (tmp_path / "dev.jsonl").write_text("edited")
+    assert "dev.jsonl, which has changed" in run_here(capsys, *words, expect=2).err
+    assert (tmp_path / "dev.jsonl").read_text() == "edited"
+    assert (tmp_path / "labels.txt").read_text() == "mine"

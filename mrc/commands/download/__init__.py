@@ -8,6 +8,7 @@ from mrc.commands.console import show
 from mrc.commands.flags import add_flag
 from mrc.tasks.task_setting import TASK
 from mrc_base.errors import UserError
+from mrc_base.log import log
 from preprocess.published import PUBLISHED, PUBLISHER, download_folder
 
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mrc.commands.download.fetching import fetch
+    from mrc.commands.download.fetching import fetch, is_there
 
     if arguments.task not in PUBLISHED:
         raise UserError(
@@ -31,8 +32,13 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if not arguments.mirror.lower().startswith(("https://", "http://")):
         raise UserError(f"--mirror {arguments.mirror}: must begin with https:// or http://")
-    for file in PUBLISHED[arguments.task].values():
-        target = download_folder(arguments.task, arguments.data_dir) / file.name
-        fetch(f"{arguments.mirror.rstrip('/')}/{file.address}", target, file.blob_hash)
+    folder = download_folder(arguments.task, arguments.data_dir)
+    files = {folder / file.name: file for file in PUBLISHED[arguments.task].values()}
+    present = [target for target, file in files.items() if is_there(target, file.blob_hash)]
+    for target, file in files.items():
+        if target in present:
+            log.info("%s is already there", target)
+        else:
+            fetch(f"{arguments.mirror.rstrip('/')}/{file.address}", target, file.blob_hash)
         show(str(target))
     return 0

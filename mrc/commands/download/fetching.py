@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from typing import Iterator
@@ -12,22 +13,29 @@ from tqdm import tqdm
 
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path
-from mrc_base.log import log
 from preprocess.published import blob_hash
 
 PATIENCE_SECONDS = 60
 _BLOCK_BYTES = 1 << 16
 
 
+def is_there(target: Path, expected_hash: str) -> bool:
+    """Whether the published file is. We store no other, so any other is the user's: that stops."""
+    if not os.path.lexists(target):
+        return False
+    if target.is_file() and blob_hash(target.read_bytes()) == expected_hash:
+        return True
+    raise UserError(
+        f"{target}: is not the published file, and would be lost. "
+        "Move it, or choose another --data_dir."
+    )
+
+
 def fetch(url: str, target: Path, expected_hash: str) -> None:
     try:
-        if target.exists():
-            if blob_hash(target.read_bytes()) == expected_hash:
-                log.info("%s is already there", target)
-                return
-            log.warning("%s is not the published file; fetching that in its place", target)
         with atomic_path(target) as draft:
             draft.write_bytes(_verified_content(url, expected_hash))
+            is_there(target, expected_hash)  # a file may have come meanwhile
     except OSError as error:
         raise UserError(
             f"{target}: cannot be stored: {error.strerror}. Choose another --data_dir."
