@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
@@ -12,6 +13,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from mrc.runs.progress import Progress
+from mrc_base.drafts import remove_drafts
 from mrc_base.errors import NewerFormat, UserError
 from mrc_base.files import atomic_path, read_json, read_versioned, remove, sha256_of, write_json
 from mrc_base.log import log
@@ -59,6 +61,14 @@ class Checkpoints:
             if found is None or later > found.progress.step:
                 remove(self._path(later))
         return found
+
+    def clear(self) -> None:
+        """Remove every checkpoint. What the user put beside them stays, such as a renamed copy."""
+        for step in self.steps():
+            remove(self._path(step))
+        remove_drafts(self.folder)
+        with suppress(OSError):
+            self.folder.rmdir()
 
     def _chosen(self, step: int) -> Checkpoint:
         if step not in self.steps():

@@ -10,6 +10,7 @@ import pytest
 from mrc.experiments.sweep.folder import TrialFolder
 from mrc.runs.stored_run import read_run
 from mrc.training.step import Stepper
+from mrc_base.own_files import RECORD
 from tests import cli
 from tests.toy import results, run_here, value_of, without
 
@@ -50,6 +51,21 @@ def test_every_example_is_answered_once_by_a_model_that_never_saw_its_passage(
     )
     assert json.loads(said.out)["f1"] == pytest.approx(results(folded)["mean"]["f1"])
     assert {"report.html", "mistakes.html", "doubtful_labels.csv"} <= set(os.listdir(folded))
+
+
+@pytest.mark.main_stack
+def test_a_list_that_was_worked_through_outlives_the_next_command(folded, flags, tmp_path, capsys):
+    run = shutil.copytree(folded, tmp_path / "run")
+    words, listed = [*flags, "--output_dir", run], run / "doubtful_labels.csv"
+    written = listed.read_bytes()
+    listed.write_text("checked")
+    for more in ([], ["--overwrite"]):
+        assert "labels.csv, which has changed" in run_here(capsys, *words, *more, expect=2).err
+    (run / RECORD).unlink()  # as an earlier release left it
+    assert "labels.csv, which run-mrc has no record" in run_here(capsys, *words).err
+    assert listed.read_text() == "checked"
+    listed.write_bytes(written)
+    assert "Labels to check" in run_here(capsys, *words).out
 
 
 def test_a_fold_is_kept_at_its_last_step_which_is_always_logged(folded):

@@ -11,7 +11,14 @@ from mrc.commands import train
 from mrc.commands.console import show
 from mrc.commands.doctor.diagnosis import require_tensorflow
 from mrc.experiments.sweep import summary
-from mrc.experiments.sweep.folder import BEST_SETTINGS, PAGE, STUDY, bind_to_study, default_folder
+from mrc.experiments.sweep.folder import (
+    BEST_SETTINGS,
+    PAGE,
+    STUDY,
+    SweepFiles,
+    bind_to_study,
+    default_folder,
+)
 from mrc.experiments.sweep.outcome import UNFINISHED, TrialOutcome, best_of
 from mrc.experiments.sweep.plan import Halving, Plan, make_plan
 from mrc.experiments.sweep.plots import sweep_page
@@ -24,7 +31,7 @@ from mrc.experiments.sweep.storage import Storage
 from mrc.experiments.sweep.study import Study
 from mrc.runs.names import LOG
 from mrc_base.errors import UserError
-from mrc_base.files import atomic_files, write_text
+from mrc_base.files import write_text
 from mrc_base.log import also_logging_to, log
 from preprocess.published import sample_notice
 
@@ -37,6 +44,7 @@ def sweep(arguments: argparse.Namespace) -> int:
     identity = plan.identity()
     unnamed = default_folder(plan.settings.task, identity, search, name)
     folder = Path(plan.settings.checkpoint_dir or unnamed)
+    SweepFiles(folder, plan).check_folder()
     storage = Storage(arguments.storage, folder / STUDY)
     launcher = Launcher(arguments.np, storage.environment_for_trials())
     require_tensorflow()  # else every trial would be spent on the same failure
@@ -87,7 +95,7 @@ def _sum_up(plan: Plan, outcomes: Sequence[TrialOutcome], folder: Path) -> None:
         show(summary.savings(outcomes))
     title = f"{plan.settings.task} sweep · {folder.resolve().name}"
     best = best_of(outcomes)
-    with atomic_files(folder) as draft:
+    with SweepFiles(folder, plan).replacing() as draft:
         write_text(draft / PAGE, sweep_page(title, plan, outcomes))
         if best:
             summary.write_best_settings(draft / BEST_SETTINGS, plan, best)

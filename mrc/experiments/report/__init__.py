@@ -17,6 +17,7 @@ from mrc.experiments.report.run_sections import (
 )
 from mrc.experiments.seed_table import SeedTable
 from mrc.runs.names import PAGE
+from mrc.runs.own_files import RunFiles
 from mrc.runs.stored_run import read_run, refuse_damage
 from mrc_base.files import write_text
 
@@ -25,6 +26,7 @@ def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
     """Write the page and return its path. `dev_files` stand in for those that the run names."""
     run = read_run(run_folder)
     refuse_damage(run)
+    RunFiles(run_folder).check([PAGE])
     seeds = SeedTable(run, dev_files)
     sections = [
         seeds_section(run, seeds),
@@ -35,5 +37,6 @@ def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
         settings_section(run),
     ]
     title = f"{run.task.name} · {run_folder.resolve().name}"
-    write_text(run_folder / PAGE, page(title, lead(run, seeds), sections))
+    with RunFiles(run_folder).replacing() as draft:
+        write_text(draft / PAGE, page(title, lead(run, seeds), sections))
     return run_folder / PAGE

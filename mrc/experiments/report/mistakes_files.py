@@ -13,12 +13,13 @@ from mrc.experiments.html.page import Section, columns, notice, page, remark
 from mrc.experiments.report.review_sections import listed_mistakes, table_card
 from mrc.experiments.spreadsheet import spreadsheet_cell
 from mrc.runs.names import LABEL_PROBABILITIES, MISTAKES_FILES
+from mrc.runs.own_files import RunFiles
 from mrc.runs.predictions import write_predictions
 from mrc.runs.results import highest_scoring
 from mrc.runs.run_folder import RunFolder
 from mrc.tasks.review import Beside, MarkedMistakes, Review, ShownTable
 from mrc.tasks.task import Task
-from mrc_base.files import atomic_files, atomic_path, read_object, write_text
+from mrc_base.files import atomic_path, read_object, write_text
 from preprocess.files.records import mended
 
 PAGE, LIST = MISTAKES_FILES
@@ -62,7 +63,7 @@ def write_fold_mistakes(run: Path, task: Task, examples: Sequence[Any]) -> list[
     finished = folder.finished()
     best = highest_scoring(finished.values(), task.metrics)["seed"]
     seeds = [folder.seed(seed).path for seed in dict.fromkeys([best, *finished])]
-    with atomic_files(run, MISTAKES_FILES) as draft:
+    with RunFiles(run).replacing(MISTAKES_FILES) as draft:
         written = write_mistakes(draft, task, examples, seeds, run.resolve().name)
     return [run / path.name for path in written]
 

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from statistics import mean
 from typing import Any, Mapping, Sequence
 
+from mrc.experiments.sweep.plan import Plan
 from mrc.runs.adoption import default_path
 from mrc.runs.failure import noted_failure
 from mrc.runs.names import FORMAT, METRICS, RESULT
+from mrc.runs.own_files import RunFiles, is_our_page
 from mrc.runs.results import with_scores
 from mrc.runs.run_folder import RunFolder
-from mrc.runs.seed_folder import SeedFolder
+from mrc.runs.seed_folder import SeedFolder, numbered_in
+from mrc.runs.shapes import read_stored
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.files import read_versioned, write_json
 from mrc_base.lock import Lock
+from mrc_base.own_files import OwnFiles, Record
 
 STUDY, BEST_SETTINGS, PAGE = "study.db", "best_settings.json", "sweep.html"
 _MARK = "sweep.json"
@@ -51,6 +56,45 @@ def bind_to_study(folder: Path, study_id: str, description: str) -> None:
             f"{folder}: holds the trials of another study, or of one that was deleted: "
             f"{mark.get('study')}. Choose another --output_dir."
         )
+
+
+class SweepFiles(OwnFiles):
+    """A sweep's page and its best settings."""
+
+    advice = RunFiles.advice
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        super().__init__(folder)
+        self._plan = plan
+
+    def check_folder(self) -> None:
+        """Stop if the sweep would write over anything of the user's."""
+        trials = numbered_in(self.folder, "trial")  # first, since a sweep makes them after its mark
+        if trials and not (self.folder / _MARK).exists():
+            raise UserError(
+                f"{self.folder}: has trial_{trials[0]} but no {_MARK}, so it is not a sweep's "
+                "folder. Choose another --output_dir."
+            )
+        self.check([BEST_SETTINGS, PAGE])
+
+    def recognises(self, name: str, record: Record) -> bool:
+        if name in record:
+            return False
+        return is_our_page(self.folder / name) if name == PAGE else self._are_a_trials_settings()
+
+    def _are_a_trials_settings(self) -> bool:
+        """Earlier releases kept no record, but the best trial's own settings show any edit."""
+        try:
+            best = read_stored(self.folder / BEST_SETTINGS, {"sweep": {"trial": int}})
+            trial = read_stored(TrialFolder(self.folder, best.pop("sweep")["trial"]).config)
+        except UserError:
+            return False
+        for name in ("device", "gpu_ids", "threads", "test_file"):
+            trial.pop(name, None)
+        whole = self._plan.settings_at({})  # a trial has one seed and no test file
+        for name in ({"seed", "test_file"} & whole.keys()) - self._plan.space.keys():
+            trial[name] = whole[name]
+        return best == json.loads(json.dumps(trial))
 
 
 class TrialFolder(RunFolder):

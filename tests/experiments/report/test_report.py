@@ -11,6 +11,7 @@ from mrc.commands import main
 from mrc.experiments.report import write_report
 from mrc.experiments.seed_table import closing_table
 from mrc_base.files import sha256_of, write_json
+from mrc_base.own_files import RECORD
 from tests import cli
 from tests.experiments.runs import edit, mistakes_of, question, words_of, write_answers, write_run
 
@@ -280,6 +281,18 @@ def test_bad_files_are_named_and_the_last_page_stays(run, capsys, name, content,
     message = capsys.readouterr().err
     assert name in message and cause in message
     assert (run / "report.html").read_bytes() == before
+
+
+def test_only_an_unedited_page_of_ours_is_replaced(run, capsys):
+    page = write_report(run)
+    page.write_bytes(page.read_bytes() + b"<p>My remark")
+    assert main(["report", str(run)]) == 2
+    assert "report.html, which has changed" in capsys.readouterr().err
+    (run / RECORD).unlink()  # an earlier release's page is known by its footer
+    assert b"My remark" not in write_report(run).read_bytes()
+    (run / RECORD).unlink()
+    page.write_text("mine")
+    assert main(["report", str(run)]) == 2 and page.read_text() == "mine"
 
 
 def test_a_folder_that_is_not_a_run(run, tmp_path, capsys):
