@@ -28,6 +28,7 @@ from mrc_base.weight_files import SAFETENSORS
 
 if TYPE_CHECKING:
     from mrc.runs.run_folder import RunFolder
+    from mrc.runs.seed_folder import SeedFolder
     from mrc.settings import Settings
 
 _MISTAKES_PAGE, _DOUBTFUL_LABELS = MISTAKES_FILES
@@ -35,7 +36,7 @@ _MODEL_FILES = tuple(
     f"{BEST}/{name}" for name in (CONFIG, OWN_SETTINGS, SAFETENSORS, *TOKENIZER_FILES)
 )
 _TRAINING_STATE = re.compile(
-    r"checkpoints/step_\d+/(checkpoint\.json|progress\.json|state\.npz|best_so_far/.+)"
+    r"checkpoints/step_\d+/(checkpoint\.json|progress\.json|state\.npz|best_so_far(/.+)?)"
     rf"|{EVENTS}/events\.out\.tfevents\.[\d.]+\.mrc"
 )
 
@@ -104,12 +105,11 @@ def refuse_to_lose_files(
     _check_copies_of_settings(folder.path, settings, erased.get("setting_file"))
     for number, seed in folder.seeds().items():
         for each in (seed, *seed.folds().values()):
-            checkpoints = each.checkpoints.folder.name
             if settings.overwrite:
+                checkpoints = each.checkpoints.folder.name
                 SeedFiles(each.path).check([*BEST_SO_FAR, *TEST_FILES, checkpoints, EVENTS])
             elif number in settings.seed and not each.result():
-                steps = [f"{checkpoints}/step_{step}" for step in each.checkpoints.steps()]
-                SeedFiles(each.path).check([*BEST_SO_FAR, *steps])
+                SeedFiles(each.path).check([*BEST_SO_FAR, *_added_to_checkpoints(each)])
         if test_hashes and not erased and seed.result().get("test_sha256") != test_hashes:
             SeedFiles(seed.path).check(TEST_FILES)
 
@@ -119,6 +119,14 @@ def write_copy_of_settings(folder: Path, name: str | None, record: Mapping[str, 
     if name:
         copy = _SettingsCopy(folder, name)
         copy.write_json(copy.path.name, record)
+
+
+def _added_to_checkpoints(seed: SeedFolder) -> list[str]:
+    """A checkpoint's own files are checked when it is read."""
+    folder, steps = seed.checkpoints.folder, seed.checkpoints.steps()
+    paths = (path for step in steps for path in folder.glob(f"step_{step}/*"))
+    names = (path.relative_to(seed.path).as_posix() for path in paths)
+    return [name for name in names if not _TRAINING_STATE.fullmatch(name)]
 
 
 def _check_copies_of_settings(folder: Path, settings: Settings, erased: str | None) -> None:

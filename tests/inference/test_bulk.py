@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 
 from mrc.inference import bulk, computed
 from mrc.inference.loaded import LoadedModel
-from mrc.inference.shards import UNFINISHED, unfinished_in
+from mrc.inference.shards import UNFINISHED, lacking_among, new_shard, unfinished_in
 from mrc.inference.trained import open_trained
 from mrc.runs.predictions import join_predictions, write_predictions
 from mrc_base.errors import UserError
@@ -156,6 +156,17 @@ DAMAGES = {  # each gets a file of one shard, and the same file of another
 }
 
 
+@pytest.mark.parametrize("kind", DAMAGES)
+@pytest.mark.parametrize("other", ["job/model/1", "job/other_model/0", "other_job/model/0"])
+def test_each_kind_of_damage_is_detected(tmp_path, kind, other):
+    shards = [tmp_path / "job/model/0", tmp_path / other, tmp_path / "job/model/2"]
+    for number, shard in enumerate(shards):
+        with new_shard(shard) as draft:
+            (draft / "outputs.npy").write_bytes(bytes([number]) * 20)
+    DAMAGES[kind](*(shard / "outputs.npy" for shard in shards[:2]))
+    assert lacking_among(shards) == shards[: 2 if "swapped" in kind else 1]
+
+
 @pytest.mark.main_stack
 def test_damaged_shards_are_computed_again(tmp_path, capsys, monkeypatch, small_shards):
     def stop(*_):
@@ -167,15 +178,10 @@ def test_damaged_shards_are_computed_again(tmp_path, capsys, monkeypatch, small_
     with monkeypatch.context() as patch:
         patch.setattr(bulk, "join_predictions", stop)
         run_here(capsys, *words, expect=130)
-    sound = shutil.copytree(tmp_path / UNFINISHED, tmp_path / "sound")
-    for kind, damage in DAMAGES.items():
-        for pattern in ("*/answers-all/*/nbest.json", "*/outputs-1/*/outputs.npy"):
-            damage(*sorted((tmp_path / UNFINISHED).glob(pattern))[:2])
-        said = run_here(capsys, *words).err
-        assert said.count(f"{1 + ('swapped' in kind)} stored shard(s) are damaged") == 2, kind
-        assert contents(tmp_path) == whole, kind
-        shutil.copytree(sound, tmp_path / UNFINISHED)
-    assert "damaged" not in run_here(capsys, *words).err
+    for pattern in ("*/answers-all/*/nbest.json", "*/outputs-1/*/outputs.npy"):
+        swap(*sorted((tmp_path / UNFINISHED).glob(pattern))[:2])
+    assert run_here(capsys, *words).err.count("2 stored shard(s) are damaged") == 2
+    assert contents(tmp_path) == whole
 
 
 @pytest.mark.main_stack

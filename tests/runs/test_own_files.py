@@ -89,9 +89,9 @@ def test_our_own_files_stop_nothing_even_without_a_record(take, seed, tmp_path, 
         path.unlink()
     take(threads=3)
     assert read_json(tmp_path / "copies/all.txt")["threads"] == 3
+    seed.write_test_predictions({"predictions.json": {"a": "b"}})
     seed.rewind(None)
     keep_best(seed, "second")
-    seed.write_test_predictions({"predictions.json": {"a": "b"}})
     take(overwrite=True)
     assert not seed.path.exists()
 

@@ -27,7 +27,7 @@ def is_there(target: Path, expected_hash: str) -> bool:
         return True
     raise UserError(
         f"{target}: is not the published file, and would be lost. "
-        "Move it, or choose another --data_dir."
+        "Choose another --data_dir, or move it."
     )
 
 
