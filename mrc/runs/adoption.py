@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from mrc.runs.names import FORMAT, MISTAKES_FILES, PAGE, REPORT, RESULTS, SETTINGS, WARNINGS
+from mrc.runs.own_files import RunFiles, is_our_report, refuse_to_lose_files, write_copy_of_settings
 from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored
 from mrc.settings import Settings, with_own_defaults
@@ -63,6 +64,7 @@ def adopt(
     if not stored:
         _refuse_anothers_files(folder)
     _refuse_to_erase_inputs(folder, run, stored)
+    refuse_to_lose_files(folder, settings, stored, run.hashes.get("test_file"))
     if stored and settings.overwrite:
         for seed in folder.seeds().values():
             seed.erase()
@@ -82,9 +84,9 @@ def adopt(
         remove(folder.path / WARNINGS)
 
     record = {"format": FORMAT, **settings.as_json(), **notes, "inputs": run.hashes}
-    for name in filter(None, [SETTINGS, settings.setting_file]):
-        write_json(folder.path / name, record)
-    write_json(folder.path / REPORT, data_report)
+    write_copy_of_settings(folder.path, settings.setting_file, record)
+    write_json(folder.path / SETTINGS, record)
+    RunFiles(folder.path).write_json(REPORT, data_report)
     return settings
 
 
@@ -121,7 +123,7 @@ def _refuse_differences(path: Path, stored: Mapping[str, Any], run: RunIdentity)
 
 def _check_reading(path: Path, train: Mapping[str, Any]) -> None:
     """A release that mends how a file is read makes other examples of the same bytes."""
-    before = read_stored(path / REPORT).get("train", {}) if _is_our_report(path / REPORT) else {}
+    before = read_stored(path / REPORT).get("train", {}) if is_our_report(path / REPORT) else {}
     changed = [
         name
         for name in ("labels", "examples", "windows")
@@ -140,7 +142,7 @@ def _check_reading(path: Path, train: Mapping[str, Any]) -> None:
 def _refuse_anothers_files(folder: RunFolder) -> None:
     in_the_way = [
         *(path for name in (RESULTS, PAGE, WARNINGS) for path in folder.path.glob(name)),
-        *(path for path in folder.path.glob(REPORT) if not _is_our_report(path)),
+        *(path for path in folder.path.glob(REPORT) if not is_our_report(path)),
         *(seed.path for seed in folder.seeds().values()),
     ]
     if in_the_way:
@@ -188,11 +190,3 @@ def _goes_with(path: Path, removed: Sequence[Path]) -> bool:
     places = {each.parent.resolve() / each.name for each in removed}
     steps = (step for way in (path.absolute(), path.resolve()) for step in (way, *way.parents))
     return any(step.parent.resolve() / step.name in places for step in steps)
-
-
-def _is_our_report(path: Path) -> bool:
-    """`preprocess` may have written to the same folder."""
-    try:
-        return "task" in read_stored(path)
-    except UserError:
-        return False

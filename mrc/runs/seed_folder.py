@@ -13,24 +13,23 @@ import numpy as np
 from mrc.runs.checkpoints import Checkpoint, Checkpoints, copy
 from mrc.runs.names import (
     BEST,
+    BEST_SO_FAR,
+    DEV_FILES,
     EVENTS,
     FORMAT,
-    LABEL_PROBABILITIES,
     METRICS,
     PLANNED,
-    PREDICTION_FILES,
     RESULT,
+    TEST_FILES,
     TRACKERS,
 )
+from mrc.runs.own_files import SeedFiles
 from mrc.runs.predictions import write_predictions
 from mrc.runs.progress import Progress
 from mrc.runs.shapes import read_stored
 from mrc_base.drafts import remove_drafts
-from mrc_base.files import atomic_files, remove, write_json, write_text
-
-_DEV_FILES = (*PREDICTION_FILES, LABEL_PROBABILITIES)
-_BEST_SO_FAR = (BEST, *_DEV_FILES)
-_TEST_FILES = tuple(f"test_{name}" for name in PREDICTION_FILES)
+from mrc_base.files import remove, write_json, write_text
+from mrc_base.own_files import RECORD
 
 
 class SeedFolder:
@@ -85,9 +84,9 @@ class SeedFolder:
         """Put the folder back as it was at a checkpoint, or at the start if there is none."""
         checkpoint = self.checkpoints.load(step)
         if checkpoint is None:
-            self._remove(*_BEST_SO_FAR, self._metrics.name)
+            self._remove(*BEST_SO_FAR, self._metrics.name)
             return None
-        self._remove(*set(_BEST_SO_FAR) - {path.name for path in checkpoint.best_so_far})
+        self._remove(*set(BEST_SO_FAR) - {path.name for path in checkpoint.best_so_far})
         with self.new_best() as draft:
             for path in checkpoint.best_so_far:
                 copy(path, draft / path.name)
@@ -101,14 +100,19 @@ class SeedFolder:
 
     def new_best(self) -> ContextManager[Path]:
         """A draft for the best model and its dev predictions, which take their places together."""
-        return atomic_files(self.path, _DEV_FILES)
+        return SeedFiles(self.path).replacing(DEV_FILES)
+
+    def remove_models(self) -> None:
+        for each in self.trainings():
+            SeedFiles(each.path).check([BEST])
+            remove(each.best)
 
     def write_test_predictions(self, files: Mapping[str, Any]) -> None:
-        with atomic_files(self.path, _TEST_FILES) as draft:
+        with SeedFiles(self.path).replacing(TEST_FILES) as draft:
             write_predictions(draft, files, prefix="test_")
 
     def save(self, progress: Progress, state: Mapping[str, np.ndarray], keep: int) -> None:
-        best_so_far = [self.path / name for name in _BEST_SO_FAR if (self.path / name).exists()]
+        best_so_far = [self.path / name for name in BEST_SO_FAR if (self.path / name).exists()]
         self.checkpoints.save(progress, state, best_so_far, keep)
 
     def finish(self, result: Mapping[str, Any]) -> None:
@@ -119,12 +123,12 @@ class SeedFolder:
         """Clear what a finished seed no longer needs."""
         for fold in self.folds().values():
             fold.tidy()
-        remove(self.checkpoints.folder)
+        self.checkpoints.clear()
         remove_drafts(self.path)
 
     def own_paths(self) -> list[Path]:
         """The files and folders that we write here, whether they exist or not."""
-        names = (PLANNED, RESULT, METRICS, *_BEST_SO_FAR, *_TEST_FILES, EVENTS, TRACKERS)
+        names = (PLANNED, RESULT, METRICS, *BEST_SO_FAR, *TEST_FILES, EVENTS, TRACKERS, RECORD)
         of_folds = (path for fold in self.folds().values() for path in fold.own_paths())
         return [self.checkpoints.folder, *(self.path / name for name in names), *of_folds]
 

@@ -81,6 +81,8 @@ class Data(ABC, Generic[F]):
     def report(self, split: str, store: F, settings: Settings) -> dict[str, Any]:
         """Log and return what the user should know about a split."""
 
+    beside_dumps: ClassVar[Sequence[str]] = ()  # the names of the other files that `dump` writes
+
     def dump(self, store: F, folder: Path, split: str, dump_format: str) -> Path:
         """Write the features for `preprocess`."""
         return write_dump(store, folder / f"{split}.{dump_format}")

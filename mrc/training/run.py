@@ -22,7 +22,7 @@ from mrc.training.job import Job
 from mrc.training.prediction import answer_test_questions
 from mrc.training.seed import train_seed
 from mrc.training.teaching.lessons import taught
-from mrc_base.files import remove, write_json
+from mrc_base.files import write_json
 from mrc_base.log import also_logging_to, log
 
 
@@ -44,8 +44,7 @@ def train(job: Job) -> RunFolder:
             results[seed] = train_one(job, seed, folder.seed(seed), step)
             results[seed] = _with_test(job, folder.seed(seed), results[seed])
             if cluster.is_chief and not job.settings.save_best:
-                for model in folder.seed(seed).models():
-                    remove(model)
+                folder.seed(seed).remove_models()
             _sum_up(job, folder, results)
             step = None
         _sum_up(job, folder, results)

@@ -88,6 +88,8 @@ class NerData(Data[TaggedStore]):
         report.update(unseen_types=unseen, labels=list(store.labels))
         return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))
 
+    beside_dumps = (labels_file("dump").name,)
+
     def dump(self, store: TaggedStore, folder: Path, split: str, dump_format: str) -> Path:
         """With the labels.txt that names its label_ids."""
         path = super().dump(store, folder, split, dump_format)
