@@ -1,11 +1,9 @@
-"""Run the command line as users do."""
+"""Run the command line as users do, in a process of its own. forks.py says when that is a fork."""
 
-import subprocess
 import sys
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-HOROVODRUN = Path(sys.executable).with_name("horovodrun")
+from tests import forks
+from tests.forks import HOROVODRUN, ROOT
 
 
 def command(*arguments, ranks=None, script=ROOT / "run_mrc.py"):
@@ -14,12 +12,6 @@ def command(*arguments, ranks=None, script=ROOT / "run_mrc.py"):
 
 
 def run(*arguments, ranks=None, script=ROOT / "run_mrc.py", expect=0, **options):
-    done = subprocess.run(
-        command(*arguments, ranks=ranks, script=script),
-        capture_output=True,
-        encoding="utf-8",
-        timeout=600,
-        **options,
-    )
+    done = forks.run(command(*arguments, ranks=ranks, script=script), **options)
     assert done.returncode == expect, done.stdout + done.stderr
     return done

@@ -6,7 +6,7 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 
-from tests import cli
+from tests import cli, forks
 
 PATIENCE = 300  # seconds; only a hang takes this long
 
@@ -56,7 +56,7 @@ def started(arguments, ranks=1, script=cli.ROOT / "run_mrc.py", hosts=None):
                 host = hosts[rank] if hosts else None
                 outputs.append(tempfile.TemporaryFile())  # noqa: SIM115
                 processes.append(
-                    subprocess.Popen(
+                    forks.Popen(
                         [*(host.enter if host else []), *cli.command(*arguments, script=script)],
                         env={**os.environ, **variables[rank]},
                         cwd=host.folder if host else None,
@@ -90,7 +90,8 @@ def _rendezvous(ranks, hosts):
     machines = [HostInfo(host.name, 1) for host in hosts or []] or [HostInfo("localhost", ranks)]
     slots = get_host_assignments(machines, ranks)
     server = RendezvousServer()
-    port = server.start()
+    address = hosts[0].variables["HOROVOD_GLOO_RENDEZVOUS_ADDR"] if hosts else "127.0.0.1"
+    port = server.start(host=address)
     server.init(slots)
     try:
         yield [

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from mrc.commands import main
 from tests import ranks
 from tests.toy import assert_same_bits, assert_same_losses, saved_steps
 
@@ -27,7 +28,8 @@ def undisturbed(request, tmp_path_factory):
         *("--n_batch", 12, "--micro_batch", 4, "--max_steps", 30, "--log_interval", 1),
     ]
     run = tmp_path_factory.mktemp("undisturbed")
-    ranks.run([*flags, "--output_dir", run])
+    # Here, since the forks that must match it share a hash seed, and this process has another.
+    assert main([str(word) for word in (*flags, "--output_dir", run)]) == 0
     return flags, run
 
 

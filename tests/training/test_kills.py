@@ -27,13 +27,17 @@ def test_killed_runs_end_with_the_same_bits(toy, tmp_path, kills, size, with_dev
     job_flags = toy if with_dev else without(toy, "--dev_file")  # then best/ is the last step
     flags = [*job_flags, "--max_steps", steps, "--save_steps", 2]
     calm, run = tmp_path / "calm", tmp_path / "run"
-    ranks.run([*flags, "--output_dir", calm], size)
+    began = time.monotonic()
+    with ranks.started([*flags, "--output_dir", calm], size) as job:
+        job.wait_until(lambda: " loss " in job.said())
+        start_up = time.monotonic() - began
+        job.finish()
 
     chance, inside_saves = random.Random(kills), 0
     for kill in range(kills):
         earlier = set(_drafts(run))
         with ranks.started([*flags, "--output_dir", run], size) as job:
-            _wait_for_a_moment(job, run, kill % 4, chance)
+            _wait_for_a_moment(job, run, kill % 4, chance, start_up)
             assert job.running(), job.said()
             job.signal(signal.SIGKILL)
         inside_saves += bool(set(_drafts(run)) - earlier)
@@ -46,9 +50,9 @@ def test_killed_runs_end_with_the_same_bits(toy, tmp_path, kills, size, with_dev
     assert not _drafts(run) and not saved_steps(run)
 
 
-def _wait_for_a_moment(job, run, kind, chance):
+def _wait_for_a_moment(job, run, kind, chance, start_up):
     if kind == 3:  # anywhere from the first import on; the first step ends the wait
-        deadline = time.monotonic() + chance.uniform(0, 4)
+        deadline = time.monotonic() + chance.uniform(0, start_up)
         job.wait_until(lambda: time.monotonic() > deadline or " loss " in job.said())
         return
     lines = chance.randint(1, 8)

@@ -32,7 +32,7 @@ sys.exit(main())
 
 @pytest.mark.horovod
 def test_two_ranks_under_horovodrun_match_one(toy, toy_run, tmp_path):
-    done = cli.run(*toy, "--output_dir", tmp_path, ranks=2)
+    done = cli.run(*toy, "--output_dir", tmp_path, ranks=2, real=True)
     assert_same_losses(tmp_path, toy_run)
     assert results(tmp_path)["mean"] == results(toy_run)["mean"]
     assert "mean" in done.stdout

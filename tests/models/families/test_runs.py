@@ -152,7 +152,7 @@ def test_an_export_takes_a_task_and_googles_format_is_for_bert(tmp_path, capsys)
 @pytest.mark.drill
 @pytest.mark.horovod
 @pytest.mark.parametrize("family", ["albert", "deberta-v3", "modernbert"])
-def test_a_run_resumes_exactly_and_two_ranks_match_one(tmp_path, family):
+def test_a_run_resumes_exactly_and_two_ranks_match_one(tmp_path, capsys, family):
     train, _ = load_task("squad").write_sample(tmp_path)
     sizes = {"vocab_size": read_json(tmp_path / "config.json")["vocab_size"]}
     sizes["max_position_embeddings"] = 384
@@ -164,7 +164,7 @@ def test_a_run_resumes_exactly_and_two_ranks_match_one(tmp_path, family):
         *("--micro_batch", 4, "--max_steps", 30, "--log_interval", 1, "--save_steps", 2),
     ]
     whole, killed, shared = (tmp_path / name for name in ("whole", "killed", "shared"))
-    ranks.run([*flags, "--output_dir", whole])
+    run_here(capsys, *flags, "--output_dir", whole)  # with another hash seed than the forks'
     with ranks.started([*flags, "--output_dir", killed]) as job:
         assert job.wait_until(lambda: len(saved_steps(killed)) == 3), job.said()
         job.signal(signal.SIGKILL)
