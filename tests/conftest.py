@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,12 +8,14 @@ from hypothesis import HealthCheck, settings
 
 from mrc import machine
 from mrc_base.log import log
-from tests import cli
+from tests import cli, forks, skips
 from tests.browser import tab  # noqa: F401
 from tests.toy import write_toy
 
 # The tests hold runs to the same bits, on more ranks than there may be GPUs.
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+# Each core has a worker already, and PyTorch's idle threads spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 machine.prepare_for_tensorflow()  # as the command line does, for the tests that run it in-process
 
 settings.register_profile(
@@ -26,17 +29,37 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def public_data():
-    """The folder of public data sets that docs/testing.md describes."""
+def public_data(tmp_path_factory):
+    """The folder of public data sets that docs/testing.md describes, or what is downloaded."""
     folder = os.environ.get("MRC_TEST_DATA")
-    if not folder:
-        pytest.skip("set MRC_TEST_DATA to the folder of public test data")
-    return Path(folder).resolve()
+    if folder:
+        return Path(folder).resolve()
+    return skips.DownloadedData(cli.ROOT / "data", tmp_path_factory.mktemp("public"))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_feature_cache(tmp_path_factory):
     os.environ["MRC_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_servers():
+    with forks.enabled():
+        yield
+
+
+@pytest.fixture
+def real_launches():
+    """For a test that reads the tree of processes, their command lines or their environments."""
+    with forks.disabled():
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Training collects garbage for each seed, which would walk all that has been imported."""
+    gc.collect()
+    gc.freeze()
 
 
 def _restoring_logger():
@@ -60,10 +83,10 @@ def shared_run(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:
         shared = shared.parent
 
-    def train(name, *flags):
+    def train(name, *flags, **options):
         with FileLock(str(shared / f"{name}.lock")):
             if not (shared / name / "results.json").exists():
-                cli.run(*flags, "--output_dir", shared / name)
+                cli.run(*flags, "--output_dir", shared / name, **options)
         return shared / name
 
     return train
@@ -83,22 +106,22 @@ def toy(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def toy_run(shared_run, toy):
-    """The small job, run by one process that nothing disturbed."""
-    return shared_run("toy_run", *toy)
+    """The small job, undisturbed. Its launch is real, so what matches it had another hash seed."""
+    return shared_run("toy_run", *toy, real=True)
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    fail_if_skipped_in_ci((yield).get_result())
+def pytest_runtest_makereport(call):
+    report = (yield).get_result()
+    skips.skip_if_offline(report, call)
+    skips.fail_if_skipped_in_ci(report)
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
-    fail_if_skipped_in_ci((yield).get_result())
+    skips.fail_if_skipped_in_ci((yield).get_result())
 
 
-def fail_if_skipped_in_ci(report):
-    """CI has everything that the tests need, so a skip there hides a fault."""
-    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
-        report.outcome = "failed"
-        report.longrepr = f"Nothing may skip when CI=true. {report.longrepr[-1]}"
+def pytest_terminal_summary(terminalreporter):
+    if terminalreporter.stats.get("skipped"):
+        terminalreporter.write_line(skips.summary(terminalreporter.stats["skipped"]), yellow=True)

@@ -97,8 +97,9 @@ def test_the_cuda_extra_comes_with_a_gpu_or_on_request(installer, tools):
 def test_a_skip_fails_in_ci_only(tmp_path, ci, summary):
     (tmp_path / "test_one.py").write_bytes(b"import pytest\ndef test(): pytest.skip('why')")
     (tmp_path / "test_all.py").write_bytes(b"import pytest\npytest.importorskip('not_there')")
+    flags = ["-p", "no:schemathesis", "--continue-on-collection-errors"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "tests.conftest", "--continue-on-collection-errors"],
+        [sys.executable, "-m", "pytest", "-p", "tests.conftest", *flags],
         cwd=tmp_path,
         env={**os.environ, "CI": ci, "PYTHONPATH": str(ROOT)},
         capture_output=True,

@@ -65,7 +65,8 @@ def job(request):
     [("float16", ["GPU"]), pytest.param("bfloat16", ["GPU", "CPU"], marks=pytest.mark.main_stack)],
 )
 def test_every_op_of_a_step_and_an_evaluation_has_a_kernel(job, precision, devices, monkeypatch):
-    assert tf.test.is_built_with_cuda(), "this TensorFlow lists no GPU kernels to check"
+    if not tf.test.is_built_with_cuda():
+        pytest.skip("they need a TensorFlow that is built with CUDA, as those for x86-64 are")
     native = Precision(tf.as_dtype(precision), tf.as_dtype(precision))
     monkeypatch.setattr(Precision, "named", lambda name: native)
     with tf.Graph().as_default():

@@ -83,6 +83,7 @@ def test_sweeps_that_start_at_once_take_each_trial_once(address, tmp_path):
 
 
 @pytest.mark.lengthy
+@pytest.mark.usefixtures("real_launches")
 def test_two_sweeps_work_on_one_study(address, toy, tmp_path, monkeypatch):
     import psutil
 

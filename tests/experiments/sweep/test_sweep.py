@@ -107,6 +107,7 @@ def test_failed_trials_are_recorded_and_the_sweep_goes_on(toy, tmp_path, capsys)
 
 
 @pytest.mark.drill
+@pytest.mark.usefixtures("real_launches")
 def test_a_killed_sweep_leaves_no_orphans_and_resumes_its_trial(toy, toy_run, tmp_path, capsys):
     flags = [
         "sweep",
@@ -137,6 +138,7 @@ def test_a_killed_sweep_leaves_no_orphans_and_resumes_its_trial(toy, toy_run, tm
 
 @pytest.mark.slow
 @pytest.mark.horovod
+@pytest.mark.usefixtures("real_launches")
 def test_np_gives_a_trial_ranks_that_end_with_the_sweep(toy, toy_run, tmp_path, capsys):
     flags = ["--space", "dropout=choice(0.1)", "--trials", 1, "--np", 2, "--output_dir", tmp_path]
     flags = ["sweep", *toy, *flags, "--test_file", value_of(toy, "--dev_file")]
@@ -152,6 +154,7 @@ def test_np_gives_a_trial_ranks_that_end_with_the_sweep(toy, toy_run, tmp_path, 
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_launches")
 def test_parallel_trials_have_their_own_cores_and_one_cache(toy, tmp_path, capsys):
     flags = [*toy, "--max_steps", 1, "--space", "dropout=uniform(0,0.2)", "--trials", 2]
     flags += ["--parallel", 2, "--cache_dir", tmp_path / "cache", "--output_dir", tmp_path / "out"]
