@@ -27,16 +27,23 @@ UNFIT_FOR_A_GPU = {"Where", "Unique", "ScatterAdd"}
 
 
 @lru_cache(maxsize=None)
-def kernels_of(op_type):
-    return get_registered_kernels_for_op(op_type).kernel
+def kernels_of(op_type, device):
+    """For each kernel, the types that it allows for each attribute."""
+    return [
+        {
+            each.name: list(map(tf.as_dtype, each.allowed_values.list.type))
+            for each in kernel.constraint
+        }
+        for kernel in get_registered_kernels_for_op(op_type).kernel
+        if kernel.device_type in (device, "DEFAULT")
+    ]
 
 
 def has_kernel(op, device):
-    def allowed(constraint):
-        return op.get_attr(constraint.name) in map(tf.as_dtype, constraint.allowed_values.list.type)
-
-    there = (kernel for kernel in kernels_of(op.type) if kernel.device_type in (device, "DEFAULT"))
-    return any(all(map(allowed, kernel.constraint)) for kernel in there)
+    return any(
+        all(op.get_attr(name) in types for name, types in kernel.items())
+        for kernel in kernels_of(op.type, device)
+    )
 
 
 def ops_behind(fetches):
@@ -60,11 +67,16 @@ def job(request):
     return replace(job, config=BertConfig.from_dict(CONFIGS[family])) if family else job
 
 
-@pytest.mark.parametrize(
-    ("precision", "devices"),
-    [("float16", ["GPU"]), pytest.param("bfloat16", ["GPU", "CPU"], marks=pytest.mark.main_stack)],
-)
-def test_every_op_of_a_step_and_an_evaluation_has_a_kernel(job, precision, devices, monkeypatch):
+def test_every_op_of_a_step_and_an_evaluation_has_a_kernel(job, monkeypatch):
+    assert_has_kernels(job, "float16", ["GPU"], monkeypatch)
+
+
+@pytest.mark.main_stack
+def test_so_it_has_in_bfloat16_and_on_a_cpu_too(job, monkeypatch):
+    assert_has_kernels(job, "bfloat16", ["GPU", "CPU"], monkeypatch)
+
+
+def assert_has_kernels(job, precision, devices, monkeypatch):
     if not tf.test.is_built_with_cuda():
         pytest.skip("they need a TensorFlow that is built with CUDA, as those for x86-64 are")
     native = Precision(tf.as_dtype(precision), tf.as_dtype(precision))
