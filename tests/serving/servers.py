@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from tests import cli
+from tests import cli, forks
 
 JSON = {"Content-Type": "application/json"}
 
@@ -75,9 +75,12 @@ def wait_until(condition):
 @contextmanager
 def serving(*flags, **variables):
     command = cli.command("serve", "--port", 0, "--threads", 1, *flags)
+    # A fork has TensorFlow, which an ONNX export must be served without.
+    onnx = any(os.path.exists(f"{word}/model.onnx") for word in command)
+    launch = subprocess.Popen if onnx else forks.Popen
     with tempfile.TemporaryFile() as stderr:
         pipes = {"stdout": subprocess.PIPE, "stderr": stderr, "encoding": "utf-8"}
-        with subprocess.Popen(command, env={**os.environ, **variables}, **pipes) as process:
+        with launch(command, env={**os.environ, **variables}, **pipes) as process:
             try:
                 yield Served(process, stderr)
             finally:
