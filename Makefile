@@ -1,11 +1,14 @@
 # docs/install.md and docs/testing.md describe these targets.
-.PHONY: setup run test test-drills test-slow test-installation test-tf215 test-tf1 test-newest lint bench
+.PHONY: setup run check test test-drills test-slow test-installation test-tf215 test-tf1 test-newest lint bench
+
+# The tests start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # As if .venv were activated: horovodrun starts its ranks with the `python` on the PATH.
 IN_VENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 BESIDE_MAIN = MRC_MAIN_PYTHON="$(CURDIR)/.venv/bin/python"
+# Each target sets testpaths, so that a path in ARGS replaces its folder.
 PYTEST = -m pytest -n 2 --dist loadfile $(ARGS)
-CORE = not slow and not drill and not installation and not peer and not main_stack
 
 setup:
 	@scripts/install.sh main
@@ -13,30 +16,34 @@ setup:
 run: setup
 	$(IN_VENV) horovodrun -np 4 python run_mrc.py --task drcd $(ARGS)
 
+check: lint
+	@scripts/install.sh main test peers extras
+	.venv/bin/python $(PYTEST) -q -o testpaths=tests/unit
+
 test:
 	@scripts/install.sh main test peers extras
-	.venv/bin/python $(PYTEST)
+	.venv/bin/python $(PYTEST) --no-loadscope-reorder
 
 test-drills:
 	@scripts/install.sh main test peers extras
-	.venv/bin/python $(PYTEST) -m "(drill or lengthy) and not slow and not installation"
+	.venv/bin/python $(PYTEST) -o testpaths=tests/drills
 
 test-slow:
 	@scripts/install.sh main test peers extras
-	.venv/bin/python -m pytest -m slow $(ARGS)
+	.venv/bin/python -m pytest -rP -o testpaths=tests/benchmarks $(ARGS)
 
 test-installation:
 	@scripts/install.sh main test
-	.venv/bin/python -m pytest -m installation $(ARGS)
+	.venv/bin/python -m pytest -o testpaths=tests/installation $(ARGS)
 
 test-tf215: setup
 	@scripts/install.sh tf215 test
-	$(BESIDE_MAIN) .venv-tf215/bin/python $(PYTEST) -m "$(CORE)"
+	$(BESIDE_MAIN) .venv-tf215/bin/python $(PYTEST) -o testpaths=tests/stacks
 
 ifeq ($(shell uname -m),x86_64)
 test-tf1: setup
 	@scripts/install.sh tf1 test
-	$(BESIDE_MAIN) .venv-tf1/bin/python $(PYTEST) -m "$(CORE)"
+	$(BESIDE_MAIN) .venv-tf1/bin/python $(PYTEST) -o testpaths=tests/stacks
 else
 test-tf1:
 	@echo "SKIPPED test-tf1: TensorFlow 1.15 exists for x86-64 only, and this is $$(uname -m)."
@@ -44,7 +51,7 @@ endif
 
 test-newest: setup
 	@scripts/install.sh newest test
-	$(BESIDE_MAIN) .venv-newest/bin/python $(PYTEST) -m "$(CORE) and not horovod"
+	$(BESIDE_MAIN) .venv-newest/bin/python $(PYTEST) -o testpaths=tests/stacks --ignore tests/stacks/horovod
 
 lint:
 	@scripts/install.sh main lint

@@ -3,13 +3,9 @@
 import math
 import re
 
-import pytest
-
 from tests.cli import ROOT
 from tests.installation.users import User, python
 from tests.toy import losses
-
-pytestmark = pytest.mark.installation
 
 
 def test_the_last_commit_trains_on_the_newest_python_that_the_docs_claim(tmp_path):

@@ -1,0 +1,27 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from mrc.tasks.pretrain import filling
+from preprocess.pretraining.blanks import Blanked
+from tests.unit.tokenizations.published import BERT, ours
+
+
+@pytest.mark.parametrize("models", [1, 3])
+def test_a_longer_list_changes_no_probability(models):
+    tokenizer, examples = ours(BERT), [Blanked("", "[MASK]")]
+    store = SimpleNamespace(
+        tokenizer=tokenizer, examples=examples, example_index=[0], mask_positions=[[1]]
+    )
+    logits = np.full((models, 1, len(tokenizer.vocabulary)), -30.0)
+    logits[:, 0, 1000:1060] = np.random.RandomState(0).randn(models, 60)
+
+    def listed(n_best):
+        decoded = [filling.decode(store, [each], n_best) for each in logits]
+        return filling.vote(decoded, n_best)["nbest.json"][""][0]
+
+    whole = listed(60)
+    assert len(whole) == 60
+    for n_best in (1, 5, 25):
+        assert listed(n_best) == whole[:n_best]
