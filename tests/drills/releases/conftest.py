@@ -15,8 +15,8 @@ def release(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def today(release, tmp_path_factory):
-    """Today's code, which meets each release with empty folders."""
+def today(tmp_path_factory):
+    """Today's code, which trains each job once for all the releases."""
     with closing(Version(ROOT, tmp_path_factory.mktemp("today"))) as version:
         yield version
 

@@ -52,14 +52,17 @@ def test_every_flag_of_every_verb_stays_with_its_default(release, today):
 
 @pytest.mark.parametrize("source", ["files", "sample"])
 @pytest.mark.parametrize("task", TASKS)
-def test_a_task_keeps_its_defaults_and_its_default_folder(release, today, data, task, source):
+def test_a_task_keeps_its_defaults_and_its_default_folder(
+    release, today, data, task, source, tmp_path
+):
     flags = ["--task", task] if source == "sample" else data_flags(task, data) + model_flags(data)
 
     # These two now fit their recipe to the files, so a program asks for the earlier defaults.
     upgrade = ["--defaults", 2] if source == "files" and task in ("classify", "ner") else []
 
     def settings(version, *more):
-        folder, pattern = version.folder(f"defaults_{task}_{source}"), "runs/*/*/settings.json"
+        folder, pattern = tmp_path / version.home.name, "runs/*/*/settings.json"
+        folder.mkdir()
         version.run(*flags, *more, "--threads", 1, folder=folder, once=pattern, expect=130)
         return read(next(folder.glob(pattern)))
 
