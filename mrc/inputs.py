@@ -19,7 +19,6 @@ from mrc.tasks.guessing import can_abstain
 from mrc.tasks.reading.fitting import COVERED, abstaining, covering, limits_for, windows_for
 from mrc.tasks.repeats import overlap_of_training, report_repeats
 from mrc.tasks.task import Task
-from mrc.tasks.task_setting import task_meant_by
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings, log
 from mrc_base.model_files import ModelFiles, find_model, google_model
@@ -36,7 +35,7 @@ _DATA_SOURCES = {"train_file", "dev_file", "test_file", "data_dir"}
 
 
 def resolve(
-    task_name: str | None,
+    task_name: str,
     given: Mapping[str, Any],
     sample_allowed: bool = True,
     to_train: bool = False,
@@ -46,7 +45,6 @@ def resolve(
     A task without a published recipe fits its model and limits to the data and, `to_train`, its
     recipe and dev set too.
     """
-    task_name = task_name or task_meant_by(given)
     preset, typed = TASKS[task_name], given
     given = {**release_in(given).settings, **given}
     if given.get("dev_share") == 0:  # it is stored as None, which `typed` tells from "not said"
@@ -114,16 +112,27 @@ def _fitted_to_data(settings: Settings, given: Mapping[str, Any], to_train: bool
         abstains = bool(model and has_head and can_abstain(model))
         if trains:
             dev = [data.quietly_in(settings.dev_file, settings)] if settings.dev_file else []
-            settings = under_given(abstaining([examples, *dev], abstains, settings, given))
+            settings = under_given(abstaining([examples, *dev], abstains, given))
             windows = windows_for(examples, tokenizer, settings)
         elif to_train and abstains and "negatives" not in given:
             settings = under_given({"unanswerable": True})
-    if trains:
-        settings = under_given(recipe.held_out(examples, given))
+        _refuse_misfits_of_scored(settings, given)
+    labelled = sum(map(task_for(settings).data.is_labelled, examples))
+    if trains and labelled:
+        settings = under_given(recipe.held_out(examples, labelled, given))
         share = 1 - (1 / settings.folds if settings.folds else settings.dev_share or 0)
-        count = min(len(examples) * share, settings.max_train_examples or math.inf)
+        count = min(labelled * share, settings.max_train_examples or math.inf)
         settings = under_given(recipe.schedule(count * windows, has_head, given))
     return under_given({"seed": Settings.seed[:1]} if to_train else {})
+
+
+def _refuse_misfits_of_scored(settings: Settings, given: Mapping[str, Any]) -> None:
+    """What was chosen for the training files was not typed, and may not suit dev or test."""
+    data = task_for(settings).data
+    as_typed = replace(settings, scorer=given.get("scorer"), yes_no=given.get("yes_no"))
+    for split, files in [("dev", settings.dev_file), ("test", settings.test_file)]:
+        if files:
+            data.refuse_misfits(split, data.quietly_in(files, settings), as_typed)
 
 
 def _model_for(data: Data[Any], examples: Sequence[Any], settings: Settings) -> str:

@@ -44,6 +44,5 @@ def run(arguments: argparse.Namespace) -> int:
     with reading_once():
         settings = suited_to_data(settings, given)
         task = task_for(settings)
-        task.data.refuse_misfits("dev", task.data.quietly_in(settings.dev_file, settings), settings)
         show(json.dumps(task.score_file(arguments.predictions, settings)))
     return 0

@@ -12,6 +12,7 @@ from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.runs.names import REPORT
 from mrc.settings import AnswerSettings, DataSettings, ModelSettings, Settings, values
+from mrc.tasks.task_setting import task_meant_by
 from mrc_base.errors import UserError
 from mrc_base.files import write_json
 from mrc_base.log import log
@@ -47,11 +48,16 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc import inputs
     from preprocess.windows.dumps import write_tokenizer
 
-    settings = settings_for_files(arguments.task, flags.given_settings(arguments))
-    if settings.folds:
+    given, folder = flags.given_settings(arguments), Path(arguments.output_dir)
+    if given.get("folds"):
         raise UserError("a dump has one split of the data: give --dev_share in place of --folds")
-    folder = Path(arguments.output_dir)
-    _check_output_dir(folder, arguments.dump_format, settings)
+    task_name = arguments.task or task_meant_by(given)
+    names_files = given.keys() & {"train_file", "dev_file", "test_file"}
+    if names_files:  # before they are read to choose the settings
+        _check_output_dir(folder, arguments.dump_format, Settings(task=task_name, **given))
+    settings = settings_for_files(task_name, given)
+    if not names_files:
+        _check_output_dir(folder, arguments.dump_format, settings)
     tokenizer, task, splits = open_splits(settings)
     if machine.launch().rank == 0:
         report = inputs.report_on(task, splits, settings)
@@ -68,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def settings_for_files(task: str | None, given: Mapping[str, Any]) -> Settings:
+def settings_for_files(task: str, given: Mapping[str, Any]) -> Settings:
     """If any data file is named, downloaded ones do not fill the gaps."""
     from mrc import inputs
 

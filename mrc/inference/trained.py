@@ -13,6 +13,7 @@ from models.config import BertConfig, Head
 from mrc import inputs
 from mrc.settings import DECLARED, FITTED, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
+from mrc.settings.releases import LAST_UNRECORDED
 from mrc.tasks import TASKS, task_for
 from mrc.tasks.guessing import can_abstain, likely_task
 from mrc.tasks.task import Task
@@ -71,6 +72,8 @@ def open_trained(
     saved = {key: value for key, value in files.saved_settings().items() if key in _IN_FOLDER}
     saved = parse_settings(saved, _IN_FOLDER, files.own_settings)
     saved.pop("do_lower_case", None)  # the tokenizer weighs this one, and says where it came from
+    if files.own_settings:
+        saved.setdefault("defaults", LAST_UNRECORDED)
     given = parse_settings(overrides, _OVERRIDABLE)
     if "task" in given and TASKS[given["task"]].follows_data:  # the model has made those choices
         del given["task"]

@@ -261,6 +261,8 @@ class RunSettings:
         parse_release,
         "the release whose defaults apply",
         on_default="a resumed run keeps its own",
+        saved=True,
+        fixed_by_training=True,
         free=True,
     )
     checkpoint_dir: str | None = _path(

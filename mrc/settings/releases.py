@@ -33,11 +33,12 @@ RELEASES = {
     3: Release(),
 }
 CURRENT = max(RELEASES)
+LAST_UNRECORDED = 2  # the runs and models of later releases store their number as `defaults`
 
 
 def release_of(stored: Mapping[str, Any]) -> int:
-    """The release whose defaults a stored run has. The first two did not record it."""
-    return int(stored.get("defaults", 2 if "folds" in stored else 1))
+    """The release whose defaults a stored run has."""
+    return int(stored.get("defaults", LAST_UNRECORDED if "folds" in stored else 1))
 
 
 def release_in(given: Mapping[str, Any]) -> Release:

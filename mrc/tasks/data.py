@@ -94,6 +94,9 @@ class Data(ABC, Generic[F]):
     def has_labels(self, examples: Sequence[Any]) -> bool:
         return False
 
+    def is_labelled(self, example: Any) -> bool:
+        return self.has_labels([example])
+
     def labelled(self, examples: Sequence[Any]) -> Sequence[Any]:
         """Those that can be scored. It is an error if there are none."""
         return examples

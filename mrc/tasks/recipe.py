@@ -7,7 +7,7 @@ from typing import Any, Mapping, Sequence
 
 from mrc.settings import Settings
 from mrc_base.log import log
-from preprocess.windows.parts import folded
+from preprocess.windows.parts import Part, TooFewGroups
 
 _FEWEST_TO_SPLIT = 30  # a score on fewer than ten examples says nothing
 _DEV_SIZES = (200, 2000)  # between these, dev is a tenth
@@ -16,20 +16,31 @@ _BATCHES = (32, 16, 8)
 _MOST_EVALUATIONS = 6
 
 
-def held_out(examples: Sequence[Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def held_out(examples: Sequence[Any], labelled: int, given: Mapping[str, Any]) -> dict[str, Any]:
     """Choose a share of the training data as dev, unless the user has said where dev is from."""
     if given.keys() & {"dev_file", "dev_share", "folds"}:
         return {}
-    count = len(examples)
-    first = folded(examples[0].group)
-    if count < _FEWEST_TO_SPLIT or all(folded(each.group) == first for each in examples):
-        log.warning(
-            f"nothing is held out of these {count:,} examples, so the model gets no score. That "
-            f"takes {_FEWEST_TO_SPLIT} examples on two passages or texts, or a --dev_file."
-        )
-        return {}
-    wanted = min(max(count / 10, _DEV_SIZES[0]), _DEV_SIZES[1])
-    return {"dev_share": float(f"{min(wanted / count, _LARGEST_DEV_SHARE):.2g}")}
+    wanted = min(max(labelled / 10, _DEV_SIZES[0]), _DEV_SIZES[1])
+    share = float(f"{min(wanted / labelled, _LARGEST_DEV_SHARE):.2g}")
+    if labelled < _FEWEST_TO_SPLIT:
+        cause = f"a score takes {_FEWEST_TO_SPLIT}"
+    elif _takes_most(share, [each.group for each in examples]):
+        cause = "most share one passage or text"
+    else:
+        return {"dev_share": share}
+    log.warning(
+        f"nothing is held out of these {labelled:,} examples, since {cause}. So the model gets no "
+        "score, unless you give a --dev_file."
+    )
+    return {}
+
+
+def _takes_most(share: float, groups: Sequence[str]) -> bool:
+    """Whether dev would get over half of the examples, since a group is never cut."""
+    try:
+        return 2 * sum(Part(2, share, 0, held_out=True).holds(groups)) > len(groups)
+    except TooFewGroups:
+        return True
 
 
 def schedule(windows: float, has_head: bool, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Dict, List, Mapping, Sequence, Tuple
 
@@ -67,6 +68,7 @@ def _scored_splits(data: Data[Any], settings: Settings, held_out: bool = False) 
 def _overlap(
     data: Data[Any], examples: Sequence[Any], splits: Sequence[str], settings: Settings
 ) -> list[Any]:
+    settings = replace(settings, max_test_examples=None)  # which may change when a run resumes
     with held_warnings():  # they are shown where the windows are made
         scored = [x for s in splits for x in data.examples_of(s, files_of(settings, s), settings)]
     asked = _copies(data, scored)
@@ -112,7 +114,7 @@ def _copies(data: Data[Any], examples: Sequence[Any]) -> Copies:
 def _conflicting(data: Data[Any], copies: Copies) -> list[tuple[Any, Any]]:
     """Each beside the first labelled copy, with which it disagrees."""
     repeated = (alike for alike in copies.values() if len(alike) > 1)
-    labelled = ([each for each in alike if data.has_labels([each])] for alike in repeated)
+    labelled = (list(filter(data.is_labelled, alike)) for alike in repeated)
     return [(x, alike[0]) for alike in labelled for x in alike[1:] if data.disagree(x, alike[0])]
 
 

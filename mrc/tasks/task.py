@@ -217,6 +217,7 @@ class Task(ABC):
         """Score a file of predictions against the dev files."""
         examples = self.data.examples_in(settings.dev_file, settings)
         predictions = self.read_predictions(path)
+        self.data.refuse_misfits("dev", examples, settings)
         warn_of_unknown_ids(path, predictions, (each.id for each in examples), settings.dev_file)
         labelled = self.data.labelled(examples)
         self.warn_of_misfit("dev", examples, predictions)

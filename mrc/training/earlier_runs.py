@@ -34,7 +34,7 @@ def with_defaults_of_run(
         with suppress(UserError):  # a folder that cannot be read is reported if it is used
             stored = _begun_in(folder, is_sweep=searched is not None)
             release = release_of(stored) if stored else CURRENT
-            earlier = {**given, "defaults": release}
+            earlier = {**_chosen_from_data(stored), **given, "defaults": release}
             if release < CURRENT and (named or _began(stored, task, earlier, searched or ())):
                 log.info(
                     f"{folder} was begun by an earlier release, and keeps its defaults "
@@ -50,6 +50,13 @@ def _begun_in(folder: Path, is_sweep: bool) -> dict[str, Any]:
         return read_stored(min(folder.glob(f"trial_*/{SETTINGS}"), default=folder / SETTINGS))
     has_work = any(seed.has_work() for seed in RunFolder(folder).seeds().values())
     return read_stored(folder / SETTINGS) if has_work else {}
+
+
+def _chosen_from_data(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What `qa` chose for the run. Today's rules for reading its files may choose otherwise."""
+    preset = TASKS.get(stored.get("task", ""))
+    names = preset.variant if preset and preset.follows_data and not stored.get("sample") else ()
+    return {name: stored[name] for name in names if stored.get(name) is not None}
 
 
 def _began(

@@ -18,7 +18,11 @@ from mrc_base.model_files import ModelFiles, find_model
 from preprocess.published import no_files
 
 # These suit a machine or were fitted on dev. The tokenizer reads the model's casing for itself.
-_NOT_HANDED_ON = ("precision", "micro_batch", "no_answer_threshold", "temperature", "do_lower_case")
+# A new run has today's defaults.
+_NOT_HANDED_ON = (
+    *("precision", "micro_batch", "no_answer_threshold", "temperature", "do_lower_case"),
+    "defaults",
+)
 _HANDED_ON = {"task": TASK, **{name: SAVED[name] for name in SAVED if name not in _NOT_HANDED_ON}}
 _LEFT_TO_NEW_DATA = {
     *("language", "scorer", "unanswerable", "yes_no"),

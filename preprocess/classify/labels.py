@@ -18,7 +18,8 @@ _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 _NEGATIVE_MARK = re.compile(r"-(?:1|100)(?:\.0+)?")
 _SIGNS = ("-", "nan", "<na>", "#n/a")
 _WORDS = ("?", "n/a", "na", "none", "null", "unknown", "unlabeled", "unlabelled")
-_NO_PART_OF_A_NAME = re.compile(r"""[\s_.,;:!'"。、]|(?<=\w)-(?=\w)""")
+# Between digits, a mark is part of the name: 1.5 is not 15.
+_NO_PART_OF_A_NAME = re.compile(r"""(?!(?<=\d).\d)(?:[\s_.,;:!'"。、]|(?<=\w)-(?=\w))""")
 
 
 def marks_among(labels: Iterable[str]) -> list[str]:

@@ -7,7 +7,6 @@ from typing import Any, Container, Iterator, Mapping, Sequence
 
 from evaluate.reading.language import language_of
 from evaluate.reading.scorers import SCORERS
-from mrc.settings.releases import release_in
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.reading.examples import Question
@@ -34,9 +33,7 @@ _KINDS = {"unanswerable": "have no answer", "yes_no": "are answered by yes or no
 
 def choose(questions: Sequence[Question], given: Mapping[str, Any]) -> dict[str, Any]:
     """The language, the scorer and the kinds of answer. What the user has `given` stands."""
-    if not release_in(given).fits_data:  # a blank then meant "no answer"
-        questions = [each._replace(answers=()) if each.blank else each for each in questions]
-    elif "unanswerable" not in given:
+    if "unanswerable" not in given:
         refuse_ambiguous_blanks(questions)
     # Mixed text needs what text without spaces does: a multilingual model, and no count of words.
     language = given.get("language") or language_of(questions) or "unspaced"
@@ -95,8 +92,9 @@ def refuse_misfits(
             f"would score wrongly. Add --scorer {suited}."
         )
     if causes:
-        advice = "--task qa chooses all this from the data, and a model for its language."
-        raise UserError("\n  ".join([f"{where}: does not suit the task:", *causes, advice]))
+        if task != "qa":
+            causes.append("--task qa chooses all this from the data, and a model for its language.")
+        raise UserError("\n  ".join([f"{where}: does not suit the task:", *causes]))
 
 
 def _described(language: str) -> str:

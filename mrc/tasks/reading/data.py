@@ -95,7 +95,7 @@ class ReadingData(Data[WindowStore]):
             store.negative_windows = settings.negative_windows
         if settings.negatives and source.training:
             return negatives.for_training(store, settings.negatives)
-        if settings.negatives and split == "dev" and _all_answered(store.examples):
+        if settings.negatives and split == "dev" and all_answered(store.examples):
             return negatives.for_tuning(store, settings.negatives, tokenizer)
         return store
 
@@ -139,11 +139,11 @@ class ReadingData(Data[WindowStore]):
 
     def report(self, split: str, store: WindowStore, settings: Settings) -> dict[str, Any]:
         self.warn_of_misfits(split, _plain(store).examples)
-        if split == "dev" and self.unanswerable and _all_answered(store.examples):
+        if split == "dev" and self.unanswerable and all_answered(store.examples):
             kept = " that --max_dev_examples has kept" if settings.max_dev_examples else ""
             log.warning(
-                f"dev: every question{kept} has an answer, so the threshold that is fitted there "
-                "will hardly ever decline. Use some that have none, or add --negatives 0.5."
+                f"dev: every question{kept} has an answer, so no threshold can be fitted there, "
+                "and it stays 0. Use some that have none, or add --negatives 0.5."
             )
         return _report(split, store, self.scorer, settings.max_ans_length, self.unanswerable)
 
@@ -154,10 +154,11 @@ class ReadingData(Data[WindowStore]):
         return [length for length in store.answer_lengths.tolist() if length]
 
     def has_labels(self, examples: Sequence[Question]) -> bool:
-        """Test sets often hide their answers as empty ones, which only declining gets right."""
-        if self.unanswerable:
-            return any(question.answers is not None for question in examples)
+        """Test sets often hide their answers as empty ones, so some question must have one."""
         return any(question.answers for question in examples)
+
+    def is_labelled(self, example: Question) -> bool:
+        return example.answers is not None if self.unanswerable else bool(example.answers)
 
     def labelled(self, examples: Sequence[Question]) -> Sequence[Question]:
         return labelled(examples)
@@ -166,13 +167,13 @@ class ReadingData(Data[WindowStore]):
         first, *_ = labelled(store.examples)
         if not self.has_labels(store.examples):
             raise UserError(
-                f"{first.source}: no question has an answer, and without --unanswerable one is "
-                "always given, so every step would score 0. Give a labelled file."
+                f"{first.source}: no question has an answer, so a score would say nothing of how "
+                "a model reads. Give a labelled file."
             )
 
     def refuse_misfits(self, split: str, examples: Sequence[Question], settings: Settings) -> None:
         untyped = {name for name in ("scorer", *self._kinds) if getattr(settings, name) is None}
-        if split == "test" and not self.has_labels(examples):  # it is not scored
+        if not self.has_labels(examples):  # it is not scored, or is refused for that
             return
         refuse_misfits(
             examples,
@@ -192,7 +193,7 @@ class ReadingData(Data[WindowStore]):
         return {"unanswerable": self.unanswerable, "yes_no": self.yes_no}
 
 
-def _all_answered(questions: Sequence[Question]) -> bool:
+def all_answered(questions: Sequence[Question]) -> bool:
     return not any(each.kind == "no_answer" for each in questions if each.answers is not None)
 
 

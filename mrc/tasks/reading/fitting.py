@@ -8,7 +8,6 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from mrc.settings import Settings
-from mrc_base.log import log
 from preprocess.reading.examples import Question
 from preprocess.reading.no_answer import refuse_ambiguous_blanks
 from preprocess.windows.features import at_most
@@ -19,7 +18,7 @@ _TEXTS_MEASURED, _PASSAGES_MEASURED = 20_000, 200
 _LEAST_ANSWER_LIMIT = 30  # a few short answers do not show that all will be short
 _WIDE_WINDOW = 512
 _NEGATIVES = 0.25
-_FEWEST_PASSAGES = 4  # for a question to be put to a wrong one, in training and in dev
+_FEWEST_PASSAGES = 6  # so that training has wrong ones to offer, even with dev held out
 
 
 def covering(lengths: Sequence[int]) -> int:
@@ -73,7 +72,6 @@ def windows_for(questions: Sequence[Question], tokenizer: Tokenizer, settings: S
 def abstaining(
     splits: Sequence[Sequence[Question]],
     model_abstains: bool,
-    settings: Settings,
     given: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Keep a model's ability to abstain where training or dev has no unanswerable questions.
@@ -82,15 +80,14 @@ def abstaining(
     """
     if "unanswerable" not in given:  # or dev's blanks would get their meaning from this choice
         refuse_ambiguous_blanks(splits[-1])
-    wanted = given.get("unanswerable", settings.unanswerable or model_abstains)
-    if not wanted or "negatives" in given or all(map(_has_unanswerable, splits)):
+    has_unanswerable = list(map(_has_unanswerable, splits))
+    if not given.get("unanswerable", model_abstains or any(has_unanswerable)):
         return {}
-    if len({each.context for each in splits[0]}) < _FEWEST_PASSAGES:
-        log.warning(
-            f"the questions are on fewer than {_FEWEST_PASSAGES} passages, too few to put them to "
-            "wrong ones, so the model does not learn when to abstain"
-        )
+    if "negatives" in given:  # 0 is how another trainer's command line says "as the data has it"
         return {}
+    passages = {each.context for each in splits[0] if each.answers and each.kind == "span"}
+    if all(has_unanswerable) or len(passages) < _FEWEST_PASSAGES:
+        return {"unanswerable": True}
     return {"unanswerable": True, "negatives": _NEGATIVES}
 
 

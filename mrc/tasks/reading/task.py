@@ -23,7 +23,7 @@ from mrc.settings import Settings
 from mrc.tasks.data import window_shape
 from mrc.tasks.reading.cases import read_cases
 from mrc.tasks.reading.choosing import choose
-from mrc.tasks.reading.data import ReadingData
+from mrc.tasks.reading.data import ReadingData, all_answered
 from mrc.tasks.reading.lessons import SpanLessons
 from mrc.tasks.reading.requests import answer_requests, checked_request, side_by_side
 from mrc.tasks.reading.review import review
@@ -136,6 +136,10 @@ class ReadingTask(Task):
             return super().evaluate(store, outputs, settings, tuned)
         own, decoded = _own_questions(store), self.decode(store, outputs, settings)
         negatives = store.examples[len(own) :]
+        if cross_fit and all_answered(store.examples):  # a fitted threshold would never abstain
+            temperature, errors = calibrate(own, decoded, self.rules, 0.0)
+            at_zero = super().evaluate(store, outputs, settings, {"temperature": temperature})
+            return at_zero._replace(scores={**at_zero.scores, **errors})
         tuned, more = self.tune(store.examples, decoded)
         files = self.vote([decoded], [tuned], settings.n_best)
         predictions = files["predictions.json"]
@@ -146,7 +150,7 @@ class ReadingTask(Task):
             more.update(self._scores_at("saved", own, predictions))
             self._cross_fit(files, own, negatives, decoded, tuned)
         if negatives:
-            more["negatives_declined"] = self.score(negatives, predictions)["em"]
+            more["negatives_declined"] = score(negatives, predictions, self.rules)["em"]
         files = {name: {each.id: file[each.id] for each in own} for name, file in files.items()}
         return Evaluation({**self.score(own, predictions), **more}, dict(tuned), files)
 

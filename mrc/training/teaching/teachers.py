@@ -26,7 +26,9 @@ class Teacher(NamedTuple):
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.model.saved_settings(), self.weights])
+        # Runs are bound to this, and those of the first releases must still find it the same.
+        saved = {name: x for name, x in self.model.saved_settings().items() if name != "defaults"}
+        return digest([saved, self.weights])
 
     def consulted(
         self, examples: Sequence[Any], files: Sequence[str], settings: Settings, cluster: Cluster

@@ -98,7 +98,8 @@ def test_a_runs_settings_cannot_write_over_that_run(resolved):
         False,
         None,
     )
-    assert resolved({"train_file": "a", "checkpoint_dir": "mine"}).checkpoint_dir == "mine"
+    own = {"task": "drcd", "train_file": "a", "checkpoint_dir": "mine"}
+    assert resolved(own).checkpoint_dir == "mine"
 
 
 def test_a_runs_settings_repeat_it_bit_for_bit(toy_run, tmp_path, capsys):

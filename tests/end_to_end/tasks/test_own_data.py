@@ -9,10 +9,11 @@ import pytest
 from mrc import inputs
 from mrc.commands import foreign, parser_for, train
 from mrc.settings import Settings
-from mrc.tasks import recipe
+from mrc.tasks import recipe, task_for
+from mrc.tasks.data import source_of
 from mrc.tasks.sample_model import write_small_model
 from mrc_base.errors import UserError
-from mrc_base.files import read_json, write_json
+from mrc_base.files import read_json, sha256_of, write_json
 from mrc_base.log import held_warnings
 from preprocess.reading.files import read_questions
 from tests.toy import run_here
@@ -123,6 +124,62 @@ def test_too_few_examples_to_score_are_all_trained_on():
     with held_warnings() as said:
         assert resolved("--train_file", saved("a.json", list(questions(20)))).dev_share is None
     assert "nothing is held out of these 20 examples" in said[0]
+
+
+def test_unlabelled_rows_do_not_count_towards_the_recipe():
+    rows = [{"text": f"the note {n}", "label": n % 2 if n < 60 else None} for n in range(4000)]
+    settings = resolved("--task", "classify", "--train_file", saved("a.json", rows))
+    assert (settings.dev_share, settings.n_batch, settings.train_epochs) == (0.33, 8, 34)
+
+
+def test_one_large_passage_never_gives_dev_most_of_the_file():
+    shares = set()
+    for first in range(0, 40, 4):
+        large, *small = questions(4, first=first)
+        rows = [{**large, "question": f"who {n}"} for n in range(30)] + small
+        settings = resolved("--train_file", saved("a.json", rows))
+        source = source_of(["a.json"], settings, "train")
+        assert len(source.chosen(read_questions(["a.json"]))) >= 30
+        assert settings.unanswerable and not settings.negatives
+        shares.add(settings.dev_share)
+    assert shares == {None, 0.33}
+
+
+def test_questions_of_yes_and_no_alone_get_no_negatives():
+    rows = [{**row, "answers": ["yes"]} for row in questions(40)]
+    settings = resolved("--train_file", saved("a.json", rows))
+    assert (settings.yes_no, settings.negatives) == (True, 0)
+
+
+def test_dev_must_suit_what_qa_chose_for_training():
+    flags = ["--model", BARE, "--train_file", saved("a.json", list(questions(40))), "--dev_file"]
+    rows = list(questions(8, first=50))
+    rows[:4] = [{**row, "answers": [], "is_impossible": True} for row in rows[:4]]
+    settings = resolved(*flags, saved("b.json", rows))
+    assert (settings.unanswerable, settings.negatives) == (True, 0.25)
+    saved("c.json", [{"question": "誰寫的", "context": "這是她寫的書", "answers": "她"}])
+    with pytest.raises(UserError, match=r"(?s)c\.json: does not suit.*Add --scorer cmrc"):
+        resolved(*flags, "c.json")
+
+
+def test_hidden_answers_are_not_scored_as_no_answer():
+    rows = [{**row, "answers": []} for row in questions(3)]
+    task = task_for(Settings(task="squad2"))
+    hidden = read_questions([saved("a.json", rows)])
+    assert task.score(hidden, dict.fromkeys((each.id for each in hidden), "town")) == {}
+
+
+def test_an_earlier_run_keeps_what_qa_chose_though_markers_are_now_read(tmp_path):
+    rows = list(questions(40))
+    rows[:3] = [{**row, "answers": ["N/A"]} for row in rows[:3]]
+    flags = ["--task", "qa", "--model", BARE, "--train_file", saved("a.json", rows)]
+    then = resolved(*flags, "--defaults", 2, "--unanswerable", "false").as_json()
+    del then["defaults"]
+    inputs_then = {"train_file": [sha256_of("a.json")]}
+    write_json("runs/qa/old/settings.json", {"format": 1, **then, "inputs": inputs_then})
+    write_json("runs/qa/old/seed_123/result.json", {"format": 1, "seed": 123, "step": 2})
+    assert resolved(*flags).as_json() == {**then, "defaults": 2}
+    assert resolved(*flags, "--overwrite").unanswerable
 
 
 def test_flags_win_and_a_run_that_held_nothing_out_is_repeated_so():

@@ -124,7 +124,8 @@ def test_a_run_with_folds_is_not_one_model(folded, tmp_path, capsys):
 
 def test_a_share_is_the_same_for_every_seed_and_a_test_limit_may_change(toy, tmp_path, capsys):
     flags = [*without(toy, "--dev_file"), "--dev_share", 0.2, "--max_steps", 1, "--seed", 1, 2]
-    flags += ["--test_file", value_of(toy, "--train_file"), "--output_dir", tmp_path]
+    flags += ["--test_file", value_of(toy, "--train_file"), "--keep_overlap"]
+    flags += ["--output_dir", tmp_path]
     run_here(capsys, *flags, "--max_test_examples", 10)
     one, two = (read(tmp_path / f"seed_{seed}" / "predictions.json") for seed in (1, 2))
     report = read(tmp_path / "report.json")

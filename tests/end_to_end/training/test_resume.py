@@ -119,7 +119,7 @@ def test_a_test_file_can_be_added_and_selects_nothing(toy, toy_run, finished, tm
 
 def test_other_settings_and_data_are_refused_by_name(toy, toy_run, finished, capsys):
     other = ["--lr", 0.5, "--n_batch", 8, "--train_file", value_of(toy, "--dev_file")]
-    said = run_here(capsys, *toy, *other, "--output_dir", finished, expect=2)
+    said = run_here(capsys, *toy, *other, "--keep_overlap", "--output_dir", finished, expect=2)
     assert "lr: was 0.001, now 0.5" in said.err and "n_batch: was 12, now 8" in said.err
     assert "train_file: the content differs" in said.err and "--overwrite" in said.err
     assert (finished / "settings.json").read_bytes() == (toy_run / "settings.json").read_bytes()
@@ -153,7 +153,8 @@ def test_overwrite_spares_the_runs_data(toy, toy_run, finished, tmp_path, capsys
     shutil.copyfile(value_of(toy, "--dev_file"), data)
     (tmp_path / "link.json").symlink_to(data)
     for path in (data, tmp_path / "link.json"):
-        said = run_here(capsys, *toy, flag, path, "--overwrite", "--output_dir", finished, expect=2)
+        words = [*toy, flag, path, "--keep_overlap", "--overwrite", "--output_dir", finished]
+        said = run_here(capsys, *words, expect=2)
         assert f"--overwrite would remove {path}, which this run reads" in said.err
     assert data.exists()
     assert_same_bits(finished, toy_run)

@@ -76,7 +76,7 @@ def test_a_trained_model_is_scored_first_and_kept_if_training_spoils_it(
     assert scored["test"]["f1"] == pytest.approx(best["f1_at_saved"])
     assert scored["tuned"] == best["tuned"] and "start" not in scored
 
-    flags += ["--train_file", dev_file, "--dev_file", dev_file]
+    flags += ["--train_file", dev_file, "--dev_file", dev_file, "--keep_overlap"]
     flags += ["--lr", 1, "--max_steps", 50, "--n_batch", 4, "--ema", 0.5]
     run = tmp_path / "spoilt"
     run_here(capsys, *flags, "--patience", 1, "--eval_epochs", 0.05, "--output_dir", run)

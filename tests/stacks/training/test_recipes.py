@@ -54,6 +54,7 @@ def test_the_average_is_scored_and_kept_and_resumes(toy, recipe_run, tmp_path, c
     assert (last[head] != last[f"{head}/average"]).any()
 
     flags = ["--model", recipe_run, "--input", value_of(toy, "--dev_file"), "--threads", 1]
+    flags += ["--precision", "float16"]  # as it was scored, also on a device that emulates it
     run_here(capsys, "predict", *flags, "--output_dir", tmp_path / "answers")
     scored, predicted = (
         (folder / "nbest.json").read_bytes()

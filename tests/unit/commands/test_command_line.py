@@ -71,10 +71,10 @@ def test_preprocess_and_evaluate_never_load_tensorflow(toy, tmp_path):
     assert json.loads(shown)["unanswered"] == 20
 
 
-def test_the_wrong_languages_scorer_gets_a_warning(toy, tmp_path, capsys):
+def test_the_wrong_languages_scorer_is_refused(toy, tmp_path, capsys):
     (tmp_path / "none.json").write_text("{}")
     files = ["--dev_file", value_of(toy, "--dev_file"), "--predictions", tmp_path / "none.json"]
-    assert "--scorer cmrc" in run_here(capsys, "evaluate", "--task", "squad", *files).err
+    assert "--scorer cmrc" in run_here(capsys, "evaluate", "--task", "squad", *files, expect=2).err
 
 
 def test_strict_turns_a_repair_into_an_error(toy, tmp_path, capsys):

@@ -109,3 +109,10 @@ def test_qa_leaves_a_model_the_choices_that_it_stored(tmp_path):
     folder = write_spotter(tmp_path / "model", task="jsquad", unanswerable=True)
     task = open_trained(folder, {"task": "qa"}).task
     assert (task.language, task.scorer, task.unanswerable) == ("japanese", "jsquad", True)
+
+
+@pytest.mark.parametrize(("saved", "joins_lines"), [({}, False), ({"defaults": 3}, True)])
+def test_a_model_opens_with_the_defaults_of_its_release(tmp_path, saved, joins_lines):
+    folder = write_spotter(tmp_path)
+    write_json(folder / "mrc_settings.json", {"format": 1, "task": "squad", **saved})
+    assert open_trained(folder).settings.release.joins_lines == joins_lines

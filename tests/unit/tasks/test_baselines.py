@@ -18,6 +18,7 @@ def baselines(folder, task, name, text):
         task=task,
         train_file=files,
         dev_file=files,
+        keep_overlap=True,
         vocab_file=str(folder / "vocab.txt"),
         max_seq_length=128,
     )

@@ -50,6 +50,7 @@ def spelled(tokenizer, text):
 
 def preprocess(folder, file, tmp_path):
     flags = ["--model", folder, "--train_file", FAULTS / f"{file}.jsonl", "--output_dir", tmp_path]
+    flags += ["--scorer", "characters"]
     return main(["preprocess", "--task", "squad", "--dump_format", "jsonl", *map(str, flags)])
 
 

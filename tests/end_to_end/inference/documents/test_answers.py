@@ -125,7 +125,7 @@ def test_mistakes_get_a_message(model, documents, capsys, monkeypatch, words, me
     assert message in run_here(capsys, "predict", "--model", model, *words.split(), expect=2).err
 
 
-def test_a_context_that_names_a_file_gets_a_warning(model, documents, capsys):
+def test_a_context_that_names_a_file_is_refused(model, documents, capsys):
     words = ["predict", "--model", model, "--question", "who", "--context", "it wrote " * 999]
     assert "--documents" not in run_here(capsys, *words).err
-    assert "give --documents" in run_here(capsys, *words, documents / "bob.txt").err
+    assert "give --documents" in run_here(capsys, *words, documents / "bob.txt", expect=2).err

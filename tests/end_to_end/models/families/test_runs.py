@@ -55,7 +55,7 @@ def test_transformers_opens_what_we_trained(tmp_path, capsys, family, task, auto
     run_here(
         capsys,
         *("--task", task, "--model", with_vocabulary(start), "--output_dir", tmp_path / "run"),
-        *("--train_file", data, "--dev_file", data, "--max_seq_length", 24),
+        *("--train_file", data, "--dev_file", data, "--keep_overlap", "--max_seq_length", 24),
         *("--max_steps", 2, "--seed", 1, "--lr", 0.1, "--precision", "float32"),
     )
     best = tmp_path / "run/seed_1/best"

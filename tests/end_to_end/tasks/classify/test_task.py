@@ -129,7 +129,7 @@ def test_what_is_dropped_cut_or_unseen_is_reported(best, tmp_path, capsys):
     ],
 )
 def test_bad_training_data_is_refused(best, tmp_path, capsys, train, flags, message):
-    preprocess(best, tmp_path, train, "text\na\n", *flags, expect=2)
+    preprocess(best, tmp_path, train, "text\nd\n", *flags, expect=2)
     assert message in capsys.readouterr().err
 
 

@@ -212,5 +212,5 @@ def test_the_table_the_page_and_the_best_settings(tmp_path):
 
     write_best_settings(tmp_path / "best.json", plan, best_of(outcomes))
     read = config_file.under_flags(str(tmp_path / "best.json"), {})
-    assert read == {"task": "squad", "seed": (7, 8), **points[1]}
+    assert read == {"task": "squad", "seed": (7, 8), "defaults": 3, **points[1]}
     assert plan.trial_settings(points[1])["seed"] == 7

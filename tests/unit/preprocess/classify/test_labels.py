@@ -81,7 +81,14 @@ def test_a_label_of_its_own_on_each_row_is_warned_of(load, caplog):
 
 
 @pytest.mark.parametrize(
-    "labels", [("C", "C++", "C#"), ("A", "A-"), ("0.0", "1.0", "2.0"), (1, -1)]
+    "labels",
+    [
+        ("C", "C++", "C#"),
+        ("A", "A-"),
+        ("1.5 star", "15 star", "1-2", "12"),
+        ("0.0", "1.0", "2.0"),
+        (1, -1),
+    ],
 )
 def test_sound_labels_are_not(load, caplog, labels):
     classes = load(rows(*labels * 2)).labels

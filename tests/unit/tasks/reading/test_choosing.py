@@ -9,7 +9,7 @@ import pytest
 from evaluate.reading.spans import Decoded, Found
 from mrc import inputs
 from mrc.settings import Settings
-from mrc.tasks import task_for
+from mrc.tasks import default_model, default_reader, task_for
 from mrc.tasks.reading.choosing import misfits
 from mrc.tasks.sample_model import write_small_model
 from mrc_base.errors import UserError
@@ -27,21 +27,21 @@ def write_rows(folder, *rows):
     return folder / "rows.json"
 
 
-def evaluate(capsys, name, *flags):
+def evaluate(capsys, name, *flags, expect=0):
     files = ["--dev_file", FILES / f"{name}.jsonl", "--predictions", FILES / f"{name}_pred.json"]
-    said = run_here(capsys, "evaluate", *files, *flags)
-    return json.loads(said.out), said.err
+    said = run_here(capsys, "evaluate", *files, *flags, expect=expect)
+    return json.loads(said.out or "{}"), said.err
 
 
-def preprocess(capsys, folder, file, *flags):
+def preprocess(capsys, folder, file, *flags, expect=0):
     write_small_model(folder, [each.context + each.text for each in read_questions([file])])
     files = ["--train_file", file, "--vocab_file", folder / "vocab.txt", "--output_dir", folder]
-    said = run_here(capsys, "preprocess", *files, *flags)
-    return read_json(folder / "report.json")["train"], said.err
+    said = run_here(capsys, "preprocess", *files, *flags, expect=expect)
+    return {} if expect else read_json(folder / "report.json")["train"], said.err
 
 
 def advised(said):
-    """The flags that the warnings tell to add."""
+    """The flags that the errors tell to add."""
     return " ".join(re.findall(r"(?:Add|trained with) (--\w+(?: \w+)?)", said)).split()
 
 
@@ -65,29 +65,29 @@ def test_a_score_names_its_scorer(capsys, name, flags, scorer, f1):
 
 @pytest.mark.parametrize("task", ["squad", "cmrc2018", "korquad"])
 def test_the_advice_on_a_scorer_works(capsys, task):
-    _, said = evaluate(capsys, "japanese_score", "--task", task)
+    _, said = evaluate(capsys, "japanese_score", "--task", task, expect=2)
     scores, said = evaluate(capsys, "japanese_score", "--task", task, *advised(said))
     assert round(scores["f1"], 1) == 88.9 and "warning" not in said
 
 
 @pytest.mark.parametrize("task", ["squad", "squad2", "cmrc2018"])
 def test_the_advice_on_chinese_without_answers_works(capsys, tmp_path, task):
-    flags = advised(preprocess(capsys, tmp_path, UNANSWERABLE, "--task", task)[1])
+    flags = advised(preprocess(capsys, tmp_path, UNANSWERABLE, "--task", task, expect=2)[1])
     report, said = preprocess(capsys, tmp_path, UNANSWERABLE, "--task", task, *flags)
     assert flags and (report["windows"], report["dropped"]) == (2, 0) and "warning" not in said
 
 
 def test_the_advice_on_yes_and_no_works(capsys, tmp_path):
     files = ["--task", "cmrc2018", "--dev_file", YES_NO]
-    flags = advised(preprocess(capsys, tmp_path, FILES / "drcd_bag_of_characters.jsonl", *files)[1])
-    (tmp_path / "dev.npy").unlink()
+    train = FILES / "drcd_bag_of_characters.jsonl"
+    flags = advised(preprocess(capsys, tmp_path, train, *files, expect=2)[1])
     report, said = preprocess(capsys, tmp_path, YES_NO, "--task", "cmrc2018", *flags)
     assert (report["windows"], report["ceiling"]["em"]) == (2, 100) and "warning" not in said
 
 
 def test_a_file_of_only_yes_and_no_names_the_flag_that_it_needs(capsys, tmp_path):
     write_small_model(tmp_path, ["租客"])
-    files = ["--train_file", YES_NO, "--vocab_file", tmp_path / "vocab.txt"]
+    files = ["--task", "drcd", "--train_file", YES_NO, "--vocab_file", tmp_path / "vocab.txt"]
     assert (
         "--yes_no" in run_here(capsys, "preprocess", *files, "--output_dir", tmp_path, expect=2).err
     )
@@ -128,11 +128,14 @@ def test_in_cjrc_the_answers_overrule_the_mark(tmp_path):
         (UNANSWERABLE, {}, ("cmrc", True, False, "chinese")),
         (UNANSWERABLE, {"unanswerable": False}, ("cmrc", False, False, "chinese")),
         (YES_NO, {}, ("cjrc", False, True, "chinese")),
-        (FILES / "japanese_score.jsonl", {"negatives": 1}, ("jsquad", True, False, "multilingual")),
-        (FILES / "vietnamese_nfd_answer.jsonl", {}, ("squad", False, False, "multilingual")),
+        (FILES / "japanese_score.jsonl", {"negatives": 1}, ("jsquad", True, False, "mdeberta")),
+        (FILES / "vietnamese_nfd_answer.jsonl", {}, ("squad", False, False, "mdeberta")),
     ],
 )
-def test_what_qa_chooses_is_stored(file, given, expected):
+def test_what_qa_chooses_is_stored(file, given, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a folder wins over the hub's model of its name
+    for language in ("simplified", "other"):
+        write_small_model(tmp_path / (default_reader(language) or default_model(language)), ["a"])
     settings = inputs.resolve("qa", {"train_file": (str(file),), **given})
     for stored in (settings.as_json(), settings.saved_with_model()):
         task = task_for(Settings.from_json(stored))

@@ -89,3 +89,10 @@ def test_the_baselines_are_of_the_users_own_questions(tokenizer):
         found = {name: scores["f1"] for name, scores in TASK.baselines(store).items()}
         assert found == dict(zip(["the whole passage", "always abstaining"], expected))
     assert list(load_task("squad").baselines(with_negatives.plain)) == ["the whole passage"]
+
+
+def test_a_dev_set_of_answers_alone_leaves_the_model_able_to_abstain(tokenizer):
+    store = store_of(tokenizer, ANSWERED)
+    scores, tuned, files = TASK.evaluate(store, outputs_with(store, [-4, -4, -4, 4] * 10), SETTINGS)
+    assert "no_answer_threshold" not in tuned and scores["em"] == 75
+    assert list(files["predictions.json"].values()).count("") == 10
