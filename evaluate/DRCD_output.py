@@ -7,8 +7,9 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from evaluate.labels import softmax
 from evaluate.reading.search import Window
-from evaluate.reading.spans import Reading, decode_readings, nbest_json
+from evaluate.reading.spans import Reading, Span, decode_readings, nbest_json
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, atomic_path, write_json
 
@@ -39,7 +40,14 @@ def write_predictions(
     )
     with atomic_path(output_prediction_file) as answers, atomic_path(output_nbest_file) as nbest:
         write_json(answers, decoded.answers())
-        write_json(nbest, nbest_json(decoded.nbest()))
+        lists = {key: _sharing_one(spans) for key, spans in decoded.nbest().items()}
+        write_json(nbest, nbest_json(lists))
+
+
+def _sharing_one(spans: Sequence[Span]) -> list[Span]:
+    """In the classic files, the probabilities of the listed answers add up to 1."""
+    (shares,) = softmax([np.array([span.score for span in spans])]).tolist()
+    return [span._replace(probability=share) for span, share in zip(spans, shares)]
 
 
 def _readings(

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,20 @@ def real_launches():
     """For a test that reads the tree of processes, their command lines or their environments."""
     with forks.disabled():
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """A process's first session sizes TensorFlow's pools for good, and their size moves last bits.
+
+    So whichever test comes first, a run in this process equals one with --threads 1 in another.
+    """
+    if "tensorflow" in sys.modules:
+        import tensorflow.compat.v1 as tf
+
+        from mrc.devices.sessions import session_config
+
+        tf.Session(graph=tf.Graph(), config=session_config(threads=1)).close()
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -33,7 +33,9 @@ _READ_WHILE_LOADING = re.compile(
 )
 _BEYOND_A_FORK = ("executable", "preexec_fn", "pass_fds", "shell", "uid", "gid", "gids")
 _ABOUT_IMPORTS = re.compile(r"sys\.(modules|path\.)")  # code that asks what loads, or changes it
-_PRODUCTS_RUN = re.compile(r"import sys\W+sys\.path\[.*from mrc\.commands", re.DOTALL)
+_PRODUCTS_RUN = re.compile(
+    r"import sys\W+sys\.path\[.*(from mrc\.commands|import tensorflow; facts = \{\})", re.DOTALL
+)
 
 _environment = {}  # the servers'; empty when there is to be no forking
 _addresses = {}  # by whether the server has Horovod, which a lone process must do without
@@ -115,7 +117,10 @@ class Popen(RealPopen):
 
 
 class _ProductsPopen(Popen):
-    """Forks the runs that the product starts: `mrc.train`, a sweep's trials, `doctor --check`."""
+    """Forks the runs that the product starts: `mrc.train`, a sweep's trials, `doctor --check`.
+
+    A sweep's check that TensorFlow imports is forked too.
+    """
 
     def _may_fork(self, command):
         if command[2:3] and command[2].endswith("keeper.py"):

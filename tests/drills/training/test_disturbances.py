@@ -96,7 +96,7 @@ def test_a_run_holds_what_it_began_with(lost, toy, toy_run, tmp_path):
     with ranks.started([*flags, *steps, "--threads", 1, "--output_dir", run]) as job:
         wait_until(lambda: steps_logged(run))
         job.signal(signal.SIGSTOP)
-        assert not (run / "seed_1/best").exists()
+        assert steps_logged(run) < 20  # so the last evaluation is still to come
         shutil.rmtree(doomed)
         job.signal(signal.SIGCONT)
         job.finish(0)

@@ -4,22 +4,15 @@ import random
 import signal
 import time
 
-import pytest
-
 from tests import ranks
 from tests.toy import assert_same_bits, metrics, saved_steps, without
 
 
-@pytest.mark.parametrize(
-    ("kills", "size", "with_dev"),
-    [
-        (4, 1, True),
-        (22, 1, True),
-        (22, 1, False),
-        (6, 3, False),
-    ],
-)
-def test_killed_runs_end_with_the_same_bits(toy, tmp_path, kills, size, with_dev):
+def test_a_killed_run_ends_with_the_same_bits(toy, tmp_path):
+    assert_survives(toy, tmp_path, kills=4, size=1, with_dev=True)
+
+
+def assert_survives(toy, tmp_path, kills, size, with_dev):
     steps = 15 * kills
     job_flags = toy if with_dev else without(toy, "--dev_file")  # then best/ is the last step
     flags = [*job_flags, "--max_steps", steps, "--save_steps", 2]

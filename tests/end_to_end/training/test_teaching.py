@@ -85,11 +85,11 @@ def test_a_teachers_damaged_outputs_are_computed_again(toy, toy_run, tmp_path, c
 
 
 def test_unlabelled_texts_alone_teach_a_classifier(shared_run, tmp_path, capsys):
-    common = ["--task", "classify", "--seed", 1, "--threads", 1, "--eval_epochs", 0]
-    teacher = shared_run("classify_teacher", *common)
+    common = ["--task", "classify", "--seed", 1, "--threads", 1]
+    teacher = shared_run("classify_run", *common)
     (texts,) = read_json(teacher / "settings.json")["train_file"]
     few = [*common, "--max_train_examples", 4, "--max_steps", 100, "--teacher", teacher]
-    run_here(capsys, *few, "--unlabelled_file", texts, "--output_dir", tmp_path)
+    run_here(capsys, *few, "--eval_epochs", 0, "--unlabelled_file", texts, "--output_dir", tmp_path)
     assert results(teacher)["mean"]["accuracy"] > 90
     assert results(tmp_path)["mean"]["accuracy"] > 90
 
