@@ -87,14 +87,18 @@ def test_an_unlabelled_table_with_flags_over_the_folders_settings(tmp_path, caps
     assert not (out / "null_odds.json").exists()
 
 
-@pytest.mark.parametrize(("task", "scored"), [("squad", False), ("squad2", True)])
-def test_empty_answers_are_labels_only_for_squad2(tmp_path, capsys, task, scored):
-    table = tmp_path / "questions.csv"
-    table.write_text("id,question,context,answer\na,who,it wrote it,\n", encoding="utf-8")
+@pytest.mark.parametrize(("task", "em"), [("squad", "100.00"), ("squad2", "50.00")])
+def test_empty_answers_are_labels_only_for_squad2_and_beside_others(tmp_path, capsys, task, em):
+    table, rows = tmp_path / "questions.csv", "id,question,context,answer\na,who,it wrote it,\n"
+    table.write_text(rows, encoding="utf-8")
     model = write_spotter(tmp_path / "model", task=task)
     assert predict("--model", model, "--input", table, "--output_dir", tmp_path) == 0
     assert read_json(tmp_path / "predictions.json") == {"a": "wrote"}
-    assert ("EM 0.00" in capsys.readouterr().err) == scored
+    assert "EM " not in capsys.readouterr().err
+
+    table.write_text(rows + "b,who,it wrote,wrote\n", encoding="utf-8")
+    assert predict("--model", model, "--input", table, "--output_dir", tmp_path) == 0
+    assert f"EM {em}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tests.toy import (
 
 
 def test_two_ranks_under_horovodrun_match_one(toy, toy_run, tmp_path):
-    done = cli.run(*toy, "--output_dir", tmp_path, ranks=2, real=True)
+    done = cli.run(*toy, "--output_dir", tmp_path, ranks=2)  # test_loopback has a real launch
     assert_same_losses(tmp_path, toy_run)
     assert results(tmp_path)["mean"] == results(toy_run)["mean"]
     assert "mean" in done.stdout

@@ -59,6 +59,10 @@ def test_the_classic_decoder_agrees_with_ours_however_results_come(script, token
         for result in script.results
     ]
     expected = [decoded.answers(), nbest_json(decoded.nbest())]
+    for listed in expected[1].values():  # the classic probabilities are shares among those listed
+        total = sum(each["probability"] for each in listed)
+        for each in listed:
+            each["probability"] = pytest.approx(each["probability"] / total, rel=1e-12)
     assert script.write(script.results) == expected
     assert script.write(objects[::-1] + objects[:2], cmrc2018_output) == expected
 
