@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
@@ -27,9 +28,12 @@ _WARNINGS = {
 
 def overlap_of_training(data: Data[Any], settings: Settings) -> list[str]:
     """The ids of the training examples that are also in dev or test, and are to be left out."""
-    scored = _scored_splits(data, settings)
+    scored = _scored_splits(settings)
     files = [*settings.train_file, *(f for split in scored for f in files_of(settings, split))]
     if not (scored and settings.train_file) or all(map(is_published, files)):
+        return []
+    if not data.compares_examples:
+        _refuse_shared_files(scored, settings)
         return []
     source = source_of(settings.train_file, settings, "train")
     examples = source.in_part(data.quietly_in(settings.train_file, settings))
@@ -48,21 +52,32 @@ def unlabelled_examples(data: Data[Any], settings: Settings) -> tuple[Sequence[A
     if not settings.unlabelled_file:
         return (), []
     examples = data.examples_in(settings.unlabelled_file, settings)
-    overlap = _overlap(data, examples, _scored_splits(data, settings, held_out=True), settings)
+    overlap = _overlap(data, examples, _scored_splits(settings, held_out=True), settings)
     left_out = _left_out("unlabelled", overlap)
     gone = set(left_out)
     return [each for each in examples if each.id not in gone], left_out
 
 
-def _scored_splits(data: Data[Any], settings: Settings, held_out: bool = False) -> list[str]:
+def _scored_splits(settings: Settings, held_out: bool = False) -> list[str]:
     """Those to keep out of training. A dev that is `held_out` shares nothing with the rest."""
-    if settings.keep_overlap or not data.compares_examples:
+    if settings.keep_overlap or settings.max_steps == 0:
         return []
     return [
         split
         for split in ("dev", "test")
         if files_of(settings, split) and (held_out or file_setting(settings, split) != "train_file")
     ]
+
+
+def _refuse_shared_files(splits: Sequence[str], settings: Settings) -> None:
+    trained_on = set(map(os.path.realpath, settings.train_file))
+    for split in splits:
+        for name in files_of(settings, split):
+            if os.path.realpath(name) in trained_on:
+                raise UserError(
+                    f"{name}: is in both training and {split}, so its score would be too high. "
+                    "Name it once, or add --keep_overlap."
+                )
 
 
 def _overlap(

@@ -70,6 +70,14 @@ def test_a_dev_file_that_is_the_training_file_is_refused(tmp_path):
         overlap_of_training(load_task("squad").data, settings)
 
 
+def test_so_is_a_corpus_unless_nothing_is_trained():
+    settings = Settings(task="pretrain", train_file=["a.txt", "b.txt"], test_file=["./b.txt"])
+    data = load_task("pretrain").data
+    with pytest.raises(UserError, match=r"b\.txt: is in both training and test"):
+        overlap_of_training(data, settings)
+    assert overlap_of_training(data, replace(settings, max_steps=0)) == []
+
+
 def test_published_files_stay_whole(public_data, tmp_path):
     published, data = public_data / "cmrc2018" / "cmrc2018_dev.json", load_task("cmrc2018").data
     settings = Settings(train_file=[published], dev_file=[published], max_dev_examples=5)

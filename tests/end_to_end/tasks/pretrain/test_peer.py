@@ -62,7 +62,7 @@ def test_losses_updates_and_scores_and_that_transformers_opens_best(public_data,
         *("--precision", "float32", "--threads", 1, "--output_dir", tmp_path / "scored"),
     )
     given = {"train_file": [file], "dev_file": [file], "max_seq_length": 48, "max_dev_examples": 8}
-    settings = inputs.resolve("pretrain", {**given, "model": TINY_BERT})
+    settings = inputs.resolve("pretrain", {**given, "model": TINY_BERT, "keep_overlap": True})
     tokenizer = inputs.open_tokenizer(settings, inputs.find_model_files(settings, weights=False))
     train, dev = inputs.load_splits(settings, tokenizer)[1].values()
 

@@ -112,7 +112,7 @@ def test_shards_made_of_a_dump_score_alike_and_resume_exactly(
     flags = [
         *("--task", "pretrain", "--model", best, "--train_file", tmp_path / "shards"),
         *("--dev_file", tmp_path / "shards", "--lr", 0, "--seed", 1, "--threads", 1),
-        *("--max_steps", 4, "--log_interval", 1),
+        *("--max_steps", 4, "--log_interval", 1, "--keep_overlap"),
         *("--precision", read_json(run / "settings.json")["precision"]),
     ]
     run_here(capsys, *flags, "--output_dir", tmp_path / "whole")
