@@ -84,7 +84,7 @@ def resolve(
 def suited_to_data(settings: Settings, given: Mapping[str, Any]) -> Settings:
     """Add what `qa` leaves to the data and needs no model for: the scorer and kinds of answer."""
     files = _deciding_files(settings)
-    if settings.sample or not (files and TASKS[settings.task].follows_data):
+    if not (files and TASKS[settings.task].follows_data):
         return settings
     task = task_for(settings)
     examples = task.data.quietly_in(files, settings)

@@ -37,7 +37,7 @@ def choose(questions: Sequence[Question], given: Mapping[str, Any]) -> dict[str,
         refuse_ambiguous_blanks(questions)
     # Mixed text needs what text without spaces does: a multilingual model, and no count of words.
     language = given.get("language") or language_of(questions) or "unspaced"
-    common = _common_kinds(questions)
+    common = common_kinds(questions)
     kinds = {name: given.get(name, name in common) for name in _KINDS}
     scorers = _scorers_for(language, kinds["unanswerable"])
     usual = "cjrc" if kinds["yes_no"] and "cjrc" in scorers else scorers[0]
@@ -81,7 +81,7 @@ def refuse_misfits(
     causes = [
         f"{count:,} of {len(questions):,} questions {_KINDS[name]}, which --task {task} does not "
         f"allow. Add --{name}, or --{name} false to leave them out of training and score them 0."
-        for name, count in _common_kinds(questions).items()
+        for name, count in common_kinds(questions).items()
         if name in untyped and not allowed[name]
     ]
     language = language_of(questions) if "scorer" in untyped else None
@@ -102,7 +102,7 @@ def _described(language: str) -> str:
 
 
 def unlearnt_kinds(questions: Sequence[Question], allowed: Mapping[str, bool]) -> Iterator[str]:
-    for name, count in _common_kinds(questions).items():
+    for name, count in common_kinds(questions).items():
         if not allowed[name]:
             yield (
                 f"{count:,} of {len(questions):,} questions {_KINDS[name]}, which a model learns "
@@ -116,7 +116,7 @@ def _scorers_for(language: str, unanswerable: bool) -> list[str]:
     ]
 
 
-def _common_kinds(questions: Sequence[Question]) -> dict[str, int]:
+def common_kinds(questions: Sequence[Question]) -> dict[str, int]:
     """How many questions need each setting. One in a hundred may be a slip of the annotators."""
     kinds = Counter(each.kind for each in questions if each.answers is not None)
     counts = {"unanswerable": kinds["no_answer"], "yes_no": kinds["yes"] + kinds["no"]}

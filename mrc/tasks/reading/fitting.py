@@ -8,6 +8,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from mrc.settings import Settings
+from mrc.tasks.reading.choosing import common_kinds
 from preprocess.reading.examples import Question
 from preprocess.reading.no_answer import refuse_ambiguous_blanks
 from preprocess.windows.features import at_most
@@ -80,7 +81,7 @@ def abstaining(
     """
     if "unanswerable" not in given:  # or dev's blanks would get their meaning from this choice
         refuse_ambiguous_blanks(splits[-1])
-    has_unanswerable = list(map(_has_unanswerable, splits))
+    has_unanswerable = ["unanswerable" in common_kinds(questions) for questions in splits]
     if not given.get("unanswerable", model_abstains or any(has_unanswerable)):
         return {}
     if "negatives" in given:  # 0 is how another trainer's command line says "as the data has it"
@@ -89,11 +90,6 @@ def abstaining(
     if all(has_unanswerable) or len(passages) < _FEWEST_PASSAGES:
         return {"unanswerable": True}
     return {"unanswerable": True, "negatives": _NEGATIVES}
-
-
-def _has_unanswerable(questions: Sequence[Question]) -> bool:
-    lacking = sum(each.kind == "no_answer" for each in questions if each.answers is not None)
-    return lacking > len(questions) / 100
 
 
 def _lengths(texts: Sequence[str], tokenizer: Tokenizer) -> list[int]:
