@@ -20,7 +20,7 @@ import torch
 from transformers import get_linear_schedule_with_warmup
 
 from mrc.runs.names import RESULTS
-from mrc.tasks import TASKS, load_task
+from mrc.registry import TASKS, load_task
 from mrc_base.files import read_json
 
 MODEL = "google/bert_uncased_L-2_H-128_A-2"

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field, fields
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from models.families import BY_MODEL_TYPE
+from models.families import FAMILIES
 from models.families.design import Design, Rotary
 from models.families.family import Family, Values, require
 from mrc_base.errors import UserError
@@ -103,7 +103,7 @@ class BertConfig:
 
     @property
     def family(self) -> Family:
-        return BY_MODEL_TYPE[self.model_type]
+        return FAMILIES[self.model_type]
 
     @property
     def design(self) -> Design:
@@ -121,7 +121,7 @@ class BertConfig:
     def from_dict(cls, values: Mapping[str, Any]) -> BertConfig:
         """Refuse other architectures; pass over keys that do not shape the encoder."""
         model_type = _model_type(values)
-        family = BY_MODEL_TYPE[model_type]
+        family = FAMILIES[model_type]
         try:
             values = family.read(values)
         except (AttributeError, KeyError, TypeError) as error:
@@ -235,8 +235,8 @@ def _model_type(values: Values) -> str:
         return "albert"
     if named in (None, "bert"):
         return "distilbert" if values.get("type_vocab_size") == 0 else "bert"
-    if not isinstance(named, str) or named not in BY_MODEL_TYPE:
-        raise UserError(f"model_type is {named!r}; only {', '.join(BY_MODEL_TYPE)} are supported")
+    if not isinstance(named, str) or named not in FAMILIES:
+        raise UserError(f"model_type is {named!r}; only {', '.join(FAMILIES)} are supported")
     return named
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from mrc_base import __version__ as __version__
 from mrc_base.errors import UserError
 
 if TYPE_CHECKING:
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from mrc.inference.reader import Answer, Reader
 
 __all__ = ["Answer", "Reader", "TrainingResult", "UserError", "train"]
-__version__ = "0.1.0"
 
 _HOMES = {
     **dict.fromkeys(["Answer", "Reader"], "mrc.inference.reader"),

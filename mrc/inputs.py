@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
 from models.config import SPAN_HEAD, BertConfig, Head
-from mrc import __version__
+from mrc_base import __version__
 from mrc.settings import GOOGLE_FILES, Settings, layered
 from mrc.settings.releases import release_in
 from mrc.tasks import TASKS, changes_to_preset, default_model, default_reader, recipe, task_for

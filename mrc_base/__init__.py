@@ -1,1 +1,3 @@
 """The little that every package shares."""
+
+__version__ = "0.1.0"

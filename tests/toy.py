@@ -6,7 +6,7 @@ import numpy as np
 import safetensors.numpy
 
 from mrc.commands import main
-from mrc.tasks import load_task
+from mrc.registry import load_task
 
 WINDOWS = 100  # in batches of 12, each epoch ends with a batch of 4
 

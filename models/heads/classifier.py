@@ -23,7 +23,7 @@ class ClassifierNetwork(Network):
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
         return cross_entropy(outputs["logits"], inputs["label_ids"])
 
-    def choices(self, outputs: Tensors) -> tf.Tensor:
+    def distillation_logits(self, outputs: Tensors) -> tf.Tensor:
         return tf.expand_dims(outputs["logits"], 1)
 
 

@@ -34,7 +34,7 @@ class Network(ABC):
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
         """[B], or [B, terms]. Each term is summed, and divided by its `Features.loss_counts`."""
 
-    def choices(self, outputs: Tensors) -> tf.Tensor:
+    def distillation_logits(self, outputs: Tensors) -> tf.Tensor:
         """[B, choices, options]: the logits of each softmax, in a head that a teacher can teach."""
         raise NotImplementedError
 

@@ -37,7 +37,7 @@ class SpanNetwork(Network):
         start, end = (self._loss(edge, outputs, inputs) for edge in ("start", "end"))
         return (start + end) / 2
 
-    def choices(self, outputs: Tensors) -> tf.Tensor:
+    def distillation_logits(self, outputs: Tensors) -> tf.Tensor:
         return tf.stack([self._places(edge, outputs) for edge in ("start", "end")], axis=1)
 
     def _loss(self, edge: str, outputs: Tensors, inputs: Fields) -> tf.Tensor:

@@ -19,12 +19,15 @@ def google_names(stored: Collection[str], head: Head = SPAN_HEAD) -> dict[str, s
 
     A name that the family does not know stays as it is.
     """
-    known = max((_known(stored, family, head) for family in FAMILIES), key=len)
+    known = max((_known(stored, family, head) for family in FAMILIES.registered.values()), key=len)
     return {name: known.get(name, name) for name in stored}
 
 
 def hugging_face_name(name: str, family: Family = bert.FAMILY, head: Head = SPAN_HEAD) -> str:
+    """A tensor of another package's head keeps the name that it has in the graph."""
     translated = _look_up({**family.tensors, **family.with_head.get(head.architecture, {})}, name)
+    if translated is None and not name.startswith(ENCODER_SCOPE):
+        return name
     if translated is None:
         raise KeyError(f"{name} has no Hugging Face name in {family.name}'s table")
     return translated

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Sequence
 
-from mrc import __version__
+from mrc_base import __version__
 from mrc.commands.console import run_as_program
 from mrc.commands.flags import words_for
 from mrc.commands.import_errors import diagnosing_tensorflow

@@ -16,7 +16,7 @@ from mrc.settings import (
     Settings,
     values,
 )
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 
 if TYPE_CHECKING:

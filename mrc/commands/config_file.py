@@ -9,7 +9,7 @@ from mrc.runs.names import FORMAT
 from mrc.settings import DECLARED, OF_ONE_RUN, layered
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import release_of
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASK
 from mrc_base.files import of_known_format, read_object
 from mrc_base.log import log
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.settings import AnswerSettings, DataSettings, Settings
-from mrc.tasks import task_for
+from mrc.registry import task_for
 from mrc.tasks.task_setting import task_meant_by
 from preprocess.files.read_once import reading_once
 from preprocess.published import find_published, no_files

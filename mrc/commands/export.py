@@ -8,7 +8,7 @@ import logging
 
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 
 

@@ -9,7 +9,7 @@ from typing import Any, Container, Mapping
 
 from mrc.settings import DECLARED, Setting, values
 from mrc.settings.declaration import declared_in
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}

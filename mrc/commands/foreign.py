@@ -12,7 +12,7 @@ from mrc import machine
 from mrc.commands import flags
 from mrc.settings import DECLARED, layered, values
 from mrc.settings.aliases import ALIASES
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings, log
 

@@ -103,7 +103,7 @@ def open_splits(settings: Settings) -> tuple[Tokenizer, Task, dict[str, Features
 
 
 def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> None:
-    from mrc.tasks import load_task
+    from mrc.registry import load_task
     from mrc.tasks.data import files_of
 
     files = {split: files_of(settings, split) for split in ("train", "dev", "test")}

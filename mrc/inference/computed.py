@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Callable, Container, Iterable, NamedTuple
 
 import numpy as np
 
-from mrc import __version__
+from mrc_base import __version__
 from mrc.inference.loaded import LoadedModel, Read
 from mrc.inference.outputs import batch_outputs
 from mrc.inference.shards import FORMAT, StoredOutputs, lacking_among, write_outputs

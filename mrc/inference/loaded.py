@@ -9,7 +9,7 @@ import numpy as np
 from mrc.inference.networks import Runner
 from mrc.inference.outputs import require_finite, window_outputs
 from mrc.inference.trained import TrainedModel
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc.tasks.task import Voter
 from preprocess.windows.batches import padded_lengths
 from preprocess.windows.features import Features

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, Sequence
 import numpy as np
 from tqdm import tqdm
 
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc_base.errors import UserError
 from mrc_base.progress_bar import progress_bar
 from preprocess.windows.batches import prediction_batches

@@ -11,7 +11,7 @@ from typing import ContextManager, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
 from mrc_base.files import remove

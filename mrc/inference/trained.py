@@ -14,10 +14,10 @@ from mrc import inputs
 from mrc.settings import DECLARED, FITTED, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import LAST_UNRECORDED
-from mrc.tasks import TASKS, task_for
+from mrc.registry import TASKS, task_for
 from mrc.tasks.guessing import can_abstain, likely_task
 from mrc.tasks.task import Task
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights

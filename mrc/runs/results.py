@@ -7,7 +7,7 @@ from typing import Any, Iterable, Mapping, Sequence
 
 from mrc.runs.names import FORMAT
 from mrc.settings import Settings
-from mrc.tasks import task_for
+from mrc.registry import task_for
 from mrc_base.log import log
 
 

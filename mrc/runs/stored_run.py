@@ -12,7 +12,7 @@ from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored, require_shape
 from mrc.runs.warnings import read_warnings
 from mrc.settings import Settings
-from mrc.tasks import TASKS, task_for
+from mrc.registry import TASKS, task_for
 from mrc.tasks.data import file_setting
 from mrc.tasks.task import Task
 from mrc_base.errors import UserError

@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field, create_model
 from starlette.exceptions import HTTPException
 
-from mrc import __version__
+from mrc_base import __version__
 from mrc.serving.contracts.contract import FAULTS_LISTED, Contract, Fields
 from mrc.serving.limits import Refusal
 from mrc.serving.metrics import Metrics

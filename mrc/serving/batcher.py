@@ -15,7 +15,7 @@ import numpy as np
 from mrc import machine
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.outputs import BATCHES_AT_ONCE
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from preprocess.windows.batches import prediction_batches
 from preprocess.windows.features import Draw, Features
 

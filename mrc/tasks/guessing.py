@@ -8,8 +8,8 @@ from evaluate.reading.scorers.cmrc import HAN
 from models.config import Head
 from mrc.settings import SAVED
 from mrc.settings.parsing import parse_settings
-from mrc.tasks import TASKS, load_task
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASKS, load_task
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import read_object
 from mrc_base.log import log

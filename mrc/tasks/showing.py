@@ -10,7 +10,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from mrc.settings import Settings
-from mrc.tasks import TASKS
+from mrc.registry import TASKS
 from mrc.tasks.data import Data, files_of
 from mrc_base.log import held_warnings
 

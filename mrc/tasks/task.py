@@ -13,7 +13,7 @@ from models.config import Head
 from mrc.settings import Settings
 from mrc.tasks.data import Data
 from mrc.tasks.review import Beside, Review
-from mrc.tasks.signature import Outputs, Signature
+from mrc.tasks.base import Outputs, Signature
 from tokenizations.template import Template
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from mrc.runs.run_folder import RunFolder
 from mrc.runs.shapes import read_stored
 from mrc.settings import GOOGLE_FILES
 from mrc.settings.releases import CURRENT, release_of
-from mrc.tasks import TASKS, load_task
+from mrc.registry import TASKS, load_task
 from mrc.training.start import with_starting_model
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings, log

@@ -12,7 +12,7 @@ import numpy as np
 from mrc.runs.names import LABEL_PROBABILITIES
 from mrc.runs.predictions import write_predictions
 from mrc.runs.seed_folder import SeedFolder
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc.training.job import Job
 from mrc.training.prediction import outputs_of_best, outputs_of_start
 from mrc.training.seed import judged, train_seed

@@ -61,7 +61,8 @@ class TrainingGraph(PredictionGraph):
         self._seed = seed
         self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
         self._loss_weights = tf.placeholder(tf.float32, [None, None], "loss_weights")  # [B, terms]
-        self._inputs.update(placeholders(self._network.soft_labels, tf.float32))
+        floats = {**job.task.signature.float_labels, **self._network.soft_labels}
+        self._inputs.update(placeholders(floats, tf.float32))
         outputs = self._outputs(Mode(self._precision, self._dropout_seed, settings.recompute))
         losses = self._network.losses(outputs, self._inputs)
         self.optimizer = Optimizer(

@@ -14,7 +14,7 @@ from mrc.cluster import Cluster
 from mrc.inference.computed import digest
 from mrc.runs.adoption import OVERLAP
 from mrc.settings import Settings
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc.tasks.repeats import unlabelled_examples
 from mrc.tasks.task import Task
 from mrc.training.start import tell_of_changes

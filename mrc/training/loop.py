@@ -14,7 +14,7 @@ from mrc.runs.names import BEST
 from mrc.runs.predictions import write_predictions
 from mrc.runs.progress import Progress
 from mrc.runs.seed_folder import SeedFolder
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job

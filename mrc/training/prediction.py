@@ -11,7 +11,7 @@ from models.weights.names import among_layers
 from models.weights.pretrained import LoadedWeights, load_weights
 from mrc.inference.outputs import are_finite, window_outputs
 from mrc.runs.seed_folder import SeedFolder
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc.training.graph import PredictionGraph
 from mrc.training.job import Job
 from mrc.training.session import Session, open_session

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from models.precision import fastest_precision
-from mrc import __version__
+from mrc_base import __version__
 from mrc.runs.adoption import RunIdentity, adopt, folder_for
 from mrc.runs.names import LOG, RESULTS
 from mrc.runs.results import summarise, test_data_of

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import contextmanager
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -33,7 +33,9 @@ class Session:
 
 
 @contextmanager
-def open_session(job: Job, values: dict[str, np.ndarray]) -> Iterator[Session]:
+def open_session(
+    job: Job, values: dict[str, np.ndarray], hooks: Sequence[tf.train.SessionRunHook] = ()
+) -> Iterator[Session]:
     """A session on the default graph. It empties `values`, which replace initialisers by name."""
     initial = {
         variable.initializer.inputs[1]: values.pop(variable.op.name)
@@ -51,7 +53,7 @@ def open_session(job: Job, values: dict[str, np.ndarray]) -> Iterator[Session]:
         with noticing_lost_ranks():
             monitored = tf.train.MonitoredTrainingSession(
                 scaffold=scaffold,
-                hooks=[_OnlyOnce(), *job.cluster.hooks()],
+                hooks=[_OnlyOnce(), *job.cluster.hooks(), *hooks],
                 config=job.cluster.session_config(job.settings.xla),
             )
         initial.clear()

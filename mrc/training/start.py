@@ -9,7 +9,7 @@ from mrc.runs.run_folder import model_meant_by
 from mrc.settings import GOOGLE_FILES, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import release_in
-from mrc.tasks import TASKS, task_for
+from mrc.registry import TASKS, task_for
 from mrc.tasks.data import files_of
 from mrc.tasks.task_setting import TASK, task_meant_by
 from mrc_base.errors import UserError

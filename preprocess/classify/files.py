@@ -23,7 +23,7 @@ from preprocess.files.records import (
     as_object,
     as_spelling,
     folded,
-    mended,
+    without_surrogates,
 )
 from preprocess.files.spans import has_spans
 from preprocess.files.tables import find_table
@@ -110,7 +110,7 @@ def _text(asked: Columns, fields: Fields, source: str) -> Text:
 
 
 def _spelling(value: Any, column: str | None) -> str:
-    return mended(str(value).lower() if type(value) is bool else as_spelling(value, str(column)))
+    return without_surrogates(str(value).lower() if type(value) is bool else as_spelling(value, str(column)))
 
 
 def _only_label(value: Any, column: str | None) -> Any:

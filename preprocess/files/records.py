@@ -78,7 +78,7 @@ def as_spelling(value: Any, field: str) -> str:
     return str(value)
 
 
-def mended(text: str) -> str:
+def without_surrogates(text: str) -> str:
     """No tokenizer or file takes half a surrogate pair. Its stand-in keeps offsets true."""
     return _SURROGATE.sub("\ufffd", text)
 

@@ -30,6 +30,10 @@ class Blanked(NamedTuple):
     text: str
     source: str = ""
 
+    @property
+    def group(self) -> str:
+        return self.text
+
 
 def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blanked]:
     """Lines of text, or objects with a `text`. One that has no `id` is numbered, from 0."""

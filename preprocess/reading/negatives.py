@@ -30,6 +30,11 @@ class WithNegatives(WindowStore):
     def plain(self) -> WindowStore:
         return self._plain
 
+    def example_ids(self) -> list[str]:
+        """A question that is put to a wrong passage has a null before its id."""
+        own = len(self.plain)
+        return [key if window < own else key[1:] for window, key in enumerate(self.ids())]
+
 
 class DrawingNegatives(WithNegatives):
     """It has a window for every wrong passage of every question. An epoch takes `count` of them."""

@@ -16,7 +16,7 @@ from preprocess.files.records import (
     as_object,
     as_spelling,
     as_text,
-    mended,
+    without_surrogates,
     missing,
     warn_of,
 )
@@ -171,7 +171,7 @@ class _Finder:
             self.passages[context] = context
             if _has_surrogate(context):
                 self.oddities[_HALF_A_PAIR].append(source)
-                self.passages[context] = mended(context)
+                self.passages[context] = without_surrogates(context)
         return self.passages[context]
 
     def _question(self, node: Fields, context: str, source: str) -> Question:
@@ -188,8 +188,8 @@ class _Finder:
             written += answer.text
         if _has_surrogate(written):
             self.oddities[_HALF_A_PAIR].append(source)
-            given_id, text = mended(given_id), mended(text)
-            answers = answers and tuple(GoldAnswer(mended(old.text), old.start) for old in answers)
+            given_id, text = without_surrogates(given_id), without_surrogates(text)
+            answers = answers and tuple(GoldAnswer(without_surrogates(old.text), old.start) for old in answers)
         blank = answers == () and _is_blank(node, keys)
         return Question(given_id, text, context, answers, source, blank)
 

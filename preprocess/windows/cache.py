@@ -42,7 +42,10 @@ class DataSource(NamedTuple):
 
     def chosen(self, examples: Sequence[Any]) -> Sequence[Any]:
         """Those of the files' examples that the split uses."""
-        return at_most(self.limit, self.in_part(examples))
+        return self.limited(self.in_part(examples))
+
+    def limited(self, examples: Sequence[Any]) -> Sequence[Any]:
+        return at_most(self.limit, examples)
 
     def in_part(
         self, examples: Sequence[Any], group_of: Callable[[Any], str] = attrgetter("group")

@@ -44,6 +44,15 @@ class Features(ABC):
         """What a dump calls each window."""
         return list(map(str, range(len(self))))
 
+    @property
+    def examples(self) -> Sequence[Any]:
+        """The task's examples that the windows were made of, where they are kept."""
+        return ()
+
+    def example_ids(self) -> list[str]:
+        """The id of the user's example that each window was made for."""
+        return self.ids()
+
     def loss_counts(self, windows: np.ndarray) -> Sequence[float]:
         """What each term of the task's loss is a mean over, in a batch of these windows."""
         return [len(windows)]

@@ -1,4 +1,4 @@
-"""What was mended, dropped or cut on the way from examples to windows, and what --strict does."""
+"""What was without_surrogates, dropped or cut on the way from examples to windows, and what --strict does."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ import sys
 from shlex import quote
 from typing import Iterator
 
-from mrc import __version__
+from mrc_base import __version__
 from mrc.commands.doctor.probes import Machine, Probe, probe, usable_cores
 from mrc.devices import findings
 from mrc.devices.findings import BUILD_HOROVOD, Finding, pip

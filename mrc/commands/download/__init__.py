@@ -6,7 +6,7 @@ import argparse
 
 from mrc.commands.console import show
 from mrc.commands.flags import add_flag
-from mrc.tasks.task_setting import TASK
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.published import PUBLISHED, PUBLISHER, download_folder

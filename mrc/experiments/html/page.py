@@ -7,7 +7,7 @@ import hashlib
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from mrc import __version__
+from mrc_base import __version__
 from mrc.experiments.html.markup import Html, join, tag
 
 

@@ -20,7 +20,7 @@ from mrc.runs.run_folder import RunFolder
 from mrc.tasks.review import Beside, MarkedMistakes, Review, ShownTable
 from mrc.tasks.task import Task
 from mrc_base.files import atomic_path, read_object, write_text
-from preprocess.files.records import mended
+from preprocess.files.records import without_surrogates
 
 PAGE, LIST = MISTAKES_FILES
 MOST_ON_PAGE = 5000  # examples, so that neither the page nor its making grows with the input
@@ -93,7 +93,7 @@ def _write_list(path: Path, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _cell(text: str) -> Any:
-    return int(text) if _KEPT_AS_IT_IS.fullmatch(text) else spreadsheet_cell(mended(text))
+    return int(text) if _KEPT_AS_IT_IS.fullmatch(text) else spreadsheet_cell(without_surrogates(text))
 
 
 def _page(title: str, review: Review, probabilities: Mapping[str, float], noun: str) -> str:

@@ -9,7 +9,7 @@ from mrc import inputs
 from mrc.experiments.sweep.space import Space
 from mrc.settings import OF_MACHINE, Settings, layered
 from mrc.settings.parsing import parse_settings
-from mrc.tasks import load_task, task_for
+from mrc.registry import load_task, task_for
 from mrc.tasks.data import files_of
 from mrc.training.start import require_data
 from mrc.training.teaching.teachers import open_teachers

@@ -15,7 +15,7 @@ from preprocess.files.annotations import accepted
 from preprocess.files.json_text import is_json, json_records
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile, open_data, printable_name
 from preprocess.files.parquet import parquet_records
-from preprocess.files.records import Record, mended, warn_of
+from preprocess.files.records import Record, without_surrogates, warn_of
 from preprocess.files.tables import find_table
 from preprocess.reading.fields import keys_among
 
@@ -91,7 +91,7 @@ def read_passages(files: Sequence[str], encoding: str | None) -> Iterator[Passag
         for record, text in new:
             if text not in seen:
                 seen.add(text)
-                yield Passage(number, record, mended(text))
+                yield Passage(number, record, without_surrogates(text))
     for oddity, names in oddities.items():
         warn_of(oddity, names)
 

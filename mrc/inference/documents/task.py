@@ -15,7 +15,7 @@ from mrc.settings import Settings
 from mrc.tasks.reading.data import ReadingData
 from mrc.tasks.reading.requests import decode_requests, placed, questions_of
 from mrc.tasks.reading.task import ReadingTask
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc.tasks.task import Tuned
 from preprocess.files.records import warn_of
 from preprocess.reading.examples import Question

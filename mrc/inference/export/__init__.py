@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from mrc import __version__
+from mrc_base import __version__
 from mrc.inference.export import check, folder, tensorflow_files
 from mrc.inference.export.source import LiveModel
 from mrc.inference.trained import TrainedModel, open_trained

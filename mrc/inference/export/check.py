@@ -8,7 +8,7 @@ import numpy as np
 
 from mrc.inference.networks import Arrays
 from mrc.inference.trained import TrainedModel
-from mrc.tasks.signature import Signature
+from mrc.tasks.base import Signature
 from mrc_base.errors import UserError
 
 # Root mean square errors, as shares of the standard deviation of the source's logits.

@@ -7,7 +7,7 @@ from importlib import import_module
 from mrc.inference.documents import Documents
 from mrc.inference.trained import TrainedModel
 from mrc.serving.contracts.contract import Contract
-from mrc.tasks import TASKS
+from mrc.registry import TASKS
 
 
 def contract_for(model: TrainedModel, documents: Documents | None) -> Contract:

@@ -18,7 +18,7 @@ from mrc.tasks.classify.lessons import LabelLessons
 from mrc.tasks.classify.review import review
 from mrc.tasks.classify.sample import write_sample
 from mrc.tasks.review import Beside, Review
-from mrc.tasks.signature import BY_WINDOW, Outputs, Signature
+from mrc.tasks.base import BY_WINDOW, Outputs, Signature
 from mrc.tasks.task import Task, Tuned, Voter
 from mrc_base.errors import UserError
 from mrc_base.log import log

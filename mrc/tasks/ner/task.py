@@ -17,7 +17,7 @@ from mrc.tasks.ner.data import NerData
 from mrc.tasks.ner.review import beside, review
 from mrc.tasks.ner.sample import write_sample
 from mrc.tasks.review import Beside, Review
-from mrc.tasks.signature import BY_POSITION, POSITIONS, Outputs, Signature
+from mrc.tasks.base import BY_POSITION, POSITIONS, Outputs, Signature
 from mrc.tasks.task import Task, Tuned, Voter
 from mrc_base.errors import UserError
 from preprocess.files import limits

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from evaluate.tally import Tally, ratio
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc_base.errors import UserError
 from mrc_base.file_names import name_files
 from mrc_base.files import read_json

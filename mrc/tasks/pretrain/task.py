@@ -13,7 +13,7 @@ from mrc.tasks.pretrain.guesses import Guesses, guesses_in, masked_ids, read_gue
 from mrc.tasks.pretrain.review import review
 from mrc.tasks.pretrain.sample import write_sample
 from mrc.tasks.review import Review
-from mrc.tasks.signature import BY_WINDOW, POSITIONS, Outputs, Signature
+from mrc.tasks.base import BY_WINDOW, POSITIONS, Outputs, Signature
 from mrc.tasks.task import Evaluation, Task, Tuned, Voter
 from mrc_base.errors import UserError
 from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows

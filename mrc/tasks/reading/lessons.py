@@ -7,7 +7,7 @@ from typing import Sequence
 import numpy as np
 
 from mrc.tasks.lessons import Lessons, probabilities
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc.tasks.task import Voter
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore

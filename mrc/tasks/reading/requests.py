@@ -14,7 +14,7 @@ from evaluate.reading.search import Window
 from evaluate.reading.spans import Decoded, Reading, Span, decode_readings, readings_of
 from evaluate.reading.voting import vote
 from mrc.settings import Settings
-from mrc.tasks.signature import Outputs
+from mrc.tasks.base import Outputs
 from mrc.tasks.task import Voter
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question

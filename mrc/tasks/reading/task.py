@@ -29,7 +29,7 @@ from mrc.tasks.reading.requests import answer_requests, checked_request, side_by
 from mrc.tasks.reading.review import review
 from mrc.tasks.reading.sample import write_sample
 from mrc.tasks.review import Beside, Review
-from mrc.tasks.signature import BY_POSITION, BY_WINDOW, Axes, Outputs, Signature
+from mrc.tasks.base import BY_POSITION, BY_WINDOW, Axes, Outputs, Signature
 from mrc.tasks.task import Evaluation, Task, Tuned, Voter
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question

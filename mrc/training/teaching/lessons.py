@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Sequence
 
-from models.heads.taught import TaughtNetwork
+from models.heads.distillation import DistillationNetwork
 from mrc.tasks.lessons import Lessons
 from mrc.training.job import Job
 from mrc.training.teaching.features import Course, TaughtFeatures
@@ -34,7 +34,7 @@ def taught(job: Job) -> Job:
     return replace(
         job,
         splits={**job.splits, "train": TaughtFeatures(courses)},
-        network=TaughtNetwork(job.network, settings.teacher_temperature),
+        network=DistillationNetwork(job.network, settings.teacher_temperature),
     )
 
 

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from models.heads.classifier import ClassifierNetwork
 from models.heads.span import SpanNetwork
-from models.heads.taught import TaughtNetwork
+from models.heads.distillation import DistillationNetwork
 from mrc.inference.loaded import LoadedModel
 from mrc.inference.trained import open_trained
 from mrc_base.files import read_json
@@ -34,7 +34,7 @@ def test_a_teacher_that_is_sure_of_the_label_gives_the_plain_loss():
             "teacher_targets": np.eye(9, dtype=np.float32)[labels.T],
             "teacher_share": np.float32([0.3, 1, 0]),
         }
-        networks = [SpanNetwork(), TaughtNetwork(SpanNetwork(), 1.0)]
+        networks = [SpanNetwork(), DistillationNetwork(SpanNetwork(), 1.0)]
         plain, taught = session.run([each.losses(outputs, inputs) for each in networks])
     np.testing.assert_allclose(taught, plain, rtol=1e-6)
 
@@ -53,7 +53,7 @@ def test_the_mixed_loss_equals_pytorchs():
         "teacher_share": 0.75,
     }
     with tf.Graph().as_default(), tf.Session() as session:
-        network = TaughtNetwork(ClassifierNetwork(5), 3.0)
+        network = DistillationNetwork(ClassifierNetwork(5), 3.0)
         ours = session.run(network.losses({"logits": tf.constant(student.numpy())}, inputs))
     np.testing.assert_allclose(ours, expected, rtol=1e-5)
 

@@ -11,7 +11,7 @@ from models.config import BertConfig
 from models.precision import Precision
 from mrc import inputs
 from mrc.cluster import Cluster
-from mrc.tasks import TASKS
+from mrc.registry import TASKS
 from mrc.training.graph import TrainingGraph
 from mrc.training.job import prepare
 from tests.unit.models.families.tiny import CONFIGS

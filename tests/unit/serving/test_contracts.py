@@ -2,7 +2,7 @@ from importlib import import_module
 
 import pytest
 
-from mrc.tasks import TASKS
+from mrc.registry import TASKS
 
 MANY = 1000
 WRONG = [

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mrc.settings import Settings
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc.tasks.repeats import overlap_of_training
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings

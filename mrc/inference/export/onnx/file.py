@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx.external_data_helper import save_external_data, set_external_data
 
-from mrc import __version__
+from mrc_base import __version__
 from mrc.inference.export.onnx.layers import OPSET
 from mrc.inference.networks.onnx import PRODUCER
 

@@ -12,7 +12,7 @@ import time
 import pytest
 
 from mrc.experiments.sweep.processes import TetheredProcess
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from tests import ranks
 from tests.toy import assert_same_bits, assert_same_losses, metrics, results, run_here, value_of
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc_base.files import read_json, write_json
 from tests import ranks
 from tests.end_to_end.inference.export.exports import export

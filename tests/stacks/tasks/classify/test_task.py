@@ -8,7 +8,7 @@ import pytest
 from mrc.commands import main
 from mrc.inference.export.tensorflow_files import run_saved_model
 from mrc.settings import Settings
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc_base.files import read_json
 from tests.end_to_end.inference.export.exports import export, network_of, random_batch
 

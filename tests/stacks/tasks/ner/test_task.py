@@ -6,7 +6,7 @@ import pytest
 
 from mrc.commands import main
 from mrc.settings import Settings
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc_base.log import log
 from tests.toy import best_weights, metrics, results, run_here
 

@@ -19,7 +19,7 @@ from mrc.experiments.sweep.space import read_space
 from mrc.experiments.sweep.storage import Storage
 from mrc.experiments.sweep.study import Study
 from mrc.experiments.sweep.summary import trial_rows, write_best_settings
-from mrc.tasks import TASKS, load_task
+from mrc.registry import TASKS, load_task
 from mrc_base.errors import UserError
 
 RATES = "lr=loguniform(1e-6,1e-2)"

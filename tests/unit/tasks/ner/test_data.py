@@ -6,7 +6,7 @@ import pytest
 
 from mrc.commands import main
 from mrc.settings import Settings
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc.tasks.data import source_of
 from mrc_base.errors import UserError
 from preprocess.files import limits

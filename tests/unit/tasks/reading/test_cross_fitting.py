@@ -5,7 +5,7 @@ import pytest
 
 from mrc import inputs
 from mrc.settings import Settings
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc.tasks.sample_model import write_small_model
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.negatives import for_tuning

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mrc.settings import Settings
-from mrc.tasks import load_task
+from mrc.registry import load_task
 from mrc.tasks.reading.lessons import carried
 from mrc.tasks.task import Voter
 from mrc_base.errors import UserError

@@ -13,7 +13,7 @@ from models.layers import Mode
 
 
 @dataclass(frozen=True)
-class TaughtNetwork(Network):
+class DistillationNetwork(Network):
     student: Network
     temperature: float
 
@@ -26,7 +26,7 @@ class TaughtNetwork(Network):
         return self.student.outputs(inputs, config, mode)
 
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
-        logs = tf.nn.log_softmax(self.student.choices(outputs) / self.temperature)
+        logs = tf.nn.log_softmax(self.student.distillation_logits(outputs) / self.temperature)
         soft = -tf.reduce_mean(tf.reduce_sum(inputs["teacher_targets"] * logs, axis=2), axis=1)
         # The temperature would otherwise shrink the gradient by its square.
         soft *= self.temperature**2
