@@ -11,7 +11,7 @@ import numpy as np
 from evaluate.reading.scorers import Grade, Scorer, labelled
 from evaluate.reading.spans import Decoded
 from preprocess.reading.examples import Question
-from preprocess.windows.parts import Part, folded
+from preprocess.windows.parts import Part, normalize_text
 
 FOLDS = 5
 
@@ -80,7 +80,7 @@ def _folds(questions: Sequence[Question], passages: Mapping[str, str]) -> Iterat
 
 def _sizes(groups: Sequence[str]) -> Collection[int]:
     """Of the groups that `Part` tells apart."""
-    same = {group: folded(group) for group in set(groups)}
+    same = {group: normalize_text(group) for group in set(groups)}
     return Counter(same[group] for group in groups).values()
 
 

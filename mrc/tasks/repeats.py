@@ -15,7 +15,7 @@ from mrc_base.log import held_warnings
 from preprocess.files.records import warn_of
 from preprocess.published import is_published
 from preprocess.windows.features import Features
-from preprocess.windows.parts import folded
+from preprocess.windows.parts import normalize_text
 
 Copies = Dict[Tuple[str, str], List[Any]]  # examples, by their group and what else they ask
 
@@ -120,9 +120,9 @@ def report_repeats(
 
 
 def _copies(data: Data[Any], examples: Sequence[Any]) -> Copies:
-    copies, folded_once = defaultdict(list), lru_cache(maxsize=None)(folded)
+    copies, folded_once = defaultdict(list), lru_cache(maxsize=None)(normalize_text)
     for each in examples:
-        copies[folded_once(each.group), folded(data.asked_beside_group(each))].append(each)
+        copies[folded_once(each.group), normalize_text(data.asked_beside_group(each))].append(each)
     return copies
 
 

@@ -83,7 +83,7 @@ def without_surrogates(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
 
 
-def folded(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Names of fields are compared without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", name).lower()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from preprocess.files.records import folded
+from preprocess.files.records import normalize_name
 from preprocess.ner.examples import Asked
 from preprocess.ner.tags import is_tag
 
@@ -37,12 +37,12 @@ def named(asked: Asked) -> Asked:
 
 @lru_cache(maxsize=256)
 def keys_among(names: tuple[str, ...], asked: Asked) -> SentenceKeys:
-    known = {**{folded(name): name for name in names}, **{name: name for name in names}}
+    known = {**{normalize_name(name): name for name in names}, **{name: name for name in names}}
     words, labels = named(asked)
 
     def first_of(given: str | None, synonyms: str | None) -> str | None:
         wanted = [given] if given else str(synonyms).split()
-        return next(filter(None, (known.get(x) or known.get(folded(x) or x) for x in wanted)), None)
+        return next(filter(None, (known.get(x) or known.get(normalize_name(x) or x) for x in wanted)), None)
 
     return SentenceKeys(*map(first_of, (None, None, words, words, labels), _SYNONYMS))
 

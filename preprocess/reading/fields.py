@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
-from preprocess.files.records import BadRecord, as_spelling, folded, missing, wrong_type
+from preprocess.files.records import BadRecord, as_spelling, normalize_name, missing, wrong_type
 
 
 class Columns(NamedTuple):
@@ -62,7 +62,7 @@ def named_columns(text_columns: Sequence[str], label_column: str | None) -> Colu
         )
     context, question = [*text_columns, "", ""][:2]
     usual = keys_among((context, question))
-    if usual.question == context or folded(question) in ("context", "passage"):
+    if usual.question == context or normalize_name(question) in ("context", "passage"):
         context, question = question, context
     columns = Columns(context or None, question or None, label_column)
     named = [name for name in columns if name]
@@ -77,10 +77,10 @@ def named_columns(text_columns: Sequence[str], label_column: str | None) -> Colu
 @lru_cache(maxsize=256)
 def keys_among(names: tuple[str, ...], columns: Columns = UNNAMED) -> QuestionKeys:
     named = _named_among(names, columns)
-    by_folded = {folded(name): name for name in names if name not in named.values()}
+    by_folded = {normalize_name(name): name for name in names if name not in named.values()}
 
     def first_of(synonyms: str) -> str | None:
-        return next(filter(None, (by_folded.get(folded(word)) for word in synonyms.split())), None)
+        return next(filter(None, (by_folded.get(normalize_name(word)) for word in synonyms.split())), None)
 
     keys = QuestionKeys(**{x: named.get(x) or first_of(words) for x, words in _SYNONYMS.items()})
     # Flattened SQuAD keeps the answer's own two keys, text and answer_start, beside the context.
@@ -117,9 +117,9 @@ def missing_text(field: str, names: Sequence[str], columns: Columns) -> str:
 
 def _named_among(names: tuple[str, ...], columns: Columns) -> dict[str, str]:
     """The record's own spelling of each named column that it has, by field."""
-    known = {**{folded(name): name for name in names}, **{name: name for name in names}}
+    known = {**{normalize_name(name): name for name in names}, **{name: name for name in names}}
     asked = {field: name for field, name in zip(columns._fields, columns) if name}
-    found = {x: known.get(name) or known.get(folded(name) or name) for x, name in asked.items()}
+    found = {x: known.get(name) or known.get(normalize_name(name) or name) for x, name in asked.items()}
     return {field: name for field, name in found.items() if name}
 
 

@@ -43,10 +43,10 @@ class TooFewGroups(Exception):
     """Its argument is how many there are."""
 
 
-def folded(text: str) -> str:
+def normalize_text(text: str) -> str:
     """The same for copies of a text that differ in case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def _digest(group: str) -> bytes:
-    return hashlib.sha256(folded(group).encode("utf-8", "surrogatepass")).digest()
+    return hashlib.sha256(normalize_text(group).encode("utf-8", "surrogatepass")).digest()

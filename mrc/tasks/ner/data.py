@@ -21,7 +21,7 @@ from preprocess.ner.ready import labels_file, read_ready
 from preprocess.ner.store import TaggedStore, build_store, load_store
 from preprocess.ner.tags import types_among
 from preprocess.windows.cache import DataSource
-from preprocess.windows.parts import folded
+from preprocess.windows.parts import normalize_text
 from tokenizations.tokenizer import Tokenizer
 
 _FAULTS = {
@@ -114,7 +114,7 @@ class NerData(Data[TaggedStore]):
 def _named(sentence: Sentence) -> list[tuple[str, str]]:
     """Its entities by their words, which stay the same however the text is spaced."""
     return [
-        (folded(sentence.text[start:end]) or f"{start}-{end}", type_)
+        (normalize_text(sentence.text[start:end]) or f"{start}-{end}", type_)
         for start, end, type_ in sorted(sentence.entities or ())
     ]
 

@@ -24,7 +24,7 @@ from preprocess.reading.no_answer import with_blanks_resolved
 from preprocess.reading.store import WindowStore, build_store, load_store
 from preprocess.windows.cache import DataSource
 from preprocess.windows.dumps import write_dump
-from preprocess.windows.parts import folded
+from preprocess.windows.parts import normalize_text
 from tokenizations.tokenizer import Tokenizer
 
 _HARDLY_EVER = 0.1  # as often as the labels ask for
@@ -116,7 +116,7 @@ class ReadingData(Data[WindowStore]):
         """An answer and a longer one that holds it are a matter of taste."""
         if one.kind != other.kind:
             return True
-        ours, theirs = ([folded(gold.text) for gold in x.answers or ()] for x in (one, other))
+        ours, theirs = ([normalize_text(gold.text) for gold in x.answers or ()] for x in (one, other))
         return one.kind == "span" and not any(a in b or b in a for a in ours for b in theirs)
 
     def warn_of_habits(self, who: str, store: WindowStore, predictions: Mapping[str, str]) -> None:
