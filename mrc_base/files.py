@@ -9,13 +9,14 @@ import os
 import stat
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Callable, ContextManager, Iterator, Sequence, Union
+from typing import Any, Callable, ContextManager, Dict, Iterator, Sequence, Union
 
 from mrc_base.drafts import discard, draft_in
 from mrc_base.errors import NewerFormat, UserError
 from mrc_base.lock import Lock
 
 PathLike = Union[str, "os.PathLike[str]"]
+JsonObject = Dict[str, Any]  # a parsed JSON object of varying shape
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's headers
 
@@ -97,19 +98,19 @@ def read_json(path: PathLike) -> Any:
         raise UserError(f"{path}: not valid JSON: {error}") from None
 
 
-def read_object(path: PathLike, example: str = "") -> dict[str, Any]:
+def read_object(path: PathLike, example: str = "") -> JsonObject:
     value = read_json(path)
     if not isinstance(value, dict):
         raise UserError(f"{path}: expected a JSON object{example and f', such as {example}'}")
     return value
 
 
-def read_versioned(path: PathLike, newest_format: int) -> dict[str, Any]:
+def read_versioned(path: PathLike, newest_format: int) -> JsonObject:
     """Read a JSON object that we stored, refusing a format that this release does not know."""
     return of_known_format(read_json(path), newest_format, path)
 
 
-def of_known_format(stored: Any, newest_format: int, source: object) -> dict[str, Any]:
+def of_known_format(stored: Any, newest_format: int, source: object) -> JsonObject:
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UserError(f'{source}: has no "format" number, so run-mrc did not write it')
     if stored["format"] > newest_format:
