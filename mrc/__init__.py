@@ -9,19 +9,52 @@ from mrc_base import __version__ as __version__
 from mrc_base.errors import UserError
 
 if TYPE_CHECKING:
+    from models.families.family import Family
+    from models.heads.network import Network
     from mrc.commands.from_python import TrainingResult, train
-    from mrc.inference.reader import Answer, Reader
+    from mrc.inference.reader import Reader
+    from mrc.registry import Preset, register
+    from mrc.tasks.base import Predictions, Result, Signature, Task
+    from mrc.tasks.reading.requests import Answer
+    from mrc.tasks.toolkit import read_records, text_features
+    from mrc.training.callbacks.base import Callback, TrainerState
 
-__all__ = ["Answer", "Reader", "TrainingResult", "UserError", "train"]
+__all__ = [
+    "Answer",
+    "Callback",
+    "Family",
+    "Network",
+    "Predictions",
+    "Preset",
+    "Reader",
+    "Result",
+    "Signature",
+    "Task",
+    "TrainerState",
+    "TrainingResult",
+    "UserError",
+    "read_records",
+    "register",
+    "text_features",
+    "train",
+]
 
-_HOMES = {
-    **dict.fromkeys(["Answer", "Reader"], "mrc.inference.reader"),
-    **dict.fromkeys(["TrainingResult", "train"], "mrc.commands.from_python"),
+_MODULES = {
+    "models.families.family": ["Family"],
+    "models.heads.network": ["Network"],
+    "mrc.commands.from_python": ["TrainingResult", "train"],
+    "mrc.inference.reader": ["Reader"],
+    "mrc.registry": ["Preset", "register"],
+    "mrc.tasks.base": ["Predictions", "Result", "Signature", "Task"],
+    "mrc.tasks.reading.requests": ["Answer"],
+    "mrc.tasks.toolkit": ["read_records", "text_features"],
+    "mrc.training.callbacks.base": ["Callback", "TrainerState"],
 }
 
 
 def __getattr__(name: str) -> object:
-    """Import each on first use, so that the command line starts at once."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    """Import each public name on first use, so that the command line starts at once."""
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -30,7 +30,9 @@ class Preset(NamedTuple):
 
     @property
     def task_class(self) -> type[Task]:
-        return cast("type[Task]", load_reference(self.task) if type(self.task) is str else self.task)
+        return cast(
+            "type[Task]", load_reference(self.task) if type(self.task) is str else self.task
+        )
 
 
 def _subclass_of(base: str, item: object) -> type:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import argparse
 from itertools import islice
+from typing import TYPE_CHECKING, Sequence
 
 from mrc.commands import flags, train
 from mrc.commands.console import show
 from mrc.commands.preprocess import open_splits, settings_for_files
 from mrc.settings import values
 from mrc_base.errors import UserError
-from preprocess.files.read_once import reading_once
+
+if TYPE_CHECKING:
+    from mrc.tasks.base import Example
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,22 +29,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     train.add_setting_flags(parser)
 
 
-@reading_once()
 def run(arguments: argparse.Namespace) -> int:
-    from mrc.tasks.showing import showing_for
+    from mrc import resolve
+    from mrc.tasks.inspection import Inspector
+    from mrc.tasks.protocols import Inspectable, SelfSupervised
+    from mrc.tasks.splits import examples_of_split, files_of
 
-    task_name, given = train.task_and_given(arguments)
-    given.pop("folds", None)  # each example is on both sides, in turn
-    settings = settings_for_files(task_name, given)
+    chosen = resolve.given_by_user(
+        arguments.task, flags.training_flags(arguments), arguments.config
+    )
+    settings = settings_for_files(*chosen)
     tokenizer, task, splits = open_splits(settings)
     wanted, found = set(arguments.ids or ()), set()
-    for split, store in splits.items():
-        showing = showing_for(task.name, split, store, tokenizer.vocabulary)
-        examples = showing.examples(task.data, settings)
-        chosen = (each for each in examples if not wanted or each.id in wanted)
-        for seen in islice(chosen, len(wanted) or arguments.first):
-            show("\n".join([*showing.lines(seen), ""]))
-            found.add(seen.id)
+    for split, features in splits.items():
+        make_inspector = task.inspector if isinstance(task, Inspectable) else Inspector
+        inspector = make_inspector(split, features, tokenizer.vocabulary)
+        examples: Sequence[Example] = ()
+        if not isinstance(task, SelfSupervised):
+            files = files_of(settings, split)
+            examples = examples_of_split(task, split, files, settings, features.left_out)
+        shown = (x for x in inspector.with_windows(examples) if not wanted or x[0].id in wanted)
+        for example, windows in islice(shown, len(wanted) or arguments.first):
+            show("\n".join([*inspector.lines(example, windows), ""]))
+            found.add(example.id)
     if wanted - found:
         raise UserError(
             f"{' and '.join(splits)}: no example in use has the id "

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Mapping, NamedTuple, Sequence, TypeVar
 
 import numpy as np
@@ -72,7 +73,7 @@ class Result(NamedTuple):
     features: Features
     outputs: Outputs
     settings: Settings
-    calibration: Calibration = {}
+    calibration: Calibration = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,14 @@ class Predictions(Generic[P]):
     def files(self) -> dict[str, Mapping[str, object]]:
         named = {"nbest.json": self.nbest, "null_odds.json": self.null_odds}
         return {"predictions.json": self.best, **{k: v for k, v in named.items() if v is not None}}
+
+    def candidates(self, key: str) -> list[Any]:
+        return (self.nbest or {})[key]
+
+    def of(self, keys: Sequence[str]) -> Predictions[P]:
+        """Keep the entries of these examples alone."""
+        kept = (each and {key: each[key] for key in keys} for each in vars(self).values())
+        return Predictions(*kept)
 
     def top(self, k: int | None) -> Predictions[P]:
         """Keep the first `k` of each list of candidates. An example may have several lists."""
@@ -144,7 +153,8 @@ class Task(ABC, Generic[E, P]):
             dropped = [each.source for each in examples if each.id not in kept]
             if not kept or (dropped and settings.strict):
                 raise UserError(f"{dropped[0]}: has no label to train on")
-            warn_of(f"{self.noun}s dropped for lack of a label", dropped)
+            if not source.fold:  # it has been said of the whole
+                warn_of(f"{self.noun}s dropped for lack of a label", dropped)
             examples = [each for each in examples if each.id in kept]
         return self.featurize(source.limited(examples), tokenizer, settings)
 

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, Mapping, Sequence
+from typing import ClassVar, Generic, Mapping, Sequence
 
 import numpy as np
 
-from evaluate.predictions import read_predictions
+from evaluate.predictions import refuse_repeated_ids
 from evaluate.tally import Tally
 from mrc.settings import Settings
-from mrc.tasks.base import E, P, Result, Scores, Task
+from mrc.tasks.base import E, Example, P, Result, Scores, Task
+from mrc.tasks.inspection import Inspector
 from mrc.tasks.review import Comparison, Review
-from mrc_base.files import sha256_of
+from mrc_base.errors import UserError
+from mrc_base.files import read_object, sha256_of
 from preprocess.windows.dumps import write_dump
 from preprocess.windows.features import Features
-
-if TYPE_CHECKING:
-    from mrc.tasks.inspection import Inspector
 
 
 class Servable(ABC, Generic[E]):
@@ -66,6 +65,14 @@ class TeacherTargets(ABC, Generic[E]):
         """[B, softmaxes, classes]. Each softmax sums to 1, or to 0 where there is no target."""
 
 
+def teacher_softmax(logits: np.ndarray, example: Example) -> np.ndarray:
+    """Turn a teacher's logits for one example into probabilities, over the first axis."""
+    if not np.isfinite(logits.max(axis=0)).all():
+        raise UserError(f"{example.source}: the teacher's logits hold NaN or infinity")
+    weights = np.exp(logits - logits.max(axis=0))
+    return weights / weights.sum(axis=0)
+
+
 class Distillable(ABC, Generic[E]):
     """Learns from a --teacher. Other tasks refuse that flag."""
 
@@ -99,12 +106,38 @@ class Tallied(ABC, Generic[E, P]):
     def score(self, labelled: Sequence[E], predictions: Mapping[str, P]) -> dict[str, float]:
         return self.tally(labelled, predictions).scores()
 
+    def breakdown(self, labelled: Sequence[E], predictions: Mapping[str, P]) -> dict[str, object]:
+        """Compute what `evaluate` prints beside the scores."""
+        return {}
+
+
+class SelfSupervised(ABC, Generic[E, P]):
+    """Makes its own labels from a corpus, so its files of predictions carry them."""
+
+    examples_depend_on: ClassVar[tuple[str, ...]]  # the settings and inputs that make the labels
+
+    @abstractmethod
+    def read_scored(self, path: Path, files: Sequence[str]) -> tuple[Sequence[E], Mapping[str, P]]:
+        """Read the examples and predictions that a run wrote for these dev files."""
+
+    @abstractmethod
+    def review_scored(self, predictions: Mapping[str, P]) -> Review:
+        """Analyse such predictions for the report."""
+
 
 class Checks(Generic[E, P]):
     """Finds faults in its data and predictions. Use `checks_of`: each method has a default."""
 
     def validate(self, split: str, examples: Sequence[E], settings: Settings) -> None:
         """Raise if the task's defaults would drop these examples, or score them wrongly."""
+
+    def scorable(self, examples: Sequence[E]) -> Sequence[E]:
+        """Handle a file to score in which `labelled` finds nothing: as a rule, by raising."""
+        raise UserError(f"{examples[0].source}: no example has a label, so none can be scored")
+
+    def require_labels(self, dev: Features) -> None:
+        """Raise if a dev split in which `labelled` finds nothing cannot be scored."""
+        self.scorable(dev.examples)
 
     def warn_of_mismatch(
         self, where: str, examples: Sequence[E], predictions: Mapping[str, P]
@@ -117,6 +150,22 @@ class Checks(Generic[E, P]):
     def baselines(self, dev: Features) -> dict[str, Scores]:
         """Score trivial predictions, each under the words that describe it."""
         return {}
+
+
+class Duplicates(Generic[E]):
+    """Says which examples are copies. Use `duplicates_of`: each method has a default."""
+
+    def duplicate_key(self, example: E) -> str:
+        """Return what must be the same in two copies, beside their `group`."""
+        return ""
+
+    def disagree(self, one: E, other: E) -> bool:
+        """Whether two labelled copies of an example cannot both be right."""
+        return getattr(one, "label", None) != getattr(other, "label", None)
+
+    def examples_of(self, split: str, features: Features, settings: Settings) -> Sequence[E]:
+        """Return the user's examples that a split was made of, with their texts."""
+        return features.examples
 
 
 class FileFormats(Generic[P]):
@@ -133,11 +182,18 @@ class FileFormats(Generic[P]):
         return write_dump(features, path)
 
     def read_predictions(self, path: Path) -> Mapping[str, P]:
-        return read_predictions(path)  # type: ignore[return-value]
+        """Read a predictions.json, which a user may have written."""
+        predictions = read_object(path)
+        refuse_repeated_ids(path)
+        return predictions
 
 
 def checks_of(task: Task) -> Checks:
     return task if isinstance(task, Checks) else Checks()
+
+
+def duplicates_of(task: Task) -> Duplicates:
+    return task if isinstance(task, Duplicates) else Duplicates()
 
 
 def formats_of(task: Task) -> FileFormats:

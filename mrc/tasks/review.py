@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, Sequence, TypeVar
+from typing import Callable, NamedTuple, Sequence, TypeVar
 
 from mrc_base.errors import UserError
-from mrc_base.files import read_json
+from mrc_base.files import JsonObject, read_json
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class ShownTable(NamedTuple):
 
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[object]]
     remark: str = ""
 
 
@@ -36,11 +36,11 @@ class MarkedMistakes(NamedTuple):
     language: str  # as HTML names it
     kinds: Sequence[str]
     passages: Sequence[str]
-    mistakes: Sequence[dict[str, Any]]  # mistakes.js says what each holds
+    mistakes: Sequence[JsonObject]  # mistakes.js says what each holds
 
 
-class Beside(NamedTuple):
-    """An example's label beside what was predicted, as a person would check them."""
+class Comparison(NamedTuple):
+    """An example's label and prediction, in words that a person can check."""
 
     text: str
     label: str
@@ -51,15 +51,13 @@ class Review(NamedTuple):
     examples: int  # how many had both a label and a prediction
     tables: Sequence[ShownTable] = ()
     mistakes: ShownTable | MarkedMistakes | None = None  # all; a row begins with its id
-    confidences: Sequence[tuple[float, float]] | None = (
-        None  # each confidence, and 1 if it was right
-    )
+    confidences: Sequence[tuple[float, float]] | None = None  # each with 1 if it was right
     summary: str = ""
     cautions: Sequence[str] = ()
 
 
-def read_nbest(seed_folder: Path, take: Callable[[Any], T], needed: str) -> T:
-    """What `take` finds in nbest.json, which may be absent. It may fail on what is damaged."""
+def read_nbest(seed_folder: Path, take: Callable[[JsonObject], T], needed: str) -> T:
+    """Apply `take` to nbest.json, which may be absent. If that fails, the file is damaged."""
     path = seed_folder / "nbest.json"
     nbest = read_json(path) if path.exists() else {}
     try:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 from evaluate.ner.entities import EntitiesById, from_json, scores_by_type
-from mrc.tasks.review import Beside, Review, ShownTable, read_nbest
+from mrc.tasks.review import Comparison, Review, ShownTable, read_nbest
+from mrc_base.files import JsonObject
 from preprocess.ner.examples import Entity, Sentence
 
 _KINDS = ("wrong type", "wrong edges", "wrong type and edges", "spurious", "missed")
@@ -47,15 +48,15 @@ def review(answered: Sequence[Sentence], found: EntitiesById, seed_folder: Path)
     return Review(len(answered), tables, listed, confidences or None)
 
 
-def beside(sentence: Sentence, found: Sequence[Entity]) -> Beside:
-    """Only the entities on which the two differ, or a long sentence would hide them."""
+def compare(sentence: Sentence, found: Sequence[Entity]) -> Comparison:
+    """Show only the entities on which the two differ, or a long sentence would hide them."""
     golds = sentence.entities or ()
     missed = [_shown(sentence, gold) for gold in golds if gold not in found]
     spurious = [_shown(sentence, entity) for entity in found if entity not in golds]
-    return Beside(sentence.text, " ‖ ".join(missed), " ‖ ".join(spurious))
+    return Comparison(sentence.text, " ‖ ".join(missed), " ‖ ".join(spurious))
 
 
-def _probabilities(nbest: Any) -> dict[tuple[str, Entity | None], float]:
+def _probabilities(nbest: JsonObject) -> dict[tuple[str, Entity | None], float]:
     return {
         (id_, entity): float(entry["probability"])
         for id_, entities in from_json(nbest).items()
@@ -66,7 +67,7 @@ def _probabilities(nbest: Any) -> dict[tuple[str, Entity | None], float]:
 def _mistakes(
     sentence: Sentence, found: Sequence[Entity]
 ) -> Iterator[tuple[Entity | None, Entity | None]]:
-    """Each wrong entity with the missed one that it overlaps, then the other missed ones."""
+    """Pair each wrong entity with the missed one that it overlaps, then list the rest."""
     golds = sentence.entities or ()
     missed = [gold for gold in golds if gold not in found]
     paired = set()

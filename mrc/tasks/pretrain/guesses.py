@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from evaluate.tally import Tally, ratio
 from mrc.tasks.base import Outputs
+from mrc.tasks.review import Review, ShownTable
 from mrc_base.errors import UserError
 from mrc_base.file_names import name_files
-from mrc_base.files import read_json
+from mrc_base.files import JsonObject, read_json
 from preprocess.pretraining.masked import MaskedWindows
 from preprocess.pretraining.shards.paths import origin_of
 from preprocess.windows.dumps import blocks
+
+_TOKENS_SHOWN = 20
 
 
 class Guesses(NamedTuple):
@@ -56,7 +59,7 @@ def guesses_in(store: MaskedWindows, outputs: Outputs) -> list[Guesses]:
 
 
 def masked_ids(store: MaskedWindows) -> Counter[int]:
-    """How often each token is masked."""
+    """Count how often each token is masked."""
     counts: Counter[int] = Counter()
     length = int(store.lengths[np.arange(len(store))].max())
     for windows in blocks(len(store), length):
@@ -85,7 +88,8 @@ def tally_guesses(found: Sequence[Guesses]) -> Tally:
     return Tally(np.array(rows, float), rates, facts)
 
 
-def read_guesses(path: Path, gold_files: Sequence[str]) -> list[Guesses]:
+def read_guesses(path: Path, gold_files: Sequence[str]) -> JsonObject:
+    """Read and validate a seed's predictions.json."""
     stored = read_json(path)
     expected = "Give the predictions.json that train --task pretrain left in a seed's folder."
     if not isinstance(stored, dict) or not stored:
@@ -98,10 +102,10 @@ def read_guesses(path: Path, gold_files: Sequence[str]) -> list[Guesses]:
             )
         if not key.startswith(f"{origin}-"):
             raise UserError(f"{path}: {key!r} is no window of {name_files(gold_files)}")
-    return [Guesses(**value) for value in stored.values()]
+    return stored
 
 
-def _is_well_formed(value: Any) -> bool:
+def _is_well_formed(value: object) -> bool:
     if not isinstance(value, dict) or value.keys() != set(Guesses._fields):
         return False
     masked, predicted, losses, is_next, predicted_is_next = Guesses(**value)
@@ -112,3 +116,28 @@ def _is_well_formed(value: Any) -> bool:
         and type(is_next) is bool
         and type(predicted_is_next) in (bool, type(None))
     )
+
+
+def review(found: Sequence[Guesses]) -> Review:
+    pairs = Counter(pair for each in found for pair in zip(each.masked, each.predicted))
+    masked = Counter(token for each in found for token in each.masked)
+    commonest = [
+        (token, count, 100 * pairs[token, token] / count)
+        for token, count in masked.most_common(_TOKENS_SHOWN)
+    ]
+    confused = [(*pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]]
+    verdicts = Counter((each.is_next, each.predicted_is_next) for each in found)
+    follows = [
+        (words, verdicts[is_next, True], verdicts[is_next, False])
+        for is_next, words in [(True, "follows"), (False, "does not follow")]
+    ]
+    tables = [
+        ShownTable("Most often masked", ["token", "masks", "accuracy"], commonest),
+        ShownTable(
+            "Most often confused", ["token", "predicted", "masks"], confused[:_TOKENS_SHOWN]
+        ),
+    ]
+    if guesses_next(found):
+        columns = ["second segment", "taken to follow", "taken not to"]
+        tables.append(ShownTable("Next sentence", columns, follows))
+    return Review(len(found), tables)

@@ -6,19 +6,15 @@ import reprlib
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, islice, repeat
-from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
-
-import numpy as np
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from evaluate.reading.search import Window
-from evaluate.reading.spans import Decoded, Reading, Span, decode_readings, readings_of
+from evaluate.reading.spans import Decoded, Reading, Span
 from evaluate.reading.voting import vote
-from mrc.settings import Settings
-from mrc.tasks.base import Outputs
-from mrc.tasks.task import Voter
+from mrc.tasks.base import Result
+from mrc.tasks.reading.decoding import find_spans, readings
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
-from preprocess.reading.store import WindowStore
 
 
 @dataclass(frozen=True)
@@ -47,11 +43,11 @@ class Request(NamedTuple):
     handicaps: Sequence[float] = ()  # taken from the score of every answer in each passage
 
     def starts(self) -> list[int]:
-        """Where each passage begins when they are laid end to end."""
+        """List where each passage begins when they are laid end to end."""
         return [0, *accumulate(map(len, self.passages[:-1]))]
 
 
-def checked_request(pair: Any) -> Request:
+def checked_request(pair: object) -> Request:
     if not isinstance(pair, (tuple, list)) or len(pair) != 2:
         raise UserError(f"expected a pair of question and context, not {reprlib.repr(pair)}")
     question, context = pair
@@ -67,48 +63,36 @@ def checked_request(pair: Any) -> Request:
     return Request(question, passages)
 
 
-def answer_requests(
-    requests: Sequence[Request], voters: Sequence[Voter], top_k: int
-) -> list[list[Answer]]:
-    by_id = {str(number): request for number, request in enumerate(requests)}
-    questions, votes = questions_of(by_id), []
-    for voter in voters:
-        settings = replace(voter.settings, n_best=top_k)
-        decoded = decode_requests(by_id, *voter.read(questions), settings, voter.task.unanswerable)
-        votes.append(decoded.candidates(voter.tuned))
+def questions_of(requests: Sequence[Request]) -> list[Question]:
+    """Make what a model reads: a question for each passage, with its request's number as id."""
     return [
-        [placed(span, request) for span in spans]
-        for request, spans in zip(requests, vote(votes, top_k).values())
-    ]
-
-
-def questions_of(requests: Mapping[str, Request]) -> list[Question]:
-    """What a model reads: one for each passage, with its request's id."""
-    return [
-        Question(key, request.question, passage, None)
-        for key, request in requests.items()
+        Question(str(number), request.question, passage, None)
+        for number, request in enumerate(requests)
         for passage in request.passages
     ]
 
 
-def decode_requests(
-    requests: Mapping[str, Request],
-    store: WindowStore,
-    outputs: Outputs,
-    settings: Settings,
-    unanswerable: bool,
-) -> Decoded:
-    """`store` is of `questions_of` the requests. Spans are in the passages laid end to end."""
-    readings = readings_of(store, side_by_side(outputs), outputs.get("yes_no_logits", ()))
-    return decode_readings(
-        _joined(requests, readings),
-        n_best=settings.n_best,
-        max_ans_length=settings.max_ans_length,
-        unanswerable=unanswerable,
-    )
+def best_answers(
+    requests: Sequence[Request], results: Sequence[Result], top_k: int
+) -> list[list[Answer]]:
+    """Rank each request's answers, from each model's result for `questions_of` the requests."""
+    candidates = []
+    for result in results:
+        result = result._replace(settings=replace(result.settings, n_best=top_k))
+        candidates.append(decode_requests(requests, result).candidates(result.calibration))
+    return [
+        [placed(span, request) for span in spans]
+        for request, spans in zip(requests, vote(candidates, top_k).values())
+    ]
+
+
+def decode_requests(requests: Sequence[Request], result: Result) -> Decoded:
+    """Find one model's spans, in each request's passages laid end to end."""
+    return find_spans(result, _joined(requests, readings(result)))
 
 
 def placed(span: Span, request: Request) -> Answer:
+    """Turn a span of the passages laid end to end into an answer in one of them."""
     if span.start == span.end:
         return Answer(span.text, 0, 0, span.probability, None)
     starts = request.starts()
@@ -117,15 +101,10 @@ def placed(span: Span, request: Request) -> Answer:
     return Answer(span.text, start, end, span.probability, passage)
 
 
-def side_by_side(outputs: Outputs) -> list[np.ndarray]:
-    """Each window's start and end logits as [length, 2], which is what the search takes."""
-    return list(map(np.column_stack, zip(outputs["start_logits"], outputs["end_logits"])))
-
-
-def _joined(requests: Mapping[str, Request], readings: Iterator[Reading]) -> Iterator[Reading]:
+def _joined(requests: Sequence[Request], of_passages: Iterator[Reading]) -> Iterator[Reading]:
     """Make one passage of each request's, so that their spans compete as those of windows do."""
-    for key, request in requests.items():
-        parts = islice(readings, len(request.passages))
+    for number, request in enumerate(requests):
+        parts = islice(of_passages, len(request.passages))
         handicaps = chain(request.handicaps, repeat(0.0))
         windows = [
             _moved(window, start, handicap)
@@ -133,7 +112,7 @@ def _joined(requests: Mapping[str, Request], readings: Iterator[Reading]) -> Ite
             for window in part.windows
             if window.owned  # what the model says of an empty passage must not count
         ]
-        yield Reading(key, "".join(request.passages), windows, request.starts())
+        yield Reading(str(number), "".join(request.passages), windows, request.starts())
 
 
 def _moved(window: Window, start: int, handicap: float) -> Window:

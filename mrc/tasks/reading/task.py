@@ -1,57 +1,194 @@
-"""The reading tasks: the span head, decoding and scoring."""
+"""Extractive question answering: point at the answer in its passage, or abstain."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
-
-from evaluate.reading.calibration import calibrate
-from evaluate.reading.label_probability import label_probability
-from evaluate.reading.scorers import SCORERS, Scorer, score, tally_answers
-from evaluate.reading.spans import Decoded, decode, nbest_json, readings_of
-from evaluate.reading.threshold import (
-    best_threshold,
-    chosen_threshold,
-    cross_fitted_thresholds,
-    with_margin,
+from typing import (
+    TYPE_CHECKING,
+    ClassVar,
+    Mapping,
+    Sequence,
+    cast,
 )
-from evaluate.reading.voting import vote
+
+from evaluate.predictions import read_predictions
+from evaluate.reading.label_probability import label_probability
+from evaluate.reading.scorers import SCORERS, Scorer, labelled, tally_answers
+from evaluate.reading.spans import Decoded
 from evaluate.tally import Tally
 from models.config import SPAN_HEAD, Head
 from mrc.settings import Settings
-from mrc.tasks.data import window_shape
-from mrc.tasks.reading.cases import read_cases
-from mrc.tasks.reading.choosing import choose
-from mrc.tasks.reading.data import ReadingData, all_answered
-from mrc.tasks.reading.lessons import SpanLessons
-from mrc.tasks.reading.requests import answer_requests, checked_request, side_by_side
-from mrc.tasks.reading.review import review
+from mrc.tasks.base import (
+    BY_POSITION,
+    BY_WINDOW,
+    Axes,
+    Calibration,
+    Evaluation,
+    Outputs,
+    Predictions,
+    Result,
+    Scores,
+    Signature,
+    Task,
+)
+from mrc.tasks.inspection import Inspector, plain
+from mrc.tasks.protocols import (
+    Checks,
+    Distillable,
+    Duplicates,
+    FileFormats,
+    HasSample,
+    Inspectable,
+    Reviewable,
+    Servable,
+    Tallied,
+)
+from mrc.tasks.reading import decoding, validation
+from mrc.tasks.reading.distillation import SpanTargets
+from mrc.tasks.reading.requests import best_answers, checked_request, questions_of
+from mrc.tasks.reading.review import read_cases, review
 from mrc.tasks.reading.sample import write_sample
-from mrc.tasks.review import Beside, Review
-from mrc.tasks.base import BY_POSITION, BY_WINDOW, Axes, Outputs, Signature
-from mrc.tasks.task import Evaluation, Task, Tuned, Voter
+from mrc.tasks.reading.validation import all_answered, without_negatives
+from mrc.tasks.review import Comparison, Review
+from mrc.tasks.scoring import score_examples
+from mrc.tasks.splits import files_of, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
-from preprocess.reading.examples import Question
-from preprocess.reading.negatives import WithNegatives
-from preprocess.reading.store import WindowStore
-from tokenizations.template import Template
+from mrc_base.files import JsonObject
+from mrc_base.log import log
+from preprocess.reading import negatives
+from preprocess.reading.dumps import write_npy
+from preprocess.reading.examples import GoldAnswer, Question
+from preprocess.reading.fields import named_columns
+from preprocess.reading.files import read_questions
+from preprocess.reading.no_answer import with_blanks_resolved
+from preprocess.reading.store import WindowStore, build_store, load_store
+from preprocess.windows.cache import DataSource
+from preprocess.windows.dumps import write_dump
+from preprocess.windows.features import Features
+from preprocess.windows.parts import normalize_text
+from tokenizations.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from models.heads.network import Network
 
+_VERDICTS = {1: "yes", 2: "no"}
+
 
 @dataclass(frozen=True)
-class ReadingTask(Task):
+class ReadingTask(
+    Tallied[Question, str],
+    Servable[Question],
+    Reviewable[Question, str],
+    Distillable[Question],
+    Inspectable,
+    HasSample,
+    Checks[Question, str],
+    Duplicates[Question],
+    FileFormats[str],
+    Task[Question, str],
+):
     scorer: str = "squad"
     unanswerable: bool = False
     yes_no: bool = False
 
     architecture = SPAN_HEAD.architecture
     metrics = ("em", "f1")
-    teachable = True
     noun = "question"
-    typed_flags = ("question", "context")
+    input_flags = ("question", "context")
+    pipeline_tag = "question-answering"
+    tokenizer_options: ClassVar = {"join_lines": True}
+    needs_passages: ClassVar[bool] = True
+
+    @property
+    def rules(self) -> Scorer:
+        return SCORERS[self.scorer]
+
+    @property
+    def _kinds(self) -> dict[str, bool]:
+        return {"unanswerable": self.unanswerable, "yes_no": self.yes_no}
+
+    # Data
+
+    def read(self, files: Sequence[str], settings: Settings) -> Sequence[Question]:
+        columns = named_columns(settings.text_columns, settings.label_column)
+        questions = read_questions(
+            files, settings.encoding, columns=columns, needs_passages=self.needs_passages
+        )
+        return with_blanks_resolved(questions, self.unanswerable)
+
+    def labelled(self, examples: Sequence[Question]) -> list[Question]:
+        """Test sets often hide their answers as empty ones, so some question must have one."""
+        return labelled(examples) if any(question.answers for question in examples) else []
+
+    def featurize(
+        self, examples: Sequence[Question], tokenizer: Tokenizer, settings: Settings
+    ) -> WindowStore:
+        questions = [question._replace(answers=None) for question in examples]
+        store = build_store(
+            questions,
+            tokenizer,
+            window_shape(settings),
+            training=False,
+            unanswerable=self.unanswerable,
+        )
+        cut = len(store.report["truncated_questions_ids"])  # once, however many its passages
+        if cut:
+            log.warning(
+                f"{cut:,} question(s) are cut to "
+                f"--max_query_length {settings.max_query_length} tokens"
+            )
+        warn_of_unknown_tokens("input", store.report["unknown_token_share"])
+        return store
+
+    def load(
+        self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str
+    ) -> WindowStore:
+        columns = named_columns(settings.text_columns, settings.label_column)
+        store = load_store(
+            source, tokenizer, window_shape(settings), self.unanswerable, self.yes_no, columns
+        )
+        if settings.release.fits_data:
+            self.validate(split, store.examples, settings)
+        if source.training and not len(store):
+            advice = "".join(
+                f". {each}" for each in validation.disallowed_kinds(store.examples, self._kinds)
+            )
+            if not any(each.blank or each.answers is not None for each in store.examples):
+                advice += ". If the answers are under another name, give it with --label_column."
+            raise UserError(f"{source}: no question has an answer to train on{advice}")
+        if settings.strict:
+            store.faults.refuse("question")
+        if source.training:
+            store.negative_windows = settings.negative_windows
+        if settings.negatives and source.training:
+            return negatives.for_training(store, settings.negatives)
+        if settings.negatives and split == "dev" and all_answered(store.examples):
+            return negatives.for_tuning(store, settings.negatives, tokenizer)
+        return store
+
+    def summarize(self, split: str, features: Features, settings: Settings) -> dict[str, object]:
+        store = cast(WindowStore, features)
+        self.warn_of_mismatch(split, without_negatives(store).examples, {})
+        if split == "dev" and self.unanswerable and all_answered(store.examples):
+            kept = " that --max_dev_examples has kept" if settings.max_dev_examples else ""
+            log.warning(
+                f"dev: every question{kept} has an answer, so no threshold can be fitted there, "
+                "and it stays 0. Use some that have none, or add --negatives 0.5."
+            )
+        longest = settings.max_ans_length
+        return validation.report_on(split, store, self.rules, longest, self.unanswerable)
+
+    def dump(self, features: Features, path: Path) -> Path:
+        return write_dump(without_negatives(features), path, write_npy)
+
+    def write_sample(self, folder: Path) -> tuple[Path, Path]:
+        return write_sample(folder, self.language, self.unanswerable, self.yes_no)
+
+    def inspector(self, split: str, features: Features, vocabulary: Sequence[str]) -> Inspector:
+        return _QuestionInspector(split, without_negatives(features), vocabulary)
+
+    # Model
 
     @property
     def signature(self) -> Signature:
@@ -62,192 +199,153 @@ class ReadingTask(Task):
         return Signature(outputs, labels)
 
     @property
-    def rules(self) -> Scorer:
-        return SCORERS[self.scorer]
-
-    @property
-    def data(self) -> ReadingData:
-        return ReadingData(self.rules, self.unanswerable, self.yes_no)
-
-    @property
     def network(self) -> Network:
         from models.heads.span import SpanNetwork
 
         return SpanNetwork(self.yes_no)
 
-    def write_sample(self, folder: Path) -> tuple[Path, Path]:
-        return write_sample(folder, self.language, self.unanswerable, self.yes_no)
+    def accepts(self, head: Head) -> bool:
+        """Others' span heads come under many names, or none, so only their tensors can tell."""
+        return super().accepts(head) or not head.labels
 
-    def settings_for(
-        self, examples: Sequence[Question], given: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        return choose(examples, given)
-
-    def for_model(self, head: Head, settings: Settings) -> Task:
+    def for_model(self, head: Head, settings: Settings) -> ReadingTask:
         return self
 
-    def lessons(self, store: WindowStore) -> SpanLessons:
-        return SpanLessons(store, self.unanswerable, self.yes_no)
+    def teacher_targets(self, features: Features) -> SpanTargets:
+        return SpanTargets(cast(WindowStore, features), self.unanswerable, self.yes_no)
 
-    def require_room(self, template: Template, settings: Settings) -> None:
-        if settings.max_ans_length == "auto":
-            raise UserError("--max_ans_length auto needs training data, so give a number")
-        window_shape(settings).require_room_for_passage(template)
+    # Results
 
-    def may_be(self, head: Head) -> bool:
-        """Others' span heads come under many names, or none, so only their tensors can tell."""
-        return super().may_be(head) or not head.labels
+    def decode(self, results: Sequence[Result]) -> Predictions[str]:
+        decoded = list(map(decoding.find_spans, results))
+        return self.average(decoded, [x.calibration for x in results], results[0].settings.n_best)
 
-    @property
-    def choices(self) -> object:
-        return super().choices, self.unanswerable, self.yes_no
-
-    @property
-    def tunable(self) -> tuple[str, ...]:
-        return ("no_answer_threshold", "temperature") if self.unanswerable else ("temperature",)
-
-    def decode(self, store: WindowStore, outputs: Outputs, settings: Settings) -> Decoded:
-        return decode(
-            store,
-            side_by_side(outputs),
-            n_best=settings.n_best,
-            max_ans_length=settings.max_ans_length,
-            unanswerable=self.unanswerable,
-            verdicts=outputs.get("yes_no_logits", ()),
-        )
-
-    def baselines(self, store: WindowStore) -> dict[str, dict[str, Any]]:
-        own = _own_questions(store)
-        answers = {"the whole passage": {each.id: each.context for each in own}}
-        if self.unanswerable:
-            answers["always abstaining"] = {each.id: "" for each in own}
-        return {name: self.score(own, given) for name, given in answers.items()}
-
-    def evaluate(
-        self,
-        store: Any,
-        outputs: Outputs,
-        settings: Settings,
-        tuned: Tuned | None = None,
-        cross_fit: bool = True,
-    ) -> Evaluation:
-        """Negatives help to fit the threshold. The scores and files are of the user's questions."""
-        if tuned is not None or not (self.unanswerable and self.data.has_labels(store.examples)):
-            return super().evaluate(store, outputs, settings, tuned)
-        own, decoded = _own_questions(store), self.decode(store, outputs, settings)
-        negatives = store.examples[len(own) :]
-        if cross_fit and all_answered(store.examples):  # a fitted threshold would never abstain
-            temperature, errors = calibrate(own, decoded, self.rules, 0.0)
-            at_zero = super().evaluate(store, outputs, settings, {"temperature": temperature})
-            return at_zero._replace(scores={**at_zero.scores, **errors})
-        tuned, more = self.tune(store.examples, decoded)
-        files = self.vote([decoded], [tuned], settings.n_best)
-        predictions = files["predictions.json"]
-        if negatives:  # the search's other scores count them as questions
-            more = {name: x for name, x in more.items() if name.startswith("ece_")}
-            more.update(self._scores_at("zero", own, decoded.answers(0.0)))
-        if cross_fit:
-            more.update(self._scores_at("saved", own, predictions))
-            self._cross_fit(files, own, negatives, decoded, tuned)
-        if negatives:
-            more["negatives_declined"] = score(negatives, predictions, self.rules)["em"]
-        files = {name: {each.id: file[each.id] for each in own} for name, file in files.items()}
-        return Evaluation({**self.score(own, predictions), **more}, dict(tuned), files)
-
-    def _cross_fit(
-        self,
-        files: Mapping[str, dict[str, Any]],
-        own: Sequence[Question],
-        negatives: Sequence[Question],
-        decoded: Decoded,
-        tuned: Tuned,
-    ) -> None:
-        """Replace the entries of the questions that their fold's threshold decides otherwise."""
-        passages = {each.id: each.context for each in own}
-        # A negative's id is its question's, after a null.
-        passages.update({each.id: passages[each.id[1:]] for each in negatives})
-        thresholds = cross_fitted_thresholds([*own, *negatives], decoded, self.rules, passages)
-        odds, saved = decoded.no_answer_scores, tuned["no_answer_threshold"]
-        changed = {
-            key: x for key, x in thresholds.items() if (odds[key] > x) != (odds[key] > saved)
-        }
-        for threshold in set(changed.values()):
-            found = {key: decoded.found[key] for key in changed if changed[key] == threshold}
-            of_fold = {**tuned, "no_answer_threshold": threshold}
-            again = self.vote([replace(decoded, found=found)], [of_fold], decoded.n_best)
-            for name, entries in again.items():
-                files[name].update(entries)
-
-    def _scores_at(
-        self, threshold: str, questions: Sequence[Question], answers: Mapping[str, str]
-    ) -> dict[str, float]:
-        scores = score(questions, answers, self.rules)
-        return {f"{name}_at_{threshold}": scores[name] for name in self.metrics}
-
-    def tune(
-        self, examples: Sequence[Question], decoded: Decoded
-    ) -> tuple[Tuned, dict[str, float]]:
-        tuned, scores, threshold = {}, {}, 0.0
-        if self.unanswerable:
-            best = best_threshold(examples, decoded, self.rules)
-            threshold = with_margin(chosen_threshold(best, self.rules), decoded)
-            tuned["no_answer_threshold"] = threshold
-            scores = {**best, **self._scores_at("zero", examples, decoded.answers(0.0))}
-        tuned["temperature"], errors = calibrate(examples, decoded, self.rules, threshold)
-        return tuned, {**scores, **errors}
-
-    def vote(
-        self, decoded: Sequence[Decoded], tuned: Sequence[Tuned], n_best: int
-    ) -> dict[str, Any]:
-        nbest = vote(list(map(Decoded.candidates, decoded, tuned)), n_best)
-        files: dict[str, Any] = {
-            "predictions.json": {key: spans[0].text for key, spans in nbest.items()},
-            "nbest.json": nbest_json(nbest),
-        }
-        if self.unanswerable:
-            files["null_odds.json"] = {
-                key: sum(each.no_answer_scores[key] for each in decoded) / len(decoded)
-                for key in decoded[0].no_answer_scores
-            }
-        return files
-
-    def answer_typed(self, typed: Mapping[str, Any], voters: Sequence[Voter]) -> dict[str, Any]:
-        request = checked_request((typed["question"], typed["context"]))
-        return asdict(answer_requests([request], voters, top_k=1)[0][0])
-
-    def label_probabilities(
-        self, examples: Sequence[Question], store: WindowStore, outputs: Outputs, tuned: Tuned
-    ) -> dict[str, float]:
-        own = (
-            examples[: len(store.plain.examples)] if isinstance(store, WithNegatives) else examples
-        )
-        readings = readings_of(store, side_by_side(outputs), outputs.get("yes_no_logits", ()))
-        threshold = tuned.get("no_answer_threshold", 0.0) if self.unanswerable else None
-        temperature = tuned.get("temperature", 1.0)
-        return {
-            question.id: label_probability(question, reading.windows, threshold, temperature)
-            for question, reading in zip(own, readings)
-            if question.answers is not None
-        }
-
-    def beside(self, example: Question, prediction: str) -> Beside:
-        golds = dict.fromkeys(gold.text for gold in example.answers or ())
-        return Beside(example.text, " ‖ ".join(golds), prediction)
+    def average(
+        self, decoded: Sequence[Decoded], calibrations: Sequence[Calibration], n_best: int
+    ) -> Predictions[str]:
+        """Rank the spans that each model found by their mean probability."""
+        return decoding.average(decoded, calibrations, n_best, self.unanswerable)
 
     def tally(self, labelled: Sequence[Question], predictions: Mapping[str, str]) -> Tally:
         return tally_answers(labelled, predictions, self.rules)
 
-    def review_of(self, labelled: Sequence[Question], folder: Path) -> Review:
-        return review(read_cases(folder, labelled, self.rules), len(labelled), self.language)
+    @property
+    def calibrated(self) -> tuple[str, ...]:
+        return ("no_answer_threshold", "temperature") if self.unanswerable else ("temperature",)
 
-    def warn_of_misfit(
+    def evaluate(
+        self,
+        features: Features,
+        outputs: Outputs,
+        settings: Settings,
+        calibration: Calibration | None = None,
+    ) -> Evaluation[str]:
+        if calibration is not None or not self.labelled(features.examples):
+            return super().evaluate(features, outputs, settings, calibration)
+        return decoding.calibrate_and_score(Result(self, features, outputs, settings), self.rules)
+
+    def read_predictions(self, path: Path) -> Mapping[str, str]:
+        return read_predictions(path)
+
+    def parse_input(self, inputs: Mapping[str, Sequence[str]]) -> list[Question]:
+        return questions_of([checked_request((inputs["question"][0], inputs["context"]))])
+
+    def reply(self, examples: Sequence[Question], results: Sequence[Result]) -> JsonObject:
+        request = checked_request((examples[0].text, [each.context for each in examples]))
+        return asdict(best_answers([request], results, top_k=1)[0][0])
+
+    # Errors in the data and in the predictions
+
+    def duplicate_key(self, example: Question) -> str:
+        return example.text
+
+    def disagree(self, one: Question, other: Question) -> bool:
+        """An answer and a longer one that holds it are a matter of taste."""
+        if one.kind != other.kind:
+            return self.unanswerable or bool(one.answers and other.answers)
+        ours, theirs = ([normalize_text(g.text) for g in x.answers or ()] for x in (one, other))
+        return one.kind == "span" and not any(a in b or b in a for a in ours for b in theirs)
+
+    def examples_of(self, split: str, features: Features, settings: Settings) -> Sequence[Question]:
+        return without_negatives(features).examples
+
+    def validate(self, split: str, examples: Sequence[Question], settings: Settings) -> None:
+        untyped = {name for name in ("scorer", *self._kinds) if getattr(settings, name) is None}
+        if self.labelled(examples):  # or it is not scored, or is refused for that
+            where = ", ".join(files_of(settings, split))
+            validation.refuse_mismatches(
+                examples, where, settings.task, self.scorer, self._kinds, untyped
+            )
+
+    def scorable(self, examples: Sequence[Question]) -> Sequence[Question]:
+        """A file of unanswerable questions alone can be scored, if the user asks for that."""
+        return labelled(examples)
+
+    def require_labels(self, dev: Features) -> None:
+        raise UserError(
+            f"{labelled(dev.examples)[0].source}: no question has an answer, so a score would say "
+            "nothing of how a model reads. Give a labelled file."
+        )
+
+    def warn_of_mismatch(
         self, where: str, examples: Sequence[Question], predictions: Mapping[str, str]
     ) -> None:
-        self.data.warn_of_misfits(where, examples)
+        for mismatch in validation.mismatches(examples, self.scorer, self._kinds):
+            log.warning(f"{where}: {mismatch}")
+
+    def warn_of_collapse(self, who: str, dev: Features, predictions: Mapping[str, str]) -> None:
+        if self.unanswerable:
+            validation.warn_of_collapse(who, labelled(without_negatives(dev).examples), predictions)
+
+    def baselines(self, dev: Features) -> dict[str, Scores]:
+        own = without_negatives(dev).examples
+        answers = {"the whole passage": {each.id: each.context for each in own}}
+        if self.unanswerable:
+            answers["always abstaining"] = {each.id: "" for each in own}
+        return {name: score_examples(self, own, given) for name, given in answers.items()}
+
+    def review(self, labelled: Sequence[Question], folder: Path) -> Review:
+        return review(read_cases(folder, labelled, self.rules), len(labelled), self.language)
+
+    def label_probabilities(self, examples: Sequence[Question], result: Result) -> dict[str, float]:
+        own = examples[: len(without_negatives(result.features).examples)]
+        calibration = result.calibration
+        threshold = calibration.get("no_answer_threshold", 0.0) if self.unanswerable else None
+        temperature = calibration.get("temperature", 1.0)
+        return {
+            question.id: label_probability(question, reading.windows, threshold, temperature)
+            for question, reading in zip(own, decoding.readings(result))
+            if question.answers is not None
+        }
+
+    def compare(self, example: Question, prediction: str) -> Comparison:
+        golds = dict.fromkeys(gold.text for gold in example.answers or ())
+        return Comparison(example.text, " ‖ ".join(golds), prediction)
 
 
-def _own_questions(store: WindowStore) -> Sequence[Question]:
-    return (store.plain if isinstance(store, WithNegatives) else store).examples
+class _QuestionInspector(Inspector[Question]):
+    """Marks the answer in the windows that hold it."""
+
+    def describe(self, example: Question) -> list[tuple[str, str]]:
+        golds = ", ".join(map(_spelt, dict.fromkeys(example.answers or ())))
+        return [
+            ("from", plain(example.source)),
+            ("question", repr(example.text)),
+            ("answers", "not labelled" if example.answers is None else golds or "none"),
+        ]
+
+    def mark(self, example: Question, window: int, tokens: list[str]) -> tuple[str, list[str]]:
+        store = cast(WindowStore, self.features)
+        start, end = int(store.start_positions[window]), int(store.end_positions[window])
+        verdict = _VERDICTS.get(int(store.verdicts(window, "verdict").get("verdict", 0)))
+        if example.answers is None:
+            return "no label", tokens
+        if verdict or not start:
+            return f"label: {verdict or 'no answer here'}", tokens
+        (begin, _), (_, stop) = store.char_ranges([window, window], [start, end]).tolist()
+        label = f"label: positions {start} to {end}, {example.context[begin:stop]!r}"
+        return label, [*tokens[:start], ">>>", *tokens[start : end + 1], "<<<", *tokens[end + 1 :]]
 
 
-FAMILY = ReadingTask
+def _spelt(gold: GoldAnswer) -> str:
+    return repr(gold.text) if gold.start in (None, -1) else f"{gold.text!r} at {gold.start}"

@@ -1,14 +1,14 @@
-"""A teacher's starts and ends, carried through the passage's characters to the student's tokens."""
+"""Distil a reader: align a teacher's starts and ends to the student's tokens, by characters."""
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Sequence, cast
 
 import numpy as np
 
-from mrc.tasks.lessons import Lessons, probabilities
-from mrc.tasks.base import Outputs
-from mrc.tasks.task import Voter
+from mrc.tasks.base import Outputs, Result
+from mrc.tasks.protocols import TeacherTargets, teacher_softmax
+from mrc.tasks.reading.decoding import may_abstain
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore
 from tokenizations.runs import run_bounds
@@ -17,8 +17,8 @@ from tokenizations.runs import run_bounds
 _VERDICTS, _NONE, _TOKENS = slice(0, 2), 2, 3
 
 
-class SpanLessons(Lessons):
-    """`chances` is [places, 2]: start and end, for one question after another."""
+class SpanTargets(TeacherTargets[Question]):
+    """`probabilities` is [places, 2]: start and end, for one question after another."""
 
     def __init__(self, store: WindowStore, unanswerable: bool, yes_no: bool) -> None:
         self._store, self._unanswerable, self._yes_no = store, unanswerable, yes_no
@@ -26,69 +26,69 @@ class SpanLessons(Lessons):
         self._labelled = any(question.answers is not None for question in store.examples)
         self._tops, self._bottoms = store.passage_rows()
         self._bounds = run_bounds(_TOKENS + self._bottoms - self._tops)
-        self.chances = np.zeros((self._bounds[-1], 2), np.float32)
+        self.probabilities = np.zeros((self._bounds[-1], 2), np.float32)
 
-    def learn(self, teacher: Voter, examples: Sequence[Question], temperature: float) -> None:
-        store, outputs = teacher.read(examples)
+    def add(self, examples: Sequence[Question], teacher: Result, temperature: float) -> None:
+        store, outputs = cast(WindowStore, teacher.features), teacher.outputs
         firsts = np.searchsorted(store.example_index, np.arange(len(examples) + 1))
-        temperature *= teacher.tuned.get("temperature", 1.0)
-        beyond = {"no_answer"} if not teacher.task.unanswerable else set()
-        beyond |= {"yes", "no"} if not teacher.task.yes_no else set()
+        temperature *= teacher.calibration.get("temperature", 1.0)
+        impossible = {"no_answer"} if not may_abstain(teacher) else set()
+        impossible |= {"yes", "no"} if "yes_no_logits" not in outputs else set()
         for question, first, stop in zip(examples, firsts, firsts[1:]):
             index = self._index_of.get(question.id)
             if index is None:
                 continue
-            if self._labelled and question.kind in beyond:
+            if self._labelled and question.kind in impossible:
                 continue  # a teacher that can never give the label would only mislead
             logits, ranges = _over_passage(store, outputs, range(first, stop))
-            logits[_NONE] -= teacher.tuned.get("no_answer_threshold", 0.0) / 2
-            if len(ranges) and not (self._unanswerable and teacher.task.unanswerable):
+            logits[_NONE] -= teacher.calibration.get("no_answer_threshold", 0.0) / 2
+            if len(ranges) and not (self._unanswerable and may_abstain(teacher)):
                 logits[_NONE] = -np.inf
             if not self._yes_no:
                 logits[_VERDICTS] = -np.inf
             own = self._store.arrays["token_ranges"][self._tops[index] : self._bottoms[index]]
-            chances = carried(probabilities(logits / temperature, question), ranges, own)
-            self.chances[self._bounds[index] : self._bounds[index + 1]] += chances
+            shares = align(teacher_softmax(logits / temperature, question), ranges, own)
+            self.probabilities[self._bounds[index] : self._bounds[index + 1]] += shares
 
-    def targets(self, windows: np.ndarray, length: int) -> np.ndarray:
+    def batch(self, windows: np.ndarray, length: int) -> np.ndarray:
         """As with a label, what a window does not hold whole goes to its first position."""
         store = self._store
         targets = np.zeros((len(windows), 2 + length, 2), np.float32)
         for target, window in zip(targets, windows):
             index = store.example_index[window]
             top, row = self._tops[index], store.arrays["passage_rows"][window]
-            chances = self.chances[self._bounds[index] : self._bounds[index + 1]]
-            if window >= len(store.plain) or not chances.any():
+            shares = self.probabilities[self._bounds[index] : self._bounds[index + 1]]
+            if window >= len(store.plain) or not shares.any():
                 continue
             begin, end = store.passage_begin[window], store.passage_end[window]
-            inside = chances[_TOKENS + row - top :][: end - begin]
+            inside = shares[_TOKENS + row - top :][: end - begin]
             held = inside.sum(axis=0)
-            target[_VERDICTS] = chances[_VERDICTS]
+            target[_VERDICTS] = shares[_VERDICTS]
             target[2 + begin : 2 + end] = inside * (held.min() / np.maximum(held, 1e-30))
             target[2] = np.maximum(1 - target.sum(axis=0), 0)
         return targets[:, 0 if self._yes_no else 2 :].transpose(0, 2, 1)
 
 
-def carried(chances: np.ndarray, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
-    """The chances of one tokenizer's places, on another's. Each has [tokens, 2] character ranges.
+def align(shares: np.ndarray, theirs: np.ndarray, ours: np.ndarray) -> np.ndarray:
+    """Move probabilities from one tokenizer's tokens to another's, by their character ranges.
 
     A start goes to the token that a label with that start would begin at, and an end likewise.
     """
     starts = np.searchsorted(ours[:, 1], theirs[:, 0], side="right")
     ends = np.searchsorted(ours[:, 0], theirs[:, 1], side="left") - 1
     moved = np.zeros((_TOKENS + len(ours), 2))
-    moved[:_TOKENS] = chances[:_TOKENS]
+    moved[:_TOKENS] = shares[:_TOKENS]
     for edge, tokens in enumerate([starts, ends]):
         # Without any token that is -1, the place of no answer.
         places = _TOKENS + np.minimum(np.maximum(tokens, 0), len(ours) - 1)
-        moved[:, edge] += np.bincount(places, chances[_TOKENS:, edge], len(moved))
+        moved[:, edge] += np.bincount(places, shares[_TOKENS:, edge], len(moved))
     return moved
 
 
 def _over_passage(
     store: WindowStore, outputs: Outputs, windows: range
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A question's [places, 2] logits, joined as decoding joins them, and its tokens' ranges."""
+    """Join a question's windows as decoding does: [places, 2] logits, and the tokens' ranges."""
     rows, sizes = store.arrays["passage_rows"], store.arrays["passage_sizes"]
     top, bottom = rows[windows[0]], rows[windows[-1]] + sizes[windows[-1]]
     logits = np.full((_TOKENS + bottom - top, 2), -np.inf)
