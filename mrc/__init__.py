@@ -14,22 +14,28 @@ if TYPE_CHECKING:
     from mrc.commands.from_python import TrainingResult, train
     from mrc.inference.reader import Reader
     from mrc.registry import Preset, register
+    from mrc.settings import Settings
     from mrc.tasks.base import Predictions, Result, Signature, Task
     from mrc.tasks.reading.requests import Answer
     from mrc.tasks.toolkit import read_records, text_features
     from mrc.training.callbacks.base import Callback, TrainerState
+    from preprocess.windows.features import Features
+    from tokenizations.tokenizer import Tokenizer
 
 __all__ = [
     "Answer",
     "Callback",
     "Family",
+    "Features",
     "Network",
     "Predictions",
     "Preset",
     "Reader",
     "Result",
+    "Settings",
     "Signature",
     "Task",
+    "Tokenizer",
     "TrainerState",
     "TrainingResult",
     "UserError",
@@ -45,10 +51,13 @@ _MODULES = {
     "mrc.commands.from_python": ["TrainingResult", "train"],
     "mrc.inference.reader": ["Reader"],
     "mrc.registry": ["Preset", "register"],
+    "mrc.settings": ["Settings"],
     "mrc.tasks.base": ["Predictions", "Result", "Signature", "Task"],
     "mrc.tasks.reading.requests": ["Answer"],
     "mrc.tasks.toolkit": ["read_records", "text_features"],
     "mrc.training.callbacks.base": ["Callback", "TrainerState"],
+    "preprocess.windows.features": ["Features"],
+    "tokenizations.tokenizer": ["Tokenizer"],
 }
 
 

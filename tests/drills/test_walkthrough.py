@@ -18,7 +18,7 @@ def write_sheet(path, rows):
 
 def test_a_wrong_label_is_found_and_mended_on_the_way_to_an_export(sample_run, tmp_path):
     run = read_run(sample_run)
-    questions = run.task.data.examples_in(run.files("dev"), run.as_settings())
+    questions = run.task.read(run.files("dev"), run.as_settings())
     rows = [(q.id, q.context, q.text, q.answers[0].text) for q in questions if q.answers][:60]
     write_sheet(tmp_path / "mended.csv", rows)
     key, passage, question, _ = rows[7]
