@@ -12,13 +12,14 @@ from typing import Iterable, Iterator
 
 log = logging.getLogger("mrc")
 _held: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+_shown: ContextVar[set[str] | None] = ContextVar("shown_warnings", default=None)
 
 # Control codes but for tabs and line ends, and the marks that reorder what follows them.
 _COMMANDS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """With all that a terminal would obey spelt out. JSON stays JSON, and means the same."""
+    """Escape all that a terminal would obey. JSON stays JSON, and means the same."""
     return _COMMANDS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
@@ -40,6 +41,8 @@ log.addFilter(_hold)
 
 
 class Wording(logging.Formatter):
+    """Begins a warning or an error with its level."""
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         if record.levelno >= logging.WARNING:
             record.message = f"{record.levelname.lower()}: {record.message}"
@@ -47,7 +50,7 @@ class Wording(logging.Formatter):
 
 
 class Backlog(logging.Handler):
-    """Keeps what is said before a run knows its folder, for the log file to begin with."""
+    """Keeps what is logged before a run knows its folder, so that the log file begins with it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -88,10 +91,31 @@ def also_logging_to(paths: Iterable[Path]) -> Iterator[None]:
 
 @contextmanager
 def held_warnings() -> Iterator[list[str]]:
-    """Collect this thread's warnings instead of showing them."""
+    """Collect this thread's warnings, for the caller to store or to show later."""
     held: list[str] = []
     before = _held.set(held)
     try:
         yield held
     finally:
         _held.reset(before)
+
+
+def warn_once(message: str) -> None:
+    """Warn, unless the same message was already shown within `without_repeats`."""
+    shown = _shown.get()
+    if shown is not None and _held.get() is None:  # whoever collects warnings needs them all
+        if printable(message) in shown:
+            return
+        shown.add(printable(message))
+    log.warning("%s", message)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Remember what `warn_once` shows, until the outermost such block ends."""
+    shown = _shown.get()
+    before = _shown.set(set() if shown is None else shown)
+    try:
+        yield
+    finally:
+        _shown.reset(before)

@@ -1,4 +1,4 @@
-"""Flags, made from the settings."""
+"""Make command-line flags from the settings' declarations, and read their values."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ import numbers
 import os
 from typing import Any, Container, Mapping
 
-from mrc.settings import DECLARED, Setting, values
-from mrc.settings.declaration import declared_in
 from mrc.registry import TASK
+from mrc.settings import DECLARED, Setting, SettingValues, values
+from mrc.settings.declaration import declared_in
 from mrc_base.errors import UserError
 
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
 
 
 def add_task_flag(parser: argparse.ArgumentParser) -> None:
-    """Left out, it is None, since the task then depends on the other flags."""
+    """Add --task. Its default is None, since the task then depends on the other flags."""
     add_flag(parser, "task", TASK._replace(on_default="qa where a file is named"), default=None)
 
 
 def add_settings(
-    parser: argparse.ArgumentParser, group: Any, only: Container[str] | None = None
+    parser: argparse.ArgumentParser, group: type, only: Container[str] | None = None
 ) -> None:
     """Add a group's flags. Those that the user leaves out stay out of the namespace."""
     section = parser.add_argument_group(group.__doc__)
@@ -30,8 +30,10 @@ def add_settings(
             add_flag(section, name, setting, default=argparse.SUPPRESS)
 
 
-def add_flag(section: Any, name: str, setting: Setting, **options: Any) -> None:
-    """`section` is a parser or one of its groups, and `options` are argparse's."""
+def add_flag(
+    section: argparse._ActionsContainer, name: str, setting: Setting, **options: object
+) -> None:
+    """Add one setting's flag to a parser or one of its groups. `options` are argparse's."""
     usual: dict[str, Any] = {
         "default": setting.default,
         "type": argument_type(setting.parse),
@@ -45,12 +47,22 @@ def add_flag(section: Any, name: str, setting: Setting, **options: Any) -> None:
     section.add_argument(f"--{name}", *_OTHER_NAMES.get(name, []), **{**usual, **options})
 
 
-def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+def given_settings(arguments: argparse.Namespace) -> SettingValues:
     return {name: value for name, value in vars(arguments).items() if name in DECLARED}
 
 
-def words_for(settings: Mapping[str, Any]) -> list[str]:
-    """The flags that say the same as `settings`. None and [] mean "not given"."""
+def training_flags(arguments: argparse.Namespace) -> SettingValues:
+    """Return the settings given among the flags of `train`, with --float16 as --precision."""
+    given = given_settings(arguments)
+    if arguments.float16 is not None:
+        precision = given.setdefault("precision", "float16" if arguments.float16 else "float32")
+        if (precision == "float16") != arguments.float16:
+            raise UserError(f"--float16 and --precision {precision} disagree")
+    return given
+
+
+def words_for(settings: Mapping[str, object]) -> list[str]:
+    """Spell `settings` as flags. None and [] mean "not given"."""
     words = []
     for name, value in settings.items():
         items = list(value) if isinstance(value, (list, tuple, range)) else [value]
@@ -59,7 +71,7 @@ def words_for(settings: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def _word(name: str, value: Any) -> str:
+def _word(name: str, value: object) -> str:
     if isinstance(value, (str, os.PathLike)):
         if os.fspath(value).startswith("--"):
             raise UserError(f"{name}: {os.fspath(value)!r} would be taken for a flag")
@@ -73,7 +85,7 @@ def _word(name: str, value: Any) -> str:
 
 
 def argument_type(parse: values.Parser) -> values.Parser:
-    def checked(text: str) -> Any:
+    def checked(text: str) -> object:
         try:
             return parse(text)
         except ValueError as error:
@@ -83,7 +95,7 @@ def argument_type(parse: values.Parser) -> values.Parser:
 
 
 def _help(setting: Setting) -> str:
-    defaults = setting.default if setting.many else [setting.default]
+    defaults = setting.default if isinstance(setting.default, tuple) else [setting.default]
     shown = " ".join(str(each).lower() for each in defaults if each is not None)
     if shown and setting.on_default:
         return f"{setting.help}; {setting.on_default} (default: {shown})"
@@ -92,7 +104,7 @@ def _help(setting: Setting) -> str:
 
 
 def _each_of(parse: values.Parser) -> values.Parser:
-    """Numbers may also be separated by commas; a path may contain one."""
+    """Make a parser of values that are separated by commas. A path may contain one."""
     if parse is values.path:
         return lambda text: [parse(text)]
     return lambda text: [parse(item) for item in text.rstrip(",").split(",")]
@@ -101,5 +113,7 @@ def _each_of(parse: values.Parser) -> values.Parser:
 class _Joined(argparse.Action):
     """Store the items of all the words as one tuple."""
 
-    def __call__(self, parser: Any, namespace: Any, words: Any, flag: str | None = None) -> None:
+    def __call__(
+        self, parser: object, namespace: object, words: Any, flag: str | None = None
+    ) -> None:
         setattr(namespace, self.dest, tuple(item for word in words for item in word))

@@ -6,15 +6,17 @@ import argparse
 import os
 import shlex
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Callable, Mapping, NamedTuple, TypeVar
 
 from mrc import machine
 from mrc.commands import flags
-from mrc.settings import DECLARED, layered, values
-from mrc.settings.aliases import ALIASES
 from mrc.registry import TASK
+from mrc.settings import DECLARED, SettingValues, layered, values
+from mrc.settings.aliases import ALIASES
 from mrc_base.errors import UserError
-from mrc_base.log import held_warnings, log
+from mrc_base.log import log
+
+T = TypeVar("T")
 
 _OURS = {"task": TASK, **DECLARED}
 _PER_DEVICE = ("per_device_train_batch_size", "per_gpu_train_batch_size")
@@ -23,8 +25,8 @@ _ACCUMULATION = "gradient_accumulation_steps"
 
 class Script(NamedTuple):
     name: str
-    marks: set[str]  # any of these flags tells that a command line was written for it
-    defaults: Mapping[str, Any]  # where they differ from ours
+    marks: set[str]  # any of these flags shows that a command line was written for it
+    defaults: SettingValues  # where they differ from ours
 
 
 # Both train one seed in float32 on all of the file and no more, and keep the last step.
@@ -62,7 +64,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def translate(arguments: argparse.Namespace) -> None:
-    """Turn their flags in `arguments` into ours, and tell what was made of each."""
+    """Turn their flags in `arguments` into ours, and log what each one became."""
     theirs = {name: value for name, value in vars(arguments).items() if name in ALIASES}
     if not theirs:
         return
@@ -80,16 +82,20 @@ def translate(arguments: argparse.Namespace) -> None:
     if arguments.float16 is not None:
         line.defaults.pop("precision", None)
     heading = f"Flags of {script.name}" if script else "Flags of other programs"
-    log.info("\n  ".join([f"{heading}, in run-mrc's words:", *line.notices, *line.left_out()]))
+    log.info(
+        "\n  ".join([f"{heading}, in run-mrc's words:", *line.notices, *line.defaults_notice()])
+    )
     vars(arguments).pop("doc_stride", None)
     vars(arguments).update(layered(line.defaults, line.ours))
 
 
 class _Translation:
+    """One command line's flags as ours, with a notice or a refusal for each of theirs."""
+
     def __init__(
         self,
-        theirs: Mapping[str, Any],
-        ours: Mapping[str, Any],
+        theirs: SettingValues,
+        ours: SettingValues,
         script: Script | None,
         with_defaults: bool,
     ) -> None:
@@ -101,23 +107,23 @@ class _Translation:
     def translate(self) -> None:
         for name in self.theirs:
             if not ALIASES[name].derived:
-                self._by_the_table(name)
+                self._alias(name)
         for derive in (self._model, self._predict_file, self._batch, self._warmup, self._do_train):
             derive()
         if self.script:
             self._stride()
             if "://" in self.ours.get("checkpoint_dir", ""):
-                typed = _spelt({"output_dir": self.ours["checkpoint_dir"]})
+                typed = _as_flags({"output_dir": self.ours["checkpoint_dir"]})
                 self.refusals.append(f"{typed}: the run folder must be on a file system")
 
-    def left_out(self) -> list[str]:
+    def defaults_notice(self) -> list[str]:
         both = layered(self.defaults, self.ours)
         taken = {name: value for name, value in both.items() if name not in self.ours}
         if taken:
-            return [f"The script's defaults: {_spelt(taken)}"]
+            return [f"The script's defaults: {_as_flags(taken)}"]
         return ["What is left out has run-mrc's defaults."]
 
-    def _by_the_table(self, name: str) -> None:
+    def _alias(self, name: str) -> None:
         alias, value = ALIASES[name], self.theirs[name]
         typed = self._typed(name)
         if alias.cases is not None:
@@ -128,7 +134,7 @@ class _Translation:
         if alias.setting and value is not None:
             self._set(typed, alias.setting, value, alias.note)
         else:
-            self._tell(f"{typed} is not needed", alias.note)
+            self._notice(f"{typed} is not needed", alias.note)
 
     def _model(self) -> None:
         model = self.theirs.get("model_name_or_path")
@@ -136,7 +142,7 @@ class _Translation:
             if self.theirs.get(name, model) != model:
                 self.refusals.append(f"{self._typed(name)}: {ALIASES[name].note}")
             elif name in self.theirs:
-                self._tell(f"{self._typed(name)} is not needed", ALIASES[name].note)
+                self._notice(f"{self._typed(name)} is not needed", ALIASES[name].note)
         revision = self.theirs.get("model_revision", "main")
         if model is not None:
             pinned = revision != "main" and not os.path.exists(model)  # a folder has no revisions
@@ -153,8 +159,7 @@ class _Translation:
 
         typed, path = self._typed("predict_file"), self._parsed("predict_file", values.path)
         columns = named_columns(self.ours.get("text_columns", ()), self.ours.get("label_column"))
-        with held_warnings():  # they are shown when the file is read for use
-            questions = read_questions([path], self.ours.get("encoding"), columns=columns)
+        questions = read_questions([path], self.ours.get("encoding"), columns=columns)
         if any(question.answers for question in questions):
             self._set(typed, "dev_file", path, "see seed_N/predictions.json in the run folder")
         else:
@@ -179,12 +184,12 @@ class _Translation:
             self.defaults["n_batch"] = size * ranks
 
     def _warmup(self) -> None:
-        """Today's transformers reads a number below 1 as a share."""
+        """Translate --warmup_steps. Today's transformers reads a number below 1 as a share."""
         if "warmup_steps" not in self.theirs:
             return
         typed, steps = self._typed("warmup_steps"), self._parsed("warmup_steps", values.amount)
         if steps == 0 and "warmup_ratio" in self.theirs:
-            self._tell(f"{typed} is not needed")
+            self._notice(f"{typed} is not needed")
         elif steps < 1:
             self._set(typed, "warmup_rate", steps)
         elif steps <= self.ours.get("max_steps", 0):
@@ -196,9 +201,9 @@ class _Translation:
         asked = [name for name in ("do_eval", "do_predict") if self.theirs.get(name)]
         if self.theirs.get("do_train", not asked):
             if "do_train" in self.theirs:
-                self._tell("--do_train is not needed")
+                self._notice("--do_train is not needed")
             return
-        from mrc.runs.run_folder import RunFolder
+        from mrc.runs.folders import RunFolder
 
         typed = self._typed("do_train") or f"--{asked[0]} without --do_train"
         folder = self.ours.get("checkpoint_dir")
@@ -214,38 +219,38 @@ class _Translation:
     def _stride(self) -> None:
         if "doc_stride" not in self.ours:
             return
-        typed = _spelt({"doc_stride": self.ours["doc_stride"]})
+        typed = _as_flags({"doc_stride": self.ours["doc_stride"]})
         if self.script is HUGGING_FACE:
             note = "in run_qa.py it is the overlap of windows, and run-mrc's own is their step"
             self._set(typed, "window_overlap", self.ours.pop("doc_stride"), note)
         else:
-            self._tell(f"{typed} stays", "it is the step between windows, not their overlap")
+            self._notice(f"{typed} stays", "it is the step between windows, not their overlap")
 
-    def _set(self, typed: str, name: str, value: Any, note: str = "") -> None:
+    def _set(self, typed: str, name: str, value: object, note: str = "") -> None:
         setting = _OURS[name]
         parsed = _checked(typed, setting.parse, value)
         parsed = (parsed,) if setting.many else parsed
         if self.ours.setdefault(name, parsed) == parsed:
-            self._tell(f"{typed} is {_spelt({name: parsed})}", note)
+            self._notice(f"{typed} is {_as_flags({name: parsed})}", note)
         else:
-            self.refusals.append(f"{typed}: it disagrees with {_spelt({name: self.ours[name]})}")
+            self.refusals.append(f"{typed}: it disagrees with {_as_flags({name: self.ours[name]})}")
 
-    def _tell(self, fact: str, note: str = "") -> None:
+    def _notice(self, fact: str, note: str = "") -> None:
         self.notices.append(f"{fact}: {note}" if note else fact)
 
-    def _parsed(self, name: str, parse: values.Parser) -> Any:
+    def _parsed(self, name: str, parse: Callable[[str], T]) -> T:
         return _checked(self._typed(name), parse, self.theirs[name])
 
     def _typed(self, *names: str) -> str:
-        return _spelt({name: self.theirs[name] for name in names if name in self.theirs})
+        return _as_flags({name: self.theirs[name] for name in names if name in self.theirs})
 
 
-def _checked(typed: str, parse: values.Parser, value: Any) -> Any:
+def _checked(typed: str, parse: Callable[[str], T], value: object) -> T:
     try:
         return parse(str(value))
     except ValueError as error:
         raise UserError(f"{typed}: {error}") from None
 
 
-def _spelt(settings: Mapping[str, Any]) -> str:
+def _as_flags(settings: Mapping[str, object]) -> str:
     return " ".join(map(shlex.quote, flags.words_for(settings)))

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import TYPE_CHECKING
 
 from mrc import machine
 from mrc.commands import flags
 from mrc.commands.console import show
-from mrc.runs.names import REPORT
-from mrc.settings import AnswerSettings, DataSettings, ModelSettings, Settings, values
-from mrc.tasks.task_setting import task_meant_by
+from mrc.runs.files import REPORT
+from mrc.settings import (
+    AnswerSettings,
+    DataSettings,
+    ModelSettings,
+    Settings,
+    SettingValues,
+    values,
+)
 from mrc_base.errors import UserError
 from mrc_base.files import write_json
 from mrc_base.log import log
 from mrc_base.own_files import OwnFiles
-from preprocess.files.read_once import reading_once
-from preprocess.published import no_files, sample_notice
+from preprocess.published import sample_notice
 
 if TYPE_CHECKING:
-    from mrc.tasks.task import Task
+    from mrc.tasks.base import Task
     from preprocess.windows.features import Features
     from tokenizations.tokenizer import Tokenizer
 
@@ -43,30 +47,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_settings(parser, ModelSettings, only={"model", "vocab_file", "vocab_size"})
 
 
-@reading_once()
 def run(arguments: argparse.Namespace) -> int:
-    from mrc import inputs
+    from mrc import resolve
+    from mrc.tasks.protocols import formats_of
+    from mrc.tasks.splits import summarize_splits
     from preprocess.windows.dumps import write_tokenizer
 
     given, folder = flags.given_settings(arguments), Path(arguments.output_dir)
     if given.get("folds"):
         raise UserError("a dump has one split of the data: give --dev_share in place of --folds")
-    task_name = arguments.task or task_meant_by(given)
+    task_name = arguments.task or resolve.task_meant_by(given)
     names_files = given.keys() & {"train_file", "dev_file", "test_file"}
     if names_files:  # before they are read to choose the settings
-        _check_output_dir(folder, arguments.dump_format, Settings(task=task_name, **given))
+        as_given = resolve.for_process({**given, "task": task_name})
+        _check_output_dir(folder, arguments.dump_format, as_given)
     settings = settings_for_files(task_name, given)
     if not names_files:
         _check_output_dir(folder, arguments.dump_format, settings)
     tokenizer, task, splits = open_splits(settings)
     if machine.launch().rank == 0:
-        report = inputs.report_on(task, splits, settings)
+        report = summarize_splits(task, splits, resolve.with_answer_length(settings, splits))
         with OwnFiles(folder).replacing([REPORT]) as draft:
             written = [
-                task.data.dump(store, draft, split, arguments.dump_format).name
-                for split, store in splits.items()
+                formats_of(task).dump(features, draft / f"{split}.{arguments.dump_format}").name
+                for split, features in splits.items()
             ]
-            used = replace(settings, do_lower_case=tokenizer.do_lower_case)
+            used = resolve.with_casing(settings, tokenizer)
             write_tokenizer(draft / _TOKENIZER, tokenizer, used.saved_with_model())
             write_json(draft / REPORT, report)
         for name in [*written, _TOKENIZER, REPORT]:
@@ -74,37 +80,34 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def settings_for_files(task: str, given: Mapping[str, Any]) -> Settings:
-    """If any data file is named, downloaded ones do not fill the gaps."""
-    from mrc import inputs
+def settings_for_files(task: str, given: SettingValues) -> Settings:
+    """Resolve the settings, and tell the user if they stand for the sample."""
+    from mrc import resolve
 
-    settings = inputs.resolve(task, given)
-    named = {name: given.get(name, ()) for name in ("train_file", "dev_file", "test_file")}
-    if any(named.values()):
-        settings = replace(settings, **named)
-    elif not (settings.train_file or settings.dev_file):
-        raise no_files(settings.task, "train", settings.data_dir)
+    settings = resolve.for_features(task, given)
     if settings.sample:
         show(sample_notice(settings.task))
     return settings
 
 
 def open_splits(settings: Settings) -> tuple[Tokenizer, Task, dict[str, Features]]:
-    """Without the model's weights."""
-    from mrc import inputs
+    """Load each split's features. The model's weights are not needed."""
+    from mrc import pretrained
+    from mrc.tasks.splits import load_splits
 
-    model = inputs.find_model_files(settings, weights=False) if settings.model else None
+    model = pretrained.find_model_files(settings, weights=False) if settings.model else None
     if not (model or settings.vocab_file):
         raise UserError("give --model or --vocab_file")
-    tokenizer = inputs.open_tokenizer(settings, model)
+    tokenizer = pretrained.open_tokenizer(settings, model)
     if model:
-        inputs.open_config(settings, model, tokenizer)  # refuses windows that the model cannot take
-    return (tokenizer, *inputs.load_splits(settings, tokenizer))
+        pretrained.open_config(settings, model, tokenizer)  # refuses windows that are too long
+    return (tokenizer, *load_splits(settings, tokenizer))
 
 
 def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> None:
     from mrc.registry import load_task
-    from mrc.tasks.data import files_of
+    from mrc.tasks.protocols import formats_of
+    from mrc.tasks.splits import files_of
 
     files = {split: files_of(settings, split) for split in ("train", "dev", "test")}
     read = {Path(path).resolve() for paths in files.values() for path in paths}
@@ -116,5 +119,5 @@ def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> Non
             log.warning(f"{path}: is left as it was, and does not belong with the new {REPORT}")
     if machine.launch().rank == 0:
         names = [path.name for path, written in dumps.items() if written]
-        beside = load_task(settings.task).data.beside_dumps
-        OwnFiles(folder).check([*names, *beside, _TOKENIZER, REPORT])
+        extra = formats_of(load_task(settings.task)).extra_dump_files
+        OwnFiles(folder).check([*names, *extra, _TOKENIZER, REPORT])

@@ -1,27 +1,26 @@
-"""The settings of a run. Each is declared once, in groups.py; parsing.py checks their values."""
+"""The settings of a run. groups.py declares each one, and `mrc.resolve` decides its value."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Mapping
 
-from mrc.settings.declaration import Setting, declared_in
+from mrc.settings.declaration import Setting, SettingValues, declared_in
 from mrc.settings.groups import (
     FITTED,
     AnswerSettings,
     DataSettings,
+    DistillationSettings,
     ModelSettings,
     OptimizerSettings,
     PrecisionSettings,
     RunSettings,
-    TeachingSettings,
 )
-from mrc.settings.releases import RELEASES, Release, release_in, release_of
+from mrc.settings.releases import RELEASES, Release, with_own_defaults
 from mrc_base.errors import UserError
 
 GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
-_REPLACES = {  # the other ways to say what a setting says
+_REPLACES = {  # each setting's alternatives
     "model": GOOGLE_FILES,
     **dict.fromkeys(GOOGLE_FILES, ("model",)),
     "train_epochs": ("max_steps",),
@@ -36,7 +35,7 @@ class Settings(
     RunSettings,
     PrecisionSettings,
     OptimizerSettings,
-    TeachingSettings,
+    DistillationSettings,
     ModelSettings,
     AnswerSettings,
     DataSettings,
@@ -71,8 +70,8 @@ class Settings(
             )
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Settings:
-        """What a run stored. What it lacks has the default of the run's own release."""
+    def from_json(cls, stored: SettingValues) -> Settings:
+        """Load what a run stored. A setting that it lacks has the default of its own release."""
         stored = with_own_defaults(stored)
         return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
 
@@ -84,30 +83,24 @@ class Settings(
     def dynamic_loss_scale(self) -> bool:
         return self.loss_scale_mode == "dynamic" or self.loss_scale == 0
 
-    def binding(self) -> dict[str, Any]:
-        """The settings that make a run what it is: a resumed run must have the same."""
+    def binding(self) -> SettingValues:
+        """Return the settings that define a run: a resumed run must have the same."""
         free = {name for name, each in DECLARED.items() if each.free}
         return {name: value for name, value in self.as_json().items() if name not in free}
 
-    def saved_with_model(self) -> dict[str, Any]:
-        """What a model folder needs, to answer as it did in training."""
+    def saved_with_model(self) -> SettingValues:
+        """Return the settings that a model needs to predict as it did in training."""
         return {name: value for name, value in asdict(self).items() if name in ("task", *SAVED)}
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> SettingValues:
         return dict(json.loads(json.dumps(asdict(self))))
 
     def most_examples(self, split: str) -> int | None:
         return getattr(self, f"max_{split}_examples", None)
 
 
-def with_own_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Add to a run's stored settings the defaults in which its release differs from today's."""
-    release = {"defaults": min(release_of(stored), max(RELEASES))}
-    return {**release_in(release).settings, **stored, **release}
-
-
-def layered(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    """`upper` replaces what `lower` says, also where it says the same in another way.
+def layered(lower: SettingValues, upper: SettingValues) -> SettingValues:
+    """Merge `upper` over `lower`. A setting also drops its alternatives, as in `_REPLACES`.
 
     An overlap that was meant for a longer window would leave tiny steps, so it shrinks too.
     """

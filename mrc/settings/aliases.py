@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import difflib
-from typing import Any, Collection, Mapping, NamedTuple
+from typing import Collection, Mapping, NamedTuple
 
-_LIKENESS_OF_A_SLIP = 0.8  # below it are names that only share a word: epochs and eval_epochs
+_TYPO_SIMILARITY = 0.8  # below it are names that only share a word: epochs and eval_epochs
 
 
 class Alias(NamedTuple):
-    """A flag of theirs. Its value goes to `setting` as it is, unless a later field says no."""
+    """Another program's flag. Its value goes to `setting`, but see `cases` and `derived`."""
 
     setting: str = ""  # our nearest; without one, the flag changes nothing that is learnt
     note: str = ""  # what differs here; also the advice when a value is refused
-    cases: Mapping[str, Any] | None = None  # each value that can be kept, and ours for it
+    cases: Mapping[str, object] | None = None  # each value that can be kept, and ours for it
     derived: bool = False  # its meaning depends on other flags
     switch: bool = False  # true or false, and true if it stands alone
 
 
-def _switch(setting: str = "", note: str = "", **fields: Any) -> Alias:
-    return Alias(setting, note, switch=True, **fields)
+def _switch(setting: str = "", note: str = "", cases: Mapping[str, object] | None = None) -> Alias:
+    return Alias(setting, note, cases, switch=True)
 
 
 def _only_off(note: str) -> Alias:
@@ -54,7 +54,7 @@ ALIASES = {
         "`run-mrc predict --no_answer_threshold` takes any other",
         cases={"0": None, "0.0": None},
     ),
-    "do_train": _switch(derived=True),
+    "do_train": Alias(derived=True, switch=True),
     "do_predict": _switch(note="every file that is named is answered"),
     # Google's run_squad.py
     "init_checkpoint": Alias("init_restore_dir"),
@@ -157,8 +157,8 @@ _LOOSE_NAMES = {
 
 
 def likely_meant(name: str, known: Collection[str]) -> str | None:
-    """The one of `known` that `name` is a slip of the hand for, or another program's word for."""
+    """Find the one of `known` that `name` is a typo of, or another program's word for."""
     ours = {**{theirs: alias.setting for theirs, alias in ALIASES.items()}, **_LOOSE_NAMES}
     ours.update(zip(known, known))
-    nearest = difflib.get_close_matches(name.lower(), ours, n=1, cutoff=_LIKENESS_OF_A_SLIP)
+    nearest = difflib.get_close_matches(name.lower(), ours, n=1, cutoff=_TYPO_SIMILARITY)
     return ours[nearest[0]] if nearest and ours[nearest[0]] in known else None

@@ -1,22 +1,24 @@
-"""All that is known of a setting, said once where it is declared."""
+"""How a setting is declared: its default, its parser, its help and how it is stored."""
 
 from __future__ import annotations
 
 from dataclasses import field, fields
-from typing import Any, NamedTuple
+from typing import Any, Dict, NamedTuple
 
 from mrc.settings import values
 
+SettingValues = Dict[str, Any]  # some settings' values, by name
+
 
 class Setting(NamedTuple):
-    default: Any  # a tuple, if the setting takes several values
+    default: object  # a tuple, if the setting takes several values
     parse: values.Parser
     help: str
     on_default: str = ""  # for --help: what None stands for, or when another default holds
     free: bool = False  # it may change when a run resumes
-    saved: bool = False  # a model folder needs it, to answer as it did in training
+    saved: bool = False  # it is saved with a model, which needs it to predict as in training
     fixed_by_training: bool = False  # it is saved, but `predict` has no flag to replace it
-    of_one_run: bool = False  # a run made from another's settings must not take it over
+    of_one_run: bool = False  # a run made from another's settings must not inherit it
     of_machine: bool = False  # a sweep sets it for each trial, and leaves it out of its best
 
     @property
@@ -24,10 +26,13 @@ class Setting(NamedTuple):
         return isinstance(self.default, tuple)
 
 
-def setting(default: Any, parse: values.Parser, help: str, **marks: Any) -> Any:
-    """A field of `Settings`. `marks` are the later fields of `Setting`."""
-    return field(default=default, metadata={"setting": Setting(default, parse, help, **marks)})
+def setting(
+    default: object, parse: values.Parser, help: str, on_default: str = "", **marks: bool
+) -> Any:
+    """Declare a field of `Settings`. `marks` are the boolean fields of `Setting`."""
+    declared = Setting(default, parse, help, on_default, **marks)
+    return field(default=default, metadata={"setting": declared})
 
 
-def declared_in(group: Any) -> dict[str, Setting]:
+def declared_in(group: type) -> dict[str, Setting]:
     return {each.name: each.metadata["setting"] for each in fields(group) if each.metadata}

@@ -14,13 +14,13 @@ SCORER_NAMES = ("squad", "cmrc", "characters", "cjrc", "korquad", "jsquad")
 _FOR_SMALL_FILES = "qa, classify and ner fit it to a small file"
 
 
-def _files(help: str) -> Any:
-    """Files may move when a run resumes, since their content is compared."""
+def _files(help: str) -> Sequence[str]:
+    """Declare a list of files. They may move when a run resumes, since content is compared."""
     return setting((), values.path, help, free=True)
 
 
-def _path(help: str, default: str | None = None, **marks: Any) -> Any:
-    return setting(default, values.path, help, free=True, **marks)
+def _path(help: str, on_default: str = "", **marks: bool) -> str | None:
+    return setting(None, values.path, help, on_default, free=True, **marks)
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class DataSettings:
     train_file: Sequence[str] = _files("examples to train on, in any layout")
     dev_file: Sequence[str] = _files("examples that choose the best step")
     test_file: Sequence[str] = _files("examples that the best step answers, labelled or not")
-    data_dir: str = _path("where `download` put the published files", "data")
+    data_dir: str = setting(
+        "data", values.path, "where `download` put the published files", free=True
+    )
     cache_dir: str | None = _path("where features are kept", on_default="under ~/.cache/run-mrc")
     encoding: str | None = setting(
         None, str, "of files without a byte-order mark, if not UTF-8: gb18030, big5", free=True
@@ -113,8 +115,8 @@ class DataSettings:
     )
 
 
-def _of_task(parse: values.Parser, help: str, **marks: Any) -> Any:
-    return setting(None, parse, help, on_default="the task's", saved=True, **marks)
+def _of_task(parse: values.Parser, help: str, **marks: bool) -> Any:
+    return setting(None, parse, help, "the task's", saved=True, **marks)
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
-class TeachingSettings:
+class DistillationSettings:
     """distillation"""
 
     teacher: Sequence[str] = _files("trained models to learn from, as `predict` takes them")
@@ -277,6 +279,7 @@ class RunSettings:
         "mlflow or comet, beside TensorBoard",
         free=True,
     )
+    callbacks: Sequence[str] = setting((), str, "the names of other packages' training callbacks")
     save_steps: int | None = setting(
         None,
         values.count,

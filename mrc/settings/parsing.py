@@ -1,10 +1,10 @@
-"""Hold values from files, search spaces and programs to the rules of their flags."""
+"""Parse settings from files, search spaces and programs by the same rules as their flags."""
 
 from __future__ import annotations
 
 from typing import Any, Mapping
 
-from mrc.settings import DECLARED, Setting
+from mrc.settings import DECLARED, Setting, SettingValues
 from mrc.settings.aliases import likely_meant
 from mrc_base.errors import UserError
 
@@ -12,15 +12,16 @@ _MOST_NAMES_LISTED = 30
 
 
 def parse_settings(
-    given: Mapping[str, Any], known: Mapping[str, Setting] = DECLARED, source: object = None
-) -> dict[str, Any]:
-    """As `Settings` holds them. None and [] mean "not given". Errors begin with `source`."""
+    given: Mapping[str, object], known: Mapping[str, Setting] = DECLARED, source: object = None
+) -> SettingValues:
+    """Parse each value. None and [] mean "not given". Errors begin with `source`."""
     parsed = {}
     try:
         for name, value in given.items():
-            many, listed = setting_named(name, known).many, isinstance(value, (list, tuple))
-            if value is not None and not (listed and not value):
-                items = value if many and listed else [value]
+            many = setting_named(name, known).many
+            listed = value if isinstance(value, (list, tuple)) else [value]
+            if value is not None and listed:
+                items = listed if many else [value]
                 checked = tuple(parse_item(name, item, known) for item in items)
                 parsed[name] = checked if many else checked[0]
     except UserError as error:
@@ -28,8 +29,8 @@ def parse_settings(
     return parsed
 
 
-def parse_item(name: str, value: Any, known: Mapping[str, Setting] = DECLARED) -> Any:
-    """One value of the setting, read as if it were typed after the flag."""
+def parse_item(name: str, value: object, known: Mapping[str, Setting] = DECLARED) -> Any:
+    """Parse one value of the setting, as if it were typed after the flag."""
     parse = setting_named(name, known).parse
     try:
         if value is None or isinstance(value, (list, tuple, dict)):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, NamedTuple
+from typing import Mapping, NamedTuple
+
+from mrc.settings.declaration import SettingValues
 
 
 class Release(NamedTuple):
-    settings: Mapping[str, Any] = {}  # the defaults that differ from today's
+    settings: Mapping[str, object] = {}  # the defaults that differ from today's
     task_of_files: str = "qa"  # what a named data file means without --task
     # qa, classify and ner take their model, limits and recipe from the data, and any other task
     # stops at data that it does not suit.
@@ -36,14 +38,20 @@ CURRENT = max(RELEASES)
 LAST_UNRECORDED = 2  # the runs and models of later releases store their number as `defaults`
 
 
-def release_of(stored: Mapping[str, Any]) -> int:
-    """The release whose defaults a stored run has."""
+def release_of(stored: SettingValues) -> int:
+    """Return the number of the release whose defaults a stored run has."""
     return int(stored.get("defaults", LAST_UNRECORDED if "folds" in stored else 1))
 
 
-def release_in(given: Mapping[str, Any]) -> Release:
-    """The release whose defaults lie under the settings that a user gave."""
+def release_in(given: SettingValues) -> Release:
+    """Return the release whose defaults apply to the settings that a user gave."""
     return RELEASES[given.get("defaults", CURRENT)]
+
+
+def with_own_defaults(stored: SettingValues) -> SettingValues:
+    """Add to a run's stored settings the defaults in which its release differs from today's."""
+    release = {"defaults": min(release_of(stored), CURRENT)}
+    return {**release_in(release).settings, **stored, **release}
 
 
 def parse_release(text: str) -> int:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 Parser = Callable[[str], Any]
+N = TypeVar("N", int, float)
 
 
-def _number(kind: type, accepts: Callable[[Any], bool], expected: str) -> Parser:
-    def parse(text: str) -> Any:
+def _number(
+    kind: Callable[[str], N], accepts: Callable[[float], bool], expected: str
+) -> Callable[[str], N]:
+    def parse(text: str) -> N:
         try:
             value = kind(text)
             if math.isfinite(value) and accepts(value):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Mapping, Sequence
+from typing import Sequence
 
-from mrc.settings import Settings
+from mrc.settings import Settings, SettingValues
+from mrc.tasks.base import Example
 from mrc_base.log import log
 from preprocess.windows.parts import Part, TooFewGroups
 
@@ -16,8 +17,8 @@ _BATCHES = (32, 16, 8)
 _MOST_EVALUATIONS = 6
 
 
-def held_out(examples: Sequence[Any], labelled: int, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Choose a share of the training data as dev, unless the user has said where dev is from."""
+def dev_share(examples: Sequence[Example], labelled: int, given: SettingValues) -> SettingValues:
+    """Propose a share of the training data as dev, unless the user has said where dev is from."""
     if given.keys() & {"dev_file", "dev_share", "folds"}:
         return {}
     wanted = min(max(labelled / 10, _DEV_SIZES[0]), _DEV_SIZES[1])
@@ -43,8 +44,8 @@ def _takes_most(share: float, groups: Sequence[str]) -> bool:
         return True
 
 
-def schedule(windows: float, has_head: bool, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Choose smaller batches, and then more epochs, until a small file gives enough updates.
+def schedule(windows: float, has_head: bool, given: SettingValues) -> SettingValues:
+    """Propose smaller batches, and then more epochs, until a small file gives enough updates.
 
     A new head needs about 200 updates. A trained one needs few, and more make it forget.
     """

@@ -1,10 +1,10 @@
-"""Texts or pairs of texts, each with a label: CLUE's JSON Lines, GLUE's TSV, and any table."""
+"""Read labelled texts or pairs of texts: CLUE's JSON Lines, GLUE's TSV, and any table."""
 
 from __future__ import annotations
 
 import reprlib
 from functools import lru_cache, partial
-from typing import Any, Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
@@ -39,7 +39,7 @@ _IDS = "id idx index guid"
 
 
 class Columns(NamedTuple):
-    """What a record calls its fields. Those that the user leaves out are looked for."""
+    """The names of a record's fields. Any that the user leaves out are detected."""
 
     texts: tuple[str, ...] = ()
     label: str | None = None
@@ -52,7 +52,7 @@ def read_texts(
     encoding: str | None = None,
     labels: Sequence[str] = (),
 ) -> list[Text]:
-    """`labels` are a model's, where there is one."""
+    """Read the files in order. Ids come back unique. `labels` are a model's, if there is one."""
     if len(asked.texts) > 2:
         raise UserError(f"--text_columns takes one column or a pair, not {len(asked.texts)}")
     if are_tfrecords(paths):
@@ -62,7 +62,7 @@ def read_texts(
         records = records_in(file, partial(_table_records, asked))
         names: set[tuple[str, ...]] = set()
 
-        def text_of(value: Any, source: str) -> Text:
+        def text_of(value: object, source: str) -> Text:
             fields = _with_doccano_label(as_object(value, "an example"), asked)
             names.add(tuple(fields))
             return _text(asked, fields, source)
@@ -71,7 +71,9 @@ def read_texts(
         _warn_without_label_column(file, names, asked)
         return texts
 
-    read = partial(read_examples, paths, encoding, in_file, "examples")
+    def read() -> list[Text]:
+        return with_unique_ids(read_examples(paths, encoding, in_file, "examples"), "examples")
+
     texts = read_once(paths, ("texts", encoding, asked), read)
     odd = next((text for text in texts if len(text.parts) != len(texts[0].parts)), None)
     if odd:
@@ -79,7 +81,7 @@ def read_texts(
             f"{odd.source}: has {len(odd.parts)} text(s), and {texts[0].source} has "
             f"{len(texts[0].parts)}. Single texts and pairs cannot be mixed."
         )
-    return with_unique_ids(without_marks(texts, labels), "examples")
+    return without_marks(texts, labels)
 
 
 def _from_features(window: ReadyWindow) -> Text:
@@ -109,12 +111,14 @@ def _text(asked: Columns, fields: Fields, source: str) -> Text:
     return Text(id_.strip(), tuple(parts), label.strip() or None, source)
 
 
-def _spelling(value: Any, column: str | None) -> str:
-    return without_surrogates(str(value).lower() if type(value) is bool else as_spelling(value, str(column)))
+def _spelling(value: object, column: str | None) -> str:
+    return without_surrogates(
+        str(value).lower() if type(value) is bool else as_spelling(value, str(column))
+    )
 
 
-def _only_label(value: Any, column: str | None) -> Any:
-    """Annotation tools keep a text's labels in a list, even where it can have but one."""
+def _only_label(value: object, column: str | None) -> object:
+    """Unwrap a label from the list that annotation tools keep it in."""
     value = structure_in(value)
     if isinstance(value, dict):
         value = value.get("choices", value)

@@ -24,9 +24,13 @@ from preprocess.ner.tags import BIO, chunks_of, parse, scheme_of, tags_of
 def read_sentences(
     paths: Sequence[PathLike], encoding: str | None = None, asked: Asked = UNASKED
 ) -> list[Sentence]:
-    read = partial(read_examples, paths, encoding, partial(_in_file, asked), "sentences")
-    sentences = read_once(paths, ("sentences", encoding, asked), read)
-    return with_unique_ids(sentences, "sentences")
+    """Read the files in order. Ids come back unique."""
+
+    def read() -> list[Sentence]:
+        sentences = read_examples(paths, encoding, partial(_in_file, asked), "sentences")
+        return with_unique_ids(sentences, "sentences")
+
+    return read_once(paths, ("sentences", encoding, asked), read)
 
 
 def _in_file(asked: Asked, file: DataFile) -> list[Sentence]:
@@ -39,7 +43,7 @@ def _in_file(asked: Asked, file: DataFile) -> list[Sentence]:
 
 
 def _records(file: DataFile, asked: Asked) -> Iterator[Record] | None:
-    """None for a file whose fields have no names."""
+    """Return the file's records, or None if its fields have no names, as in CoNLL."""
     if file.is_parquet:
         return parquet_records(file)
     if is_json(file):  # though the first word of CoNLL's columns may be a bracket

@@ -1,4 +1,4 @@
-"""Documents of sentences, from plain text or from the passages of a reading task's file."""
+"""Read documents of sentences, from plain text or from a reading task's passages."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LONGEST_ABBREVIATION = len("Prof.")
 
 
 def read_documents(paths: Sequence[PathLike], encoding: str | None = None) -> Iterator[list[str]]:
-    """Each document's sentences. A passage counts once, however many questions it has."""
+    """Yield each document's sentences. A passage counts once, however many questions it has."""
     seen: set[str] = set()
     for path in paths:
         with open_data(path, encoding) as file:
@@ -40,10 +40,10 @@ def read_documents(paths: Sequence[PathLike], encoding: str | None = None) -> It
 
 
 def split_sentences(line: str) -> list[str]:
-    """By the punctuation of English and Chinese. A wrong cut loses no text."""
+    """Split at the punctuation of English and Chinese. A wrong cut loses no text."""
     ends = [found.end() for found in _SENTENCE_END.finditer(line) if _ends_a_sentence(found)]
-    pieces = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)]))
-    return list(filter(None, pieces))
+    parts = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)]))
+    return list(filter(None, parts))
 
 
 def _ends_a_sentence(found: re.Match[str]) -> bool:

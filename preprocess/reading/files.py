@@ -27,8 +27,8 @@ def read_questions(
 ) -> list[Question]:
     """Read the files in order. Ids come back unique, and equal passages share one string.
 
-    `encoding` is that of the files without a byte-order mark, in place of UTF-8. Unless it
-    `needs_passages`, a question without one gets an empty one.
+    `encoding` is that of the files without a byte-order mark, in place of UTF-8. Without
+    `needs_passages`, a question may lack a passage, and gets an empty one.
     """
     passages: dict[str, str] = {}
     other_text = partial(table_records if needs_passages else records_of_bare_questions, columns)
@@ -39,14 +39,14 @@ def read_questions(
 
     def read() -> list[Question]:
         questions = read_examples(paths, encoding, in_file, "questions")
-        _make_up_ids(questions)
+        _generate_ids(questions)
         return with_unique_ids(questions, "questions")
 
     return read_once(paths, ("questions", encoding, columns, needs_passages), read)
 
 
-def _make_up_ids(questions: list[Question]) -> None:
-    """A made-up id depends on the passage and question alone, so it survives moving and sorting."""
+def _generate_ids(questions: list[Question]) -> None:
+    """Derive missing ids from the passage and question alone, so they survive reordering."""
     nameless = {index: each for index, each in enumerate(questions) if not each.id.strip()}
     if nameless:
         log.info(f"questions without an id, given one made from their text: {len(nameless):,}")

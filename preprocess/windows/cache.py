@@ -1,4 +1,4 @@
-"""Any task's features, kept by the content of all that shapes them and built once."""
+"""The feature cache. An entry is built once, and named by a hash of all that shapes it."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from contextlib import contextmanager, suppress
 from itertools import compress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
 
 from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
 from mrc_base.file_names import name_files
-from mrc_base.files import PathLike, sha256_of
+from mrc_base.files import PathLike
 from mrc_base.lock import Lock
-from mrc_base.log import held_warnings, log
+from mrc_base.log import held_warnings, log, warn_once
+from preprocess.files.read_once import content_hash
 from preprocess.windows.entries import FORMAT, is_intact, note_files, open_entry, save_entry
 from preprocess.windows.features import at_most
 from preprocess.windows.parts import Part, TooFewGroups
@@ -24,6 +25,8 @@ from preprocess.windows.store import Built
 from tokenizations.tokenizer import Tokenizer
 
 LOCK, STORE = "lock", "store"  # in each entry
+
+E = TypeVar("E")  # an example, with an `id` and a `group`
 
 
 class DataSource(NamedTuple):
@@ -36,29 +39,29 @@ class DataSource(NamedTuple):
     cache_dir: PathLike | None = None
     part: Part | None = None  # of the files' examples, where some are held out
     left_out: Sequence[str] = ()  # the ids of examples that another split has too
+    fold: int | None = None  # of cross-validation, where `part` is one
 
     def __str__(self) -> str:
         return name_files(self.paths)
 
-    def chosen(self, examples: Sequence[Any]) -> Sequence[Any]:
-        """Those of the files' examples that the split uses."""
+    def chosen(self, examples: Sequence[E]) -> Sequence[E]:
+        """Select those of the files' examples that the split uses."""
         return self.limited(self.in_part(examples))
 
-    def limited(self, examples: Sequence[Any]) -> Sequence[Any]:
+    def limited(self, examples: Sequence[E]) -> Sequence[E]:
         return at_most(self.limit, examples)
 
     def in_part(
-        self, examples: Sequence[Any], group_of: Callable[[Any], str] = attrgetter("group")
-    ) -> Sequence[Any]:
+        self, examples: Sequence[E], group_of: Callable[[E], str] = attrgetter("group")
+    ) -> Sequence[E]:
+        """Select the split's share of the examples, without those that are `left_out`."""
         held = examples if self.part is None else self._held(self.part, examples, group_of)
         if not self.left_out:
             return held
-        left_out = set(self.left_out)
-        return [each for each in held if each.id not in left_out]
+        left_out, id_of = set(self.left_out), attrgetter("id")
+        return [each for each in held if id_of(each) not in left_out]
 
-    def _held(
-        self, part: Part, examples: Sequence[Any], group_of: Callable[[Any], str]
-    ) -> list[Any]:
+    def _held(self, part: Part, examples: Sequence[E], group_of: Callable[[E], str]) -> list[E]:
         try:
             return list(compress(examples, part.holds(list(map(group_of, examples)))))
         except TooFewGroups as count:
@@ -71,17 +74,17 @@ class DataSource(NamedTuple):
 def cached(
     source: DataSource,
     tokenizer: Tokenizer | None,
-    key: Sequence[Any],
+    key: Sequence[object],
     build: Callable[[], Built],
-    restore: Callable[..., Any] = tuple,
+    restore: Callable[..., object] = tuple,
 ) -> Built:
-    """What `build` makes of the source, memory-mapped. Of many callers at once, only one builds it.
+    """Return what `build` makes of the source, memory-mapped. Only one process at a time builds.
 
     `key` is JSON: the family, and whatever shapes its windows but the source and the tokenizer.
     `restore` makes an example of its fields, as JSON gives them back.
     """
     files = [str(path) for path in source.paths]
-    contents = [sha256_of(file) for file in files]
+    contents = [content_hash(file) for file in files]
     how_read = [source.training, source.limit, source.encoding, *(source.part or ())]
     how_read += [source.left_out] if source.left_out else []
     identity = json.dumps([FORMAT, contents, tokenizer and tokenizer.fingerprint, key, how_read])
@@ -94,24 +97,25 @@ def cached(
             log.warning("%s: these cached features are damaged; building them again", folder)
         with held_warnings() as warnings:
             built = build()
-        changed = [file for file, before in zip(files, contents) if sha256_of(file) != before]
+        changed = [file for file, before in zip(files, contents) if content_hash(file) != before]
         if changed:
             raise UserError(f"{name_files(changed)}: changed while being read. Run again.")
-        save_entry(folder, built, files, warnings)
+        save_entry(folder, built, files, list(dict.fromkeys(warnings)))
 
     if not is_intact(folder):
         with writing_to_cache(entry), Lock(entry / LOCK):
             if not is_intact(folder):  # whoever held the lock may have built it
                 build_and_save()
     built, warnings = open_entry(folder, files, restore)
-    for warning in warnings:
-        log.warning("%s", warning)
+    if not source.fold:  # the warnings for all of the training data cover each fold
+        for warning in warnings:
+            warn_once(warning)
     return built
 
 
 @contextmanager
 def growing_entry(name: str, files: Sequence[str], cache_dir: PathLike | None) -> Iterator[Path]:
-    """A folder to fill file by file, with what is worked out from `files`. Others wait for it."""
+    """Lock an entry and yield its folder, to fill with what is computed from `files`."""
     entry = _entry_named(name, cache_dir)
     with writing_to_cache(entry), Lock(entry / LOCK):
         remove_drafts(entry / STORE)

@@ -7,7 +7,7 @@ import re
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def checksummed(folder: Path, key: str | None = None) -> Iterator[Path]:
 
 
 def note_files(folder: Path, files: Sequence[str]) -> None:
-    """For an entry that `save_entry` does not write."""
+    """Record the data files of an entry that `save_entry` does not write."""
     write_json(folder / _SUMMARY, {"files": list(files)})
 
 
@@ -63,7 +63,7 @@ def is_intact(folder: Path, key: str | None = None) -> bool:
 
 
 def files_of(folder: Path) -> list[str]:
-    """The data files that it was built from; none if it is not there, or damaged."""
+    """Return the data files that an entry was built from; none if it is missing or damaged."""
     try:
         return list(map(str, read_object(folder / _SUMMARY).get("files", ())))
     except UserError:
@@ -73,7 +73,7 @@ def files_of(folder: Path) -> list[str]:
 def open_entry(
     folder: Path, files: list[str], restore: Callable[..., Any]
 ) -> tuple[Built, list[str]]:
-    """What was built, and the warnings of its building. Both name `files`, not their copies."""
+    """Load an entry and its warnings. Both name `files`, even if it was built from copies."""
     summary = read_json(folder / _SUMMARY)
     moved = {old: new for old, new in zip(summary["files"], files) if old != new}
     renamed = partial(_renamed, moved)
@@ -93,8 +93,8 @@ def open_entry(
     return built, list(map(renamed, summary["warnings"]))
 
 
-def _packed(examples: Sequence[Any]) -> np.ndarray:
-    """JSON in which a number stands for each field of text, so that a passage is there once."""
+def _packed(examples: Sequence[Iterable[object]]) -> np.ndarray:
+    """Encode examples as JSON with a table of strings, so that a passage is stored once."""
     numbers: dict[str, int] = {}
     rows = [
         [numbers.setdefault(x, len(numbers)) if isinstance(x, str) else x for x in example]

@@ -1,4 +1,4 @@
-"""A sweep from its flags to its best settings: plan it, run its trials and sum them up."""
+"""Run a sweep: plan it, run its trials, and write its best settings."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import argparse
 from pathlib import Path
 from typing import Sequence
 
-from mrc import machine
-from mrc.commands import train
+from mrc import machine, resolve
+from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.commands.doctor.diagnosis import require_tensorflow
 from mrc.experiments.sweep import summary
@@ -29,10 +29,11 @@ from mrc.experiments.sweep.slots import slots_here
 from mrc.experiments.sweep.space import read_space
 from mrc.experiments.sweep.storage import Storage
 from mrc.experiments.sweep.study import Study
-from mrc.runs.names import LOG
+from mrc.runs.files import LOG
 from mrc_base.errors import UserError
 from mrc_base.files import write_text
 from mrc_base.log import also_logging_to, log
+from preprocess.files.read_once import forget_files
 from preprocess.published import sample_notice
 
 
@@ -42,6 +43,7 @@ def sweep(arguments: argparse.Namespace) -> int:
     trials = search.trials(plan.space, arguments.trials)
     slots = slots_here(plan.settings, arguments.parallel, arguments.np)
     identity = plan.identity()
+    forget_files()  # each trial reads them in a process of its own
     unnamed = default_folder(plan.settings.task, identity, search, name)
     folder = Path(plan.settings.checkpoint_dir or unnamed)
     SweepFiles(folder, plan).check_folder()
@@ -57,7 +59,7 @@ def sweep(arguments: argparse.Namespace) -> int:
         Scheduler(plan, study, folder, launcher, trials).run(slots, arguments.time_budget)
         outcomes = study.outcomes()
 
-    _sum_up(plan, outcomes, folder)
+    _summarize(plan, outcomes, folder)
     best = best_of(outcomes)
     if best is None:
         log.error("no trial has finished, so there are no best settings")
@@ -78,15 +80,16 @@ def _plan(arguments: argparse.Namespace) -> Plan:
         [entry for flag in arguments.space or () for entry in flag], arguments.space_file
     )
     halving = Halving(arguments.grace_period, arguments.reduction_factor)
+    given = flags.training_flags(arguments)
     return make_plan(
-        *train.task_and_given(arguments, searched=space.keys()),
+        *resolve.given_by_user(arguments.task, given, arguments.config, searched=space.keys()),
         space,
         arguments.metric,
         halving if arguments.pruner == "asha" else None,
     )
 
 
-def _sum_up(plan: Plan, outcomes: Sequence[TrialOutcome], folder: Path) -> None:
+def _summarize(plan: Plan, outcomes: Sequence[TrialOutcome], folder: Path) -> None:
     show(summary.trial_table(plan, outcomes))
     for each in outcomes:
         if each.record.error:

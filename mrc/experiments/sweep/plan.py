@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Mapping, NamedTuple
+from typing import Mapping, NamedTuple
 
-from mrc import inputs
+from mrc import pretrained, resolve
 from mrc.experiments.sweep.space import Space
-from mrc.settings import OF_MACHINE, Settings, layered
-from mrc.settings.parsing import parse_settings
 from mrc.registry import load_task, task_for
-from mrc.tasks.data import files_of
-from mrc.training.start import require_data
-from mrc.training.teaching.teachers import open_teachers
-from mrc.training.tracking import require_trackers
+from mrc.settings import OF_MACHINE, Settings, SettingValues, layered
+from mrc.settings.parsing import parse_settings
+from mrc.tasks.protocols import formats_of
+from mrc.tasks.splits import files_of
+from mrc.training.callbacks.trackers import require_trackers
+from mrc.training.distillation import open_teachers, teacher_fingerprint
 from mrc_base.errors import UserError
-from mrc_base.files import sha256_of
+from mrc_base.files import JsonObject, sha256_of
 from mrc_base.log import log
 
 _NOT_PASSED_ON = ("checkpoint_dir", *OF_MACHINE)
@@ -28,7 +28,7 @@ class Halving(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    given: Mapping[str, Any]  # the settings that the user fixed
+    given: SettingValues  # the settings that the user fixed
     settings: Settings  # those of one point of the space, with every default filled in
     space: Space
     metric: str  # one of the task's, or several joined by "+"
@@ -41,18 +41,18 @@ class Plan:
     def score(self, scores: Mapping[str, float]) -> float:
         return sum(scores[name] for name in self.metric.split("+"))
 
-    def settings_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        """What `train --config` needs to train `point` over all seeds."""
+    def settings_at(self, point: SettingValues) -> SettingValues:
+        """Return what `train --config` needs to train `point` over all seeds."""
         fixed = {name: value for name, value in self.given.items() if name not in _NOT_PASSED_ON}
         fixed.update(seed=self.settings.seed, defaults=self.settings.defaults)
         return {"task": self.settings.task, **layered(fixed, point)}
 
-    def trial_settings(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        """A trial trains one seed, and never sees the test data."""
+    def trial_settings(self, point: SettingValues) -> SettingValues:
+        """Return a trial's settings: it trains one seed, and never sees the test data."""
         return {**self.settings_at({"seed": self.settings.seed[0], **point}), "test_file": None}
 
-    def identity(self) -> dict[str, Any]:
-        """All that must stay the same for the trials of a study to be comparable."""
+    def identity(self) -> JsonObject:
+        """Return all that must stay the same for the trials of a study to be comparable."""
         fixed = {**self.settings.binding(), "seed": self.settings.seed[0]}
         return {
             "settings": {name: value for name, value in fixed.items() if name not in self.space},
@@ -65,22 +65,22 @@ class Plan:
             "inputs": self._hashes(),
         }
 
-    def _hashes(self) -> dict[str, Any]:
-        hashes: dict[str, Any] = {}
+    def _hashes(self) -> dict[str, list[str]]:
+        hashes, fingerprint = {}, formats_of(load_task(self.settings.task)).fingerprint
         for name in ("train_file", "dev_file", *["unlabelled_file"] * bool(self.settings.teacher)):
             files = self.space[name].values if name in self.space else getattr(self.settings, name)
-            hashes[name] = [load_task(self.settings.task).data.fingerprint(file) for file in files]
+            hashes[name] = list(map(fingerprint, files))
         if self.settings.teacher:
             teachers = open_teachers(self.settings, task_for(self.settings))
-            hashes["teacher"] = [each.fingerprint for each in teachers]
-        model = inputs.find_model_files(self.settings, weights=True)
-        vocabulary = inputs.open_tokenizer(self.settings, model).identity
+            hashes["teacher"] = [teacher_fingerprint(x, x.weights_fingerprint()) for x in teachers]
+        model = pretrained.find_model_files(self.settings, weights=True)
+        vocabulary = pretrained.open_tokenizer(self.settings, model).identity
         parts = [sha256_of(model.config), vocabulary, model.weights_fingerprint()]
         return {**hashes, "model": parts}
 
 
 def make_plan(
-    task: str, given: Mapping[str, Any], space: Space, metric: str | None, halving: Halving | None
+    task: str, given: SettingValues, space: Space, metric: str | None, halving: Halving | None
 ) -> Plan:
     for name in ("overwrite", "resume_step"):
         if given.get(name):
@@ -100,13 +100,13 @@ def make_plan(
     return Plan(given, settings, space, _checked_metric(task, metric), halving)
 
 
-def _at_a_corner(task: str, given: Mapping[str, Any], space: Space) -> Settings:
-    """Some points may break a rule between two settings; such a trial fails, and no more."""
+def _at_a_corner(task: str, given: SettingValues, space: Space) -> Settings:
+    """Resolve at one end of the space, or else at the other: some points may be invalid."""
 
     def resolved(end: int) -> Settings:
         point = parse_settings({name: each.values[end] for name, each in space.items()})
-        settings = inputs.resolve(task, layered(given, point), to_train=True)
-        require_data(settings)
+        settings = resolve.with_defaults(task, layered(given, point), to_train=True)
+        resolve.require_data(settings)
         return settings
 
     try:

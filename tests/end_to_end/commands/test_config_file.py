@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from mrc import inputs
 from mrc.commands import train
+from mrc.commands.flags import training_flags
 from mrc.commands.parser import Parser
+from mrc.pretrained import default_model
+from mrc.registry import TASKS
+from mrc.resolve import given_by_user, with_defaults
 from mrc.settings import Settings
-from mrc.tasks import TASKS, default_model
 from tests.toy import assert_same_bits, run_here
 
 
@@ -22,7 +24,8 @@ def resolved(tmp_path, monkeypatch):
         parser = Parser("train", "")
         train.add_arguments(parser)
         arguments = parser.parse(["--config", "config.json", *map(str, flags)])
-        return inputs.resolve(*train.task_and_given(arguments))
+        given = given_by_user(arguments.task, training_flags(arguments), arguments.config)
+        return with_defaults(*given)
 
     return resolve
 
@@ -76,14 +79,14 @@ def test_a_mistake_names_the_file_and_the_key(tmp_path, capsys, stored, message)
     assert message in said and "c.json" in said and len(said.splitlines()) == 1
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", list(TASKS.registered))
 def test_every_setting_of_a_sample_run_comes_back(resolved, task):
-    settings = inputs.resolve(task, {"dropout": 0.2})
+    settings = with_defaults(task, {"dropout": 0.2})
     assert settings.sample and resolved(as_a_run_stores(settings)) == settings
 
 
 def test_a_sample_is_written_again_if_it_is_gone_and_left_for_real_data(resolved):
-    settings = inputs.resolve("squad", {})
+    settings = with_defaults("squad", {})
     assert resolved(as_a_run_stores(settings, train_file=["gone.json"])) == settings
     real = resolved(as_a_run_stores(settings), "--train_file", "real.json")
     assert not (real.sample or real.dev_file or real.vocab_file)

@@ -10,7 +10,9 @@ import tensorflow.compat.v1 as tf
 
 from models import init_from_checkpoint
 from models.tf_modeling import BertConfig, BertModelMRC
-from mrc.commands import foreign, parser_for, train
+from mrc.commands import foreign, parser_for
+from mrc.commands.flags import training_flags
+from mrc.resolve import given_by_user
 from mrc.settings import DECLARED, FITTED
 from mrc.settings.aliases import ALIASES
 from mrc.settings.parsing import parse_settings
@@ -26,7 +28,7 @@ GOOGLE = "--init_checkpoint c"
 def translated(line):
     arguments = parser_for("train").parse(shlex.split(line))
     foreign.translate(arguments)
-    task, given = train.task_and_given(arguments)
+    task, given = given_by_user(arguments.task, training_flags(arguments), arguments.config)
     return {"task": task, **given}
 
 

@@ -6,12 +6,15 @@ import random
 
 import pytest
 
-from mrc import inputs
-from mrc.commands import foreign, parser_for, train
+from mrc import resolve
+from mrc.commands import foreign, parser_for
+from mrc.commands.flags import training_flags
+from mrc.registry import task_for
 from mrc.settings import Settings
-from mrc.tasks import recipe, task_for
-from mrc.tasks.data import source_of
+from mrc.tasks import recipe
 from mrc.tasks.sample_model import write_small_model
+from mrc.tasks.scoring import score_examples
+from mrc.tasks.splits import source_of
 from mrc_base.errors import UserError
 from mrc_base.files import read_json, sha256_of, write_json
 from mrc_base.log import held_warnings
@@ -48,7 +51,7 @@ def questions(count, answer_words=1, question="who wrote the note", first=0):
 def resolved(*words):
     arguments = parser_for("train").parse(list(map(str, words)))
     foreign.translate(arguments)
-    return inputs.resolve(*train.task_and_given(arguments), to_train=True)
+    return resolve.for_training(arguments.task, training_flags(arguments), arguments.config)
 
 
 def test_a_hundred_questions_and_no_flag():
@@ -166,7 +169,7 @@ def test_hidden_answers_are_not_scored_as_no_answer():
     rows = [{**row, "answers": []} for row in questions(3)]
     task = task_for(Settings(task="squad2"))
     hidden = read_questions([saved("a.json", rows)])
-    assert task.score(hidden, dict.fromkeys((each.id for each in hidden), "town")) == {}
+    assert score_examples(task, hidden, dict.fromkeys((each.id for each in hidden), "town")) == {}
 
 
 def test_an_earlier_run_keeps_what_qa_chose_though_markers_are_now_read(tmp_path):

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from mrc import inputs
-from mrc.runs.run_folder import model_meant_by
+from mrc.pretrained import warn_of_changed_settings
+from mrc.resolve import given_by_user, with_defaults
+from mrc.runs.folders import model_meant_by
 from mrc.runs.stored_run import read_run
-from mrc.training.start import tell_of_changes, with_starting_model
 from mrc_base.log import held_warnings
 from mrc_base.model_files import find_model
 from tests.toy import best_weights, metrics, results, run_here
@@ -38,26 +38,26 @@ def test_a_run_stands_for_its_best_seed(sample_run, tmp_path):
 
 
 def test_with_no_task_the_models_settings_lie_under_the_flags(model):
-    settings = inputs.resolve(*with_starting_model(None, {"model": model, "window_overlap": 9}))
+    settings = with_defaults(*given_by_user(None, {"model": model, "window_overlap": 9}))
     assert (settings.task, settings.max_seq_length, settings.precision) == ("squad2", 200, "auto")
     assert (settings.window_overlap, settings.doc_stride) == (9, 128)
     with held_warnings() as said:
-        tell_of_changes(
-            find_model(model), inputs.resolve(*with_starting_model(None, {"model": model}))
+        warn_of_changed_settings(
+            find_model(model), with_defaults(*given_by_user(None, {"model": model}))
         )
     assert not said
 
 
 def test_the_first_release_took_no_task_from_a_model(model):
     given = {"model": model, "defaults": 1}
-    assert with_starting_model(None, given) == ("drcd", given)
-    assert with_starting_model(None, {**given, "defaults": 2})[0] == "squad2"
+    assert given_by_user(None, given) == ("drcd", given)
+    assert given_by_user(None, {**given, "defaults": 2})[0] == "squad2"
 
 
 def test_with_a_task_the_differences_are_listed(model):
-    settings = inputs.resolve(*with_starting_model("squad", {"model": model}))
+    settings = with_defaults(*given_by_user("squad", {"model": model}))
     with held_warnings() as said:
-        tell_of_changes(find_model(model), settings)
+        warn_of_changed_settings(find_model(model), settings)
     assert said[0].split(": ")[1].split("; ") == [
         '--task was "squad2" and is now "squad"',
         "--max_seq_length was 200 and is now 384",

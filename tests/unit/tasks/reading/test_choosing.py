@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from evaluate.reading.spans import Decoded, Found
-from mrc import inputs
+from mrc.pretrained import default_model, default_reader
+from mrc.registry import task_for
+from mrc.resolve import with_defaults
 from mrc.settings import Settings
-from mrc.tasks import default_model, default_reader, task_for
-from mrc.tasks.reading.choosing import misfits
+from mrc.tasks.reading.decoding import fit
+from mrc.tasks.reading.validation import mismatches
 from mrc.tasks.sample_model import write_small_model
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
@@ -136,7 +138,7 @@ def test_what_qa_chooses_is_stored(file, given, expected, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)  # a folder wins over the hub's model of its name
     for language in ("simplified", "other"):
         write_small_model(tmp_path / (default_reader(language) or default_model(language)), ["a"])
-    settings = inputs.resolve("qa", {"train_file": (str(file),), **given})
+    settings = with_defaults("qa", {"train_file": (str(file),), **given})
     for stored in (settings.as_json(), settings.saved_with_model()):
         task = task_for(Settings.from_json(stored))
         assert (task.scorer, task.unanswerable, task.yes_no) == expected[:3]
@@ -150,7 +152,7 @@ def test_settings_that_lack_the_new_ones_mean_the_preset():
 
 def test_negatives_cannot_go_without_declining():
     with pytest.raises(UserError, match="--unanswerable false"):
-        inputs.resolve("squad", {"negatives": 0.5, "unanswerable": False})
+        with_defaults("squad", {"negatives": 0.5, "unanswerable": False})
 
 
 def test_an_answer_in_another_unicode_form_is_scored(capsys, tmp_path):
@@ -189,7 +191,7 @@ def test_a_scorer_that_gives_no_f1_for_declining_still_learns_to():
     nulls = {key: 1 + odds[key] for key in odds}
     decoded = Decoded(2, found, nulls, dict.fromkeys("01", "서울"), odds)
     task = task_for(Settings(task="korquad", unanswerable=True))
-    tuned, _ = task.tune(questions, decoded)
-    assert decoded.answers(tuned["no_answer_threshold"]) == {"0": "서울", "1": ""}
-    [advice] = misfits(questions, "korquad", {"unanswerable": True, "yes_no": False})
+    calibration, _ = fit(questions, decoded, task.rules, task.unanswerable)
+    assert decoded.answers(calibration["no_answer_threshold"]) == {"0": "서울", "1": ""}
+    [advice] = mismatches(questions, "korquad", {"unanswerable": True, "yes_no": False})
     assert "--scorer characters" in advice

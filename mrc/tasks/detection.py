@@ -1,15 +1,16 @@
-"""What a model's files say of it: its task, if it names none, and whether it can abstain."""
+"""Read from a model's files its saved settings, its task, and whether it can abstain."""
 
 from __future__ import annotations
 
 import re
+from typing import Mapping
 
 from evaluate.reading.scorers.cmrc import HAN
 from models.config import Head
-from mrc.settings import SAVED
+from mrc.registry import TASK, TASKS, load_task
+from mrc.settings import SAVED, Setting, SettingValues
 from mrc.settings.parsing import parse_settings
-from mrc.registry import TASKS, load_task
-from mrc.registry import TASK
+from mrc.tasks.reading.task import ReadingTask
 from mrc_base.errors import UserError
 from mrc_base.files import read_object
 from mrc_base.log import log
@@ -32,10 +33,23 @@ _TRAINED_ON_SQUAD_2 = re.compile(
 _OF_ANOTHER_MODEL = re.compile(r"\b(?:not|never|unlike|see|instead|can be)\b", re.IGNORECASE)
 
 
-def likely_task(files: ModelFiles, head: Head, abstains: bool = False) -> str:
-    """By its head, and for a reader by its vocabulary. One that `abstains` needs --unanswerable."""
-    for name, preset in TASKS.items():
-        if preset.family != "reading" and load_task(name).may_be(head):
+def saved_settings(files: ModelFiles, known: Mapping[str, Setting]) -> SettingValues:
+    """Parse those of the `known` settings that were saved with the model."""
+    saved = {key: value for key, value in files.saved_settings().items() if key in known}
+    try:
+        parse_settings({"task": saved.get("task")}, known, files.own_settings)
+    except UserError as error:
+        raise UserError(
+            f"{error}. The model was trained for a task that is not installed here. "
+            "Install the package that provides it."
+        ) from None
+    return parse_settings(saved, known, files.own_settings)
+
+
+def detect_task(files: ModelFiles, head: Head, abstains: bool = False) -> str:
+    """Detect the task of a model that names none: by its head, and a reader's by its vocabulary."""
+    for name, preset in list(TASKS.registered.items()):
+        if not issubclass(preset.task_class, ReadingTask) and load_task(name).accepts(head):
             return name
     if head.labels:
         raise UserError(f"{files.name}: is a model {head.architecture}, which no task here serves")
@@ -53,8 +67,7 @@ def can_abstain(files: ModelFiles) -> bool:
 
     One of ours has it in its settings. Another's name or card must say that it learnt SQuAD 2.0.
     """
-    saved = {key: value for key, value in files.saved_settings().items() if key in _OWN_SETTINGS}
-    saved = parse_settings(saved, _OWN_SETTINGS, files.own_settings)
+    saved = saved_settings(files, _OWN_SETTINGS)
     if "task" in saved:
         preset = TASKS[saved["task"]].variant
         return "unanswerable" in preset and bool(saved.get("unanswerable", preset["unanswerable"]))
@@ -67,7 +80,7 @@ def can_abstain(files: ModelFiles) -> bool:
 
 
 def _was_trained_on_squad_2(card: str) -> bool:
-    """The card's list of training data decides. Without one, a sentence must say so."""
+    """Go by the card's list of data sets or, without one, by its sentences."""
     metadata = _METADATA.match(card)
     datasets = _DATASETS.search(metadata[1]) if metadata else None
     if datasets:

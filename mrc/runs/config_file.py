@@ -1,25 +1,24 @@
-"""--config: settings from a JSON object, a sweep's best_settings.json or a run's settings.json."""
+"""Read --config: a JSON object, a sweep's best_settings.json or a run's settings.json."""
 
 from __future__ import annotations
 
 import os
-from typing import Any, Mapping
 
-from mrc.runs.names import FORMAT
-from mrc.settings import DECLARED, OF_ONE_RUN, layered
+from mrc.registry import TASK
+from mrc.runs.files import FORMAT
+from mrc.settings import DECLARED, OF_ONE_RUN, SettingValues
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import release_of
-from mrc.registry import TASK
 from mrc_base.files import of_known_format, read_object
 from mrc_base.log import log
 
-# What we store beside the settings.
+# The keys of a stored file that are not settings.
 _NOTES = ("format", "ranks", "versions", "model_revision", "inputs", "sweep")
 _SAMPLE_FILES = ("train_file", "dev_file", "bert_config_file", "vocab_file")
 
 
-def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The file's settings and `flags` together. Either may hold "task"."""
+def read_config(path: str, flags: SettingValues) -> SettingValues:
+    """Return the file's settings that still apply beside the `flags`. Either may hold "task"."""
     stored = read_object(path, example='{"lr": 5e-5}')
     if "format" in stored:
         of_known_format(stored, FORMAT, path)
@@ -35,10 +34,10 @@ def under_flags(path: str, flags: Mapping[str, Any]) -> dict[str, Any]:
             dropped += ["do_lower_case", "vocab_size"]  # they describe the run's own model
     if settings.get("sample") and not _stays_on_sample(path, settings, flags):
         dropped += ["sample", "data_dir", *_SAMPLE_FILES]
-    return layered({name: settings[name] for name in settings if name not in dropped}, flags)
+    return {name: settings[name] for name in settings if name not in dropped}
 
 
-def _settings_in(stored: Mapping[str, Any], path: str) -> dict[str, Any]:
+def _settings_in(stored: SettingValues, path: str) -> SettingValues:
     notes = _NOTES if "format" in stored else ()
     given = {key.replace("-", "_"): value for key, value in stored.items() if key not in notes}
     sample = isinstance(given.get("sample"), bool) and given.pop("sample")  # it has no flag
@@ -46,7 +45,7 @@ def _settings_in(stored: Mapping[str, Any], path: str) -> dict[str, Any]:
     return {**settings, "sample": True} if sample else settings
 
 
-def _stays_on_sample(path: str, settings: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:
+def _stays_on_sample(path: str, settings: SettingValues, flags: SettingValues) -> bool:
     task = settings.get("task")
     if flags.keys() & {"train_file", "data_dir"} or flags.get("task", task) != task:
         return False

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mrc.tasks.guessing import can_abstain
+from mrc.tasks.detection import can_abstain
 from mrc_base.model_files import find_model
 from tests.unit.tokenizations.published import ALBERT, ROBERTA
 
