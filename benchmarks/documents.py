@@ -16,8 +16,8 @@ from typing import Sequence
 from benchmarks.answering import DISTILBERT
 from evaluate.scoring import SQUAD, score
 from mrc import Reader, machine
-from mrc.inference.documents import PIECES, Documents
-from mrc.inference.documents.recall import describe_recall
+from mrc.inference.documents.index import CHUNKS, Documents
+from mrc.inference.documents.task import describe_recall
 from preprocess.layouts import read_questions
 
 VOWELS = "aeiou"
@@ -52,7 +52,7 @@ def main() -> None:
     documents, began = Documents([whole]), time.perf_counter()
     found = [documents.search(each.text) for each in questions]
     print(f"Searching: {1000 * (time.perf_counter() - began) / len(questions):.2f} ms a question")
-    print(*describe_recall(questions, found, PIECES), sep="\n")
+    print(*describe_recall(questions, found, CHUNKS), sep="\n")
 
     passages = list(dict.fromkeys(each.context for each in read_questions([whole])))
     turns = [[seconds_to_index(passages, copies) for copies in (1, 10)] for _ in range(3)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Iterator, Mapping
 
 from benchmarks.bench import SMALL, Bench, Row
 from benchmarks.turns import Contender, by_turns
@@ -18,7 +18,7 @@ _DEBERTA_V3 = {
     "position_biased_input": False,
 }
 # The model_type, its published dropout, and how its base size differs from transformers' defaults.
-FAMILIES: dict[str, tuple[str, float, dict[str, Any]]] = {
+FAMILIES: dict[str, tuple[str, float, Mapping[str, object]]] = {
     "DistilBERT": ("distilbert", 0.1, {}),
     "RoBERTa": ("roberta", 0.1, {}),
     "ELECTRA": ("electra", 0.1, {**_WIDE, "embedding_size": 768}),

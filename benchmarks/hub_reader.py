@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 import torch
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
@@ -20,6 +20,7 @@ from benchmarks.peer_features import STEP
 from evaluate.predictions import read_predictions
 from evaluate.scoring import SQUAD, score
 from preprocess.layouts import read_questions
+from preprocess.reading.examples import Question
 
 LENGTH = 384
 SIDES = ("run-mrc", "transformers", "int8")
@@ -41,7 +42,7 @@ def our_answers(model: str, file: str, int8: bool, threads: int) -> dict[str, st
         return dict(read_predictions(Path(scratch, "predictions.json")))
 
 
-def their_answers(model: str, questions: Sequence[Any], threads: int) -> dict[str, str]:
+def their_answers(model: str, questions: Sequence[Question], threads: int) -> dict[str, str]:
     """With its own tokenizer and decoding. It declines where no span beats the empty one."""
     torch.set_num_threads(threads)
     network = AutoModelForQuestionAnswering.from_pretrained(model)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from itertools import count
-from typing import Any, Dict, Iterator
+from typing import Dict, Generator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.precision import Precision
-from mrc import inputs
+from mrc import resolve
 from mrc.cluster import Cluster
-from mrc.inference.loaded import LoadedModel
-from mrc.inference.trained import open_trained
+from mrc.inference.model import Model
 from mrc.runs.progress import Progress
 from mrc.settings import Settings
-from mrc.tasks.data import source_of
+from mrc.tasks.splits import source_of
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import prepare
@@ -26,7 +25,7 @@ from mrc_base.files import write_json
 from preprocess.reading.files import read_questions
 from preprocess.windows.batches import BatchPlan, BatchSizes
 
-Work = Iterator[Dict[str, float]]
+Work = Generator[Dict[str, float], None, None]
 
 
 def train(
@@ -39,10 +38,12 @@ def train(
     steps: int,
     threads: int,
     precision: str,
-    **more: Any,
+    **more: object,
 ) -> Work:
     given = {"model": model, "train_file": [file], "max_seq_length": length, "precision": precision}
-    settings = inputs.resolve(task, {**given, "n_batch": batch, "micro_batch": micro_batch, **more})
+    settings = resolve.with_defaults(
+        task, {**given, "n_batch": batch, "micro_batch": micro_batch, **more}
+    )
     job = prepare(settings, Cluster(Settings(threads=threads)))
     lengths, config = job.splits["train"].lengths.astype(float), job.config
     plan, progress = BatchPlan(job.splits["train"], 1, BatchSizes(batch), 2, None), Progress()
@@ -83,23 +84,23 @@ def multiply(threads: int, precision: str) -> Work:
 
 
 def predict(model: str, file: str, output: str, threads: int, precision: str) -> Work:
-    trained = open_trained(model, {"task": "squad", "precision": precision, "threads": threads})
-    loaded = LoadedModel(trained, Cluster(Settings(threads=threads)))
+    trained = Model.open(model, {"task": "squad", "precision": precision, "threads": threads})
+    loaded = trained.load(Cluster(Settings(threads=threads)))
     while True:
-        answers = loaded.decode(loaded.read(read_questions([file]))).answers()
+        answers = loaded.task.decode([loaded.run(read_questions([file]))]).best
         write_json(output, answers)
         yield {"questions": len(answers)}
 
 
 def decode(model: str, files: list[str], threads: int) -> Work:
     """Random logits give long, wrong answers, which are the slowest to score."""
-    trained = open_trained(model, {"task": "drcd", "threads": threads})
-    store = trained.task.data.load(
+    trained = Model.open(model, {"task": "drcd", "threads": threads})
+    store = trained.task.load(
         source_of(files, trained.settings, "dev"), trained.tokenizer, trained.settings, "dev"
     )
     random = np.random.RandomState(0)
     outputs = {
-        name: [random.normal(size=length).astype(np.float32) for length in store.lengths]
+        name: [np.asarray(random.normal(size=length), np.float32) for length in store.lengths]
         for name in trained.task.signature.outputs
     }
     while True:
@@ -109,12 +110,12 @@ def decode(model: str, files: list[str], threads: int) -> Work:
 
 def logits(model: str, files: list[str], threads: int) -> Work:
     """A turn reads every hundredth question."""
-    trained = open_trained(model, {"task": "drcd", "threads": threads, "precision": "float32"})
-    store = trained.task.data.load(
+    trained = Model.open(model, {"task": "drcd", "threads": threads, "precision": "float32"})
+    store = trained.task.load(
         source_of(files, trained.settings, "dev"), trained.tokenizer, trained.settings, "dev"
     )
-    loaded = LoadedModel(trained, Cluster(Settings(threads=threads)))
+    loaded = trained.load(Cluster(Settings(threads=threads)))
     for first in count():
-        loaded.read(store.examples[first::100])
+        loaded.run(store.examples[first::100])
         tokens = store.lengths[store.example_index % 100 == first].sum()
         yield {"share": tokens / store.lengths.sum()}

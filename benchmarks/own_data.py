@@ -10,16 +10,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator
 
-from mrc_base.files import read_json, write_json
+from mrc_base.files import JsonObject, read_json, write_json
 
 _FILES = {"covid": "layouts/covid_qa.json", "squad2": "squad2/train_part.json"}
 _SIZES = {"train": 100, "dev": 200}
 _CHARACTERS = 1000
 
 
-def rows_of(article: dict[str, Any], chance: random.Random) -> Iterator[dict[str, Any]]:
+def rows_of(article: JsonObject, chance: random.Random) -> Iterator[JsonObject]:
     """Yield its questions. A long passage is cut so that the answer lies anywhere in it."""
     for paragraph in article["paragraphs"]:
         for asked in paragraph["qas"]:

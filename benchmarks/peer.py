@@ -10,7 +10,13 @@ from typing import Any, Dict, Iterator, Sequence
 
 import numpy as np
 import torch
-from transformers import AutoConfig, AutoModelForQuestionAnswering, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForQuestionAnswering,
+    AutoTokenizer,
+    BatchEncoding,
+    PreTrainedModel,
+)
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.peer_features import labelled_windows, read_rows, windows_of
@@ -28,7 +34,9 @@ def save_first_layers(name: str, layers: int, folder: Path) -> None:
     shutil.copyfile(find_model(name, weights=False).vocab, folder / "vocab.txt")
 
 
-def save_random(model_type: str, config: dict[str, Any], vocabulary_of: str, folder: Path) -> None:
+def save_random(
+    model_type: str, config: dict[str, object], vocabulary_of: str, folder: Path
+) -> None:
     """Random weights, under an uncased BERT's tokenizer."""
     names = ["input_ids", "token_type_ids", "attention_mask"]
     tokenizer = AutoTokenizer.from_pretrained(vocabulary_of, model_input_names=names)
@@ -130,7 +138,7 @@ def _turns(lengths: np.ndarray, batch: int, grouped: bool, steps: int, rounds: i
 
 
 def best_spans(
-    windows: Any, window: int, start: np.ndarray, end: np.ndarray
+    windows: BatchEncoding, window: int, start: np.ndarray, end: np.ndarray
 ) -> list[tuple[float, int, int]]:
     """As its QA example does: pair the best starts with the best ends."""
     offsets, sequences = windows["offset_mapping"][window], windows.sequence_ids(window)
@@ -156,7 +164,7 @@ def _padded(features: Sequence[dict[str, Any]], length: int) -> dict[str, torch.
     return {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
 
 
-def _load(model: str, threads: int) -> Any:
+def _load(model: str, threads: int) -> PreTrainedModel:
     _configure(threads)
     return AutoModelForQuestionAnswering.from_pretrained(model).to(DEVICE)
 
@@ -166,5 +174,5 @@ def _configure(threads: int) -> None:
     torch.backends.cuda.matmul.allow_tf32 = True  # as TensorFlow does unasked
 
 
-def _autocast(precision: str) -> Any:
+def _autocast(precision: str) -> torch.autocast:
     return torch.autocast(DEVICE, getattr(torch, precision), enabled=precision != "float32")

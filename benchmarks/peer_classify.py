@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import csv
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Sequence
 
 import numpy as np
 from sklearn import metrics
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreTrainedModel
+
+from mrc.settings import SettingValues
 
 FILES = ("banking77/train.csv", "banking77/test.csv")
 SETTINGS = {"lr": 1e-3, "n_batch": 32, "train_epochs": 2, "max_seq_length": 64}
@@ -16,7 +18,7 @@ SETTINGS = {"lr": 1e-3, "n_batch": 32, "train_epochs": 2, "max_seq_length": 64}
 
 class Peer:
     def __init__(
-        self, model: str, train_file: Path, dev_file: Path, settings: Mapping[str, Any]
+        self, model: str, train_file: Path, dev_file: Path, settings: SettingValues
     ) -> None:
         train, dev = _rows(train_file), _rows(dev_file)
         self.model, self.labels = model, sorted({row["category"] for row in train})
@@ -34,7 +36,7 @@ class Peer:
             for rows in (train, dev)
         )
 
-    def new_model(self) -> Any:
+    def new_model(self) -> PreTrainedModel:
         return AutoModelForSequenceClassification.from_pretrained(
             self.model, num_labels=len(self.labels)
         )

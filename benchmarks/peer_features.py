@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase
 
 STEP = 128  # between windows, as ours is
 CHUNK = 1000  # questions in a call, as `datasets.map` gives them
@@ -19,12 +19,12 @@ def read_rows(file: str) -> list[dict[str, Any]]:
 
 
 def windows_of(
-    tokenizer: Any,
+    tokenizer: PreTrainedTokenizerBase,
     rows: list[dict[str, Any]],
     length: int,
     offsets: bool,
     overlap: int | None = None,
-) -> Any:
+) -> BatchEncoding:
     """With no `overlap`, that which gives the median question our step between windows."""
     questions = [row["question"] for row in rows]
     typical = np.median([len(ids) for ids in tokenizer(questions[:100])["input_ids"]])

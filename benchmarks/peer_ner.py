@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 import torch
 from seqeval.metrics import f1_score
 from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+from mrc.settings import SettingValues
 
 FILES = ("wnut17/train.conll", "wnut17/dev.conll")
 SETTINGS = {"lr": 5e-4, "n_batch": 32, "train_epochs": 3, "max_seq_length": 256}
@@ -19,7 +21,7 @@ _IGNORED = -100
 
 class Peer:
     def __init__(
-        self, model: str, train_file: Path, dev_file: Path, settings: Mapping[str, Any]
+        self, model: str, train_file: Path, dev_file: Path, settings: SettingValues
     ) -> None:
         self._model, self._length = model, settings["max_seq_length"]
         self._tokenizer = AutoTokenizer.from_pretrained(model)

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Generator, Mapping
 from unittest import mock
 
 from benchmarks.bench import BASE, CHINESE, SMALL, Bench
@@ -29,14 +29,16 @@ _KINDS = {  # by a part of the op's type; the first that fits
 _BETWEEN, _OUTSIDE = "between ops", "outside the session"
 
 
-def shares(work: Any) -> dict[str, float]:
+def shares(work: Generator[Mapping[str, float], None, None]) -> dict[str, float]:
     """Of one turn, after one that warms up. The cost of tracing counts as between ops."""
     import tensorflow.compat.v1 as tf
 
     run, options = tf.Session.run, tf.RunOptions(trace_level=tf.RunOptions.SOFTWARE_TRACE)
     traces, inside = [], []
 
-    def traced(session: Any, fetches: Any, feed_dict: Any = None, *_: Any, **__: Any) -> Any:
+    def traced(
+        session: tf.Session, fetches: object, feed_dict: object = None, *_: object, **__: object
+    ) -> object:
         traces.append(tf.RunMetadata())
         began = time.perf_counter()
         result = run(session, fetches, feed_dict, options, traces[-1])
@@ -69,7 +71,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments.data, Path(scratch), 1, "float32", threads=1)
 
-        def predict(name: str, layers: int, count: int) -> Any:
+        def predict(name: str, layers: int, count: int) -> ours.Work:
             file, output = bench.questions("squad1/dev-v1.1.json", count), f"{scratch}/out.json"
             return ours.predict(bench.model(name, layers), file, output, 1, "float32")
 

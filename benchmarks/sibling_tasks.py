@@ -19,8 +19,9 @@ from typing import Any, Mapping, Sequence
 import torch
 from transformers import get_linear_schedule_with_warmup
 
-from mrc.runs.names import RESULTS
 from mrc.registry import TASKS, load_task
+from mrc.runs.names import RESULTS
+from mrc.settings import SettingValues
 from mrc_base.files import read_json
 
 MODEL = "google/bert_uncased_L-2_H-128_A-2"
@@ -29,7 +30,7 @@ _IGNORED_LABEL = -100
 
 
 def ours(
-    task: str, files: Sequence[Path], settings: Mapping[str, Any], seeds: Sequence[int]
+    task: str, files: Sequence[Path], settings: SettingValues, seeds: Sequence[int]
 ) -> list[dict[str, float]]:
     flags = {
         **settings,
@@ -45,7 +46,7 @@ def ours(
         return list(read_json(Path(run, RESULTS))["seeds"])
 
 
-def theirs(peer: Any, settings: Mapping[str, Any], seed: int) -> dict[str, float]:
+def theirs(peer: Any, settings: SettingValues, seed: int) -> dict[str, float]:
     torch.manual_seed(seed)
     model, size = peer.new_model().train(), settings["n_batch"]
     per_epoch = math.ceil(len(peer.train) / size)

@@ -71,7 +71,7 @@ def work_of(
     }
 
 
-def _ours(work: dict[str, Any], **settings: Any) -> Contender:
+def _ours(work: dict[str, Any], **settings: object) -> Contender:
     return Contender("benchmarks.ours:train", {**work, **settings})
 
 

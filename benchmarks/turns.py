@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, NamedTuple
+from typing import Callable, Iterator, Mapping, NamedTuple
 
 from mrc import machine
 from mrc.huge_pages import with_huge_pages
@@ -24,7 +24,7 @@ class Contender(NamedTuple):
     """`generator` is "module:function". Each time it is resumed it works, and yields how much."""
 
     generator: str
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, object]
     pinned_ranks: int | None = None  # so many Horovod ranks, each held to one CPU core
 
 
