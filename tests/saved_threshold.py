@@ -4,7 +4,7 @@ from mrc_base.files import read_json
 
 
 def decided_otherwise(seed_folder):
-    """The ids that their fold's threshold answers and the saved one declines, or the reverse."""
+    """Find the ids that their fold's threshold and the saved one decide differently."""
     threshold = read_json(seed_folder / "result.json")["tuned"]["no_answer_threshold"]
     odds, answers = (read_json(seed_folder / f"{x}.json") for x in ("null_odds", "predictions"))
     return {key for key, text in answers.items() if (odds[key] > threshold) == bool(text)}

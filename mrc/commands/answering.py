@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Sequence
+from typing import TYPE_CHECKING
 
 from mrc import machine
 from mrc.commands import flags
+from mrc.registry import TASK
 from mrc.settings import (
     DECLARED,
     SAVED,
@@ -16,15 +17,15 @@ from mrc.settings import (
     Settings,
     values,
 )
-from mrc.registry import TASK
 from mrc_base.errors import UserError
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
-    from mrc.inference.documents import Documents
-    from mrc.inference.trained import TrainedModel
+    from mrc.inference.documents.index import Documents
+    from mrc.inference.model import Ensemble
+    from mrc.tasks.protocols import Servable
 
-_OVERRIDES = {  # without train's defaults, which do not hold here
+_OVERRIDES = {  # without train's defaults, which do not hold process
     name: setting._replace(default=() if setting.many else None, on_default="")
     for name, setting in {"task": TASK, **SAVED}.items()
     if not setting.fixed_by_training
@@ -71,44 +72,60 @@ def add_document_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_flag(group, "cache_dir", index, default=argparse.SUPPRESS)
 
 
-def own_settings(arguments: argparse.Namespace) -> Settings:
-    """Those of this process, as against those of its models."""
+def process_settings(arguments: argparse.Namespace) -> Settings:
+    """Resolve the settings that belong to this process and not to a model, such as the device."""
+    from mrc import resolve
+
     given = flags.given_settings(arguments)
-    return Settings(**{name: given[name] for name in given if name not in _OVERRIDES})
+    return resolve.for_process({name: given[name] for name in given if name not in _OVERRIDES})
 
 
-def models_and_cluster(arguments: argparse.Namespace) -> tuple[list[TrainedModel], Cluster | None]:
-    """A lone process whose models are all ONNX exports needs no cluster, and so no TensorFlow."""
-    from mrc.inference.ensemble import needs_a_device, open_models
+def open_ensemble(arguments: argparse.Namespace) -> tuple[Ensemble, Cluster | None]:
+    """Open the models. A lone process with only ONNX exports needs no cluster or TensorFlow."""
+    from mrc.inference.model import Ensemble
 
-    here = own_settings(arguments)
+    process = process_settings(arguments)
     # Ranks join before any slow work, while the others wait.
-    cluster = _cluster(here) if machine.launch().copies > 1 else None
+    cluster = _cluster(process) if machine.launch().copies > 1 else None
     overrides = {name: getattr(arguments, name) for name in _OVERRIDES}
-    models = open_models(arguments.models, {**overrides, "threads": here.threads})
-    if needs_a_device(models, here):
-        return models, cluster or _cluster(here)
-    return models, cluster
+    ensemble = Ensemble.open(arguments.models, {**overrides, "threads": process.threads})
+    if ensemble.needs_device(process):
+        return ensemble, cluster or _cluster(process)
+    return ensemble, cluster
 
 
-def open_documents(
-    arguments: argparse.Namespace, models: Sequence[TrainedModel]
-) -> Documents | None:
+def open_documents(arguments: argparse.Namespace, ensemble: Ensemble) -> Documents | None:
     if not arguments.documents:
         if arguments.pieces:
             raise UserError("--pieces is for the pieces of documents, so it needs --documents")
         return None
 
-    from mrc.inference.documents import PIECES, Documents
+    from mrc.inference.documents.index import CHUNKS, Documents
     from mrc.tasks.reading.task import ReadingTask
+    from preprocess.files.read_once import forget_files
 
-    if not isinstance(models[0].task, ReadingTask):
+    if not isinstance(ensemble.task, ReadingTask):
         raise UserError(
-            f"{models[0].files.name} is for --task {models[0].task.name}, and --documents needs "
+            f"{ensemble.name} is for --task {ensemble.task.name}, and --documents needs "
             "a model that answers questions"
         )
-    here = own_settings(arguments)
-    return Documents(arguments.documents, arguments.pieces or PIECES, here.encoding, here.cache_dir)
+    process = process_settings(arguments)
+    top_k = arguments.pieces or CHUNKS
+    documents = Documents(arguments.documents, top_k, process.encoding, process.cache_dir)
+    forget_files()  # the index has all that is needed of them
+    return documents
+
+
+def servable(ensemble: Ensemble) -> Servable:
+    """Return the models' task, or raise if it cannot answer a single input."""
+    from mrc.tasks.protocols import Servable
+
+    if not isinstance(ensemble.task, Servable):
+        raise UserError(
+            f"{ensemble.name} is for --task {ensemble.task.name}, which predicts only for files. "
+            "Use `run-mrc predict` with --input and --output_dir."
+        )
+    return ensemble.task
 
 
 def _cluster(settings: Settings) -> Cluster:

@@ -6,9 +6,9 @@ import argparse
 import json
 import os
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mrc import machine
 from mrc.commands import answering, flags
@@ -21,8 +21,8 @@ from mrc_base.own_files import OwnFiles
 
 if TYPE_CHECKING:
     from mrc.cluster import Cluster
-    from mrc.inference.documents import Documents
-    from mrc.inference.trained import TrainedModel
+    from mrc.inference.documents.index import Documents
+    from mrc.inference.model import Ensemble
 
 _FOR_FILES = ("input", "output_dir")
 _WITH_DOCUMENTS = ((*_FOR_FILES, "documents"), ("question", "documents"))
@@ -60,17 +60,18 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.input and machine.launch().rank == 0:
         _refuse_to_lose_files(Path(arguments.output_dir), arguments.input)
 
-    models, cluster = answering.models_and_cluster(arguments)
-    task = models[0].task
-    if set(given) not in map(set, (_FOR_FILES, task.typed_flags, *_WITH_DOCUMENTS)):
-        raise UserError(
-            f"{models[0].files.name} is for --task {task.name}: give {_spelled(task.typed_flags)}"
-        )
-    documents = answering.open_documents(arguments, models)
+    ensemble, cluster = answering.open_ensemble(arguments)
+    if not (arguments.input or arguments.documents):
+        wanted = answering.servable(ensemble).input_flags
+        if set(given) != set(wanted):
+            raise UserError(
+                f"{ensemble.name} is for --task {ensemble.task.name}: give {_spelled(wanted)}"
+            )
+    documents = answering.open_documents(arguments, ensemble)
     if arguments.input:
-        _answer_files(models, arguments, documents, cluster)
+        _predict_files(ensemble, arguments, documents, cluster)
     else:
-        _answer_one(models, given, documents, cluster)
+        _predict_one(ensemble.load(cluster), given, documents)
     return 0
 
 
@@ -97,59 +98,64 @@ def _refuse_file_names(arguments: argparse.Namespace) -> None:
                 )
 
 
-def _answer_one(
-    models: Sequence[TrainedModel],
-    typed: dict[str, Any],
-    documents: Documents | None,
-    cluster: Cluster | None,
+def _predict_one(
+    ensemble: Ensemble, given: Mapping[str, str | list[str]], documents: Documents | None
 ) -> None:
-    from mrc.inference.loaded import LoadedModel
     from mrc.inference.reader import Reader
 
-    loaded = [LoadedModel(model, cluster) for model in models]
+    inputs = {flag: [text] if isinstance(text, str) else text for flag, text in given.items()}
+    reply: Mapping[str, object]
     if documents:
-        answer = asdict(Reader(loaded, documents).answer(typed["question"])[0])
+        reply = asdict(Reader(ensemble, documents).answer(inputs["question"][0])[0])
     else:
-        answer = models[0].task.answer_typed(typed, [each.voter for each in loaded])
-    show(json.dumps(answer, ensure_ascii=str(sys.stdout.encoding).lower() != "utf-8"))
+        task = answering.servable(ensemble)
+        examples = task.parse_input(inputs)
+        reply = task.reply(examples, ensemble.run(examples))
+    show(json.dumps(reply, ensure_ascii=str(sys.stdout.encoding).lower() != "utf-8"))
 
 
-def _answer_files(
-    models: Sequence[TrainedModel],
+def _predict_files(
+    ensemble: Ensemble,
     arguments: argparse.Namespace,
     documents: Documents | None,
     cluster: Cluster | None,
 ) -> None:
+    from mrc import resolve
     from mrc.experiments.report.mistakes_files import write_mistakes
-    from mrc.inference.bulk import predict_into
-    from mrc.inference.documents.recall import describe_recall
-    from mrc.inference.documents.task import over_documents, search_for
+    from mrc.inference.documents.task import describe_recall, over_documents, retrieve
+    from mrc.inference.predict import predict_into
+    from mrc.tasks.protocols import Reviewable, checks_of
+    from mrc.tasks.scoring import score_examples
 
-    paths, folder, task = arguments.input, Path(arguments.output_dir), models[0].task
-    models = list(map(over_documents, models)) if documents else models
-    settings = replace(models[0].settings, encoding=answering.own_settings(arguments).encoding)
-    examples = models[0].task.data.examples_in(paths, settings)
+    paths, folder, task = arguments.input, Path(arguments.output_dir), ensemble.task
+    ensemble = over_documents(ensemble) if documents else ensemble
+    encoding = answering.process_settings(arguments).encoding
+    settings = resolve.with_overrides(ensemble.models[0].settings, {"encoding": encoding})
+    examples = ensemble.task.read(paths, settings)
     if machine.launch().rank == 0:
         _make_output_dir(folder)
-    log.info(f"Answering {len(examples):,} {task.noun}(s) with {len(models)} model(s)")
+    log.info(f"Answering {len(examples):,} {task.noun}(s) with {len(ensemble.models)} model(s)")
 
     def review(draft: Path, parts: Sequence[Path]) -> None:
         write_mistakes(draft, task, examples, parts, ", ".join(Path(path).name for path in paths))
 
-    asked = search_for(examples, documents) if documents else examples
-    reviewer = review if task.data.has_labels(examples) and not documents else None
-    written = predict_into(folder, models, asked, arguments.top_k, cluster, reviewer)
+    retrieved = retrieve(examples, documents) if documents else []
+    reviewed = isinstance(task, Reviewable) and not documents and bool(task.labelled(examples))
+    reviewer = review if reviewed else None
+    written = predict_into(
+        folder, ensemble, retrieved or examples, arguments.top_k, cluster, reviewer
+    )
     if written is None:
         return
     for path in written.paths:
         show(str(path))
-    scores = task.score(examples, written.predictions)
+    scores = score_examples(task, examples, written.predictions)
     if scores:
-        task.warn_of_misfit("input", examples, written.predictions)
+        checks_of(task).warn_of_mismatch("input", examples, written.predictions)
         shown = ", ".join(f"{name.upper()} {scores[name]:.2f}" for name in task.metrics)
         log.info(f"{shown} by the {task.scorer or task.name} scorer")
     if documents:
-        for line in describe_recall(examples, [each.hits for each in asked], documents.pieces):
+        for line in describe_recall(examples, [each.hits for each in retrieved], documents.top_k):
             log.info(line)
 
 
@@ -172,7 +178,7 @@ def _refuse_to_lose_files(folder: Path, inputs: Sequence[str]) -> None:
 
 
 def _make_output_dir(folder: Path) -> None:
-    """Find out now, and not after the work, that the answers cannot be kept."""
+    """Make the folder first, so that one that cannot be written is found before the work."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

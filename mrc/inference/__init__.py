@@ -1,1 +1,1 @@
-"""Load a trained model once and answer with it; export it."""
+"""Load trained models, predict with them, and export them."""

@@ -1,17 +1,14 @@
-"""What a prediction has done so far, kept on disk so that memory is small and a kill is cheap."""
+"""Keep a prediction's work on disk in checksummed shards, to save memory and to resume."""
 
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby
 from pathlib import Path
-from typing import ContextManager, Iterable, Iterator, Mapping, Sequence
+from typing import ContextManager, Iterable, Iterator, Mapping, Sequence, overload
 
 import numpy as np
 
-from mrc.tasks.base import Outputs
 from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
 from mrc_base.files import remove
@@ -25,8 +22,8 @@ UNFINISHED, _LOCK, _OUTPUTS = "predict.unfinished", "lock", "outputs.npy"
 
 
 @contextmanager
-def unfinished_in(output_dir: Path, identity: str) -> Iterator[Path]:
-    """A folder for the shards of this very prediction. It goes once the block has succeeded."""
+def shards_folder(output_dir: Path, identity: str) -> Iterator[Path]:
+    """Lock a folder for the shards of this prediction, and remove it if the block succeeds."""
     folder = output_dir / UNFINISHED
     folder.mkdir(0o700, exist_ok=True)  # the files that they will replace may be private
     own = folder / f"shards-{identity}"
@@ -61,14 +58,14 @@ def _lock(folder: Path) -> Lock:
 
 
 def new_shard(shard: Path) -> ContextManager[Path]:
-    """A draft of the shard's folder, which then appears whole and with its checksums."""
+    """Give a temporary folder, which then becomes the shard atomically, with checksums."""
     return checksummed(shard, _key_of(shard))
 
 
-def lacking_among(shards: Iterable[Path]) -> list[Path]:
-    """Those still to be computed. Damaged ones are reported and removed."""
-    lacking = [shard for shard in shards if not is_intact(shard, _key_of(shard))]
-    damaged = [shard for shard in lacking if os.path.lexists(shard)]
+def missing_shards(shards: Iterable[Path]) -> list[Path]:
+    """Select the shards that are still to be computed. Report and remove damaged ones."""
+    missing = [shard for shard in shards if not is_intact(shard, _key_of(shard))]
+    damaged = [shard for shard in missing if os.path.lexists(shard)]
     if damaged:
         log.warning(
             f"{damaged[0].parent}: {len(damaged):,} stored shard(s) are damaged; "
@@ -76,25 +73,25 @@ def lacking_among(shards: Iterable[Path]) -> list[Path]:
         )
     for shard in damaged:
         remove(shard)
-    return lacking
+    return missing
 
 
 def _key_of(shard: Path) -> str:
-    """The end of its path names the whole job, the model or stage, and the shard's number."""
+    """Name the prediction, the model or pass, and the shard's number, as its path does."""
     return "/".join(shard.parts[-3:])
 
 
 def write_outputs(
     shard: Path, batches: Sequence[np.ndarray], computed: Sequence[Mapping[str, np.ndarray]]
 ) -> None:
-    """One npy array after another: for each batch, a record for each of its windows."""
+    """Write an npy array for each batch, one after another, with a record for each window."""
     with new_shard(shard) as draft, (draft / _OUTPUTS).open("wb") as file:
         for windows, outputs in zip(batches, computed):
             write_array(file, structured(window=windows, **outputs))
 
 
 class StoredOutputs:
-    """The outputs in such shards, by window. They are read, since mapped pages count as memory."""
+    """Reads the outputs in such shards. It does not map them: mapped pages count as memory."""
 
     def __init__(self, shards: Sequence[Path], windows: int) -> None:
         self._batches: list[tuple[Path, np.dtype]] = []
@@ -108,15 +105,37 @@ class StoredOutputs:
                     self._places[records["window"], 1] = offsets
                     self._batches.append((path, records.dtype))
 
-    def between(self, first: int, stop: int) -> Outputs:
-        outputs: Outputs = defaultdict(lambda: [np.empty(0)] * (stop - first))
-        places = sorted(self._places[first:stop].tolist())
-        for path, in_file in groupby(places, lambda place: self._batches[place[0]][0]):
-            with path.open("rb") as file:
-                for batch, offset in in_file:
-                    dtype = self._batches[batch][1]
-                    file.seek(offset)
-                    [record] = np.frombuffer(file.read(dtype.itemsize), dtype)
-                    for name in dtype.names[1:]:
-                        outputs[name][record["window"] - first] = record[name]
-        return outputs
+    def rows(self, name: str, windows: range) -> Sequence[np.ndarray]:
+        """Give one output of these windows, as a sequence that reads each item on demand.
+
+        So an ensemble's results take no more memory than one model's, however wide the logits.
+        """
+        return _Rows(self, name, windows)
+
+    def read(self, name: str, window: int) -> np.ndarray:
+        batch, offset = self._places[window].tolist()
+        path, dtype = self._batches[batch]
+        record = bytearray(dtype.itemsize)
+        with open(path, "rb", buffering=0) as file:
+            file.seek(offset)
+            file.readinto(record)
+        return np.frombuffer(record, dtype)[name][0]
+
+
+class _Rows(Sequence[np.ndarray]):
+    def __init__(self, stored: StoredOutputs, name: str, windows: range) -> None:
+        self._stored, self._name, self._windows = stored, name, windows
+
+    def __len__(self) -> int:
+        return len(self._windows)
+
+    @overload
+    def __getitem__(self, index: int) -> np.ndarray: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> _Rows: ...
+
+    def __getitem__(self, index: int | slice) -> np.ndarray | _Rows:
+        if isinstance(index, slice):
+            return _Rows(self._stored, self._name, self._windows[index])
+        return self._stored.read(self._name, self._windows[index])

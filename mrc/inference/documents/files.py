@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Callable, Iterator, NamedTuple, NoReturn, Sequence
+from typing import Callable, Iterator, NamedTuple, NoReturn, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.file_names import name_files
@@ -15,7 +15,7 @@ from preprocess.files.annotations import accepted
 from preprocess.files.json_text import is_json, json_records
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile, open_data, printable_name
 from preprocess.files.parquet import parquet_records
-from preprocess.files.records import Record, without_surrogates, warn_of
+from preprocess.files.records import Record, warn_of, without_surrogates
 from preprocess.files.tables import find_table
 from preprocess.reading.fields import keys_among
 
@@ -32,7 +32,7 @@ class Passage(NamedTuple):
 
 
 def find_files(paths: Sequence[PathLike]) -> list[str]:
-    """The files that are named and the documents in the folders, each once, in a fixed order.
+    """List the named files and the documents in the folders, each once, in a fixed order.
 
     A symbolic link in a folder is followed only if it ends in or at one of `paths`.
     """
@@ -78,26 +78,26 @@ def is_prose(file: str) -> bool:
 
 
 def read_passages(files: Sequence[str], encoding: str | None) -> Iterator[Passage]:
-    """A text counts once, at its first place, however many questions or files repeat it."""
+    """Yield each text once, at its first place, however many questions or files repeat it."""
     seen: set[str] = set()
-    oddities: dict[str, list[str]] = defaultdict(list)
+    ignored: dict[str, list[str]] = defaultdict(list)
     for number, path in enumerate(files):
         with open_data(path, encoding) as file:
             held = [each for each in _passages_in(file, path) if each[1].strip()]
         new = [each for each in held if each[1] not in seen]
         if not new:
             cause = "repeat another's text" if held else "hold no text or passage"
-            oddities[f"documents left out, as they {cause}"].append(file.name)
+            ignored[f"documents left out, as they {cause}"].append(file.name)
         for record, text in new:
             if text not in seen:
                 seen.add(text)
                 yield Passage(number, record, without_surrogates(text))
-    for oddity, names in oddities.items():
-        warn_of(oddity, names)
+    for reason, names in ignored.items():
+        warn_of(reason, names)
 
 
 def _files_under(folder: str, leads_out: Callable[[str], bool]) -> Iterator[str]:
-    """A link to a folder that `leads_out` is not entered, and is listed as if it were a file."""
+    """Walk the folder. A link to a folder that `leads_out` is listed as a file, not entered."""
 
     def refuse(error: OSError) -> NoReturn:
         raise UserError(f"{printable_name(error.filename)}: cannot be read: {error.strerror}")
@@ -129,7 +129,7 @@ def _passages_in(file: DataFile, path: str) -> Iterator[tuple[str | None, str]]:
     records = None if is_prose(path) else _records_in(file)
     if records is not None:
         for place, value in accepted(records):
-            yield from _within(value, place[len(file.name) :].lstrip(", "), "")
+            yield from _passages_of_record(value, place[len(file.name) :].lstrip(", "), "")
     elif _suffix(path) not in _DATA:
         yield None, file.text().read()
 
@@ -143,14 +143,14 @@ def _records_in(file: DataFile) -> Iterator[Record] | None:
     return table.records(table.likely_quoting()) if table else None
 
 
-def _within(value: Any, place: str, path: str) -> Iterator[tuple[str, str]]:
-    """The passages of a record, flat or nested as SQuAD's are. They need no questions."""
+def _passages_of_record(value: object, place: str, path: str) -> Iterator[tuple[str, str]]:
+    """Find the passages of a record, flat or nested as SQuAD's are, with questions or not."""
     if isinstance(value, list):
         for index, each in enumerate(value):
-            yield from _within(each, place, f"{path}[{index}]")
+            yield from _passages_of_record(each, place, f"{path}[{index}]")
     elif isinstance(value, dict):
         text = value.get(keys_among(tuple(value)).context)
         if isinstance(text, str):
             yield ", ".join(filter(None, [place, path])), text
         for key in ("data", "paragraphs"):
-            yield from _within(value.get(key), place, f"{path}.{key}" if path else key)
+            yield from _passages_of_record(value.get(key), place, f"{path}.{key}" if path else key)

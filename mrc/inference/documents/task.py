@@ -1,90 +1,159 @@
-"""A reading task whose examples are questions with their hits, for `predict` to treat as any."""
+"""Predict for a file of questions over documents, and score the retrieval."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, Iterable, NamedTuple, Sequence
+import unicodedata
+from dataclasses import fields, replace
+from typing import Callable, Iterable, NamedTuple, Sequence, cast
 
 import numpy as np
 
-from evaluate.reading.spans import Decoded, Span
-from mrc.inference.documents.hits import Hits, Piece
-from mrc.inference.documents.index import Documents
-from mrc.inference.trained import TrainedModel
+from evaluate.reading.spans import Span
+from mrc.inference.documents.index import Chunk, Documents, Hits
+from mrc.inference.model import Ensemble
 from mrc.settings import Settings
-from mrc.tasks.reading.data import ReadingData
+from mrc.tasks.base import Example, Predictions, Result, Task
 from mrc.tasks.reading.requests import decode_requests, placed, questions_of
 from mrc.tasks.reading.task import ReadingTask
-from mrc.tasks.base import Outputs
-from mrc.tasks.task import Tuned
 from preprocess.files.records import warn_of
 from preprocess.reading.examples import Question
-from preprocess.reading.store import WindowStore
 from preprocess.windows.features import Draw, Features
 from tokenizations.tokenizer import Tokenizer
 
-_PLACE = ("start", "end", "file", "record")
+_LOCATION = ("start", "end", "file", "record")
+_STRETCH = 20  # characters: two passages seldom share many such by chance
 
 
-class Asked(NamedTuple):
+class Retrieved(NamedTuple):
+    """The example that a model predicts for: a question with the chunks that were found for it."""
+
     id: str
     hits: Hits
 
+    @property
+    def source(self) -> str:
+        return self.id
 
-def search_for(questions: Iterable[Question], documents: Documents) -> list[Asked]:
-    """Questions that find the same piece share it, so memory holds it once."""
-    known: dict[Piece, Piece] = {}
-    asked = []
+    @property
+    def group(self) -> str:
+        return self.hits.question
+
+
+def retrieve(questions: Iterable[Question], documents: Documents) -> list[Retrieved]:
+    """Search for each question. Those that find the same chunk share it, to save memory."""
+    known: dict[Chunk, Chunk] = {}
+    found = []
     for question in questions:
         text = question.text
         hits = documents.search(text) if text.strip() else Hits(text, [], [])
-        hits.pieces[:] = [known.setdefault(piece, piece) for piece in hits.pieces]
-        asked.append(Asked(question.id, hits))
-    unmatched = [each.id for each in asked if not each.hits.pieces]
+        hits.chunks[:] = [known.setdefault(chunk, chunk) for chunk in hits.chunks]
+        found.append(Retrieved(question.id, hits))
+    unmatched = [each.id for each in found if not each.hits.chunks]
     warn_of("questions with no answer, as the documents have none of their words", unmatched)
-    return asked
+    return found
 
 
-def over_documents(model: TrainedModel) -> TrainedModel:
-    return replace(model, task=_DocumentsTask(**vars(model.task)))
+def over_documents(ensemble: Ensemble) -> Ensemble:
+    """Make readers read questions that have no passage, and predict for `Retrieved` examples."""
+
+    def converted(task: Task) -> Task:
+        return _DocumentsTask(**{x.name: getattr(task, x.name) for x in fields(ReadingTask)})
+
+    return Ensemble([replace(model, task=converted(model.task)) for model in ensemble.models])
 
 
-class _Windows(Features):
-    """The windows of all the pieces, each counted to the question that found it."""
-
-    def __init__(self, examples: Sequence[Asked], of_pieces: WindowStore) -> None:
-        self.examples, self.of_pieces, self.lengths = examples, of_pieces, of_pieces.lengths
-        counts = [len(each.hits.request.passages) for each in examples]
-        self.example_index = np.repeat(np.arange(len(examples)), counts)[of_pieces.example_index]
-
-    def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
-        return self.of_pieces.batch(windows, length, draw)
-
-
-class _DocumentsData(ReadingData):
-    needs_passages = False  # its questions become examples through `search_for`
-
-    def windows_of(self, examples: Sequence[Any], tokenizer: Tokenizer, settings: Settings) -> Any:
-        questions = questions_of({each.id: each.hits.request for each in examples})
-        return _Windows(examples, super().windows_of(questions, tokenizer, settings))
-
-
-@dataclass(frozen=True)
 class _DocumentsTask(ReadingTask):
+    needs_passages = False
+
+    def featurize(  # type: ignore[override]  # other examples, and so other features
+        self, examples: Sequence[Example], tokenizer: Tokenizer, settings: Settings
+    ) -> Features:
+        retrieved = cast(Sequence[Retrieved], examples)
+        questions = questions_of([each.hits.request for each in retrieved])
+        return _ChunkWindows(retrieved, super().featurize(questions, tokenizer, settings))
+
+    def decode(self, results: Sequence[Result]) -> Predictions[str]:
+        examples: Sequence[Retrieved] = results[0].features.examples
+        requests, ids = [each.hits.request for each in examples], [each.id for each in examples]
+        decoded = [
+            decode_requests(requests, x._replace(features=cast(_ChunkWindows, x.features).windows))
+            for x in results
+        ]
+        found = self.average(decoded, [x.calibration for x in results], results[0].settings.n_best)
+        assert found.nbest is not None
+        for (_, hits), request, entries in zip(examples, requests, found.nbest.values()):
+            for entry in entries:
+                answer = hits.locate(placed(Span(**entry), request))
+                entry.update((name, getattr(answer, name)) for name in _LOCATION)
+        return Predictions(
+            dict(zip(ids, found.best.values())),
+            dict(zip(ids, found.nbest.values())),
+            found.null_odds and dict(zip(ids, found.null_odds.values())),
+        )
+
+
+class _ChunkWindows(Features):
+    """The windows of all the chunks, each assigned to the question that found its chunk."""
+
+    def __init__(self, examples: Sequence[Retrieved], windows: Features) -> None:
+        self._examples, self.windows, self.lengths = examples, windows, windows.lengths
+        counts = [len(each.hits.request.passages) for each in examples]
+        self.example_index = np.repeat(np.arange(len(examples)), counts)[windows.example_index]
+
     @property
-    def data(self) -> ReadingData:
-        return _DocumentsData(self.rules, self.unanswerable, self.yes_no)
+    def examples(self) -> Sequence[Retrieved]:
+        return self._examples
 
-    def decode(self, store: Any, outputs: Outputs, settings: Settings) -> Any:
-        requests = {each.id: each.hits.request for each in store.examples}
-        decoded = decode_requests(requests, store.of_pieces, outputs, settings, self.unanswerable)
-        return store.examples, decoded
+    def batch(
+        self, windows: np.ndarray, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
+        return self.windows.batch(windows, length, draw)
 
-    def vote(self, decoded: Sequence[Any], tuned: Sequence[Tuned], n_best: int) -> dict[str, Any]:
-        found: list[Decoded] = [each for _, each in decoded]
-        files = super().vote(found, tuned, n_best)
-        for key, hits in decoded[0][0]:
-            for entry in files["nbest.json"][key]:
-                answer = hits.located(placed(Span(**entry), hits.request))
-                entry.update((name, getattr(answer, name)) for name in _PLACE)
-        return files
+
+class Recall(NamedTuple):
+    """The percentages of the questions whose first chunk, or any of whose chunks, is right."""
+
+    first: float
+    any: float
+    questions: int
+
+
+def recalls(questions: Sequence[Question], found: Sequence[Hits]) -> dict[str, Recall]:
+    """Measure how often the answer's text and the question's own passage were retrieved."""
+    spans = [pair for pair in zip(questions, found) if pair[0].kind == "span"]
+    with_passage = [pair for pair in zip(questions, found) if pair[0].context.strip()]
+    kinds = {"answer": (spans, _holds_answer), "passage": (with_passage, _is_of_passage)}
+    return {name: _recall(pairs, holds) for name, (pairs, holds) in kinds.items() if pairs}
+
+
+def describe_recall(questions: Sequence[Question], found: Sequence[Hits], top_k: int) -> list[str]:
+    return [
+        f"Retrieval: the {name} is in the top {top_k} for {recall.any:.2f}% of "
+        f"{recall.questions:,} question(s), and first for {recall.first:.2f}%"
+        for name, recall in recalls(questions, found).items()
+    ]
+
+
+def _recall(
+    pairs: Sequence[tuple[Question, Hits]], holds: Callable[[str, Question], bool]
+) -> Recall:
+    rows = [[holds(chunk.text, question) for chunk in hits.chunks] for question, hits in pairs]
+    first, anywhere = sum(any(row[:1]) for row in rows), sum(map(any, rows))
+    return Recall(100 * first / len(rows), 100 * anywhere / len(rows), len(rows))
+
+
+def _holds_answer(chunk: str, question: Question) -> bool:
+    golds = [_normalised(gold.text) for gold in question.answers or () if gold.start != -1]
+    text = _normalised(chunk)
+    return any(gold in text for gold in golds if gold)
+
+
+def _is_of_passage(chunk: str, question: Question) -> bool:
+    """Test whether most of the shorter text is in the longer. Either may be the chunk."""
+    shorter, longer = sorted([_normalised(chunk), _normalised(question.context)], key=len)
+    stretches = [shorter[at : at + _STRETCH] for at in range(0, len(shorter), _STRETCH)]
+    return 2 * sum(stretch in longer for stretch in stretches) > len(stretches)
+
+
+def _normalised(text: str) -> str:
+    return "".join(unicodedata.normalize("NFC", text).casefold().split())

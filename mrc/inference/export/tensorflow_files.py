@@ -1,4 +1,4 @@
-"""Write and read back TensorFlow's own two formats."""
+"""Write a SavedModel or a checkpoint with Google's names, and run what was written."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from models.config import SPAN_HEAD
 from models.weights.folder import describe_model
 from models.weights.names import POOLER_SCOPE
-from mrc.inference.export.source import LiveModel, cpu_session
-from mrc.inference.networks import Arrays
-from mrc.inference.trained import open_trained
+from mrc.devices.sessions import session_config
+from mrc.inference.backends import Arrays
+from mrc.inference.backends.tensorflow import TensorFlowBackend
+from mrc.inference.model import Model
 from mrc_base.errors import UserError
 from mrc_base.files import write_json, write_text
 from mrc_base.model_files import CONFIG, GOOGLE_CONFIG
@@ -31,7 +32,7 @@ _CHECKPOINT = "bert_model.ckpt"
 _SEGMENT_TABLE = "bert/embeddings/token_type_embeddings"
 
 
-def write_saved_model(source: LiveModel, folder: Path) -> None:
+def write_saved_model(model: Model, source: TensorFlowBackend, folder: Path) -> None:
     # TensorFlow looks for the variables with a glob, here and in whatever program loads them.
     if not tf.io.gfile.glob(str(folder)):
         raise UserError(
@@ -48,11 +49,10 @@ def write_saved_model(source: LiveModel, folder: Path) -> None:
         )
         builder.save()
     _drop_debug_names(folder / tf.saved_model.SAVED_MODEL_FILENAME_PB)
-    source.describe(folder)
 
 
 def run_saved_model(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
-    with cpu_session(tf.Graph()) as session:
+    with _cpu_session() as session:
         signature = tf.saved_model.load(session, _TAGS, str(folder)).signature_def[_SIGNATURE]
         fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
         feeds = (
@@ -62,9 +62,8 @@ def run_saved_model(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
         return [session.run(fetches, feed) for feed in feeds]
 
 
-def write_checkpoint(source: LiveModel, folder: Path) -> None:
-    model, config = source.model, source.model.config
-    weights = source.session.run(source.variables)
+def write_checkpoint(model: Model, source: TensorFlowBackend, folder: Path) -> None:
+    config, weights = model.config, source.session.run(source.variables)
     # Google's code needs segment embeddings, and zeros change nothing. But its pooler has no ReLU.
     if not config.type_vocab_size and not any(name.startswith(POOLER_SCOPE) for name in weights):
         config = replace(config, model_type="bert", type_vocab_size=2)
@@ -81,8 +80,14 @@ def write_checkpoint(source: LiveModel, folder: Path) -> None:
 
 
 def run_checkpoint(folder: Path, batches: Sequence[Arrays]) -> list[Arrays]:
-    with closing(LiveModel(open_trained(folder))) as network:
-        return [network(batch) for batch in batches]
+    model = Model.open(folder)
+    with closing(TensorFlowBackend(model.files, model.config, model.task, for_export=True)) as run:
+        return [run(batch) for batch in batches]
+
+
+def _cpu_session() -> tf.Session:
+    """Avoid the GPU, which may round float32 products to 10 bits and so fail the export's check."""
+    return tf.Session(graph=tf.Graph(), config=session_config(gpu=None))
 
 
 @contextmanager
@@ -98,7 +103,7 @@ def _disk_errors(place: Path) -> Iterator[None]:
 
 
 def _drop_debug_names(path: Path) -> None:
-    """TensorFlow 1.15 refuses a graph that has this newer attribute."""
+    """Remove a newer attribute, for which TensorFlow 1.15 would refuse the graph."""
     saved = SavedModel.FromString(path.read_bytes())
     for node in saved.meta_graphs[0].graph_def.node:
         if "debug_name" in node.attr:
@@ -107,7 +112,7 @@ def _drop_debug_names(path: Path) -> None:
 
 
 def _save_tensors(prefix: Path, weights: Mapping[str, np.ndarray]) -> None:
-    with cpu_session(tf.Graph()) as session:
+    with _cpu_session() as session:
         feed = {tf.placeholder(tf.float32): value for value in weights.values()}
         save = tf.raw_ops.SaveV2(
             prefix=str(prefix),

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from mrc.inference import bulk, computed
+from mrc.inference import predict
 from mrc.inference.shards import UNFINISHED
 from mrc_base.files import read_json
 from mrc_base.own_files import RECORD, OwnFiles
@@ -23,17 +23,16 @@ import os, sys
 from mrc import machine
 machine.prepare_for_tensorflow()
 from mrc.commands import main
-from mrc.inference import bulk, computed
+from mrc.inference import predict
 
-computed.WINDOWS_IN_SHARD, bulk.EXAMPLES_IN_SHARD = 5, 3
+predict.WINDOWS_IN_SHARD, predict.EXAMPLES_IN_SHARD = 5, 3
 name, calls = sys.argv.pop(), []
-module = bulk if hasattr(bulk, name) else computed
-write = getattr(module, name)
+write = getattr(predict, name)
 def dying(*arguments):
     if calls:
         os.kill(os.getpid(), 9)
     calls.append(write(*arguments))
-setattr(module, name, dying)
+setattr(predict, name, dying)
 sys.exit(main())
 """
 
@@ -86,8 +85,8 @@ def test_kills_and_a_full_disk_keep_the_old_files_and_the_work_done(toy, toy_run
     assert all(path.stat().st_ino == number for path, number in kept.items())
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(computed, "WINDOWS_IN_SHARD", 5)
-        patch.setattr(bulk, "EXAMPLES_IN_SHARD", 3)
+        patch.setattr(predict, "WINDOWS_IN_SHARD", 5)
+        patch.setattr(predict, "EXAMPLES_IN_SHARD", 3)
         assert "Resuming" in run_here(capsys, *words).err
     assert contents(out) == contents(toy_run / "seed_1")
     assert sorted(os.listdir(out)) == sorted([*FILES, *OF_LABELS, "notes.txt", RECORD])

@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
-from mrc.inference import bulk, computed
-from mrc.inference.loaded import LoadedModel
-from mrc.inference.shards import UNFINISHED, lacking_among, new_shard, unfinished_in
-from mrc.inference.trained import open_trained
+from mrc.inference import predict
+from mrc.inference.model import Model
+from mrc.inference.shards import UNFINISHED, missing_shards, new_shard, shards_folder
 from mrc.runs.predictions import join_predictions, write_predictions
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
@@ -25,8 +24,8 @@ OF_LABELS = ("doubtful_labels.csv", "mistakes.html")
 
 @pytest.fixture
 def small_shards(monkeypatch):
-    monkeypatch.setattr(computed, "WINDOWS_IN_SHARD", 5)
-    monkeypatch.setattr(bulk, "EXAMPLES_IN_SHARD", 3)
+    monkeypatch.setattr(predict, "WINDOWS_IN_SHARD", 5)
+    monkeypatch.setattr(predict, "EXAMPLES_IN_SHARD", 3)
 
 
 def contents(folder):
@@ -82,7 +81,7 @@ def test_each_kind_of_damage_is_detected(tmp_path, kind, other):
         with new_shard(shard) as draft:
             (draft / "outputs.npy").write_bytes(bytes([number]) * 20)
     DAMAGES[kind](*(shard / "outputs.npy" for shard in shards[:2]))
-    assert lacking_among(shards) == shards[: 2 if "swapped" in kind else 1]
+    assert missing_shards(shards) == shards[: 2 if "swapped" in kind else 1]
 
 
 def test_damaged_shards_are_computed_again(tmp_path, capsys, monkeypatch, small_shards):
@@ -93,7 +92,7 @@ def test_damaged_shards_are_computed_again(tmp_path, capsys, monkeypatch, small_
     run_here(capsys, *words)
     whole = contents(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(bulk, "join_predictions", stop)
+        patch.setattr(predict, "join_predictions", stop)
         run_here(capsys, *words, expect=130)
     for pattern in ("*/answers-all/*/nbest.json", "*/outputs-1/*/outputs.npy"):
         swap(*sorted((tmp_path / UNFINISHED).glob(pattern))[:2])
@@ -108,7 +107,7 @@ def test_a_file_that_comes_during_a_prediction_is_kept_with_the_work(tmp_path, c
 
     words = spotting(tmp_path, ["it wrote"])
     with monkeypatch.context() as patch:
-        patch.setattr(bulk, "join_predictions", join_while_the_user_works)
+        patch.setattr(predict, "join_predictions", join_while_the_user_works)
         assert "would be lost" in run_here(capsys, *words, expect=2).err
     assert (tmp_path / "predictions.json").read_text() == "mine"
     (tmp_path / "predictions.json").unlink()
@@ -122,7 +121,7 @@ def test_shards_of_another_prediction_are_not_used(other, tmp_path, capsys, monk
 
     words = spotting(tmp_path, ["it wrote" if other == "input" else "wrote it"])
     with monkeypatch.context() as patch:
-        patch.setattr(bulk, "join_predictions", stop)
+        patch.setattr(predict, "join_predictions", stop)
         assert "again to resume" in run_here(capsys, *words, expect=130).err
     (tmp_path / UNFINISHED / ".left.mrc-draft").mkdir()
     spotting(tmp_path, ["wrote it"])
@@ -137,14 +136,14 @@ def test_shards_of_another_prediction_are_not_used(other, tmp_path, capsys, monk
 
 
 def test_a_model_that_is_replaced_once_open_is_refused(tmp_path):
-    model = open_trained(write_spotter(tmp_path / "best", task="squad", temperature=1))
+    model = Model.open(write_spotter(tmp_path / "best", task="squad", temperature=1))
     write_spotter(tmp_path / "best", task="squad", temperature=2)
     with pytest.raises(UserError, match="changed while being read"):
-        LoadedModel(model)
+        model.load()
 
 
 def test_a_second_prediction_to_one_folder_is_refused(tmp_path, capsys):
-    with unfinished_in(tmp_path, "first") as shards:
+    with shards_folder(tmp_path, "first") as shards:
         shards.mkdir()
         said = run_here(capsys, *spotting(tmp_path, ["it wrote"]), expect=2)
         assert "another prediction is using this folder" in said.err

@@ -8,7 +8,7 @@ import pytest
 from models.config import BertConfig
 from models.weights.pretrained import load_weights
 from mrc.commands import main
-from mrc.inference.trained import open_trained
+from mrc.inference.model import Model
 from mrc_base.errors import UserError
 from tests.unit.models import tiny_weights as tiny
 
@@ -35,14 +35,12 @@ def assert_same_logits(folder):
     import torch
     from transformers import AutoModelForQuestionAnswering
 
-    from mrc.inference.networks.tensorflow import TensorFlowNetwork
-
     model, info = AutoModelForQuestionAnswering.from_pretrained(folder, output_loading_info=True)
     assert type(model).__name__ == "DistilBertForQuestionAnswering"
     assert not any(info.values())
     output = model(input_ids=torch.tensor(IDS).long(), attention_mask=torch.tensor(MASK))
     theirs = torch.stack([output.start_logits, output.end_logits], 2).detach().numpy()
-    network = TensorFlowNetwork(open_trained(folder))
+    network = Model.open(folder).load().backend
     ours = network({"input_ids": IDS, "input_mask": MASK, "segment_ids": MASK})
     ours = np.stack([ours["start_logits"], ours["end_logits"]], 2)
     np.testing.assert_allclose(ours[IDS > 0], theirs[IDS > 0], atol=1e-5)

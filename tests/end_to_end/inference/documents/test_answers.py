@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pytest
 
 from mrc import Reader, UserError
-from mrc.inference import bulk
+from mrc.inference import predict
 from mrc_base.files import read_json
 from tests.toy import run_here
 from tests.unit.inference.documents.test_index import write
@@ -72,7 +72,7 @@ def test_one_question_is_answered_as_the_reader_does(model, documents, reader, c
 
 
 def test_files_of_questions_in_shards(model, documents, reader, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(bulk, "EXAMPLES_IN_SHARD", 2)
+    monkeypatch.setattr(predict, "EXAMPLES_IN_SHARD", 2)
     questions = [
         "Letters on engines?",
         "zebra",

@@ -7,8 +7,7 @@ import numpy as np
 
 from mrc import Reader
 from mrc.commands import main
-from mrc.inference.networks.tensorflow import TensorFlowNetwork
-from mrc.inference.trained import open_trained
+from mrc.inference.model import Model
 from mrc_base.files import read_json
 from tests.unit.models import tiny_weights as tiny
 
@@ -40,7 +39,7 @@ def random_batch(*lengths):
 
 
 def network_of(folder):
-    return TensorFlowNetwork(open_trained(folder, {"precision": "float32", "threads": 1}))
+    return Model.open(folder, {"precision": "float32", "threads": 1}).load().backend
 
 
 def assert_same_logits(actual, expected, batch):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mrc import Reader
-from mrc.inference.networks.onnx import OnnxNetwork
+from mrc.inference.backends.onnx import OnnxBackend
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from mrc_base.optional import require
@@ -75,14 +75,14 @@ def test_int8_is_smaller_and_answers_nearly_alike(int8, float32, source_answers,
 
 
 def test_int8_logits_do_not_depend_on_the_rest_of_the_batch(int8):
-    network, batch = OnnxNetwork(int8 / "model.onnx", threads=1), random_batch(24, 24, 5)
+    network, batch = OnnxBackend(int8 / "model.onnx", threads=1), random_batch(24, 24, 5)
     alone = network.run_whole({name: value[:1] for name, value in batch.items()})
     for name, together in network.run_whole(batch).items():
         np.testing.assert_allclose(alone[name], together[:1], atol=1e-5)
 
 
 def test_int8_products_neither_saturate_nor_divide_by_zero():
-    from mrc.inference.export.onnx.layers import OPSET, Layers
+    from mrc.inference.export.onnx_layers import OPSET, Layers
     from tests.unit.models.tiny_weights import tiny_config
 
     onnx, layers = require("onnx", "ONNX"), Layers(tiny_config(), int8=True)
@@ -129,7 +129,7 @@ def test_the_graph_is_standard_and_onnxruntime_fuses_it(float32, int8, tmp_path)
 )
 def test_other_models_give_their_sources_logits_at_any_size(changes, tmp_path):
     source = write_random_model(tmp_path / "model", **changes)
-    network = OnnxNetwork(export(source, "onnx", tmp_path / "export") / "model.onnx", threads=1)
+    network = OnnxBackend(export(source, "onnx", tmp_path / "export") / "model.onnx", threads=1)
     expected = network_of(source)
     for batch in (random_batch(1), random_batch(16, 3, *[9] * 40, 2)):
         assert_same_logits(network(batch), expected(batch), batch)
@@ -137,11 +137,11 @@ def test_other_models_give_their_sources_logits_at_any_size(changes, tmp_path):
 
 
 def test_weights_beyond_one_files_limit_lie_beside_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("mrc.inference.export.onnx.file.LARGEST_SINGLE_FILE", 1000)
+    monkeypatch.setattr("mrc.inference.export.onnx_file.LARGEST_SINGLE_FILE", 1000)
     source, batch = write_random_model(tmp_path / "model", intermediate_size=64), random_batch(5)
     folder = export(source, "onnx", tmp_path / "export").rename(tmp_path / "moved")
     assert (folder / "model.onnx.data").stat().st_size > 4000
-    logits = OnnxNetwork(folder / "model.onnx")(batch)
+    logits = OnnxBackend(folder / "model.onnx")(batch)
     assert_same_logits(logits, network_of(source)(batch), batch)
 
 

@@ -17,7 +17,7 @@ from models.heads.tagging import TaggingNetwork
 from models.layers import Mode
 from models.weights import names
 from models.weights.pretrained import load_weights
-from mrc.inference.networks.tensorflow import initialise
+from mrc.inference.backends.tensorflow import initialise
 from preprocess.windows.batches import rows_to_compute
 from tests.unit.models.families import tiny
 

@@ -8,9 +8,9 @@ import pytest
 
 from models.weights.folder import write_model_folder
 from mrc import Reader
-from mrc.inference.export.source import LiveModel
-from mrc.inference.networks.onnx import OnnxNetwork
-from mrc.inference.trained import open_trained
+from mrc.inference.backends.onnx import OnnxBackend
+from mrc.inference.backends.tensorflow import TensorFlowBackend
+from mrc.inference.model import Model
 from mrc_base.files import read_json, write_json
 from tests.end_to_end.inference.export.exports import export, network_of
 from tests.toy import metrics, run_here
@@ -83,9 +83,9 @@ def test_transformers_opens_each_familys_reader_and_its_tokenizer(tmp_path, fami
     name, best = TOKENIZERS.get(family), tmp_path / "best"
     size = {"vocab_size": len(published.ours(name).vocabulary)} if name else {}
     original = tiny.save_theirs(tmp_path / "start", family, "ForQuestionAnswering", **size)
-    source = open_trained(with_vocabulary(tmp_path / "start"))
+    source = Model.open(with_vocabulary(tmp_path / "start"))
     tokenizer = published.ours(name) if name else source.tokenizer
-    with closing(LiveModel(source)) as live:
+    with closing(TensorFlowBackend(source.files, source.config, source.task)) as live:
         write_model_folder(best, source.config, live.session.run(live.variables), tokenizer, {})
 
     auto_class = transformers.AutoModelForQuestionAnswering
@@ -105,7 +105,7 @@ def test_transformers_opens_each_familys_reader_and_its_tokenizer(tmp_path, fami
 def test_onnx_gives_their_logits_at_any_size(tmp_path, family):
     model = tiny.save_theirs(tmp_path / "model", family, "ForQuestionAnswering")
     folder = export(with_vocabulary(tmp_path / "model"), "onnx", tmp_path / "onnx")
-    network = OnnxNetwork(folder / "model.onnx", threads=1)
+    network = OnnxBackend(folder / "model.onnx", threads=1)
     for batch in (tiny.random_batch(1), tiny.random_batch(30, 3, 17)):
         real, expected = batch["input_mask"] == 1, tiny.their_logits(model, batch).detach().numpy()
         logits = np.stack(list(network.run_whole(batch).values()), 2)

@@ -51,7 +51,7 @@ def test_a_saved_model_in_a_fresh_process_gives_the_sources_answers(
     folder, network = export(best, "saved_model", tmp_path / "export"), network_of(best)
 
     def answers_by(stand_in):
-        monkeypatch.setattr("mrc.inference.loaded._open_network", lambda *_: stand_in)
+        monkeypatch.setattr("mrc.inference.model.Model._open_backend", lambda *_: stand_in)
         return [answer.text for answer in exports.dev_answers(best, sample_run)]
 
     expected = answers_by(lambda batch: batches.append(batch) or network(batch))

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from mrc.inference.documents import Documents, index
-from mrc.inference.documents.recall import recalls
+from mrc.inference.documents import index
+from mrc.inference.documents.index import Documents
+from mrc.inference.documents.task import recalls
 from mrc_base.errors import UserError
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.files import read_questions
@@ -42,7 +43,7 @@ def write(folder, files):
     ],
 )
 def test_a_question_finds_its_file_in_any_script_and_spelling(tmp_path, question, name):
-    [best] = Documents([write(tmp_path, TEXTS)], pieces=1).search(question).pieces
+    [best] = Documents([write(tmp_path, TEXTS)], top_k=1).search(question).chunks
     assert best == (str(tmp_path / name), None, 0, TEXTS[name])
 
 
@@ -54,9 +55,9 @@ def test_scores_and_order_are_the_librarys(tmp_path):
     theirs = bm25s.BM25(k1=1.2, b=0.75)
     theirs.index([text.split() for text in texts], show_progress=False)
     hits = documents.search("Is a red fox red?")
-    assert [piece.text for piece in hits.pieces] == [texts[n] for n in (0, 1, 4, 2)]
+    assert [chunk.text for chunk in hits.chunks] == [texts[n] for n in (0, 1, 4, 2)]
     assert hits.scores == pytest.approx(theirs.get_scores(["red", "fox", "red"])[[0, 1, 4, 2]])
-    assert documents.search("zebra?").pieces == []
+    assert documents.search("zebra?").chunks == []
 
 
 @pytest.mark.parametrize(
@@ -71,8 +72,8 @@ def test_scores_and_order_are_the_librarys(tmp_path):
 def test_a_file_gives_the_same_range_however_it_was_saved(tmp_path, name, saved):
     text = "一些別的話。" * 30 + "\r\n\r\n圖書館建於清朝。\r\n"
     documents = Documents([write(tmp_path, {name: saved(text)})], encoding="big5")
-    [piece] = documents.search("圖書館").pieces
-    assert (piece.start, piece.text) == (184, "圖書館建於清朝。")
+    [chunk] = documents.search("圖書館").chunks
+    assert (chunk.start, chunk.text) == (184, "圖書館建於清朝。")
 
 
 def test_data_files_give_each_passage_once_with_its_record(tmp_path):
@@ -82,8 +83,8 @@ def test_data_files_give_each_passage_once_with_its_record(tmp_path):
         "b.jsonl": '{"context": "fox one", "question": "?"}\n{"text": "fox two \\ud83d"}\n',
         "c.csv": 'id,passage\n1,hen\n2,"fox, three"\n',
     }
-    pieces = Documents([write(tmp_path, files)]).search("fox").pieces
-    assert [(os.path.basename(each.file), each.record, each.text) for each in pieces] == [
+    chunks = Documents([write(tmp_path, files)]).search("fox").chunks
+    assert [(os.path.basename(each.file), each.record, each.text) for each in chunks] == [
         ("a.json", "data[0].paragraphs[1]", "fox one"),
         ("b.jsonl", "line 2", "fox two \ufffd"),
         ("c.csv", "line 3", "fox, three"),
@@ -150,10 +151,10 @@ def test_the_index_is_cached_by_content(tmp_path, monkeypatch):
     first, moved = write(tmp_path / "first", {"a.txt": "red fox"}), tmp_path / "moved"
     Documents([first], cache_dir=tmp_path / "cache")
     shutil.move(first, moved)
-    [piece] = Documents([moved], cache_dir=tmp_path / "cache").search("fox").pieces
-    assert piece.file == str(moved / "a.txt") and len(calls) == 1
+    [chunk] = Documents([moved], cache_dir=tmp_path / "cache").search("fox").chunks
+    assert chunk.file == str(moved / "a.txt") and len(calls) == 1
     write(moved, {"a.txt": "red hen"})
-    assert Documents([moved], cache_dir=tmp_path / "cache").search("hen").pieces
+    assert Documents([moved], cache_dir=tmp_path / "cache").search("hen").chunks
 
 
 def test_recall_tells_the_answer_from_the_passage(tmp_path):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from mrc.inference.documents import Documents
+from mrc.inference.documents.index import Documents
 from mrc_base.errors import UserError
 from tests.unit.inference.documents.test_index import write
 
@@ -42,7 +42,7 @@ def docs(tmp_path):
 
 
 def found_in(*paths):
-    return {piece.text.split()[1] for piece in Documents(paths, 99).search("fox").pieces}
+    return {chunk.text.split()[1] for chunk in Documents(paths, 99).search("fox").chunks}
 
 
 def test_links_that_lead_out_are_left_out_and_named_each_time(docs, caplog):

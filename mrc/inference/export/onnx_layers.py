@@ -1,9 +1,8 @@
-"""The layers that take the time, in the forms that onnxruntime runs as single kernels."""
+"""Write the costly layers in the forms that onnxruntime runs as single kernels."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import onnx
@@ -28,7 +27,7 @@ class Layers:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, np.ndarray] = {}
 
-    def constant(self, name: str, value: Any) -> str:
+    def constant(self, name: str, value: np.ndarray | np.generic) -> str:
         self.constants[name] = np.asarray(value)
         return name
 
@@ -37,7 +36,7 @@ class Layers:
         self._node("LayerNormalization", y, x, *names, epsilon=float(self._epsilon))
 
     def gelu(self, x: str, y: str) -> None:
-        """Only in this order does onnxruntime know it, and fuse it with the bias before it."""
+        """Write it in the one order that onnxruntime recognises, and fuses with the bias before."""
         scaled = self._node("Div", f"{y}/scaled", x, self._number(math.sqrt(2)))
         erf = self._node("Erf", f"{y}/erf", scaled)
         gate = self._node("Add", f"{y}/gate", erf, self._number(1))
@@ -53,7 +52,7 @@ class Layers:
             self._node("Add", y, product, self.constant(f"{owner}/bias", *bias))
 
     def _int8_product(self, x: str, y: str, owner: str, kernel: np.ndarray) -> None:
-        """With a scale for each column of the kernel, and one for each token.
+        """Multiply in 8 bits, with a scale for each column of the kernel and for each token.
 
         onnxruntime's own quantiser has one scale for a whole batch. The few tokens with huge
         activations then blur all others, and an answer depends on what it was batched with.
@@ -90,6 +89,6 @@ class Layers:
     def _number(self, value: float) -> str:
         return self.constant(f"number_{value}", np.float32(value))
 
-    def _node(self, op: str, output: str, *inputs: str, **attributes: Any) -> str:
+    def _node(self, op: str, output: str, *inputs: str, **attributes: object) -> str:
         self.nodes.append(onnx.helper.make_node(op, inputs, [output], output, **attributes))
         return output

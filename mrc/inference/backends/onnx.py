@@ -1,4 +1,4 @@
-"""An ONNX export's network, run by onnxruntime. No TensorFlow is needed."""
+"""Run an ONNX export with onnxruntime, without TensorFlow."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from typing import Mapping
 import numpy as np
 
 from mrc import machine
-from mrc.inference.networks import Arrays
+from mrc.inference.backends import Arrays
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.optional import require
-from preprocess.windows.features import INPUTS
 
 PRODUCER = "run-mrc"
 _ERRORS_ONLY = 3
@@ -20,8 +19,8 @@ _POSITIONS_AT_ONCE = 512  # few enough for a layer's activations to stay in the 
 _PADDING_LOGIT = -10000.0  # as in the graph
 
 
-class OnnxNetwork:
-    """From a batch's fields to the task's served outputs. Any thread may call it."""
+class OnnxBackend:
+    """Computes the outputs of the task's signature for a batch. Any thread may call it."""
 
     def __init__(self, path: PathLike, threads: int | None = None) -> None:
         runtime = require("onnxruntime", "ONNX")
@@ -41,7 +40,7 @@ class OnnxNetwork:
                 f"{path}: cannot be loaded, and may be cut short or corrupt ({cause}). "
                 "Copy or export it again."
             ) from None
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._inputs = {each.name: each.shape for each in self._session.get_inputs()}
         self._outputs = {each.name: each.shape for each in self._session.get_outputs()}
         if self._session.get_modelmeta().producer_name != PRODUCER:
             raise UserError(
@@ -50,20 +49,22 @@ class OnnxNetwork:
             )
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> Arrays:
-        """Runs a few windows at a time, each few without the padding that they all end in."""
+        """Run a few windows at a time, without the padding that all of those end in."""
         mask = batch["input_mask"]
         step = max(1, _POSITIONS_AT_ONCE // mask.shape[1])
         parts: dict[str, list[np.ndarray]] = {name: [] for name in self._outputs}
+        padded = [name for name, axes in self._inputs.items() if axes[1:2] == ["length"]]
         for first in range(0, len(mask), step):
             few = {name: batch[name][first : first + step] for name in self._inputs}
             used = np.flatnonzero(few["input_mask"].any(axis=0)).max(initial=0) + 1
-            few.update({name: few[name][:, :used] for name in INPUTS})
+            few.update({name: few[name][:, :used] for name in padded})
             for name, logits in self.run_whole(few).items():
                 padding = mask.shape[1] - used
                 margins = [(0, padding * (axis == "length")) for axis in self._outputs[name]]
                 parts[name].append(np.pad(logits, margins, constant_values=_PADDING_LOGIT))
-        return {name: np.concatenate(pieces) for name, pieces in parts.items()}
+        return {name: np.concatenate(arrays) for name, arrays in parts.items()}
 
     def run_whole(self, batch: Mapping[str, np.ndarray]) -> Arrays:
+        """Run the batch as it is, in one call."""
         feed = {name: np.ascontiguousarray(batch[name], np.int32) for name in self._inputs}
         return dict(zip(self._outputs, self._session.run(None, feed)))
