@@ -59,14 +59,14 @@ def run(arguments: argparse.Namespace) -> int:
     for package in ("fastapi", "uvicorn", "httptools", "prometheus_client"):
         require(package, "serve")
 
-    from mrc.inference.loaded import LoadedModel
     from mrc.serving.contracts import contract_for
     from mrc.serving.server import Server
 
     limits = Limits(**{name: getattr(arguments, name) for name in Limits._fields})
     server = Server(arguments.host, arguments.port, limits, arguments.no_token)
-    models, cluster = answering.models_and_cluster(arguments)
-    contract = contract_for(models[0], answering.open_documents(arguments, models))
-    log.info(f"Serving {contract.name} with {len(models)} model(s)")
-    server.run(contract, [LoadedModel(model, cluster) for model in models], announce=show)
+    ensemble, cluster = answering.open_ensemble(arguments)
+    answering.servable(ensemble)
+    contract = contract_for(ensemble.models[0], answering.open_documents(arguments, ensemble))
+    log.info(f"Serving {contract.name} with {len(ensemble.models)} model(s)")
+    server.run(contract, ensemble.load(cluster), announce=show)
     return 0

@@ -1,1 +1,1 @@
-"""Answer over HTTP. From the outside in: server, connection, gate, app, service, batcher."""
+"""Answer over HTTP. A request passes through server, gate, app, service, contract and batcher."""

@@ -1,8 +1,9 @@
-"""The routes, and their OpenAPI description."""
+"""The routes, their OpenAPI description, and the metrics for Prometheus."""
 
 # No `from __future__ import annotations`: FastAPI must see the type of body that is made here.
 import asyncio
 import json
+import time
 from concurrent.futures import Executor
 from typing import Any, Optional
 
@@ -10,17 +11,26 @@ from fastapi import FastAPI, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from pydantic import BaseModel, Field, create_model
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mrc_base import __version__
-from mrc.serving.contracts.contract import FAULTS_LISTED, Contract, Fields
+from mrc.serving.contracts import FAULTS_LISTED, Contract, Fields
+from mrc.serving.gate import Json, error_reply
 from mrc.serving.limits import Refusal
-from mrc.serving.metrics import Metrics
 from mrc.serving.page import try_it_page
-from mrc.serving.replies import Json, error_reply
 from mrc.serving.service import Service
+from mrc_base import __version__
+from mrc_base.files import JsonObject
 
 WARNINGS_HEADER = "X-Warnings"
 
@@ -31,17 +41,49 @@ _REFUSALS = {
     429: "The queue is full",
     "4XX": "Another refusal",
 }
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 
 
 class Error(BaseModel):
     error: str
 
 
+class Metrics:
+    """The counters that /metrics reports."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        ours = {"namespace": "mrc", "registry": self.registry}
+        self.requests = Counter("requests", "POST requests, by their reply", ["status"], **ours)
+        self.seconds = Histogram("answer_seconds", "Time to answer", buckets=_SECONDS, **ours)
+        self.accepted = Gauge("requests_accepted", "Requests that await their reply", **ours)
+        self.batches = Histogram("batch_windows", "Windows in a batch", buckets=_WINDOWS, **ours)
+
+    def around(self, app: ASGIApp) -> ASGIApp:
+        """Count POST requests. Only answers are timed: quick refusals would hide an overload."""
+
+        async def counted(scope: Scope, receive: Receive, send: Send) -> None:
+            began = time.perf_counter()
+
+            async def count_and_send(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    self.requests.labels(message["status"]).inc()
+                    if message["status"] == 200:
+                        self.seconds.observe(time.perf_counter() - began)
+                await send(message)
+
+            await app(scope, receive, count_and_send if scope["method"] == "POST" else send)
+
+        return counted
+
+
 def make_app(service: Service, metrics: Metrics, threads: Executor, has_token: bool) -> FastAPI:
     app = FastAPI(
         title="run-mrc",
         version=__version__,
-        description=f"Hugging Face's contract for {service.contract.name}.",
+        description=service.contract.description,
         docs_url=None,  # those two pages load their scripts from elsewhere
         redoc_url=None,
         exception_handlers={
@@ -86,7 +128,7 @@ def make_app(service: Service, metrics: Metrics, threads: Executor, has_token: b
     return app
 
 
-def _body_type(contract: Contract) -> Any:
+def _body_type(contract: Contract) -> type[BaseModel]:
     return create_model(
         "Body",
         __base__=Fields,
@@ -102,7 +144,7 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     return error_reply(400, "; ".join(map(_described, error.errors()[:FAULTS_LISTED])))
 
 
-def _described(fault: Any) -> str:
+def _described(fault: JsonObject) -> str:
     place = ".".join(map(str, fault["loc"][1:]))
     if fault["type"] == "json_invalid":
         return f"the body is not JSON: {fault['ctx']['error']}, at character {place}"

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import asyncio
 import ipaddress
+import json
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Mapping
 
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mrc.serving.limits import Limits, Refusal
-from mrc.serving.replies import error_reply
 
 TOKEN_VARIABLE = "MRC_SERVE_TOKEN"
 SECONDS_FOR_BODY = 30  # or a stalled sender would keep its place, and hold up a shutdown
 
 _SECONDS_TO_DISCARD = 1
 _OPEN_PAGES = ("/", "/health", "/openapi.json")  # they tell nothing of the model or the documents
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_LONGEST_MESSAGE = 1000  # a message may quote what was sent
 
 
 @dataclass
@@ -41,7 +45,7 @@ class Gate:
                 await self.app(scope, receive, send)
         except Refusal as refusal:
             if request.headers.get("connection") == "close" and refusal.status != 408:
-                await _let_finish(request)
+                await _drain(request)
             await error_reply(refusal.status, str(refusal))(scope, receive, send)
 
     def _check_caller(self, request: Request) -> None:
@@ -97,8 +101,8 @@ class Gate:
             )
 
 
-async def _let_finish(request: Request) -> None:
-    """A sender whose connection closes under it gets a reset, and never reads the reply."""
+async def _drain(request: Request) -> None:
+    """Discard the rest of the body, or the sender would get a reset and never read the reply."""
 
     async def discard() -> None:
         while (await request.receive()).get("more_body"):
@@ -106,6 +110,17 @@ async def _let_finish(request: Request) -> None:
 
     with suppress(asyncio.TimeoutError):
         await asyncio.wait_for(discard(), _SECONDS_TO_DISCARD)
+
+
+class Json(JSONResponse):
+    def render(self, content: object) -> bytes:
+        """Encode as UTF-8. A lone surrogate goes back as the JSON escape that it came in."""
+        text = json.dumps(content, ensure_ascii=False, allow_nan=False)
+        return text.encode("utf-8", "backslashreplace")
+
+
+def error_reply(status: int, message: str, headers: Mapping[str, str] | None = None) -> Json:
+    return Json({"error": message[:_LONGEST_MESSAGE]}, status, headers or _HEADERS.get(status))
 
 
 def is_loopback(host: str) -> bool:
@@ -116,6 +131,6 @@ def is_loopback(host: str) -> bool:
 
 
 def _host_of(request: Request) -> str:
-    """Without its port, or the brackets of an IPv6 address."""
+    """Read the Host header, without its port or the brackets of an IPv6 address."""
     host = request.headers.get("host", "localhost").lower()
     return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]

@@ -1,4 +1,4 @@
-"""How much the server takes on, and how it says no."""
+"""The server's limits and refusals. `serve --help` imports this, so it needs no extra package."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Limits(NamedTuple):
-    """Each is a flag of `serve`."""
+    """The limits on requests. Each is a flag of `serve`."""
 
     max_body_bytes: int = 1_000_000
     max_windows: int = 256
@@ -14,7 +14,7 @@ class Limits(NamedTuple):
 
 
 class Refusal(Exception):
-    """A request gets this status and message in place of an answer."""
+    """Raised to give a request this status and message in place of an answer."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)

@@ -1,31 +1,34 @@
-"""Listen, put the parts together, and stop when told to."""
+"""Listen on a port, assemble the server's parts, and stop cleanly on a signal."""
 
 from __future__ import annotations
 
+import asyncio
 import ipaddress
 import os
 import secrets
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from typing import Callable, Sequence
+from typing import Callable
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from mrc.inference.loaded import LoadedModel
-from mrc.serving.app import make_app
-from mrc.serving.connection import Connection
-from mrc.serving.contracts.contract import Contract
+from mrc.inference.model import Ensemble
+from mrc.serving.app import Metrics, make_app
+from mrc.serving.contracts import Contract
 from mrc.serving.gate import TOKEN_VARIABLE, Gate, is_loopback
 from mrc.serving.limits import Limits
-from mrc.serving.metrics import Metrics
 from mrc.serving.service import Service
 from mrc_base.errors import UserError
 from mrc_base.log import log
 
+SECONDS_FOR_REPLY = 60
+SECONDS_FOR_REPLY_WHEN_STOPPING = 5
+
 
 class Server:
-    """It takes its port at once, so that one in use is found before the models are loaded."""
+    """Binds its port at once, so that a port in use is found before the models are loaded."""
 
     def __init__(self, host: str, port: int, limits: Limits, no_token: bool = False) -> None:
         self._limits, self._token = limits, _token_from_environment()
@@ -46,12 +49,10 @@ class Server:
             self._token = secrets.token_hex(24)
             self._announcement += _how_to_use(self._token, address, port)
 
-    def run(
-        self, contract: Contract, models: Sequence[LoadedModel], announce: Callable[[str], None]
-    ) -> None:
+    def run(self, contract: Contract, ensemble: Ensemble, announce: Callable[[str], None]) -> None:
         """Answer until SIGTERM or SIGINT, and then finish what was accepted."""
         limits, metrics = self._limits, Metrics()
-        service = Service(contract, models, limits.max_windows, metrics.batches.observe)
+        service = Service(contract, ensemble, limits.max_windows, metrics.batches.observe)
         service.warm_up()
         with self._socket, ThreadPoolExecutor(limits.max_requests) as threads:
             app = make_app(service, metrics, threads, bool(self._token))
@@ -74,12 +75,56 @@ class Server:
             server.run([self._socket])
 
 
+class Connection(HttpToolsProtocol):
+    """An HTTP connection that is dropped if its client does not read the reply in time.
+
+    The time runs only while a reply waits for its client, and never while the model works.
+    uvicorn's `timeout_graceful_shutdown` would also cancel requests that are still being answered.
+    """
+
+    _is_stopping = False
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        super().connection_made(transport)
+        # Closing waits for the last unsent byte, so even one must lead to `pause_writing`.
+        transport.set_write_buffer_limits(high=0)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._start_timer()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._stop_timer()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._stop_timer()
+
+    def shutdown(self) -> None:
+        self._is_stopping = True
+        if self._timer:
+            self._start_timer()
+        super().shutdown()
+
+    def _start_timer(self) -> None:
+        self._stop_timer()
+        seconds = SECONDS_FOR_REPLY_WHEN_STOPPING if self._is_stopping else SECONDS_FOR_REPLY
+        self._timer = self.loop.call_later(seconds, self.transport.abort)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+
 def _url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _how_to_use(token: str, address: str, port: int) -> list[str]:
-    """The token is in each link's fragment, which a browser sends to no server or proxy."""
+    """Explain the token. Links have it in their fragment, which a browser sends to nobody."""
     hosts = [address]
     if ipaddress.ip_address(address).is_unspecified:  # browsers do not open 0.0.0.0
         hosts = [socket.gethostname(), "::1" if ":" in address else "127.0.0.1"]

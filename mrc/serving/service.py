@@ -1,49 +1,51 @@
-"""From a request's inputs and parameters to its answer, in any thread. It knows no HTTP."""
+"""Answer a request's inputs and parameters, in any thread. This knows no HTTP."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 from pydantic import TypeAdapter
 
-from mrc.inference.loaded import LoadedModel, Read
-from mrc.inference.trained import TrainedModel
+from mrc import resolve
+from mrc.inference.model import Ensemble, Model
 from mrc.serving.batcher import Batcher
-from mrc.serving.contracts.contract import Contract
+from mrc.serving.contracts import Contract, Fields
 from mrc.serving.limits import Refusal
-from mrc.settings import Settings, layered
-from mrc.tasks.task import Voter
+from mrc.tasks.base import Example, Result
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings
 
 
 class Service:
+    """Turns a request's inputs and parameters into its reply, with a loaded ensemble."""
+
     def __init__(
         self,
         contract: Contract,
-        models: Sequence[LoadedModel],
+        ensemble: Ensemble,
         max_windows: int,
         count_batch: Callable[[int], None],
     ) -> None:
-        self.contract, self._max_windows = contract, max_windows
-        self._batchers = [(loaded.model, Batcher(loaded, count_batch)) for loaded in models]
+        self.contract, self._models, self._max_windows = contract, ensemble.models, max_windows
+        self._batchers = [Batcher(model, count_batch) for model in ensemble.models]
 
-    def answer(self, inputs: Any, parameters: Any) -> tuple[Any, list[str]]:
-        """The reply's JSON, and the warnings that `predict` would have logged."""
+    def answer(self, inputs: object, parameters: Fields) -> tuple[object, list[str]]:
+        """Return the reply's JSON, and the warnings that `predict` would have logged."""
         self._check_windows(self.contract.fewest_windows(inputs))
         with held_warnings() as warnings:
             try:
-                voters = [self._voter(*each, parameters) for each in self._batchers]
-                answer = self.contract.answer(inputs, parameters, voters)
+                models = [self._with_parameters(model, parameters) for model in self._models]
+                answer = self.contract.answer(inputs, parameters, partial(self._run, models))
             except UserError as error:
                 raise Refusal(400, self._reworded(str(error))) from None
         return answer, [self._reworded(warning) for warning in dict.fromkeys(warnings)]
 
     def warm_up(self) -> None:
-        """A network's first batch is slow, and no client should pay for that."""
+        """Answer the contract's example, so that no client waits for the slow first batch."""
         inputs = TypeAdapter(self.contract.Inputs).validate_python(self.contract.example)
         try:
             with suppress(Refusal):  # the limits may be too tight for the example
@@ -51,19 +53,20 @@ class Service:
         except RuntimeError as error:  # the batcher's, for a model that can serve nobody
             raise UserError(str(error)) from None
 
-    def _voter(self, model: TrainedModel, batcher: Batcher, parameters: Any) -> Voter:
-        changes = self.contract.changes(parameters, model.settings)
-        settings = Settings(**layered(vars(model.settings), changes)) if changes else model.settings
-        return Voter(
-            model.task, settings, model.tuned, partial(self._read, model, batcher, settings)
-        )
+    def _with_parameters(self, model: Model, parameters: Fields) -> Model:
+        changes = self.contract.overrides(parameters, model.settings)
+        if not changes:
+            return model
+        return replace(model, settings=resolve.with_overrides(model.settings, changes))
 
-    def _read(
-        self, model: TrainedModel, batcher: Batcher, settings: Settings, examples: Sequence[Any]
-    ) -> Read:
-        store = model.task.data.windows_of(examples, model.tokenizer, settings)
-        self._check_windows(len(store))
-        return store, batcher.outputs_of(store)
+    def _run(self, models: Sequence[Model], examples: Sequence[Example]) -> list[Result]:
+        """Do as `Ensemble.run` does, in batches that other requests share."""
+        results = []
+        for model, batcher in zip(models, self._batchers):
+            features = model.featurize(examples)
+            self._check_windows(len(features))
+            results.append(model.result(features, batcher.outputs_of(features)))
+        return results
 
     def _check_windows(self, count: int) -> None:
         if count > self._max_windows:
@@ -74,6 +77,6 @@ class Service:
             )
 
     def _reworded(self, message: str) -> str:
-        """Messages speak of flags, and a client knows them as parameters."""
+        """Replace the flags in a message by the parameters that a client knows them as."""
         names = {setting: name for name, setting in self.contract.settings.items()}
         return re.sub(r"--(\w+)", lambda flag: names.get(flag[1], flag[0]), message)

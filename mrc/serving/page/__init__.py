@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from mrc.experiments.html.markup import Html, tag
 from mrc.experiments.html.page import Section, page, remark
-from mrc.serving.contracts.contract import Contract
+from mrc.serving.contracts import Contract, DefaultContract
 
 _HERE = Path(__file__).parent
 
 
 def try_it_page(contract: Contract, has_token: bool) -> str:
-    """Anyone may fetch it, so it names neither the model nor a document."""
+    """Make the page. Anyone may fetch it, so it names neither the model nor a document."""
     token = _field("Token", "input", id="token", type="password", required="")
     form = tag(
         "form",
@@ -33,7 +32,10 @@ def try_it_page(contract: Contract, has_token: bool) -> str:
 def _fields(contract: Contract) -> list[Html]:
     example = contract.example
     if isinstance(example, str):
-        return [_field("Text", "textarea", id="text", placeholder=example, required="")]
+        fields = [_field("Text", "textarea", id="text", placeholder=example, required="")]
+        if isinstance(contract, DefaultContract):
+            fields.append(_field("Second text, if the task takes two", "textarea", id="second"))
+        return fields
     if contract.documents is None:
         passage = _field(
             "Passage", "textarea", id="text", placeholder=example["context"], required=""
@@ -47,5 +49,5 @@ def _fields(contract: Contract) -> list[Html]:
     ]
 
 
-def _field(label: str, element: str, **attributes: Any) -> Html:
+def _field(label: str, element: str, **attributes: str) -> Html:
     return tag("label", label, tag(element, dir="auto", **attributes))

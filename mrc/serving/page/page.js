@@ -72,6 +72,10 @@ const [requestFor, cardsFor] = {
     (text) => ({ inputs: text, parameters: { top_k: LISTED } }),
     (guesses) => guesses.flat().map((each) => card(each.token_str, each.score, marked(each.sequence, []))),
   ],
+  prediction: [
+    (text) => ({ inputs: valueOf("second") ? [text, valueOf("second")] : text }),
+    (reply) => [element("div", "card", element("p", "text", JSON.stringify(reply, null, 2)))],
+  ],
 }[form.dataset.contract];
 
 // The link that the server prints ends in #token=..., which then leaves the address bar.

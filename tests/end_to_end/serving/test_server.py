@@ -50,7 +50,7 @@ def test_a_full_queue_refuses_and_sigterm_finishes_what_was_accepted(model):
 
 
 def test_clients_that_do_not_read_cannot_keep_it_from_stopping(model):
-    from mrc.serving.connection import SECONDS_FOR_REPLY_WHEN_STOPPING
+    from mrc.serving.server import SECONDS_FOR_REPLY_WHEN_STOPPING
 
     context = "".join("wrote" + " " * (30_000 + number) for number in range(30))
     large = json.dumps({"inputs": {**ASKED, "context": context}, "parameters": {"top_k": 100}})

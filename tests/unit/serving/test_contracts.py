@@ -1,8 +1,4 @@
-from importlib import import_module
-
 import pytest
-
-from mrc.registry import TASKS
 
 MANY = 1000
 WRONG = [
@@ -12,13 +8,16 @@ WRONG = [
 ]
 
 
-@pytest.mark.parametrize("family", sorted({task.family for task in TASKS.values()}))
-def test_wrong_items_in_any_field_make_few_errors(family):
+@pytest.mark.parametrize(
+    "tag", ["question-answering", "text-classification", "token-classification", "fill-mask"]
+)
+def test_wrong_items_in_any_field_make_few_errors(tag):
     from pydantic import ValidationError
 
     from mrc.serving.app import _body_type
+    from mrc.serving.contracts import CONTRACTS
 
-    contract = import_module(f"mrc.serving.contracts.{family}").CONTRACT
+    contract = CONTRACTS[tag]
     body_type = _body_type(contract)
     models = body_type.model_json_schema()["$defs"].values()
     names = {name for model in models for name in model["properties"]}

@@ -25,10 +25,10 @@ def small_socket():
 def test_the_time_for_a_reply_is_limited_and_the_time_for_work_is_not(delay, is_whole, monkeypatch):
     import uvicorn
 
-    from mrc.serving import connection
+    from mrc.serving import server as serving
 
-    monkeypatch.setattr(connection, "SECONDS_FOR_REPLY", SECONDS)
-    config = uvicorn.Config(slow_app, http=connection.Connection, lifespan="off", log_config=None)
+    monkeypatch.setattr(serving, "SECONDS_FOR_REPLY", SECONDS)
+    config = uvicorn.Config(slow_app, http=serving.Connection, lifespan="off", log_config=None)
 
     async def received(listener, client):
         loop, server = asyncio.get_running_loop(), uvicorn.Server(config)
