@@ -1,4 +1,4 @@
-"""`mrc.train`: the `train` verb in a process of its own, which leaves the caller's as it was.
+"""`mrc.train`: the `train` subcommand in a child process, so that the caller's is unchanged.
 
 TensorFlow keeps its devices, threads and memory for as long as a process lives.
 """
@@ -6,44 +6,53 @@ TensorFlow keeps its devices, threads and memory for as long as a process lives.
 from __future__ import annotations
 
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Dict, Mapping, TypeVar
 
+from models.families import FAMILIES
 from mrc import machine
-from mrc.commands import console, parser_for
-from mrc.commands import train as verb
+from mrc.commands import console, diagnosing_tensorflow, parser_for
 from mrc.commands.flags import words_for
-from mrc.commands.import_errors import diagnosing_tensorflow
+from mrc.commands.train import run_training
 from mrc.experiments.sweep.processes import TetheredProcess
 from mrc.huge_pages import with_huge_pages
-from mrc.runs.names import RESULTS
-from mrc.runs.run_folder import RunFolder
+from mrc.registry import CALLBACKS, TASKS
+from mrc.runs.files import RESULTS
+from mrc.runs.folders import RunFolder
 from mrc_base.errors import UserError
-from mrc_base.files import read_object, write_json
+from mrc_base.files import JsonObject, read_object, write_json
+from mrc_base.registry import Registry
+
+T = TypeVar("T")
 
 _CHILD = f"from {__name__} import _in_child; sys.exit(_in_child(*sys.argv[1:]))"
+_OUTCOME, _REGISTERED = "outcome.json", "registered.pickle"  # in a private temporary folder
+_REGISTRIES: tuple[Registry, ...] = (TASKS, CALLBACKS, FAMILIES)
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    results: dict[str, Any]  # what results.json holds
+    results: JsonObject  # what results.json holds
     best_model: Path | None  # None with folds, or with save_best=False
     folder: Path
 
 
-def train(**settings: Any) -> TrainingResult:
+def train(**settings: object) -> TrainingResult:
     """Fine-tune a model, or resume doing so. `settings` are named as the flags of `train` are."""
     words = words_for(settings)
     if parser_for("train").parse(words).dry_run:
         raise UserError("dry_run gives no results to return: use `run-mrc train --dry_run`")
     with tempfile.TemporaryDirectory() as scratch:
-        note = Path(scratch, "outcome.json")
-        code = _run_aloud([*machine.python_running(_CHILD), str(note), *words])
-        outcome = read_object(note) if note.exists() else {}
+        registered = [_pickled(registry) for registry in _REGISTRIES]
+        Path(scratch, _REGISTERED).write_bytes(pickle.dumps(registered))
+        code = _run_child([*machine.python_running(_CHILD), scratch, *words])
+        path = Path(scratch, _OUTCOME)
+        outcome = read_object(path) if path.exists() else {}
     cause = outcome.get("cause", "its process was killed or stopped")
     if code == console.EXIT_CODE_OF_MISTAKES:
         raise UserError(cause)
@@ -57,34 +66,85 @@ def train(**settings: Any) -> TrainingResult:
     return TrainingResult(read_object(folder.path / RESULTS), best_model, folder.path)
 
 
-def _run_aloud(command: list[str]) -> int:
-    """What it says goes through `sys.stderr`, since a notebook shows nothing else."""
+def _run_child(command: list[str]) -> int:
+    """Run it with its output sent through `sys.stderr`, since a notebook shows nothing else."""
     reading, writing = os.pipe()
-    with open(reading, encoding="utf-8", errors="replace") as said:
+    with open(reading, encoding="utf-8", errors="replace") as output:
         with open(writing, "wb") as pipe:
             environment = {**with_huge_pages(os.environ), "PYTHONIOENCODING": "utf-8"}
             child = TetheredProcess(command, stdout=pipe, stderr=subprocess.STDOUT, env=environment)
         try:
-            for line in said:
+            for line in output:
                 print(line, end="", file=sys.stderr, flush=True)
         except BaseException:  # Ctrl-C, above all: the child then saves a checkpoint
             child.stop()
-            said.read()
+            output.read()
             raise
         finally:
             code = child.wait()
     return code
 
 
-def _in_child(note: str, *words: str) -> int:
+def _in_child(scratch: str, *words: str) -> int:
     def command(words: list[str]) -> int:
         try:
             with diagnosing_tensorflow():
-                folder = verb.carry_out(parser_for("train").parse(words))
+                registered = pickle.loads(Path(scratch, _REGISTERED).read_bytes())
+                for registry, items in zip(_REGISTRIES, registered):
+                    _register_pickled(registry, items)
+                folder = run_training(parser_for("train").parse(words))
         except Exception as error:
-            write_json(note, {"cause": str(error)})
+            write_json(Path(scratch, _OUTCOME), {"cause": str(error)})
             raise
-        write_json(note, {"folder": os.path.abspath(str(folder))})
+        write_json(Path(scratch, _OUTCOME), {"folder": os.path.abspath(str(folder))})
         return 0
 
     return console.run_as_program(command, words)
+
+
+# What the caller registered. Pickle stores classes and functions by their import paths.
+
+
+def _pickled(registry: Registry[T]) -> dict[str, bytes | str]:
+    """Pickle each item by itself. For one that cannot be pickled, give the reason."""
+    items: dict[str, bytes | str] = {}
+    for name, item in registry.registered.items():
+        try:
+            items[name] = pickle.dumps(item)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            items[name] = str(error)
+    return items
+
+
+def _register_pickled(registry: Registry[T], items: Mapping[str, bytes | str]) -> None:
+    """Register those that this process lacks. One that cannot be imported fails only if used."""
+    known = registry.registered = _PartlyImported(registry.registered)
+    for name in items.keys() - known.keys():
+        item = items[name]
+        if isinstance(item, str):
+            known.failures[name] = item
+            continue
+        try:
+            known.setdefault(name, pickle.loads(item))  # its module may register it on import
+        except Exception as error:  # importing the user's module may raise anything
+            known.failures[name] = f"{type(error).__name__}: {error}"
+
+
+class _PartlyImported(Dict[str, T]):
+    """Registered items. The names in `failures` are known too, but looking one up raises."""
+
+    def __init__(self, items: Mapping[str, T]) -> None:
+        super().__init__(items)
+        self.failures: dict[str, str] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or name in self.failures
+
+    def __missing__(self, name: str) -> T:
+        if name not in self.failures:
+            raise KeyError(name)
+        raise UserError(
+            f"{name!r} is registered here, but mrc.train runs in a new process, which cannot "
+            f"import it ({self.failures[name]}). Define it at the top level of a module, and not "
+            "in the main script, a notebook or a function."
+        )

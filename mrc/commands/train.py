@@ -5,14 +5,14 @@ from __future__ import annotations
 import argparse
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Collection
+from typing import TYPE_CHECKING
 
-from mrc.commands import config_file, flags, foreign
+from mrc.commands import flags, foreign
 from mrc.commands.console import show
 from mrc.settings import Settings, values
 from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.files.read_once import reading_once
+from preprocess.files.read_once import forget_files
 from preprocess.published import sample_notice
 
 if TYPE_CHECKING:
@@ -57,27 +57,27 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    carry_out(arguments)
+    run_training(arguments)
     return 0
 
 
-def carry_out(arguments: argparse.Namespace) -> Path | None:
-    """Return the run folder, or None after a dry run."""
+def run_training(arguments: argparse.Namespace) -> Path | None:
+    """Train, and return the run folder. A dry run returns None."""
     started = time.perf_counter()
-    with reading_once():
-        job = _prepared(arguments)
+    job = _prepare(arguments)
+    forget_files()  # frees the parsed examples
 
-    from mrc.training.dry_run import rehearse
-    from mrc.training.run import train
+    from mrc.training.dry_run import forecast
+    from mrc.training.trainer import train
 
     settings, cluster = job.settings, job.cluster
     run_folder = None
     if arguments.dry_run:
-        show(str(rehearse(job, time.perf_counter() - started)))
+        show(str(forecast(job, time.perf_counter() - started)))
     else:
         run_folder = train(job).path
         if cluster.is_chief:
-            _sum_up(job, run_folder)
+            _show_results(job, run_folder)
         show(f"Results and models: {run_folder}")
     if settings.sample:
         show(sample_notice(settings.task))
@@ -85,12 +85,12 @@ def carry_out(arguments: argparse.Namespace) -> Path | None:
     return run_folder
 
 
-def _prepared(arguments: argparse.Namespace) -> Job:
+def _prepare(arguments: argparse.Namespace) -> Job:
     foreign.translate(arguments)
     old_flags = [f"--{name}" for name in _OLD_FEATURE_FLAGS if getattr(arguments, name)]
     if old_flags:
         log.warning(f"{', '.join(old_flags)}: not needed, since features are cached by content")
-    settings = _resolved(arguments, sample_allowed=not old_flags)
+    settings = _resolve(arguments, sample_allowed=not old_flags)
     if settings.sample:
         show(sample_notice(settings.task))
 
@@ -101,54 +101,33 @@ def _prepared(arguments: argparse.Namespace) -> Job:
     defaults = cluster.from_chief(lambda: settings.defaults)
     if defaults != settings.defaults:  # another host may not see the run folder
         arguments.defaults = defaults
-        settings = _resolved(arguments, sample_allowed=not old_flags)
+        settings = _resolve(arguments, sample_allowed=not old_flags)
     return prepare(settings, cluster)
 
 
-def _resolved(arguments: argparse.Namespace, sample_allowed: bool) -> Settings:
-    from mrc import inputs
-    from mrc.training.start import require_data
+def _resolve(arguments: argparse.Namespace, sample_allowed: bool) -> Settings:
+    from mrc import resolve
 
-    settings = inputs.resolve(*task_and_given(arguments), sample_allowed, to_train=True)
-    require_data(settings)
+    given = flags.training_flags(arguments)
+    settings = resolve.for_training(
+        arguments.task, given, arguments.config, sample_allowed=sample_allowed
+    )
     if arguments.dry_run and not settings.train_file:
         raise UserError("--dry_run tries steps of training, so it needs a --train_file")
     return settings
 
 
-def _sum_up(job: Job, run: Path) -> None:
+def _show_results(job: Job, run: Path) -> None:
     from mrc.experiments.report import write_report
     from mrc.experiments.report.mistakes_files import write_fold_mistakes
     from mrc.experiments.seed_table import closing_table
+    from mrc.tasks.protocols import Reviewable
 
     try:
         show(closing_table(run))
         show(f"Report: {write_report(run)}")
-        if job.folds:
+        if job.folds and isinstance(job.task, Reviewable):
             for path in write_fold_mistakes(run, job.task, job.examples):
                 show(f"Labels to check: {path}")
     except (UserError, OSError) as error:  # the training itself has succeeded
         log.warning(f"the report could not be written: {error}")
-
-
-def task_and_given(
-    arguments: argparse.Namespace, searched: Collection[str] | None = None
-) -> tuple[str, dict[str, Any]]:
-    """The task, and the settings that the user chose, by flag, in --config or with --model.
-
-    A sweep gives the names of the settings that it has `searched`.
-    """
-    from mrc.training.earlier_runs import with_defaults_of_run
-    from mrc.training.start import with_starting_model
-
-    given = flags.given_settings(arguments)
-    if arguments.float16 is not None:
-        precision = given.setdefault("precision", "float16" if arguments.float16 else "float32")
-        if (precision == "float16") != arguments.float16:
-            raise UserError(f"--float16 and --precision {precision} disagree")
-    if arguments.task:
-        given["task"] = arguments.task
-    if arguments.config:
-        given = config_file.under_flags(arguments.config, given)
-    task = given.pop("task", None)
-    return with_starting_model(task, with_defaults_of_run(task, given, searched))

@@ -1,1 +1,1 @@
-"""The run folder: its names, and the one writer and reader of it."""
+"""The run folder: its files, and the only code that writes and reads them."""

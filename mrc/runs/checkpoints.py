@@ -1,4 +1,4 @@
-"""Checkpoints: folders that appear whole, and that are checked again before they are used."""
+"""Checkpoints: folders that are written atomically, and verified by checksum when read."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MANIFEST, _PROGRESS, _STATE, _BEST = "checkpoint.json", "progress.json", "state
 class Checkpoint(NamedTuple):
     progress: Progress
     state: dict[str, np.ndarray]  # weights, slots, loss scale and step, by variable name
-    best_so_far: list[Path]
+    best_so_far: list[Path]  # its copies of best/ and of the dev predictions
 
 
 class Checkpoints:
@@ -43,7 +43,7 @@ class Checkpoints:
         best_so_far: Sequence[Path],
         keep: int,
     ) -> None:
-        """Older checkpoints go only once this one is whole, so a full disk costs none of them."""
+        """Write a checkpoint, and only then remove older ones, so that a full disk loses none."""
         with atomic_path(self._path(progress.step)) as draft:
             (draft / _BEST).mkdir(parents=True)
             _write_arrays(draft / _STATE, state)
@@ -55,22 +55,22 @@ class Checkpoints:
             remove(self._path(step))
 
     def load(self, step: int | None = None) -> Checkpoint | None:
-        """That of `step`, else the newest whole one. Later ones go: their steps are run again."""
-        found = self._newest_whole() if step is None else self._chosen(step)
+        """Read the checkpoint of `step`, or the newest intact one, and remove any later ones."""
+        found = self._newest_intact() if step is None else self._requested(step)
         for later in self.steps():
             if found is None or later > found.progress.step:
                 remove(self._path(later))
         return found
 
     def clear(self) -> None:
-        """Remove every checkpoint. What the user put beside them stays, such as a renamed copy."""
+        """Remove every checkpoint, but not the user's files beside them, such as a renamed copy."""
         for step in self.steps():
             remove(self._path(step))
         remove_drafts(self.folder)
         with suppress(OSError):
             self.folder.rmdir()
 
-    def _chosen(self, step: int) -> Checkpoint:
+    def _requested(self, step: int) -> Checkpoint:
         if step not in self.steps():
             there = ", ".join(map(str, self.steps())) or "none"
             raise UserError(
@@ -78,7 +78,7 @@ class Checkpoints:
             )
         return self._read(step)
 
-    def _newest_whole(self) -> Checkpoint | None:
+    def _newest_intact(self) -> Checkpoint | None:
         for step in reversed(self.steps()):
             try:
                 return self._read(step)
@@ -113,7 +113,7 @@ def copy(source: Path, target: Path) -> None:
 
 
 def _write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    """As `np.savez` does; but on a full disk that leaves the file open, to fail again later."""
+    """Write an .npz file. On a full disk `np.savez` leaves it open, to fail again later."""
     with ZipFile(path, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from mrc.runs.names import REPORT, RESULT, RESULTS, SETTINGS
-from mrc.runs.results import highest_scoring, summarise
-from mrc.runs.run_folder import RunFolder
-from mrc.runs.shapes import read_stored, require_shape
-from mrc.runs.warnings import read_warnings
-from mrc.settings import Settings
 from mrc.registry import TASKS, task_for
-from mrc.tasks.data import file_setting
-from mrc.tasks.task import Task
+from mrc.runs.files import (
+    REPORT,
+    RESULT,
+    RESULTS,
+    SETTINGS,
+    read_stored,
+    read_warnings,
+    validate_json,
+)
+from mrc.runs.folders import RunFolder
+from mrc.runs.results import RunResults, highest_scoring, summarise
+from mrc.settings import Settings
+from mrc.tasks.base import Task
+from mrc.tasks.splits import file_setting
 from mrc_base.errors import UserError
+from mrc_base.files import JsonObject
 
 _NUMBER = (int, float)
 _SETTINGS = {"task": str, "seed": [int], "dev_file": [str], "inputs": dict}
@@ -29,13 +36,13 @@ class StoredRun:
     """`results` is empty until a seed has finished, and `data_report` if its file is missing."""
 
     folder: Path
-    settings: dict[str, Any]
-    results: dict[str, Any]
-    data_report: dict[str, Any]
-    records: dict[int, list[dict[str, Any]]]  # each seed's metrics.jsonl, even if it has not begun
+    settings: JsonObject
+    results: RunResults
+    data_report: JsonObject
+    records: dict[int, list[JsonObject]]  # each seed's metrics.jsonl, even if it has not begun
     damaged_lines: int
     # With --folds, the lines are here, by seed and then by fold.
-    fold_records: dict[int, dict[int, list[dict[str, Any]]]] = field(default_factory=dict)
+    fold_records: dict[int, dict[int, list[JsonObject]]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -43,21 +50,21 @@ class StoredRun:
         return task_for(self.as_settings())
 
     @property
-    def finished(self) -> dict[int, dict[str, Any]]:
+    def finished(self) -> dict[int, JsonObject]:
         return {result["seed"]: result for result in self.results.get("seeds", ())}
 
     def as_settings(self) -> Settings:
         return Settings.from_json(self.settings)
 
     def files(self, split: str) -> list[str]:
-        """Those that a split was read from: for a dev that was held out, the training files."""
+        """List the files that a split was read from. A held-out dev's are the training files."""
         return list(self.settings.get(file_setting(self.as_settings(), split), ()))
 
     def hashes(self, split: str) -> list[str]:
         return list(self.settings["inputs"].get(file_setting(self.as_settings(), split), ()))
 
-    def trainings(self, seed: int) -> dict[str, list[dict[str, Any]]]:
-        """The lines of each of a seed's folds, or its own, by the name that the log gives them."""
+    def trainings(self, seed: int) -> dict[str, list[JsonObject]]:
+        """Return the records of each of a seed's folds, or its own, by their name in the log."""
         folds = self.fold_records.get(seed, {})
         by_fold = {f"seed {seed} fold {fold}": lines for fold, lines in folds.items()}
         return by_fold or {f"seed {seed}": self.records[seed]}
@@ -65,8 +72,8 @@ class StoredRun:
     def seed_folder(self, seed: int) -> Path:
         return RunFolder(self.folder).seed(seed).path
 
-    def best_so_far(self) -> dict[str, Any] | None:
-        """The `seed`, `step` and dev scores of the best finished seed, or else of any seed."""
+    def best_so_far(self) -> JsonObject | None:
+        """Find the `seed`, `step` and dev scores of the best finished seed, or else of any seed."""
         if self.results.get("best"):
             return self.finished[self.results["best"]["seed"]]
         logged = ({"seed": seed, **each} for seed in self.records for each in self.records[seed])
@@ -86,7 +93,10 @@ def read_run(folder: Path) -> StoredRun:
         raise UserError(f"{folder}: not a run folder: {cause}.{_hint(folder)}")
     settings = read_stored(folder / SETTINGS, _SETTINGS)
     if settings["task"] not in TASKS:
-        raise UserError(f"{folder / SETTINGS}: this release has no task {settings['task']!r}")
+        raise UserError(
+            f"{folder / SETTINGS}: this release has no task {settings['task']!r}. If it is another "
+            "package's, install that package, or name the task with `mrc.register`."
+        )
 
     run = StoredRun(folder, settings, {}, read_stored(folder / REPORT), {}, 0)
     run = replace(run, results=_current_results(run))
@@ -106,28 +116,28 @@ def read_run(folder: Path) -> StoredRun:
 
 
 def refuse_damage(run: StoredRun) -> None:
-    """Check what a page needs of the files. Sweeps and comparisons need less."""
+    """Validate the fields that the report reads. Sweeps and comparisons need less."""
     if run.settings["dev_file"]:
-        require_shape(run.folder / SETTINGS, run.settings, {"inputs": {"dev_file": [str]}})
+        validate_json(run.folder / SETTINGS, run.settings, {"inputs": {"dev_file": [str]}})
     if not run.results:
         return
     path = run.folder / RESULTS
     scores = dict.fromkeys(run.task.metrics if run.results["mean"] else (), _NUMBER)
     seed = {**scores, **_COSTS, "tuned": dict}
-    require_shape(path, run.results, {"seeds": [seed], "mean": scores, "std": scores})
+    validate_json(path, run.results, {"seeds": [seed], "mean": scores, "std": scores})
 
 
-def _current_results(run: StoredRun) -> dict[str, Any]:
-    """results.json, or what it should hold if it is missing or behind its seeds."""
+def _current_results(run: StoredRun) -> RunResults:
+    """Read results.json, or compute it from the seeds if it is missing or out of date."""
     folder, path = RunFolder(run.folder), run.folder / RESULTS
     stored, results = read_stored(path, _RESULTS), folder.results()
     listed = {result["seed"] for result in stored.get("seeds", ())}
     if stored.get("best") and stored["best"].get("seed") not in listed:
         raise UserError(f"{path}: is damaged: its best seed is not among its seeds")
     if listed == results.keys():
-        return stored
+        return cast(RunResults, stored)
     for seed, result in results.items():
-        require_shape(folder.seed(seed).path / RESULT, result, _RESULT)
+        validate_json(folder.seed(seed).path / RESULT, result, _RESULT)
     return summarise(run.as_settings(), run.task.metrics, [*results.values()]) if results else {}
 
 

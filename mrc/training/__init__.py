@@ -1,1 +1,1 @@
-"""The session loop, its checkpoints and the run folder."""
+"""Training: job.py prepares a run, and trainer.py trains it."""

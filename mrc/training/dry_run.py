@@ -1,4 +1,4 @@
-"""What a run would need, from a few real steps that are then thrown away."""
+"""`--dry_run`: forecast a run's time and memory from a few real steps, which are discarded."""
 
 from __future__ import annotations
 
@@ -7,27 +7,30 @@ import resource
 import time
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, Callable, NamedTuple
+from functools import partial
+from typing import Callable, Mapping, NamedTuple, TypeVar
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.precision import fastest_precision
-from mrc.inference.outputs import window_outputs
+from mrc import resolve
+from mrc.inference.model import window_outputs
 from mrc.runs.progress import Progress
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
-from mrc.training.prediction import starting_weights
 from mrc.training.session import Session, open_session
 from mrc.training.step import Stepper
 from mrc_base.log import log
 from preprocess.windows.batches import BatchPlan, BatchSizes, prediction_batches
 from preprocess.windows.features import Features, at_most
 
-_SECONDS_OF_STEPS, _FEWEST_STEPS, _MOST_STEPS = 10, 2, 30
+T = TypeVar("T")
+
+_SECONDS_OF_STEPS, _MIN_STEPS, _MAX_STEPS = 10, 2, 30
 _EVALUATION_BATCHES = 5
-_MOST_WINDOWS_SEEN = 100_000  # shards of pre-training hold far more than is worth measuring
+_MAX_WINDOWS_MEASURED = 100_000  # shards of pre-training hold far more than is worth measuring
 
 
 class Forecast(NamedTuple):
@@ -55,31 +58,30 @@ class Forecast(NamedTuple):
         )
 
 
-def rehearse(job: Job, seconds_so_far: float) -> Forecast:
-    if job.settings.precision == "auto":
-        precision = job.cluster.from_chief(fastest_precision)
-        job = replace(job, settings=replace(job.settings, precision=precision))
+def forecast(job: Job, seconds_so_far: float) -> Forecast:
+    """Time some steps and evaluation batches, and scale them up to the whole run."""
+    fastest = partial(job.cluster.from_chief, fastest_precision)
+    job = replace(job, settings=resolve.for_run_folder(job.settings, {}, False, fastest))
     settings, cluster, folds = job.settings, job.cluster, len(job.folds)
     if job.teachers:
         log.warning("the forecast leaves out the teachers' pass, and any --unlabelled_file")
     job = job.of_fold(1) if folds else job
     train, plan = job.splits["train"], job.batch_plan(settings.seed[0])
-    seen = np.array(at_most(_MOST_WINDOWS_SEEN, range(len(train))))
+    seen = np.array(at_most(_MAX_WINDOWS_MEASURED, range(len(train))))
     tokens = plan.epochs_after(plan.steps) * train.epoch_size * train.lengths[seen].mean()
 
     started = time.perf_counter()
     with tf.Graph().as_default():
         graph = TrainingGraph(job, plan.seed, plan.steps)
-        weights = job.model.weights
-        values = starting_weights(job, graph, weights) if weights else {}
+        values = job.starting_weights(graph.weights) if job.model.weights else {}
         with open_session(job, values) as session, Interrupts() as interrupts:
-            longest = Stepper(job, _Longest(job, seen), graph, session, interrupts)
+            longest = Stepper(job, _LongestBatches(job, seen), graph, session, interrupts)
             longest.advance(Progress())  # the first step also optimises the graph
             slowest = _seconds(longest.advance, Progress())
             start = max(0, time.perf_counter() - started - 2 * slowest)
 
             count = cluster.from_chief(lambda: round(_SECONDS_OF_STEPS / slowest))
-            count = min(max(count, _FEWEST_STEPS), _MOST_STEPS)
+            count = min(max(count, _MIN_STEPS), _MAX_STEPS)
             usual = Stepper(job, plan, graph, session, interrupts)
             first = timed = _after_steps(usual, count)
             if settings.xla:  # the first round compiled, as a run does only once
@@ -103,8 +105,8 @@ def rehearse(job: Job, seconds_so_far: float) -> Forecast:
     )
 
 
-class _Longest(BatchPlan):
-    """Every batch is the one that takes most memory."""
+class _LongestBatches(BatchPlan):
+    """A plan that repeats the batch that takes most memory."""
 
     def __init__(self, job: Job, among: np.ndarray) -> None:
         train, size = job.splits["train"], job.settings.n_batch
@@ -123,19 +125,22 @@ def _after_steps(stepper: Stepper, count: int) -> Progress:
 
 
 def _evaluation_seconds(job: Job, split: str, graph: TrainingGraph, session: Session) -> float:
-    """The network's time is scaled up from a few batches. Scoring is done in full."""
-    store: Features = job.splits[split]
-    lengths = store.lengths[np.arange(len(store))]
+    """Estimate the network's time from a few batches, and add that of scoring the whole split."""
+    features: Features = job.splits[split]
+    lengths = features.lengths[np.arange(len(features))]
     batches = prediction_batches(lengths, job.micro_batch, job.settings.xla)
 
-    def run(windows: np.ndarray) -> Any:
-        return session.run(graph.outputs, graph.feed(store, windows))
+    def run(windows: np.ndarray) -> Mapping[str, np.ndarray]:
+        return session.run(graph.outputs, graph.feed(features, windows))
 
-    def stand_in(windows: np.ndarray) -> Any:
-        return {name: [rows[0]] * len(windows) for name, rows in of_the_longest.items()}
+    def stand_in(windows: np.ndarray) -> Mapping[str, np.ndarray]:
+        return {
+            name: rows[:1].repeat(len(windows), axis=0) for name, rows in of_the_longest.items()
+        }
 
     def score() -> None:
-        job.task.evaluate(store, window_outputs(lengths, job.micro_batch, stand_in), job.settings)
+        outputs = window_outputs(lengths, job.micro_batch, stand_in)
+        job.task.evaluate(features, outputs, job.settings)
 
     of_the_longest = run(batches[0])
     tried = at_most(_EVALUATION_BATCHES, batches)
@@ -147,7 +152,7 @@ def _evaluation_seconds(job: Job, split: str, graph: TrainingGraph, session: Ses
 
 
 def _evaluations(job: Job, plan: BatchPlan) -> int:
-    """One after each step that passes a multiple of --eval_epochs, and one after the last."""
+    """Count one after each step that passes a multiple of --eval_epochs, and one after the last."""
     if "dev" not in job.splits:
         return 0
     period = job.settings.eval_epochs or math.inf
@@ -162,7 +167,7 @@ def _peak_bytes(on_gpu: bool) -> tuple[int, int]:
     return host, 0
 
 
-def _seconds(work: Callable[[Any], object], argument: Any) -> float:
+def _seconds(work: Callable[[T], object], argument: T) -> float:
     started = time.perf_counter()
     work(argument)
     return time.perf_counter() - started

@@ -4,32 +4,42 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig, Head
 from models.depths import RateShares
+from models.heads.distillation import DistillationNetwork
 from models.heads.network import Network
-from mrc import inputs
+from models.weights.names import among_layers
+from models.weights.pretrained import load_weights
+from mrc import pretrained, resolve
 from mrc.cluster import Cluster
-from mrc.inference.computed import digest
-from mrc.runs.adoption import OVERLAP
+from mrc.inference.model import Model
+from mrc.inference.predict import digest
+from mrc.registry import CALLBACKS, load_task
+from mrc.runs.resume import OVERLAP, InputHashes
 from mrc.settings import Settings
-from mrc.registry import load_task
-from mrc.tasks.repeats import unlabelled_examples
-from mrc.tasks.task import Task
-from mrc.training.start import tell_of_changes
-from mrc.training.teaching.teachers import Teacher, open_teachers
-from mrc.training.tracking import require_trackers
+from mrc.tasks.base import Example, Task
+from mrc.tasks.protocols import formats_of
+from mrc.tasks.splits import (
+    load_folds,
+    load_splits,
+    require_labels,
+    summarize_splits,
+    unlabelled_examples,
+)
+from mrc.training.callbacks.trackers import require_trackers
+from mrc.training.distillation import Distillation, open_teachers, teacher_fingerprint
 from mrc_base.errors import UserError
-from mrc_base.files import sha256_of
+from mrc_base.files import JsonObject, sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
 from preprocess.windows.batches import BatchPlan, BatchSizes
 from preprocess.windows.features import Features
 from tokenizations.tokenizer import Tokenizer
-
-LARGEST_DEFAULT_MICRO_BATCH = 8
-FEWEST_DEFAULT_MICRO_BATCHES = 4  # so that 1 to 4 ranks cut a batch alike
 
 
 @dataclass(frozen=True)
@@ -37,21 +47,31 @@ class Job:
     settings: Settings
     task: Task
     cluster: Cluster
-    model: ModelFiles  # has weights on rank 0 only
+    model: ModelFiles  # the starting model; it has weights on rank 0 only
     tokenizer: Tokenizer
     config: BertConfig
     splits: dict[str, Features]
-    hashes: dict[str, Any]  # of the inputs, by name
-    network: Network  # the task's, until it is taught
-    teachers: Sequence[Teacher]
-    examples: Sequence[Any]  # all of the training files', where teachers or folds need them
-    unlabelled: Sequence[Any]  # examples
-    data_report: dict[str, Any]
+    hashes: InputHashes
+    network: Network  # the task's, or a `DistillationNetwork` around it
+    teachers: Sequence[tuple[Model, str]]  # each with the hash of its weights
+    examples: Sequence[Example]  # all of the training files', if teachers or folds need them
+    unlabelled: Sequence[Example]
+    data_report: JsonObject  # what report.json holds
     folds: dict[int, dict[str, Features]]  # the splits of each
-    fold: int | None = None  # the one that `splits` are of
+    fold: int | None = None  # the one that `splits` belong to
 
     def of_fold(self, fold: int) -> Job:
         return replace(self, splits=self.folds[fold], fold=fold)
+
+    def with_distillation(self) -> Job:
+        """Run the teachers, if there are any, and return a job that learns from them too."""
+        if not (self.teachers and "train" in self.splits):
+            return self
+        settings = self.settings
+        teachers = Distillation(self.teachers, self.task, self.tokenizer, settings, self.cluster)
+        train = teachers.features(self.splits["train"], self.examples, self.unlabelled)
+        network = DistillationNetwork(self.network, settings.teacher_temperature)
+        return replace(self, splits={**self.splits, "train": train}, network=network)
 
     def name_of(self, seed: int) -> str:
         return f"seed {seed} fold {self.fold}" if self.fold else f"seed {seed}"
@@ -60,7 +80,7 @@ class Job:
     def micro_batch(self) -> int:
         size, batch = self.settings.micro_batch, self.settings.n_batch
         assert size is not None
-        # With --xla each is filled up to this size, so take the least that makes no more of them.
+        # With --xla each is padded to this size, so take the least that makes no more of them.
         return math.ceil(batch / math.ceil(batch / size)) if self.settings.xla else size
 
     def batch_plan(self, seed: int) -> BatchPlan:
@@ -69,8 +89,20 @@ class Job:
         sizes = BatchSizes(settings.n_batch, settings.n_batch_start, settings.n_batch_ramp)
         return BatchPlan(train, seed, sizes, settings.train_epochs, settings.max_steps)
 
+    def starting_weights(self, variables: Mapping[str, tf.Variable]) -> dict[str, np.ndarray]:
+        """Read the starting model's values for these variables, renumbering any --layers."""
+        assert self.model.weights
+        settings = self.settings
+        stored_as = {name: among_layers(name, settings.layers) for name in variables}
+        shapes = {stored_as[name]: tuple(x.shape.as_list()) for name, x in variables.items()}
+        loaded = load_weights(self.model.weights, shapes, self.task.head)
+        if not (settings.num_layers or settings.layers):
+            loaded.require_every_layer(self.model.config)
+        log.info(loaded.summary())
+        return {name: loaded.values[old] for name, old in stored_as.items() if old in loaded.values}
+
     def require_same_model(self) -> None:
-        """Each seed reads the starting model anew, since holding it would take much memory."""
+        """Refuse a starting model that has changed. Each seed reads it anew, to save memory."""
         now = {"weights": self.model.weights_fingerprint(), "config": sha256_of(self.model.config)}
         _refuse_changes(
             self.hashes,
@@ -81,36 +113,36 @@ class Job:
 
 
 def prepare(settings: Settings, cluster: Cluster) -> Job:
+    """Open the model, read the data, and raise for all that can be refused before training."""
     require_trackers(settings.tracker)
-    model = inputs.find_model_files(settings, weights=cluster.is_chief)
+    for name in settings.callbacks:
+        CALLBACKS[name]  # imports it, which may fail
+    model = pretrained.find_model_files(settings, weights=cluster.is_chief)
     if model.weights is None and not settings.sample:
         log.warning("no --init_restore_dir, so the model starts from random weights")
-    tell_of_changes(model, settings)
-    tokenizer = inputs.open_tokenizer(settings, model)
+    pretrained.warn_of_changed_settings(model, settings)
+    tokenizer = pretrained.open_tokenizer(settings, model)
     hashes = _hashes(settings, model, tokenizer)
-    config = inputs.open_config(settings, model, tokenizer)
-    RateShares(config, frozen_layers=settings.freeze_layers)  # refuses before a folder is taken
+    config = pretrained.open_config(settings, model, tokenizer)
+    RateShares(config, frozen_layers=settings.freeze_layers)  # validates --freeze_layers
+
     head = None if settings.train_file else Head.from_json_file(model.config)
-    task, splits = inputs.load_splits(settings, tokenizer, head)
-    folds = inputs.load_folds(task, settings, tokenizer)
+    task, splits = load_splits(settings, tokenizer, head)
+    folds = load_folds(task, settings, tokenizer)
     needs_examples = settings.train_file and (settings.teacher or folds)
-    examples = task.data.quietly_in(settings.train_file, settings) if needs_examples else ()
-    unlabelled, left_out = unlabelled_examples(task.data, settings)
+    examples = task.read(settings.train_file, settings) if needs_examples else ()
+    unlabelled, left_out = unlabelled_examples(task, settings)
     _refuse_changes(hashes, _hashes(settings, model, tokenizer), "while being read. Run again.")
     left_out = [*(splits["train"].left_out if "train" in splits else ()), *left_out]
     if left_out:
         hashes[OVERLAP] = digest(left_out)
     if "dev" in splits:
-        task.data.require_labels(splits["dev"])
-    teachers = open_teachers(settings, task)
+        require_labels(task, splits["dev"])
+    teachers = [(each, each.weights_fingerprint()) for each in open_teachers(settings, task)]
     if teachers:
-        hashes["teacher"] = [each.fingerprint for each in teachers]
+        hashes["teacher"] = [teacher_fingerprint(*each) for each in teachers]
 
-    settings = replace(
-        inputs.with_answer_length(task, splits, settings),
-        do_lower_case=tokenizer.do_lower_case,
-        micro_batch=_micro_batch(settings, cluster.size),
-    )
+    settings = resolve.finalize(settings, tokenizer, splits, cluster.size)
     shaping = {name: getattr(settings, name) for name in ("seed", "micro_batch", "encoding")}
     cluster.require_alike({**settings.binding(), **shaping, **hashes})
     hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
@@ -127,13 +159,13 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         teachers,
         examples,
         unlabelled,
-        cluster.from_chief(lambda: inputs.report_on(task, splits, settings)),
+        cluster.from_chief(lambda: summarize_splits(task, splits, settings)),
         folds,
     )
 
 
-def _hashes(settings: Settings, model: ModelFiles, tokenizer: Tokenizer) -> dict[str, Any]:
-    fingerprint = load_task(settings.task).data.fingerprint
+def _hashes(settings: Settings, model: ModelFiles, tokenizer: Tokenizer) -> InputHashes:
+    fingerprint = formats_of(load_task(settings.task)).fingerprint
     unlabelled = list(map(fingerprint, settings.unlabelled_file))
     return {
         **({"unlabelled_file": unlabelled} if unlabelled else {}),  # the hashes name a run's folder
@@ -145,19 +177,7 @@ def _hashes(settings: Settings, model: ModelFiles, tokenizer: Tokenizer) -> dict
     }
 
 
-def _refuse_changes(before: Mapping[str, Any], now: Mapping[str, Any], when: str) -> None:
+def _refuse_changes(before: InputHashes, now: Mapping[str, object], when: str) -> None:
     changed = [name for name in now if now[name] != before[name]]
     if changed:
         raise UserError(f"the content of {' and '.join(changed)} changed {when}")
-
-
-def _micro_batch(settings: Settings, ranks: int) -> int:
-    even_share = math.ceil(settings.n_batch / max(FEWEST_DEFAULT_MICRO_BATCHES, ranks))
-    size = settings.micro_batch or min(even_share, LARGEST_DEFAULT_MICRO_BATCH)
-    busy = math.ceil(settings.n_batch / size)
-    if busy < ranks:
-        log.warning(
-            f"{ranks - busy} of {ranks} ranks will be idle: --n_batch {settings.n_batch} makes "
-            f"only {busy} micro-batches of {size}. Raise --n_batch or lower --micro_batch."
-        )
-    return size

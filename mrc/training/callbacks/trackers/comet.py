@@ -6,9 +6,14 @@ import os
 import uuid
 from typing import Sequence
 
-from mrc.training.tracking.protocol import PROJECT, MetricValue, TrackedSeed, TrackerFailed
+from mrc.training.callbacks.trackers.protocol import (
+    PROJECT,
+    MetricValue,
+    TrackedSeed,
+    TrackerFailed,
+)
 
-_NOT_WANTED = (
+_DISABLED = (
     "auto_log_co2",
     "auto_metric_logging",
     "auto_output_logging",
@@ -35,17 +40,17 @@ class Tracker:
                 raise TrackerFailed("set COMET_API_KEY, or COMET_START_ONLINE=0 to work offline")
             self._online = False
 
-        earlier = seed.recall("comet")
+        earlier = seed.load_state("comet")
         self._seed, self._key = seed, earlier.get("key") or uuid.uuid4().hex
         self._delivered = earlier.get("delivered", {})  # the last step of each metric
-        seed.remember("comet", key=self._key, delivered=self._delivered)
+        seed.save_state("comet", key=self._key, delivered=self._delivered)
         self._experiment = comet_ml.start(
             project=config["comet.project_name"] or PROJECT,
             experiment_key=self._key,
             mode="get_or_create",
             online=self._online,
             experiment_config=comet_ml.ExperimentConfig(
-                name=seed.name, **dict.fromkeys(_NOT_WANTED, False)
+                name=seed.name, **dict.fromkeys(_DISABLED, False)
             ),
         )
         if not self._experiment.alive:  # Comet would only log this, and drop all that follows
@@ -63,4 +68,4 @@ class Tracker:
         if self._online and not self._experiment.flush():
             raise TrackerFailed("Comet could not deliver the last values")
         self._experiment.end()
-        self._seed.remember("comet", key=self._key, delivered=self._delivered)
+        self._seed.save_state("comet", key=self._key, delivered=self._delivered)

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any, Sequence
 
-from mrc.training.tracking.protocol import PROJECT, MetricValue, TrackedSeed
+from mrc.training.callbacks.trackers.protocol import PROJECT, MetricValue, TrackedSeed
 
 _BATCH = 100  # MLflow takes no more parameters at once
 _LONGEST_PARAMETER = 500  # some stores take no more
@@ -22,7 +22,7 @@ class Tracker:
         self._given = os.environ.get("MLFLOW_RUN_ID")
         run = self._earlier_run() or self._new_run()
         self._id = run.info.run_id
-        seed.remember("mlflow", run_id=self._id)
+        seed.save_state("mlflow", run_id=self._id)
         if self._id != self._given:  # whoever started that one also ends it
             self._client.update_run(self._id, status="RUNNING")
 
@@ -48,14 +48,14 @@ class Tracker:
         if self._id != self._given:
             self._client.set_terminated(self._id, ending)
 
-    def _log(self, kind: str, entries: Sequence[Any]) -> None:
+    def _log(self, kind: str, entries: Sequence[object]) -> None:
         for start in range(0, len(entries), _BATCH):
             batch = {kind: entries[start : start + _BATCH]}
             self._client.log_batch(self._id, synchronous=True, **batch)
 
     def _earlier_run(self) -> Any:
-        """None unless this store still has the run that the seed began in."""
-        run_id = self._seed.recall("mlflow").get("run_id")
+        """Find the run that the seed began in, if this store still has it."""
+        run_id = self._seed.load_state("mlflow").get("run_id")
         try:
             run = self._client.get_run(run_id) if run_id else None
         except self._mlflow.MlflowException as error:

@@ -1,4 +1,4 @@
-"""What training and its trackers tell each other, and what a tracker remembers of a seed."""
+"""The messages from training to its trackers, and the state that they keep in trackers.json."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ import os
 import re
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
-from mrc.runs.names import FORMAT, TRACKERS
-from mrc.runs.shapes import read_stored
-from mrc_base.files import write_json
+from mrc.runs.files import FORMAT, TRACKERS, read_stored
+from mrc_base.files import JsonObject, write_json
 from mrc_base.lock import Lock
 
 # How a seed ends, in MLflow's words.
@@ -35,11 +34,11 @@ class TrackerFailed(Exception):
 class TrackedSeed(NamedTuple):
     seed: int
     folder: str
-    settings: dict[str, Any]
+    settings: JsonObject
 
     @property
     def name(self) -> str:
-        """From the run folder's name on: run/seed_1, or run/seed_1/fold_2."""
+        """The path from the run folder on: run/seed_1, or run/seed_1/fold_2."""
         return "/".join(Path(self.folder).parts[-3 if self.settings.get("folds") else -2 :])
 
     @property
@@ -51,22 +50,22 @@ class TrackedSeed(NamedTuple):
             if value not in (None, [], ())
         }
 
-    def recall(self, tracker: str) -> dict[str, Any]:
-        return self._memory().get(tracker, {})
+    def load_state(self, tracker: str) -> JsonObject:
+        return self._stored().get(tracker, {})
 
-    def remember(self, tracker: str, **facts: Any) -> None:
+    def save_state(self, tracker: str, **state: object) -> None:
         os.makedirs(self.folder, exist_ok=True)
         with ExitStack() as held:
             with suppress(OSError):  # two trackers share the file, but NFS cannot lock a folder
                 held.enter_context(Lock(Path(self.folder)))
-            write_json(Path(self.folder, TRACKERS), {**self._memory(), tracker: facts})
+            write_json(Path(self.folder, TRACKERS), {**self._stored(), tracker: state})
 
-    def _memory(self) -> dict[str, Any]:
+    def _stored(self) -> JsonObject:
         return {"format": FORMAT, **read_stored(Path(self.folder, TRACKERS))}
 
 
 def cause_of(error: BaseException) -> str:
-    """One short line, without the password that a store's address may hold."""
+    """Describe an error in one short line, without the password that a store's address may hold."""
     text = str(error) if isinstance(error, TrackerFailed) else f"{type(error).__name__}: {error}"
     text = re.sub(r"(?<=://)\S*@|(?<=password=)[^\s&]+", "***", text)
     return " ".join(text.split())[:500]

@@ -1,0 +1,1 @@
+"""Everything that happens between two training steps. base.py has the interface."""

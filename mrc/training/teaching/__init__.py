@@ -1,1 +1,0 @@
-"""Distillation: a student learns from the probabilities of trained models."""
