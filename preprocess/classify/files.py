@@ -22,7 +22,7 @@ from preprocess.files.records import (
     Record,
     as_object,
     as_spelling,
-    folded,
+    normalize_name,
     without_surrogates,
 )
 from preprocess.files.spans import has_spans
@@ -144,10 +144,10 @@ def _warn_without_label_column(file: DataFile, names: set[tuple[str, ...]], aske
 
 @lru_cache(maxsize=256)
 def _columns_among(names: tuple[str, ...], asked: Columns) -> Columns:
-    known = {**{folded(name): name for name in names}, **{name: name for name in names}}
+    known = {**{normalize_name(name): name for name in names}, **{name: name for name in names}}
 
     def found(words: Sequence[str]) -> list[str | None]:
-        return [known.get(word) or known.get(folded(word) or word) for word in words]
+        return [known.get(word) or known.get(normalize_name(word) or word) for word in words]
 
     choices = map(found, [asked.texts] if asked.texts else map(str.split, _TEXTS))
     texts = next((tuple(filter(None, choice)) for choice in choices if all(choice)), ())
