@@ -11,15 +11,13 @@ from evaluate.labels import softmax
 from evaluate.reading.search import Window
 from evaluate.reading.spans import Reading, Span, decode_readings, nbest_json
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, atomic_path, write_json
-
-JsonObject = Mapping[str, Any]
+from mrc_base.files import JsonObject, PathLike, atomic_path, write_json
 
 
 def write_predictions(
     all_examples: Sequence[JsonObject],
     all_features: Iterable[JsonObject],
-    all_results: Iterable[Any],
+    all_results: Iterable[object],
     n_best_size: int,
     max_answer_length: int,
     do_lower_case: bool,
@@ -40,18 +38,18 @@ def write_predictions(
     )
     with atomic_path(output_prediction_file) as answers, atomic_path(output_nbest_file) as nbest:
         write_json(answers, decoded.answers())
-        lists = {key: _sharing_one(spans) for key, spans in decoded.nbest().items()}
+        lists = {key: _renormalised(spans) for key, spans in decoded.nbest().items()}
         write_json(nbest, nbest_json(lists))
 
 
-def _sharing_one(spans: Sequence[Span]) -> list[Span]:
-    """In the classic files, the probabilities of the listed answers add up to 1."""
+def _renormalised(spans: Sequence[Span]) -> list[Span]:
+    """Scale the listed answers' probabilities to add up to 1, as in the classic files."""
     (shares,) = softmax([np.array([span.score for span in spans])]).tolist()
     return [span._replace(probability=share) for span, share in zip(spans, shares)]
 
 
 def _readings(
-    examples: Sequence[JsonObject], features: Iterable[JsonObject], results: Iterable[Any]
+    examples: Sequence[JsonObject], features: Iterable[JsonObject], results: Iterable[object]
 ) -> Iterator[Reading]:
     results_by_id = {int(_field(result, "unique_id")): result for result in results}
     features_by_example = defaultdict(list)
@@ -65,8 +63,10 @@ def _readings(
         yield Reading(example["id"], example["context"], windows)
 
 
-def _logits(feature: JsonObject, results_by_id: Mapping[int, Any], question_id: str) -> np.ndarray:
-    """The feature's logits as [length, 2], without padding."""
+def _logits(
+    feature: JsonObject, results_by_id: Mapping[int, object], question_id: str
+) -> np.ndarray:
+    """Return the feature's logits as [length, 2], without padding."""
     unique_id, length = feature["unique_id"], int(sum(feature["input_mask"]))
     name = f"the feature with unique_id {unique_id} (question {question_id!r})"
     if unique_id not in results_by_id:
@@ -89,5 +89,5 @@ def _window(feature: JsonObject, logits: np.ndarray) -> Window:
     return Window(logits, owned, np.array(feature["offsets"][owned.start : len(logits) - 1]))
 
 
-def _field(result: Any, name: str) -> Any:
+def _field(result: object, name: str) -> Any:
     return result[name] if isinstance(result, Mapping) else getattr(result, name)

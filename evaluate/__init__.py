@@ -1,1 +1,1 @@
-"""Span decoding and the official scorers."""
+"""Decoding, the official scorers, and confidence intervals."""

@@ -15,6 +15,6 @@ def get_eval(dev_file: PathLike, prediction_file: PathLike) -> dict[str, str | i
         "AVERAGE": f"{(scores['f1'] + scores['em']) / 2:.3f}",
         "F1": f"{scores['f1']:.3f}",
         "EM": f"{scores['em']:.3f}",
-        "TOTAL": scores["total"],
-        "SKIP": scores["unanswered"],
+        "TOTAL": int(scores["total"]),
+        "SKIP": int(scores["unanswered"]),
     }

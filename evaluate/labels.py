@@ -11,14 +11,14 @@ from evaluate.tally import Tally, ratio
 
 
 def softmax(logits: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-    """[rows, labels]: each label's probability."""
+    """Turn [rows, labels] of logits into probabilities."""
     rows = np.array(logits, np.float64)
     weights = np.exp(rows - rows.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)
 
 
 def tally_labels(golds: Sequence[str], predicted: Sequence[str | None]) -> Tally:
-    """For each label, how often it is gold, predicted, and both. None is missing, and so wrong."""
+    """Count how often each label is gold, predicted, and both. None counts as wrong."""
     labels = _labels_among(golds, predicted)
     numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels)}
     pairs = list(zip(golds, predicted))
@@ -34,7 +34,7 @@ def tally_labels(golds: Sequence[str], predicted: Sequence[str | None]) -> Tally
 def scores_by_label(
     golds: Sequence[str], predicted: Sequence[str | None]
 ) -> list[tuple[str, int, float, float, float]]:
-    """Each label with its count in gold, and its precision, recall and F1."""
+    """List each label with its count in gold, and its precision, recall and F1."""
     gold, given, right = np.split(tally_labels(golds, predicted).sums(), 3)
     shares = [ratio(right, given), ratio(right, gold), ratio(2 * right, gold + given)]
     columns = [(100 * share).tolist() for share in shares]

@@ -1,4 +1,4 @@
-"""Read a predictions file: one JSON object from question id to answer text."""
+"""Read a predictions file: one JSON object from each example's id to its prediction."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import reprlib
 from collections import Counter
 from pathlib import Path
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Iterable, Mapping, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.file_names import name_files
@@ -17,6 +17,7 @@ _EXPECTED = 'Give one JSON object like {"question id": "answer text"}, as in pre
 
 
 def read_predictions(path: PathLike) -> dict[str, str]:
+    """Read predictions that are strings, such as answers or labels."""
     predictions = read_json(path)
     if not isinstance(predictions, dict):
         raise UserError(f"{path}: holds {reprlib.repr(predictions)}. {_EXPECTED}")
@@ -31,9 +32,9 @@ def read_predictions(path: PathLike) -> dict[str, str]:
 
 
 def warn_of_unknown_ids(
-    path: PathLike, predictions: Mapping[str, Any], ids: Iterable[str], files: Sequence[str]
+    path: PathLike, predictions: Mapping[str, object], ids: Iterable[str], files: Sequence[str]
 ) -> None:
-    """`ids` are those of `files`."""
+    """Warn of predictions whose ids are not among the `ids` of the gold `files`."""
     unknown = sorted(predictions.keys() - set(ids))
     if unknown:
         log.warning(
@@ -43,7 +44,7 @@ def warn_of_unknown_ids(
 
 
 def refuse_repeated_ids(path: PathLike) -> None:
-    """A dict keeps only the last of equal keys, so look at the file's own pairs."""
+    """Raise if an id occurs twice. A parsed dict would keep only the last."""
     pairs = json.loads(Path(path).read_bytes(), object_pairs_hook=list)
     for question_id, count in Counter(question_id for question_id, _ in pairs).items():
         if count > 1:

@@ -1,9 +1,9 @@
-"""What underlies every score: amounts that add up over examples, and the rates of their sums."""
+"""Scores as rates of sums over examples, which can be bootstrapped without scoring again."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, Mapping, NamedTuple
+from typing import Callable, Mapping, NamedTuple
 
 import numpy as np
 
@@ -20,19 +20,19 @@ class Tally(NamedTuple):
     groups: np.ndarray | int = 0  # each amount's, broadcast to [examples, n]
     group_count: int = 1
 
-    def scores(self) -> dict[str, Any]:
+    def scores(self) -> dict[str, float]:
         rates = self.rates(self.sums())
         return {**{name: float(rate) for name, rate in rates.items()}, **self.facts}
 
     def sums(self) -> np.ndarray:
-        """Rounded once, so that no score depends on the order of the examples."""
+        """Add up the amounts exactly, so that no score depends on the order of the examples."""
         places = self._places().ravel()
         ends = np.cumsum(np.bincount(places, minlength=self._width()))
         parts = np.split(self.amounts.ravel()[np.argsort(places)], ends[:-1])
         return np.array([math.fsum(part) for part in parts])
 
     def by_example(self) -> np.ndarray:
-        """[examples, n * G]: what each example adds to the sums."""
+        """Return [examples, n * G]: what each example adds to the sums."""
         rows = np.zeros((len(self.amounts), self._width()))
         np.put_along_axis(rows, self._places(), self.amounts, axis=1)
         return rows
@@ -46,5 +46,5 @@ class Tally(NamedTuple):
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """0 where `below` is, since `above` is 0 there too."""
+    """Divide, with 0 for 0 / 0."""
     return above / np.where(below > 0, below, 1)

@@ -1,1 +1,1 @@
-"""From the scores of tags to entities, and their scores."""
+"""Decode tag logits into entities, and score them."""

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import reprlib
-from typing import Any, Dict, Iterable, Mapping, Sequence
+from typing import Dict, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from evaluate.predictions import refuse_repeated_ids
 from evaluate.tally import Tally, ratio
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_json
+from mrc_base.files import JsonObject, PathLike, read_json
 from preprocess.ner.examples import Entity, Sentence
 
 EntitiesById = Dict[str, Sequence[Entity]]
@@ -32,7 +32,7 @@ def labelled(sentences: Sequence[Sentence]) -> list[Sentence]:
 def tally_entities(
     sentences: Sequence[Sentence], found: EntitiesById, type_: str | None = None
 ) -> Tally:
-    """Right, predicted and gold entities, of one type or of all.
+    """Count right, predicted and gold entities, of one type or of all.
 
     An entity is right if its type and both edges are. A sentence not in `found` has none.
     """
@@ -46,21 +46,23 @@ def tally_entities(
     return Tally(np.array(rows, float).reshape(-1, 3), _rates, facts)
 
 
-def scores_by_type(sentences: Sequence[Sentence], found: EntitiesById) -> dict[str, dict[str, Any]]:
+def scores_by_type(
+    sentences: Sequence[Sentence], found: EntitiesById
+) -> dict[str, dict[str, float]]:
     lists = ((*(each.entities or ()), *found.get(each.id, ())) for each in sentences)
     types = sorted({entity.type for entities in lists for entity in entities})
     return {type_: tally_entities(sentences, found, type_).scores() for type_ in types}
 
 
-def read_entities(path: PathLike) -> dict[str, Any]:
-    """A file of predictions as it is, once `from_json` is sure to take it."""
+def read_entities(path: PathLike) -> JsonObject:
+    """Read and validate a file of predicted entities, and return its JSON."""
     predictions = read_json(path)
     from_json(predictions, path)
     refuse_repeated_ids(path)
     return dict(predictions)
 
 
-def from_json(predictions: Any, path: PathLike = "predictions.json") -> EntitiesById:
+def from_json(predictions: object, path: PathLike = "predictions.json") -> EntitiesById:
     if not isinstance(predictions, dict):
         raise UserError(f"{path}: holds {reprlib.repr(predictions)}. {_EXPECTED}")
     for id_, entries in predictions.items():
@@ -83,6 +85,6 @@ def _rates(sums: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _is_entity(entry: Any) -> bool:
+def _is_entity(entry: object) -> bool:
     fields = entry if isinstance(entry, Mapping) else {}
     return [type(fields.get(name)) for name in Entity._fields] == [int, int, str]

@@ -1,8 +1,8 @@
-"""From the scores of windows to the entities of sentences, by one model or by a vote."""
+"""Decode windows' tag logits into sentences' entities, for one model or an ensemble."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Tagged(NamedTuple):
 
 
 def decode(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[Tagged]:
-    """`outputs` has [L, labels] for each window. A word is tagged where it has most context."""
+    """Tag each word in the window where it has most context. An output is [L, labels]."""
     owned = store.arrays["owned"]
     scores, sentence_of_word = _by_word(store, outputs)
     tags = [store.labels[number] for number in scores.argmax(axis=1)]
@@ -34,7 +34,7 @@ def decode(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[Tagged]:
 
 
 def every_word_as(type_: str, store: TaggedStore) -> dict[str, Sequence[Entity]]:
-    """Each sentence's words, each taken for an entity of its own."""
+    """Predict every word as an entity of this type, for a trivial baseline."""
     owned = store.arrays["owned"]
     sentence_of_word = np.repeat(store.example_index, store.lengths)[owned]
     words = [Entity(start, end, type_) for start, end in store.arrays["offsets"][owned].tolist()]
@@ -43,7 +43,7 @@ def every_word_as(type_: str, store: TaggedStore) -> dict[str, Sequence[Entity]]
 
 
 def least_likely_tags(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list[float]:
-    """For each sentence, the lowest probability that any of its words' own tags gets."""
+    """Return, for each sentence, the lowest probability that any of its gold tags gets."""
     scores, sentence_of_word = _by_word(store, outputs)
     golds = store.arrays["label_ids"][store.arrays["owned"]]
     least = np.ones(len(store.examples))
@@ -51,42 +51,45 @@ def least_likely_tags(store: TaggedStore, outputs: Sequence[np.ndarray]) -> list
     return least.tolist()
 
 
-def vote(decoded: Sequence[Sequence[Tagged]]) -> dict[str, Any]:
-    """The prediction files. An entity needs half the models, and the likeliest wins an overlap."""
+def vote(decoded: Sequence[Sequence[Tagged]]) -> dict[str, dict[str, list[dict[str, object]]]]:
+    """Keep the entities that at least half of the models found, as prediction files.
+
+    Of two that overlap, the likelier wins.
+    """
     predictions, nbest = {}, {}
-    for opinions in zip(*decoded):
-        sentence, votes = opinions[0].sentence, _votes(opinions)
+    for models in zip(*decoded):
+        sentence, votes = models[0].sentence, _votes(models)
         ranked = sorted(votes, key=lambda entity: (-sum(votes[entity]), entity))
         kept: list[Entity] = []
         taken: set[int] = set()
         for entity in ranked:
             characters = range(entity.start, entity.end)
-            if 2 * len(votes[entity]) >= len(opinions) and taken.isdisjoint(characters):
+            if 2 * len(votes[entity]) >= len(models) and taken.isdisjoint(characters):
                 kept.append(entity)
                 taken.update(characters)
         predictions[sentence.id] = [_described(entity, sentence) for entity in sorted(kept)]
         nbest[sentence.id] = [
-            {**_described(entity, sentence), "probability": sum(votes[entity]) / len(opinions)}
+            {**_described(entity, sentence), "probability": sum(votes[entity]) / len(models)}
             for entity in ranked
         ]
     return {"predictions.json": predictions, "nbest.json": nbest}
 
 
 def _by_word(store: TaggedStore, outputs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each word's scores, [words, labels], and the number of its sentence."""
+    """Return each word's logits, [words, labels], and the number of its sentence."""
     owned = store.arrays["owned"]
     scores = np.concatenate([row[:length] for row, length in zip(outputs, store.lengths)])
     return scores[owned], np.repeat(store.example_index, store.lengths)[owned]
 
 
-def _votes(opinions: Sequence[Tagged]) -> dict[Entity, list[float]]:
+def _votes(models: Sequence[Tagged]) -> dict[Entity, list[float]]:
     votes: dict[Entity, list[float]] = {}
-    for opinion in opinions:
-        for entity, probability in opinion.probabilities.items():
+    for model in models:
+        for entity, probability in model.probabilities.items():
             votes.setdefault(entity, []).append(probability)
     return votes
 
 
-def _described(entity: Entity, sentence: Sentence) -> dict[str, Any]:
+def _described(entity: Entity, sentence: Sentence) -> dict[str, object]:
     start, end, type_ = entity
     return {"type": type_, "text": sentence.text[start:end], "start": start, "end": end}

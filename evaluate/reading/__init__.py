@@ -1,1 +1,1 @@
-"""From start and end logits to answers, their confidence and their scores."""
+"""Decode start and end logits into answers, calibrate their confidence, and score them."""

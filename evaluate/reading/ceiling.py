@@ -1,4 +1,4 @@
-"""The scores of a perfect model: what the tokens, windows and length limit leave within reach."""
+"""Score a perfect model, which only the tokens, the windows and the length limit hold back."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def ceiling(
 
 
 def spoilt_by_widening(store: WindowStore, scorer: Scorer) -> list[tuple[Question, str]]:
-    """The questions whose label, out to its tokens' edges, is no exact match, with that label."""
+    """List the questions whose label is no exact match once widened to whole tokens."""
     widened = set(store.report["widened_ids"])
     labels = _labels_as_text(store, store.shape.max_seq_length) if widened else {}
     widened &= labels.keys()
@@ -45,7 +45,7 @@ def _labels_as_text(store: WindowStore, max_ans_length: int) -> dict[str, str]:
 
 
 def _reachable_labels(store: WindowStore, max_ans_length: int) -> np.ndarray:
-    """Rows of (question index, start character, end character), one for each labelled question.
+    """Return (question index, start character, end character) for each labelled question.
 
     The decoder reads a span in a window that owns its first token, so the label is cut at the edge
     of the last such window, even if another holds all of it.

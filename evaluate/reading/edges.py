@@ -34,7 +34,7 @@ _SIGNED_NUMBER = re.compile(
 
 
 def corrected_edges(passage: str, start: int, end: int) -> tuple[int, int]:
-    """The range without stray punctuation, and with its minus sign and its brackets' other halves.
+    """Trim stray punctuation from a range, and take in its minus sign and closing brackets.
 
     An answer with no letter or digit only loses the white space around it.
     """
@@ -59,7 +59,7 @@ def corrected_edges(passage: str, start: int, end: int) -> tuple[int, int]:
 
 
 def _unpaired(passage: str, start: int, end: int) -> list[int]:
-    """Where the brackets and quotation marks stand that lack their other half in the range."""
+    """Find the brackets and quotation marks that lack their other half in the range."""
     opened, unopened = [], []
     for found in _BRACKET.finditer(passage, start, end):
         if found[0] in _OPENING:
@@ -85,5 +85,5 @@ def _is_separator(character: str) -> bool:
 
 
 def _is_full_stop(passage: str, place: int) -> bool:
-    """After a letter or digit, a dot may belong to the answer, as in U.S."""
+    """Whether this is a sentence's dot. After a letter or digit it may not be, as in U.S."""
     return passage[place] == "." and passage[place - 1] in f"%{_CLOSING}{_QUOTES}"

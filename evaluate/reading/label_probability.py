@@ -1,4 +1,4 @@
-"""The probability that a model gives a question's label, among all that it could answer.
+"""Compute the probability that a model gives a question's label, among all possible answers.
 
 An n-best list would not do: it gives 0 to every label that it lacks, and those need ranking most.
 """
@@ -21,7 +21,7 @@ Range = Tuple[int, int]  # of characters, half open
 def label_probability(
     question: Question, windows: Sequence[Window], threshold: float | None, temperature: float
 ) -> float:
-    """The sum over its gold answers. `threshold` is None for a model that cannot decline.
+    """Sum the gold answers' probabilities. `threshold` is None if the model cannot abstain.
 
     Spans of any length count. One that lies in several windows counts where it scores highest.
     The logits must be finite.
@@ -47,7 +47,7 @@ def _scaled(window: Window, temperature: float) -> Window:
 
 
 def _by_start(windows: Sequence[Window]) -> np.ndarray:
-    """For each character at which spans start, the logarithm of their summed weight."""
+    """Return the log-sum-exp of the spans' scores, for each character at which some start."""
     best = np.full(max((int(w.offsets.max()) + 1 for w in windows), default=0), -np.inf)
     for window in windows:
         starts, ends = window.logits[window.owned.start :][: len(window.offsets)].T
@@ -58,7 +58,7 @@ def _by_start(windows: Sequence[Window]) -> np.ndarray:
 
 
 def _gold_spans(question: Question, windows: Sequence[Window]) -> list[float]:
-    """The scores of the gold texts wherever they stand, since answers are scored by their text."""
+    """Score the gold texts wherever they occur, since answers are graded by their text."""
     labelled = set(_labelled_places(question))
     places = np.array(sorted({*labelled, *_occurrences(question)})).reshape(-1, 2)
     best: dict[Range, float] = {}

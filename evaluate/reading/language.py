@@ -29,13 +29,13 @@ _ENGLISH = re.compile(r"\b(?:the|and|with|from|that|what|who|when|where|which|ho
 
 
 def language_of(questions: Sequence[Question]) -> str | None:
-    """A value of --language, from a sample of the text. None if that is mixed or has no words."""
+    """Detect a value of --language from a sample. None if the text is mixed or has no words."""
     sample = questions[:: len(questions) // _SAMPLE + 1]
     return _language_in(" ".join(f"{x.text} {x.context[:_OF_A_PASSAGE]}" for x in sample))
 
 
 def language_of_examples(examples: Sequence[Text | Sentence]) -> str:
-    """The language of texts to classify or tag. Mixed text needs a multilingual model."""
+    """Detect the language of any task's examples. Mixed text needs a multilingual model."""
     sample = examples[:: len(examples) // _SAMPLE + 1]
     return _language_in(" ".join(each.group[:_OF_A_PASSAGE] for each in sample)) or "unspaced"
 

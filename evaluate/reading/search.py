@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Window(NamedTuple):
-    """What the model said about one window.
+    """The model's outputs for one window.
 
     `logits` is [length, 2], start and end, special tokens included. A span may start at the
     `owned` positions. `offsets` has the character range of each position from the first owned one
@@ -76,7 +76,7 @@ def _side_by_side(
 
 
 def _running_max(values: np.ndarray, width: int) -> np.ndarray:
-    """The maximum of every `width` values in a row, in about log2(width) passes."""
+    """Take the maximum of every `width` values in a row, in about log2(width) passes."""
     covered = 1
     while covered < width:
         shift = min(covered, width - covered)
@@ -88,7 +88,7 @@ def _running_max(values: np.ndarray, width: int) -> np.ndarray:
 def _spans_from(
     rows: np.ndarray, starts: np.ndarray, ends: np.ndarray, reach: int, floor: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """First slot, last slot and score of the valid spans that begin at `rows` and reach `floor`."""
+    """Return first slot, last slot and score of the spans from `rows` that reach `floor`."""
     scores = starts[rows, None] + ends[rows[:, None] + np.arange(reach)]  # [rows, reach]
     kept = np.flatnonzero((scores >= floor) & (scores > -np.inf))
     first = rows[kept // reach]

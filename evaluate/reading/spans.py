@@ -1,11 +1,11 @@
-"""Turn start and end logits into ranked answers, each a slice of its passage."""
+"""Turn start and end logits into ranked answers, and average the answers of an ensemble."""
 
 from __future__ import annotations
 
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from mrc_base.errors import UserError
 from preprocess.reading.examples import VERDICTS
 from preprocess.reading.store import WindowStore
 
-# So many of the best answers share a probability of 1, however many are listed. The temperatures
+# The softmax is over this many of the best answers, however many are listed. The temperatures
 # that are stored with models were fitted to this number.
 CANDIDATES = 20
 _HUGE = 1e9  # stands in for infinity, so that every score can be ranked and written as JSON
@@ -32,7 +32,7 @@ class Found(NamedTuple):
 
 
 class Span(NamedTuple):
-    """An entry of an n-best list: what was found, and how likely it is to be the answer."""
+    """An entry of an n-best list: a `Found` span with its probability."""
 
     text: str
     start: int
@@ -42,7 +42,7 @@ class Span(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """One question's passage, and what the model said about each of its windows."""
+    """One question's passage, and the model's outputs for each of its windows."""
 
     id: str
     context: str
@@ -52,7 +52,7 @@ class Reading(NamedTuple):
 
 @dataclass
 class Decoded:
-    """What was found for a set of questions, by id, before any threshold or temperature.
+    """The best spans of a set of questions, by id, before any threshold or temperature.
 
     The two kinds of scores are there only if questions may be unanswerable. A no-answer score
     is the null score less the best answer's.
@@ -65,14 +65,14 @@ class Decoded:
     no_answer_scores: dict[str, float] = field(default_factory=dict)
 
     def answers(self, threshold: float = 0.0) -> dict[str, str]:
-        """Each question's best span, or "" where its no-answer score is above `threshold`."""
-        declined = {key: "" for key, score in self.no_answer_scores.items() if score > threshold}
-        return {**self.best_texts, **declined}
+        """Return each question's best text, or "" if its no-answer score is above `threshold`."""
+        abstained = {key: "" for key, score in self.no_answer_scores.items() if score > threshold}
+        return {**self.best_texts, **abstained}
 
     def ranked(self, key: str, threshold: float = 0.0) -> list[Found]:
-        """A question's candidates, and more if `n_best` asks for more.
+        """List a question's candidates, and more if `n_best` asks for more.
 
-        The prediction leads them: the threshold handicaps the empty answer.
+        The prediction comes first: the threshold is subtracted from the empty answer's score.
         """
         found = self.found[key]
         if key not in self.null_scores:
@@ -87,18 +87,18 @@ class Decoded:
         lists = self.candidates({"no_answer_threshold": threshold, "temperature": temperature})
         return {key: spans[: self.n_best] for key, spans in lists.items()}
 
-    def candidates(self, tuned: Mapping[str, float]) -> dict[str, list[Span]]:
-        """Each question's `ranked` list with its probabilities, for a vote."""
+    def candidates(self, calibration: Mapping[str, float]) -> dict[str, list[Span]]:
+        """Return each question's `ranked` list with its probabilities, for `average_spans`."""
         threshold, temperature = (
-            tuned.get("no_answer_threshold", 0.0),
-            tuned.get("temperature", 1.0),
+            calibration.get("no_answer_threshold", 0.0),
+            calibration.get("temperature", 1.0),
         )
         return {
             key: _with_probabilities(self.ranked(key, threshold), temperature) for key in self.found
         }
 
 
-def nbest_json(nbest: Mapping[str, Sequence[Span]]) -> dict[str, list[dict[str, Any]]]:
+def nbest_json(nbest: Mapping[str, Sequence[Span]]) -> dict[str, list[dict[str, object]]]:
     return {key: [span._asdict() for span in spans] for key, spans in nbest.items()}
 
 
@@ -154,7 +154,7 @@ def decode_readings(
 def readings_of(
     store: WindowStore, logits: Sequence[np.ndarray], verdicts: Sequence[np.ndarray] = ()
 ) -> Iterator[Reading]:
-    """One a question, from each window's padded [length, 2] logits and any of yes and no."""
+    """Group each window's padded [length, 2] logits, and any of yes and no, by question."""
     bounds = np.searchsorted(store.example_index, np.arange(len(store.examples) + 1)).tolist()
     for question, first, stop in zip(store.examples, bounds, bounds[1:]):
         windows = [_window(store, index, logits[index]) for index in range(first, stop)]
@@ -172,7 +172,7 @@ def _window(store: WindowStore, index: int, logits: np.ndarray) -> Window:
 
 
 def _verdicts(windows: list[Window]) -> Iterator[Found]:
-    """Yes and no in each window that has text. Like a span, each counts where it scores highest."""
+    """Yield yes and no for each window with text. Like a span, each counts at its highest."""
     for window in windows:
         if window.owned:
             for verdict, score in zip(VERDICTS, window.verdicts.tolist()):
@@ -180,12 +180,12 @@ def _verdicts(windows: list[Window]) -> Iterator[Found]:
 
 
 def _null_score(windows: list[Window]) -> float:
-    """The lowest over the windows, since most windows of an answerable question lack its answer."""
+    """Take the lowest over the windows, since most windows lack the answer even if it exists."""
     return min((sum(window.logits[0].tolist()) for window in windows), default=0.0)
 
 
 def _distinct_spans(reading: Reading, n_best: int, max_ans_length: int) -> list[Found]:
-    """The `n_best` best texts, each at the place where it scores highest."""
+    """Find the `n_best` best texts, each at the place where it scores highest."""
     _, context, windows, starts = reading
     passages = [context[start:end] for start, end in zip(starts, [*starts[1:], len(context)])]
     best: list[Found] = []
@@ -209,7 +209,7 @@ def _distinct_spans(reading: Reading, n_best: int, max_ans_length: int) -> list[
 
 
 def _best_of(spans: list[Found], n_best: int) -> list[Found]:
-    """Each text once. Of equal scores, the one listed first wins."""
+    """Keep the best spans, with each text once. Of equal scores, the one listed first wins."""
     distinct: dict[str, Found] = {}
     for span in sorted(spans, key=lambda span: -span.score):
         distinct.setdefault(span.text, span)
@@ -222,3 +222,40 @@ def _with_probabilities(ranked: list[Found], temperature: float) -> list[Span]:
     weights += [0.0] * (len(ranked) - len(weights))
     total = sum(weights)
     return [Span(*span, weight / total) for span, weight in zip(ranked, weights)]
+
+
+def average_spans(models: Sequence[Mapping[str, list[Span]]], n_best: int) -> dict[str, list[Span]]:
+    """Rank each question's texts by their mean probability over the models of an ensemble.
+
+    Texts are compared, not tokens, so the models' vocabularies may differ.
+    """
+    if len(models) == 1:
+        return {key: spans[:n_best] for key, spans in models[0].items()}
+    return {key: _ranked_by_mean([each[key] for each in models])[:n_best] for key in models[0]}
+
+
+def _ranked_by_mean(lists: list[list[Span]]) -> list[Span]:
+    """Merge the lists. Entries after the first CANDIDATES only lengthen the result."""
+    candidates = _merged_by_text([spans[:CANDIDATES] for spans in lists])
+    texts = {span.text for span in candidates}
+    rest = _merged_by_text(
+        [[s for s in spans[CANDIDATES:] if s.text not in texts] for spans in lists]
+    )
+    return [
+        *sorted(candidates, key=lambda span: -span.probability),
+        *sorted(rest, key=lambda span: -span.score),
+    ]
+
+
+def _merged_by_text(lists: list[list[Span]]) -> list[Span]:
+    by_text: dict[str, list[Span]] = {}
+    for spans in lists:
+        for span in spans:
+            by_text.setdefault(span.text, []).append(span)
+    return [
+        max(same_text, key=lambda span: span.probability)._replace(
+            score=sum(span.score for span in same_text) / len(same_text),
+            probability=sum(span.probability for span in same_text) / len(lists),
+        )
+        for same_text in by_text.values()
+    ]

@@ -7,12 +7,17 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Sequence
 
-from evaluate.reading.scorers.nltk_words import words_of
-
 HAN = "\u4e00-\u9fa5"
 
 _PUNCTUATION = str.maketrans("", "", "-:_*^/\\~`+=，。：？！“”；’《》·、「」（）－～『』")
 _HAN_OR_RUN = re.compile(f"([{HAN}])|([^{HAN}]+)")
+
+# Later releases split at these dashes, and let these quotes close a sentence. So they are shown
+# Unicode's noncharacters in their place, which no rule knows.
+_HIDDEN_DASHES = str.maketrans("\u2012\u2013\u2014\u2015", "\ufdd0\ufdd1\ufdd2\ufdd3")
+_HIDDEN_QUOTES = str.maketrans(dict.fromkeys("‘’“”«»", "\ufdd4"))
+# They also part an apostrophe from any word that it opens. It was parted from lone letters only.
+_BEFORE_A_LONE_LETTER = (re.compile(r"'(?=[^\Wdmnst]\b)", re.IGNORECASE), "' ")
 
 
 def grade(prediction: str, golds: Sequence[str]) -> tuple[float, float]:
@@ -49,3 +54,18 @@ def _f1(predicted: list[str], reference: list[str]) -> float:
     matcher = SequenceMatcher(None, predicted, reference, autojunk=False)
     shared = matcher.find_longest_match(0, len(predicted), 0, len(reference)).size
     return 2 * shared / (len(predicted) + len(reference)) if shared else 0.0
+
+
+def words_of(text: str) -> list[str]:
+    """Split words as NLTK did when CMRC's scores were published, on any later release.
+
+    The words are only for comparing with one another, since their dashes stay replaced.
+    """
+    from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer  # slow to import
+
+    splitter = NLTKWordTokenizer()
+    splitter.STARTING_QUOTES = [*splitter.STARTING_QUOTES[:-1], _BEFORE_A_LONE_LETTER]
+    text = text.translate(_HIDDEN_DASHES)
+    # Untrained, the sentence splitter needs no downloaded data.
+    sentences = PunktSentenceTokenizer().span_tokenize(text.translate(_HIDDEN_QUOTES))
+    return [word for start, end in sentences for word in splitter.tokenize(text[start:end])]

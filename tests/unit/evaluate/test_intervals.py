@@ -1,9 +1,19 @@
 """The intervals, held to simulated runs whose true difference is known."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from scipy import stats
 
-from evaluate.intervals import Scores, difference, resample, t_quantile
+from evaluate.intervals import (
+    Scores,
+    difference,
+    over_examples,
+    resample,
+    resample_by_scoring,
+    t_quantile,
+)
 from evaluate.tally import Tally
 
 TRIALS, EXAMPLES, RESAMPLES = 1000, 100, 100
@@ -126,3 +136,82 @@ def test_a_score_that_is_no_mean_is_resampled_whole():
     left_out = f1(counts.sum(axis=0) - counts)["score"]
     assert scores.seeds == pytest.approx([f1(counts.sum(axis=0))["score"]])
     assert scores.resampled.std() == pytest.approx(399**0.5 * left_out.std(), rel=0.1)  # jackknife
+
+
+def correlated(count, slope, seed=0):
+    random = np.random.RandomState(seed)
+    gold = random.randn(count)
+    return gold, slope * gold + random.randn(count)
+
+
+def pearson(gold, predicted, axis=-1):
+    return 100 * stats.pearsonr(gold, predicted, axis=axis)[0]
+
+
+def by_scoring(gold, *seeds, resamples=None):
+    def score(predicted, at):
+        return {"score": 100 * np.corrcoef(gold[at], predicted[at])[0, 1]}
+
+    scorers = [partial(score, predicted) for predicted in seeds]
+    return resample_by_scoring(scorers, len(gold), resamples)["score"]
+
+
+def test_scoring_anew_gives_what_the_tally_gives_on_the_same_draws():
+    right, positive = np.random.RandomState(1).rand(2, 3000) < [[0.8], [0.2]]
+
+    def score(at):
+        return f1(confusion(right[at], positive[at]).amounts.sum(axis=0))
+
+    tallied = resample([confusion(right, positive)])["score"]
+    found = resample_by_scoring([score], 3000)["score"]
+    assert found.resampled == pytest.approx(tallied.resampled[:333])
+
+
+@pytest.mark.parametrize("slope", [-3, 0, 0.7])
+def test_a_correlations_interval_is_scipys(slope):
+    gold, predicted = correlated(60, slope)
+    theirs = stats.bootstrap(
+        (gold, predicted), pearson, paired=True, method="percentile", random_state=1
+    ).confidence_interval
+    width = theirs.high - theirs.low
+    assert over_examples(by_scoring(gold, predicted)) == pytest.approx(theirs, abs=0.1 * width)
+
+
+def test_the_difference_of_two_correlations_is_paired_as_in_scipy():
+    gold, before = correlated(200, 0.5)
+    after = before + 0.2 * gold
+    error = stats.bootstrap(
+        (gold, before, after),
+        lambda x, a, b, axis: pearson(x, b, axis) - pearson(x, a, axis),
+        paired=True,
+        method="percentile",
+        random_state=1,
+    ).standard_error
+    found = difference(by_scoring(gold, before), by_scoring(gold, after))
+    assert found.value == pytest.approx(pearson(gold, after) - pearson(gold, before))
+    assert found.interval[1] - found.value == pytest.approx(stats.t.ppf(0.975, 199) * error, 0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_resamples_without_a_score_are_left_out():
+    gold = np.array([0.0, 0, 0, 0, 1, 1])  # about one draw in eleven has only one label
+    seeds = gold + np.random.RandomState(0).randn(4, 6)
+    runs = by_scoring(gold, *seeds[:2]), by_scoring(gold, *seeds[2:])
+    assert np.isnan(runs[0].resampled).any()
+    found = difference(*runs)
+    assert found.allows_for == ("seeds", "examples") and np.isfinite(found.interval).all()
+    assert np.isfinite(over_examples(by_scoring(gold, seeds[0]))).all()
+
+
+def test_a_score_that_raises_on_a_resample_is_left_out_too():
+    values = np.array([0.0, 0, 0, 1, 2])
+    scores = resample_by_scoring([lambda at: {"score": 1 / float(values[at].sum())}], 5)["score"]
+    assert np.isnan(scores.resampled).any() and np.isfinite(over_examples(scores)).all()
+
+
+def test_a_score_that_is_undefined_or_never_varies_has_no_interval():
+    gold, predicted = correlated(30, 1)
+    undefined = by_scoring(gold, np.ones(30), np.ones(30))
+    assert undefined.resampled is None
+    assert difference(by_scoring(gold, predicted, -predicted), undefined).interval is None
+    assert over_examples(by_scoring(gold, gold)) is None

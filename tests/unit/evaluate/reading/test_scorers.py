@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evaluate.predictions import read_predictions
 from evaluate.reading.scorers import CMRC, SCORERS, SQUAD, score
-from evaluate.reading.scorers.nltk_words import words_of
+from evaluate.reading.scorers.cmrc import words_of
 from mrc.settings.groups import SCORER_NAMES
 from mrc_base.errors import UserError
 from preprocess.reading.examples import GoldAnswer, Question

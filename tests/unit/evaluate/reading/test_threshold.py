@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evaluate.reading.calibration import best_threshold, cross_fitted_thresholds, with_margin
 from evaluate.reading.scorers import SQUAD, score
 from evaluate.reading.spans import Decoded
-from evaluate.reading.threshold import best_threshold, cross_fitted_thresholds, with_margin
 from preprocess.reading.examples import GoldAnswer, Question
 
 GOLDS = st.sampled_from([(), (GoldAnswer("red fox"),), None])
