@@ -1,1 +1,1 @@
-"""Looking at runs after the fact: their tables and pages. Nothing here needs TensorFlow."""
+"""Reports, comparisons and sweeps of runs. Nothing here imports TensorFlow."""

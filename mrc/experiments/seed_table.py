@@ -7,15 +7,21 @@ from statistics import mean
 from typing import Iterator, NamedTuple, Sequence
 
 from evaluate.intervals import LEVEL, over_examples
-from mrc.experiments.dev_files import Missing
-from mrc.experiments.scored_split import SPLITS, ScoredSplit, gold_files, heading, scored_on
-from mrc.experiments.text_table import as_lines
+from mrc.experiments.cells import as_lines
+from mrc.experiments.scored_split import (
+    SPLITS,
+    Missing,
+    ScoredSplit,
+    gold_files,
+    heading,
+    scored_on,
+)
 from mrc.runs.results import with_scores
 from mrc.runs.shortfalls import shortfalls
 from mrc.runs.stored_run import StoredRun, read_run
 
 INTERVAL = f"{LEVEL:.0%} interval"
-RIVALS = {"start": "0", "baseline": ""}  # what a seed should beat: its key in a result, its step
+REFERENCES = {"start": "0", "baseline": ""}  # what to beat: its key in a result, and step
 
 _KINDS = {
     "has_answer": "with an answer",
@@ -45,13 +51,13 @@ class Column(NamedTuple):
         return self.scored.seeds.get(seed, {}).get(self.metric)
 
     def mean_of(self, pattern: str) -> float | None:
-        """Of the score that has this metric's name at the braces, if the seeds have it."""
+        """Average the seeds' score that `pattern` names, with this metric at its braces."""
         scores = self.scored.recorded().get(pattern.format(self.metric))
         return float(scores.seeds.mean()) if scores else None
 
-    def of_rival(self, rival: str) -> float | None:
-        """The score of one of RIVALS, from the seeds that have it."""
-        stored = (scores.get(rival, {}) for scores in self.scored.seeds.values())
+    def of_reference(self, reference: str) -> float | None:
+        """Average the score of one of REFERENCES, over the seeds that have it."""
+        stored = (scores.get(reference, {}) for scores in self.scored.seeds.values())
         found = [scores[self.metric] for scores in with_scores(stored, [self.metric])]
         return mean(found) if found else None
 
@@ -68,16 +74,16 @@ class SeedTable:
         ]
 
     def by_seed(self) -> list[list[str]]:
-        """A header and a row a seed, then any scores' mean, spread and best, and their rivals."""
+        """Make a header and a row a seed, then the mean, spread, best and reference scores."""
         columns, finished = self.columns, self.run.finished
 
         def of_seed(label: object, seed: int) -> list[str]:
-            scores = [figure(column.of_seed(seed)) for column in columns]
+            scores = [format_score(column.of_seed(seed)) for column in columns]
             return [str(label), str(finished[seed]["step"]), *scores]
 
         summary = {
-            "mean": [figure(column.mean_of("{}")) for column in columns],
-            "std": [figure(column.std) for column in columns],
+            "mean": [format_score(column.mean_of("{}")) for column in columns],
+            "std": [format_score(column.std) for column in columns],
             INTERVAL: [column.interval for column in columns],
         }
         rows = [["seed", "step", *(_on(column.scored, column.name) for column in columns)]]
@@ -85,17 +91,17 @@ class SeedTable:
         rows += [[label, "", *cells] for label, cells in summary.items() if any(cells)]
         best = self.run.results["best"]
         rows += [of_seed(f"best ({best['seed']})", best["seed"])] if best else []
-        for rival, step in RIVALS.items():
-            cells = [figure(column.of_rival(rival)) for column in columns]
-            rows += [[rival, step, *cells]] if any(cells) else []
+        for reference, step in REFERENCES.items():
+            cells = [format_score(column.of_reference(reference)) for column in columns]
+            rows += [[reference, step, *cells]] if any(cells) else []
         return rows
 
     def by_kind(self) -> list[list[str]]:
-        """A header, and the seeds' means by threshold and kind of answer. Empty if none has any."""
+        """Make a header and the means by threshold and kind of answer. Empty if there are none."""
 
         def row(label: str, pattern: str, total: str) -> list[str]:
             counts = (next(iter(scored.seeds.values())).get(total) for scored in self.splits)
-            scores = [figure(column.mean_of(pattern)) for column in self.columns]
+            scores = [format_score(column.mean_of(pattern)) for column in self.columns]
             counted = " / ".join(f"{count:,}" for count in counts if count)
             return [label, counted, *scores] if any(scores) else []
 
@@ -137,14 +143,21 @@ class SeedTable:
             try:
                 found = scored.resampled(gold_files([scored], self._moved_files))
                 for name in intervals:
-                    intervals[name] = " to ".join(map(figure, over_examples(found[name])))
+                    intervals[name] = " to ".join(
+                        map(format_score, over_examples(found[name]) or ())
+                    )
+                    if not intervals[name]:
+                        self.notes.append(
+                            f"The {scored.split} {heading(name)} has no interval: on most "
+                            "resamples it is undefined, or always the same."
+                        )
             except Missing as cause:
                 self.notes.append(f"The {scored.split} scores have no interval. {cause.fact}")
         return [Column(scored, name, interval) for name, interval in intervals.items()]
 
 
 def closing_table(folder: Path) -> str:
-    """What the terminal shows when a run ends."""
+    """Make the text that the terminal shows when a run ends."""
     run = read_run(folder)
     seeds = SeedTable(run)
     tables = [as_lines(rows, rows[0][1:]) for rows in (seeds.by_seed(), seeds.by_kind()) if rows]
@@ -152,7 +165,7 @@ def closing_table(folder: Path) -> str:
     return "\n".join(["\n\n".join(tables), *seeds.shortfalls, *seeds.notes, *scorer])
 
 
-def figure(score: float | None) -> str:
+def format_score(score: float | None) -> str:
     return "" if score is None else f"{score:.2f}"
 
 

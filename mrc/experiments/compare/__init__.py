@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from evaluate.intervals import Difference, Scores, difference
-from mrc.experiments.compare.data_sets import DataSet, by_data
-from mrc.experiments.cuts import cuts
-from mrc.experiments.dev_files import Missing
-from mrc.experiments.scored_split import ScoredSplit, gold_files, heading, scored_on
+from mrc.experiments.scored_split import (
+    Missing,
+    ScoredSplit,
+    describe_limits,
+    gold_files,
+    heading,
+    scored_on,
+)
 from mrc.runs.shortfalls import shortfalls
 from mrc.runs.stored_run import StoredRun, read_run
 from mrc.settings import OF_ONE_RUN
+from mrc.tasks.protocols import formats_of
+from mrc.tasks.scoring import examples_depend_on
 from mrc_base.errors import UserError
 
 _HOUSEKEEPING = {"cache_dir", *OF_ONE_RUN}
@@ -36,7 +42,7 @@ class MetricRow:
     verdict: str = "not comparable"
     data: str = ""
     folder: str = ""
-    tuned: bool = False  # its threshold was fitted on the examples that it is scored on
+    tuned: bool = False  # its threshold was fitted on the examples that it scores
 
     @property
     def heading(self) -> str:
@@ -47,7 +53,7 @@ class MetricRow:
 class Comparison:
     runs: list[str]  # their names
     folders: list[str]
-    settings: dict[str, list[Any]]  # those that differ, with a value for each run
+    settings: dict[str, list[object]]  # those that differ, with a value for each run
     scorers: list[str | None]  # each run's, if its task has a choice
     scores: list[MetricRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -59,7 +65,7 @@ def compare(
     metrics: Sequence[str] = (),
     with_differences: bool = True,
 ) -> Comparison:
-    """`given_files` has the splits to compare, each with gold files that have moved, if any."""
+    """Compare the splits in `given_files`, which maps each to its gold files if they moved."""
     runs = _read([folder for _, folder in named], list(given_files))
     comparison = Comparison(
         [name for name, _ in named],
@@ -77,7 +83,7 @@ def compare(
             lacking = [run.folder for run, each in zip(runs, found) if not each]
             comparison.notes += [f"{folder} has no {split} scores." for folder in lacking]
         scored += present
-    for data_set in by_data(scored):
+    for data_set in _group_by_data(scored):
         rows = _rows(data_set, metrics, comparison)
         if with_differences:
             given = given_files[data_set.runs[0].split]
@@ -113,7 +119,7 @@ def _read(folders: Sequence[Path], splits: Sequence[str]) -> list[StoredRun]:
 
 def _require_known(given: Sequence[str], scored: Sequence[ScoredSplit]) -> None:
     for name in given:
-        if not any(each.run.task.data.fingerprint(name) in each.hashes for each in scored):
+        if not any(formats_of(each.run.task).fingerprint(name) in each.hashes for each in scored):
             raise UserError(
                 f"--{scored[0].split}_file {name}: not the data that {scored[0].run.folder} was "
                 "scored on, nor any other run"
@@ -146,48 +152,51 @@ def _rows(data_set: DataSet, metrics: Sequence[str], comparison: Comparison) -> 
 
 def _with_differences(
     rows: Sequence[MetricRow],
-    alike: Sequence[ScoredSplit],
+    same_data: Sequence[ScoredSplit],
     scored: Sequence[ScoredSplit],
     given: Sequence[str],
     notes: list[str],
 ) -> list[MetricRow]:
-    """`rows` are of the runs that are `alike`, among all that were `scored`."""
-    baseline, first = alike[0], next(each for each in scored if each.split == alike[0].split)
-    if len(alike) == 1 and baseline is not first:
-        shaping = ", ".join(baseline.run.task.examples_depend_on)
+    """Add differences and verdicts to the `rows`, which are of the `same_data` runs."""
+    baseline, first = (
+        same_data[0],
+        next(each for each in scored if each.split == same_data[0].split),
+    )
+    if len(same_data) == 1 and baseline is not first:
+        shaping = ", ".join(examples_depend_on(baseline.run.task))
         notes.append(
             f"{baseline.run.folder} and {first.run.folder} were scored on different {first.split} "
             "data, or for different tasks or scorers, so no difference is given."
             + (f" The examples depend on {shaping}." if shaping else "")
         )
         return list(rows)
-    resampled = _resampled(alike, given, notes) if len(alike) > 1 else {}
-    scores = {str(x.run.folder): resampled.get(x.run.folder) or x.recorded() for x in alike}
+    resampled = _resampled(same_data, given, notes) if len(same_data) > 1 else {}
+    scores = {str(x.run.folder): resampled.get(x.run.folder) or x.recorded() for x in same_data}
     base = scores[str(baseline.run.folder)]
 
-    def judged(row: MetricRow) -> MetricRow:
+    def with_verdict(row: MetricRow) -> MetricRow:
         if scores[row.folder] is base:
             return replace(row, verdict="baseline")
         if row.metric not in base or row.tuned != baseline.is_tuned(row.metric):
             return row
-        return _judged(row, difference(base[row.metric], scores[row.folder][row.metric]))
+        return _with_verdict(row, difference(base[row.metric], scores[row.folder][row.metric]))
 
-    return list(map(judged, rows))
+    return list(map(with_verdict, rows))
 
 
 def _resampled(
-    alike: Sequence[ScoredSplit], given: Sequence[str], notes: list[str]
+    same_data: Sequence[ScoredSplit], given: Sequence[str], notes: list[str]
 ) -> dict[Path, dict[str, Scores]]:
-    """As many of the runs as can be scored again. The first of `alike` is the baseline."""
+    """Bootstrap as many of the runs as can be scored again. The first is the baseline."""
     found: dict[Path, dict[str, Scores]] = {}
-    so = f"An interval that needs it leaves out the choice of {alike[0].split} examples."
+    so = f"An interval that needs it leaves out the choice of {same_data[0].split} examples."
     try:
-        files = gold_files(alike, given)
-        first = found[alike[0].run.folder] = alike[0].resampled(files)
+        files = gold_files(same_data, given)
+        first = found[same_data[0].run.folder] = same_data[0].resampled(files)
     except Missing as cause:
         notes.append(f"{cause} {so}")
         return found
-    for each in alike[1:]:
+    for each in same_data[1:]:
         try:
             scores = each.resampled(files)
             if any(scores[name].examples != first[name].examples for name in each.run.task.metrics):
@@ -198,7 +207,7 @@ def _resampled(
     return found
 
 
-def _judged(row: MetricRow, found: Difference) -> MetricRow:
+def _with_verdict(row: MetricRow, found: Difference) -> MetricRow:
     low, high = found.interval or (None, None)
     if found.interval and found.interval[0] <= 0 <= found.interval[1]:
         verdict = "no clear difference"
@@ -224,14 +233,14 @@ def _caveats(run: StoredRun) -> Iterator[str]:
         yield f"{run.folder} has one seed, which cannot show how much seeds matter. Train more."
     if run.settings.get("sample"):
         yield f"{run.folder} was trained on the built-in sample, not on real data."
-    if cuts(run):
-        yield f"{run.folder} used {cuts(run)}."
+    if describe_limits(run):
+        yield f"{run.folder} used {describe_limits(run)}."
     for result in run.finished.values():
         yield from (f"{run.folder}: {each}" for each in shortfalls(result, run.task.metrics))
 
 
-def _differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[Any]]:
-    described = [dict(_described(run)) for run in runs]
+def _differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[object]]:
+    described = [dict(_settings_and_hashes(run)) for run in runs]
     names = dict.fromkeys(name for each in described for name in each)
     columns = {name: [each.get(name) for each in described] for name in names}
     return {
@@ -241,7 +250,7 @@ def _differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[Any]]:
     }
 
 
-def _described(run: StoredRun) -> Iterator[tuple[str, Any]]:
+def _settings_and_hashes(run: StoredRun) -> Iterator[tuple[str, object]]:
     yield from {**run.as_settings().as_json(), "seed": sorted(run.finished)}.items()
     yield "ranks", run.settings.get("ranks")
     for name, hashes in run.settings["inputs"].items():  # a file can change and keep its name
@@ -249,3 +258,41 @@ def _described(run: StoredRun) -> Iterator[tuple[str, Any]]:
         yield f"{name} hash", [str(digest)[:8] for digest in hashes]
     for name, version in run.settings.get("versions", {}).items():
         yield f"{name} version", version
+
+
+class DataSet(NamedTuple):
+    """One split of one data set. The first of its runs is the baseline."""
+
+    name: str
+    runs: list[ScoredSplit]
+
+
+def _group_by_data(scored: Sequence[ScoredSplit]) -> list[DataSet]:
+    """Group runs by data set, in order of appearance but with one name's splits together."""
+    groups: dict[str, list[ScoredSplit]] = {}
+    for each in scored:
+        groups.setdefault(repr((each.split, each.data)), []).append(each)
+    firsts = [runs[0] for runs in groups.values()]
+    found = [DataSet(_data_set_name(runs[0], firsts), runs) for runs in groups.values()]
+    names = [each.name for each in found]
+    return sorted(found, key=lambda each: (names.index(each.name), each.runs[0].split))
+
+
+def _data_set_name(first: ScoredSplit, firsts: Sequence[ScoredSplit]) -> str:
+    """Choose the shortest kind of name that distinguishes all the data sets of this task."""
+    same_task = [each for each in firsts if each.run.task.name == first.run.task.name]
+    splits = [each.split for each in same_task]
+    kinds = zip(*map(_possible_names, same_task))
+    distinct = (len(set(zip(splits, names))) == len(same_task) for names in kinds)
+    return next(name for name, is_distinct in zip(_possible_names(first), distinct) if is_distinct)
+
+
+def _possible_names(scored: ScoredSplit) -> list[str]:
+    task, paths = scored.run.task.name, [Path(name) for name in scored.run.files(scored.split)]
+    folders = dict.fromkeys(path.parent.name or "." for path in paths)
+    return [
+        task,
+        f"{task}: {', '.join(folders)}",
+        f"{task}: {', '.join(path.name for path in paths)}",
+        f"{task} as in {scored.run.folder}",
+    ]

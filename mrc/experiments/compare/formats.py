@@ -1,4 +1,4 @@
-"""A comparison as text, Markdown, LaTeX, CSV or JSON. Names and settings stay text in each."""
+"""Write a comparison as text, Markdown, LaTeX, CSV or JSON, escaping names and settings."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import json
 import re
 from dataclasses import asdict, fields
 from itertools import groupby
-from typing import Any, Iterable, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 from evaluate.intervals import LEVEL
+from mrc.experiments.cells import aligned, as_lines, spreadsheet_cell, width
 from mrc.experiments.compare import Comparison, MetricRow
-from mrc.experiments.compare.tables import Table, differences, means, pivoted, printable, shown
-from mrc.experiments.spreadsheet import spreadsheet_cell
-from mrc.experiments.text_table import aligned, as_lines, width
+
+_FIGURES = ("seeds", "mean", "std", "difference", f"{LEVEL:.0%} interval")
 
 FORMAT = 1
 
@@ -36,14 +36,96 @@ _LATEX_SIGNS = str.maketrans(
 )
 
 
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    figures: range = range(0)  # the columns that hold numbers, which stand on the right
+    groups: Sequence[str] = ()  # for each column, a heading that it shares with its neighbours
+
+    @property
+    def full_header(self) -> list[str]:
+        groups = self.groups or [""] * len(self.header)
+        return [f"{group} {name}".strip() for group, name in zip(groups, self.header)]
+
+
+def _tables_of_differences(comparison: Comparison) -> list[Table]:
+    """Tabulate each run against its baseline, and then the settings that differ."""
+    scorers = ", ".join(dict.fromkeys(filter(None, comparison.scorers)))
+    header = [f"score ({scorers})" if scorers else "score", "run", *_FIGURES, "verdict"]
+    several = len({row.data for row in comparison.scores}) > 1
+    rows = [_cells(row, several) for row in comparison.scores]
+    names = [
+        name if comparison.runs.count(name) == 1 else f"{name} ({folder})"
+        for name, folder in zip(comparison.runs, comparison.folders)
+    ]
+    settings = Table(
+        ["setting", *map(_printable, names)],
+        [list(map(_as_cell, [name, *values])) for name, values in comparison.settings.items()],
+    )
+    return [
+        Table(header, rows, range(2, 2 + len(_FIGURES))),
+        *([settings] if settings.rows else []),
+    ]
+
+
+def _table_of_means(comparison: Comparison) -> list[Table]:
+    """Tabulate a row for each name, and a column for each data set, split and metric."""
+    columns, by_name = _pivot(comparison)
+    rows = [[_printable(name), *map(_mean_and_std, scores)] for name, scores in by_name.items()]
+    groups = ["", *(_printable(group) for group, _ in columns)]
+    return [Table(["model", *(name for _, name in columns)], rows, range(1, len(groups)), groups)]
+
+
+def _pivot(
+    comparison: Comparison,
+) -> tuple[list[tuple[str, str]], dict[str, list[MetricRow | None]]]:
+    """Return the columns, each as its group and its metric, and every name's scores in them."""
+    found = {((f"{x.data} {x.split}", x.heading), x.run): x for x in comparison.scores}
+    columns = list(dict.fromkeys(column for column, _ in found))
+    return columns, {name: [found.get((x, name)) for x in columns] for name in comparison.runs}
+
+
+def _as_cell(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_as_cell, value)) or "none"
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    return _printable(str(value))
+
+
+def _printable(text: str) -> str:
+    """Escape line breaks, which would split a row, and codes that a terminal would obey."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _cells(row: MetricRow, with_data: bool) -> list[str]:
+    partial = f" ({row.allows_for[0]} only)" if len(row.allows_for) == 1 else ""
+    return [
+        _printable(f"{row.data} " * with_data + f"{row.split} {row.heading}"),
+        _printable(row.run),
+        str(row.seeds),
+        f"{row.mean:.2f}",
+        "" if row.std is None else f"{row.std:.2f}",
+        "" if row.difference is None else f"{row.difference:+.2f}",
+        "" if row.low is None else f"{row.low:+.2f} to {row.high:+.2f}",
+        row.verdict + partial,
+    ]
+
+
+def _mean_and_std(row: MetricRow | None) -> str:
+    if row is None:
+        return ""
+    return f"{row.mean:.2f}" if row.std is None else f"{row.mean:.2f} ± {row.std:.2f}"
+
+
 def written(comparison: Comparison, format: str, table: str) -> str:
     if format == "json":
         described = {"format": FORMAT, "level": LEVEL, **asdict(comparison)}
         return json.dumps(described, ensure_ascii=False, indent=2)
     if format == "csv":
         return _as_csv(_wide_rows(comparison) if table == "means" else _long_rows(comparison))
-    tables = means(comparison) if table == "means" else differences(comparison)
-    notes = list(map(printable, comparison.notes))
+    tables = _table_of_means(comparison) if table == "means" else _tables_of_differences(comparison)
+    notes = list(map(_printable, comparison.notes))
     if format == "latex":
         return "\n\n".join(map(_as_latex, tables))
     if format == "markdown":
@@ -75,7 +157,7 @@ def _markdown(text: str) -> str:
 
 
 def _as_latex(table: Table) -> str:
-    """It needs no package, so it suits any paper's template."""
+    """Write a tabular that needs no package, so that it suits any paper's template."""
 
     def line(cells: Iterable[str]) -> str:
         return " & ".join(cells) + r" \\"
@@ -103,9 +185,9 @@ def _as_latex(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _long_rows(comparison: Comparison) -> list[list[Any]]:
-    """A row for each score, with a column for each setting that differs."""
-    rows: list[list[Any]] = [[*(each.name for each in fields(MetricRow)), *comparison.settings]]
+def _long_rows(comparison: Comparison) -> list[list[object]]:
+    """Make a row for each score, with a column for each setting that differs."""
+    rows: list[list[object]] = [[*(each.name for each in fields(MetricRow)), *comparison.settings]]
     for row in comparison.scores:
         own = {**asdict(row), "allows_for": " and ".join(row.allows_for)}
         index = comparison.folders.index(row.folder)
@@ -113,19 +195,21 @@ def _long_rows(comparison: Comparison) -> list[list[Any]]:
     return rows
 
 
-def _wide_rows(comparison: Comparison) -> list[list[Any]]:
-    """The table of means, with each cell in two, so that both stay numbers."""
-    (columns, by_name), parts = pivoted(comparison), ("mean", "std")
-    rows: list[list[Any]] = [["model", *(" ".join([*x, part]) for x in columns for part in parts)]]
+def _wide_rows(comparison: Comparison) -> list[list[object]]:
+    """Make the table of means with mean and deviation apart, so that both stay numbers."""
+    (columns, by_name), parts = _pivot(comparison), ("mean", "std")
+    rows: list[list[object]] = [
+        ["model", *(" ".join([*x, part]) for x in columns for part in parts)]
+    ]
     for name, scores in by_name.items():
         rows.append([name, *(getattr(score, part, None) for score in scores for part in parts)])
     return rows
 
 
-def _as_csv(rows: Sequence[Sequence[Any]]) -> str:
-    def cell(value: Any) -> Any:
+def _as_csv(rows: Sequence[Sequence[object]]) -> str:
+    def cell(value: object) -> object:
         is_number = value is None or type(value) in (int, float)
-        return value if is_number else spreadsheet_cell(shown(value))
+        return value if is_number else spreadsheet_cell(_as_cell(value))
 
     text = io.StringIO()
     # All text is quoted, since some locales split cells at semicolons.

@@ -1,1 +1,1 @@
-"""What the pages share: markup, the frame and charts."""
+"""The markup, layout and charts that all our pages share."""

@@ -1,12 +1,13 @@
-"""Charts as inline SVG. Their colours come from page.css, so they follow light and dark."""
+"""Draw charts as inline SVG. Their colours come from page.css, so they follow light and dark."""
 
 from __future__ import annotations
 
 import math
 from typing import Callable, NamedTuple, Sequence, Tuple
 
-from mrc.experiments.html.axes import Axis, linear_axis, short_number
-from mrc.experiments.html.markup import Html, tag
+from mrc.experiments.html.page import Html, tag
+
+_MOST_INTERVALS = 5
 
 Point = Tuple[float, float]
 
@@ -15,8 +16,49 @@ _MOST_POINTS, _MOST_DOTS = 600, 40
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 18, 10, 38  # the margins round the plot
 
 
+class Axis(NamedTuple):
+    """A chart's axis, which runs from its first tick to its last."""
+
+    ticks: Sequence[float]
+    logarithmic: bool = False
+
+    def share(self, value: float) -> float:
+        """Return how far along the axis `value` lies, from 0 to 1."""
+        ends = (self.ticks[0], value, self.ticks[-1])
+        low, at, high = map(math.log, ends) if self.logarithmic else ends
+        return (at - low) / (high - low)
+
+
+def linear_axis(values: Sequence[float], from_zero: bool = False, whole: bool = False) -> Axis:
+    """Make an axis of round ticks that covers the values."""
+    low, high = min(*values, 0.0) if from_zero else min(values), max(values)
+    if math.isclose(low, high):
+        low, high = min(low, 0.0), high if high > 0 else 1.0
+    least = max((high - low) / _MOST_INTERVALS, 1.0 if whole else 0.0)
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(unit * size for size in (1, 2, 5, 10) if unit * size >= least * (1 - 1e-9))
+    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    return Axis([index * step for index in range(first, max(last, first + 1) + 1)])
+
+
+def doubling_axis(values: Sequence[float]) -> Axis:
+    """Make an axis of powers of two, for positive values."""
+    low, high = math.floor(math.log2(min(values))), math.ceil(math.log2(max(values)))
+    if low == high:
+        low, high = low - 1, high + 1
+    step = math.ceil((high - low) / _MOST_INTERVALS)
+    return Axis([2.0**power for power in range(low, high + step, step)], logarithmic=True)
+
+
+def short_number(value: float) -> str:
+    if value and not 0.01 <= abs(value) < 1e6:
+        digits, _, power = f"{value:.2e}".partition("e")
+        return f"{float(digits):g}e{int(power)}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 class Line(NamedTuple):
-    """`colour` counts from 0; without one, the line is a dashed guide. `notes` are by point."""
+    """A series of points, with a note for each. With no `colour` index, it is a dashed guide."""
 
     name: str
     points: Sequence[Point]
@@ -33,7 +75,7 @@ def line_chart(
     y_axis: Callable[[Sequence[float]], Axis] = linear_axis,
     size: tuple[int, int] = (330, 200),
 ) -> Html:
-    """There must be a point to draw, and all must be finite."""
+    """Draw the lines. There must be at least one point, and all must be finite."""
     width, height = size
     xs, ys = zip(*(point for line in lines for point in line.points))
     across, up = x_axis or linear_axis(xs), y_axis(ys)
@@ -68,7 +110,7 @@ def legend(lines: Sequence[Line]) -> Html:
 
 
 def bar(share: float, label: str) -> Html:
-    """A figure with a bar beside it, for a table's cell."""
+    """Draw a number with a bar beside it, for a table's cell."""
     filled = tag("i", style=f"width:{share:.1%}")
     return tag("span", label, tag("span", filled), class_="bar")
 

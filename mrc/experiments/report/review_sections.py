@@ -1,34 +1,56 @@
-"""The parts of a report that look into one seed's dev predictions, from the task's review."""
+"""The report's sections on one seed's errors, confidence and mistakes, from the task's review."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from pathlib import Path
+from statistics import mean
+from typing import Mapping, Sequence
 
-from mrc.experiments.dev_files import Missing, as_in_training, find_dev_files
-from mrc.experiments.html.charts import bar
-from mrc.experiments.html.markup import Html, table, tag
-from mrc.experiments.html.page import Section, card, columns, notice, remark
-from mrc.experiments.report.confidence import calibration_card, confidence_section
-from mrc.experiments.report.mistakes import mistakes_section
+from evaluate.reading.calibration import BINS
+from mrc.experiments.html.charts import Axis, Line, bar, line_chart
+from mrc.experiments.html.page import (
+    Html,
+    Section,
+    card,
+    columns,
+    json_block,
+    notice,
+    remark,
+    table,
+    tag,
+)
+from mrc.experiments.scored_split import Missing, find_dev_files, in_training_order
 from mrc.runs.stored_run import StoredRun
+from mrc.tasks.protocols import Reviewable, SelfSupervised
 from mrc.tasks.review import Bar, Glossed, MarkedMistakes, ShownTable
+from mrc.tasks.scoring import review_seed
 from mrc_base.errors import UserError
 from mrc_base.file_names import name_files
+from mrc_base.files import JsonObject
 from mrc_base.log import log
 
 _MOST_ROWS, _MOST_CHARACTERS = 200, 600
 
+_PERCENT = Axis(range(0, 101, 20))
+
+_ORDERS = {"confidence": "Most confident first", "f1": "Lowest F1 first", "file": "In file order"}
+_BY_LABEL = {"label": "Least likely label first"}
+
 
 def review_sections(run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
+    """Make the sections on the best seed's dev predictions, if the task has a review."""
+    if not isinstance(run.task, (Reviewable, SelfSupervised)):
+        return []
     try:
         files, best, cautions = _best_on_dev(run, dev_files)
     except Missing as cause:
-        return [Section("Errors", [_lacking(run, cause), calibration_card(run.finished)])]
+        return [Section("Errors", [_missing_notice(run, cause), _calibration_card(run.finished)])]
     settings = run.as_settings()
     # In files that have changed, the same even spacing would pick other examples.
     limit = None if cautions else settings.max_dev_examples
-    review = run.task.review(files, run.seed_folder(best["seed"]), settings, limit)
-    whose = _whose_answers(run, best, review.examples, files)
+    review = review_seed(run.task, files, run.seed_folder(best["seed"]), settings, limit)
+    assert review is not None
+    whose = _describe_seed(run, best, review.examples, files)
     for caution in review.cautions:
         log.warning(caution)
     preface = [
@@ -37,25 +59,25 @@ def review_sections(run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
     ]
     sections = [Section("Errors", [preface, columns([table_card(each) for each in review.tables])])]
     if review.confidences is not None:
-        sections.append(confidence_section(review.confidences, run.finished, run.task.noun))
+        sections.append(_confidence_section(review.confidences, run.finished, run.task.noun))
     if review.mistakes:
-        sections.append(listed_mistakes(review.mistakes, review.examples))
+        sections.append(mistakes_section(review.mistakes, review.examples))
     return sections
 
 
-def listed_mistakes(mistakes: ShownTable | MarkedMistakes, examples: int) -> Section:
+def mistakes_section(mistakes: ShownTable | MarkedMistakes, examples: int) -> Section:
     if isinstance(mistakes, MarkedMistakes):
-        return mistakes_section(mistakes, examples)
+        return _marked_mistakes_section(mistakes, examples)
     return Section("Mistakes", table_card(mistakes) if mistakes.rows else remark("None."))
 
 
 def _best_on_dev(
     run: StoredRun, dev_files: Sequence[str]
-) -> tuple[list[str], dict[str, Any], list[str]]:
-    """The dev files, the best seed and its step, and what the reader must know of the files."""
+) -> tuple[list[str], JsonObject, list[str]]:
+    """Return the dev files, the best seed with its step, and any cautions about the files."""
     if dev_files and not run.files("dev"):
         raise UserError(f"{run.folder}: trained with no dev file, so it has no dev predictions")
-    unchanged = as_in_training(run, dev_files) if dev_files else find_dev_files(run)
+    unchanged = in_training_order(run, dev_files) if dev_files else find_dev_files(run)
     files, cautions = [str(file) for file in unchanged or dev_files], []
     if not unchanged:
         cautions.append(
@@ -71,7 +93,7 @@ def _best_on_dev(
     return files, best, cautions
 
 
-def _whose_answers(run: StoredRun, best: dict[str, Any], count: int, files: Sequence[str]) -> str:
+def _describe_seed(run: StoredRun, best: JsonObject, count: int, files: Sequence[str]) -> str:
     noun = run.task.noun
     if not count:
         raise UserError(
@@ -82,7 +104,7 @@ def _whose_answers(run: StoredRun, best: dict[str, Any], count: int, files: Sequ
     return f"From here on: seed {best['seed']} {when}, {which}, on {count:,} dev {noun}s."
 
 
-def _lacking(run: StoredRun, cause: Missing) -> Html:
+def _missing_notice(run: StoredRun, cause: Missing) -> Html:
     words = f"The report lacks confidence, kinds of error and mistakes. {cause}"
     (log.warning if run.files("dev") else log.debug)(words)
     return notice(words)
@@ -99,7 +121,7 @@ def table_card(shown: ShownTable) -> Html:
     return card(shown.title, tag("div", table(header, rows), class_="review"), rest, explained)
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     if isinstance(value, Bar):
         return bar(*value)
     if isinstance(value, Glossed):
@@ -110,3 +132,118 @@ def _cell(value: Any) -> Any:
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.2f}" if isinstance(value, float) else value
+
+
+def _confidence_section(
+    confidences: Sequence[tuple[float, float]], seeds: Mapping[int, JsonObject], noun: str
+) -> Section:
+    """Show accuracy against confidence. Each confidence comes with 1 if right, or else 0."""
+    bins: dict[int, list[tuple[float, float]]] = {}
+    for answer in sorted(confidences):
+        bins.setdefault(min(int(answer[0] * BINS), BINS - 1), []).append(answer)
+    points = [
+        (100 * mean(sure for sure, _ in members), 100 * mean(right for _, right in members))
+        for members in bins.values()
+    ]
+    rows = [
+        [
+            f"{index / BINS:.0%} to {(index + 1) / BINS:.0%}",
+            bar(len(members) / len(confidences), f"{len(members):,}"),
+            f"{sure:.1f}%",
+            f"{right:.1f}%",
+        ]
+        for (index, members), (sure, right) in zip(bins.items(), points)
+    ]
+    by_bin = card("By confidence", table(["confidence", f"{noun}s", "mean", "right"], rows))
+    cards = [_reliability_chart(points), by_bin] if confidences else []
+    missing = None if confidences else notice("There is no nbest.json, which has the confidences.")
+    return Section("Confidence", [missing, columns(cards), _calibration_card(seeds)])
+
+
+def _reliability_chart(points: Sequence[tuple[float, float]]) -> Html:
+    title = "Accuracy against confidence"
+    notes = [f"{sure:.1f}% sure, {right:.1f}% right" for sure, right in points]
+    lines = [Line("as sure as it is right", [(0, 0), (100, 100)]), Line(title, points, 0, notes)]
+    return card(
+        title,
+        line_chart(
+            title,
+            lines,
+            "confidence, %",
+            x_axis=_PERCENT,
+            y_axis=lambda _: _PERCENT,
+            size=(500, 250),
+        ),
+        remark("The share of exact matches. Below the dashed line, the model is too sure."),
+    )
+
+
+def _calibration_card(seeds: Mapping[int, JsonObject]) -> Html | None:
+    figures = {
+        seed: [
+            result["tuned"].get("temperature"),
+            result.get("ece_before"),
+            result.get("ece_after"),
+        ]
+        for seed, result in seeds.items()
+    }
+    rows = [
+        [seed, *("" if figure is None else f"{figure:.4f}" for figure in found)]
+        for seed, found in figures.items()
+        if found.count(None) < len(found)
+    ]
+    if not rows:
+        return None
+    return card(
+        "Calibration",
+        table(["seed", "temperature", "ECE before", "ECE after"], rows),
+        remark(
+            "ECE is the expected calibration error, the mean gap between confidence and accuracy, "
+            "on questions that the temperature was not fitted on. The confidences on this page are "
+            "after the temperature that was fitted on all of dev."
+        ),
+    )
+
+
+def _marked_mistakes_section(marked: MarkedMistakes, examples: int) -> Section:
+    """Embed the mistakes as data, which mistakes.js draws a few at a time."""
+    if not marked.mistakes:
+        return Section("Mistakes", remark(f"None: all {examples:,} answers match exactly."))
+    orders = {**_BY_LABEL, **_ORDERS} if "label_probability" in marked.mistakes[0] else _ORDERS
+    controls = [
+        tag(
+            "input",
+            type="search",
+            id="filter",
+            placeholder="Filter by question, answer, passage or id",
+            aria_label="Filter",
+        ),
+        tag(
+            "select",
+            tag("option", "Every kind", value=""),
+            [tag("option", kind) for kind in marked.kinds],
+            id="kind",
+            aria_label="Kind of error",
+        ),
+        tag(
+            "select",
+            [tag("option", words, value=order) for order, words in orders.items()],
+            id="order",
+            aria_label="Order",
+        ),
+    ]
+    key = [
+        tag("mark", "predicted", class_="predicted"),
+        tag("mark", "gold", class_="gold"),
+        tag("mark", "both", class_="predicted gold"),
+    ]
+    content = [
+        tag("div", controls, class_="controls"),
+        tag("p", tag("span", id="count", role="status"), key, class_="remark key"),
+        tag("noscript", notice("The list of mistakes needs JavaScript.")),
+        tag("div", id="mistake-list"),
+        tag("button", "Show more", id="more", hidden=""),
+        json_block("mistake-data", marked._asdict()),
+    ]
+    here = Path(__file__).with_name("mistakes")
+    return Section("Mistakes", content, [here.with_suffix(".css")], [here.with_suffix(".js")])

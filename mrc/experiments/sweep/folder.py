@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 from statistics import mean
-from typing import Any, Mapping, Sequence
+from typing import Sequence
 
 from mrc.experiments.sweep.plan import Plan
 from mrc.runs.adoption import default_path
@@ -18,15 +18,15 @@ from mrc.runs.seed_folder import SeedFolder, numbered_in
 from mrc.runs.shapes import read_stored
 from mrc.settings import Settings
 from mrc_base.errors import UserError
-from mrc_base.files import read_versioned, write_json
+from mrc_base.files import JsonObject, read_versioned, write_json
 from mrc_base.lock import Lock
 from mrc_base.own_files import OwnFiles, Record
 
 STUDY, BEST_SETTINGS, PAGE = "study.db", "best_settings.json", "sweep.html"
-_MARK = "sweep.json"
+_MARKER = "sweep.json"
 # The first release named a sweep by these, default or not. So that its sweeps are still found, a
 # later setting counts only where it is not the default. Never add to them.
-_ALWAYS_NAMING = """
+_ALWAYS_IN_NAME = """
     beta1 beta2 bias_correction clip_norm crf decay_power do_lower_case doc_stride dropout
     end_lr epsilon eval_epochs label_column loss_count loss_scale loss_scale_mode lr
     max_ans_length max_dev_examples max_predictions_per_seq max_query_length max_seq_length
@@ -36,25 +36,25 @@ _ALWAYS_NAMING = """
 """
 
 
-def default_folder(task: str, identity: Mapping[str, Any], *more: object) -> Path:
+def default_folder(task: str, identity: JsonObject, *more: object) -> Path:
     defaults = Settings().as_json()
     naming = {
         name: value
         for name, value in identity["settings"].items()
-        if name in _ALWAYS_NAMING.split() or value != defaults[name]
+        if name in _ALWAYS_IN_NAME.split() or value != defaults[name]
     }
     return default_path(task, "sweep", [{**identity, "settings": naming}, more])
 
 
 def bind_to_study(folder: Path, study_id: str, description: str) -> None:
-    """Trials are found by their numbers, so a folder can serve only one study."""
-    if not (folder / _MARK).exists():
-        write_json(folder / _MARK, {"format": FORMAT, "study_id": study_id, "study": description})
-    mark = read_versioned(folder / _MARK, FORMAT)
-    if mark.get("study_id") != study_id:
+    """Tie the folder to one study, since trials are found by their numbers alone."""
+    if not (folder / _MARKER).exists():
+        write_json(folder / _MARKER, {"format": FORMAT, "study_id": study_id, "study": description})
+    marker = read_versioned(folder / _MARKER, FORMAT)
+    if marker.get("study_id") != study_id:
         raise UserError(
             f"{folder}: holds the trials of another study, or of one that was deleted: "
-            f"{mark.get('study')}. Choose another --output_dir."
+            f"{marker.get('study')}. Choose another --output_dir."
         )
 
 
@@ -69,10 +69,12 @@ class SweepFiles(OwnFiles):
 
     def check_folder(self) -> None:
         """Stop if the sweep would write over anything of the user's."""
-        trials = numbered_in(self.folder, "trial")  # first, since a sweep makes them after its mark
-        if trials and not (self.folder / _MARK).exists():
+        trials = numbered_in(
+            self.folder, "trial"
+        )  # first, since a sweep makes them after sweep.json
+        if trials and not (self.folder / _MARKER).exists():
             raise UserError(
-                f"{self.folder}: has trial_{trials[0]} but no {_MARK}, so it is not a sweep's "
+                f"{self.folder}: has trial_{trials[0]} but no {_MARKER}, so it is not a sweep's "
                 "folder. Choose another --output_dir."
             )
         self.check([BEST_SETTINGS, PAGE])
@@ -83,7 +85,7 @@ class SweepFiles(OwnFiles):
         return is_our_page(self.folder / name) if name == PAGE else self._are_a_trials_settings()
 
     def _are_a_trials_settings(self) -> bool:
-        """Earlier releases kept no record, but the best trial's own settings show any edit."""
+        """Whether best_settings.json is unedited. Earlier releases kept no hash of it."""
         try:
             best = read_stored(self.folder / BEST_SETTINGS, {"sweep": {"trial": int}})
             trial = read_stored(TrialFolder(self.folder, best.pop("sweep")["trial"]).config)
@@ -106,15 +108,15 @@ class TrialFolder(RunFolder):
         self.failure = self.path / "failure.json"
 
     def claim(self) -> Lock | None:
-        """None if another process holds the trial."""
+        """Lock the trial for this process. None if another process holds it."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             return Lock(self.path / ".claim", wait=False)
         except BlockingIOError:
             return None
 
-    def evaluations(self, metrics: Sequence[str], folds: int | None) -> list[dict[str, Any]]:
-        """The `step` and scores of each. A starting model's says nothing of the trial."""
+    def evaluations(self, metrics: Sequence[str], folds: int | None) -> list[JsonObject]:
+        """List the `step` and scores of each evaluation, except the starting model's."""
         for seed in self.seeds().values():
             if folds:
                 return _after_each_fold(seed, metrics, folds)
@@ -122,13 +124,13 @@ class TrialFolder(RunFolder):
             return [line for line in lines if line["step"] or not seed.planned_steps()]
         return []
 
-    def start(self) -> list[dict[str, Any]]:
-        """The starting model's evaluation, if the run may keep that model."""
+    def start(self) -> list[JsonObject]:
+        """List the starting model's evaluation, if the run may keep that model."""
         seeds = [seed for seed in self.seeds().values() if seed.start_competes()]
         return [line for seed in seeds for line in seed.read_metrics()[0] if not line["step"]]
 
     def steps(self) -> int:
-        """The last that it has logged or saved. A run that is told to stop saves where it is."""
+        """Count the steps that it has logged or saved. A stopped run saves where it is."""
         trainings = (each for seed in self.seeds().values() for each in seed.trainings())
         return sum(
             max([0, *each.checkpoints.steps(), *(line["step"] for line in each.read_metrics()[0])])
@@ -151,8 +153,8 @@ class TrialFolder(RunFolder):
         return noted_failure(self.failure) or f"ended with exit code {exit_code}"
 
 
-def _after_each_fold(seed: SeedFolder, metrics: Sequence[str], folds: int) -> list[dict[str, Any]]:
-    """The mean of the folds so far and, after the last, the out-of-fold scores themselves."""
+def _after_each_fold(seed: SeedFolder, metrics: Sequence[str], folds: int) -> list[JsonObject]:
+    """List the mean of the folds so far and, after the last, the out-of-fold scores."""
     whole = seed.result()  # read first: once it is there, so is every fold's
     done = with_scores((seed.fold(fold).result() for fold in range(1, folds)), metrics)
     lines = [

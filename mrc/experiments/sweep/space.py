@@ -1,21 +1,30 @@
-"""The search space: which settings vary, and over what."""
+"""The search space, which says what settings vary, and the samplers that draw from it."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, Dict, NamedTuple, Sequence
+import warnings
+import zlib
+from typing import TYPE_CHECKING, Any, Dict, NamedTuple, Sequence
 
 from mrc.settings import OF_MACHINE
 from mrc.settings.parsing import parse_item, setting_named
 from mrc_base.errors import UserError
 from mrc_base.files import read_object
+from mrc_base.optional import require
+
+if TYPE_CHECKING:
+    import optuna
 
 _FORMS = "loguniform(LOW,HIGH), uniform(LOW,HIGH), int(LOW,HIGH[,STEP]) or choice(A,B,...)"
 _NOT_SEARCHED = ("task", "checkpoint_dir", "overwrite", "resume_step", *OF_MACHINE)
 
+DEFAULT_TRIALS = 20
+RANDOM_TRIALS_BEFORE_TPE = 5
+
 
 class Dimension(NamedTuple):
-    """`values` are the choices, or else the low and the high end, which both belong to it."""
+    """One searched setting. `values` are its choices, or its low and high end, inclusive."""
 
     kind: str  # "loguniform", "uniform", "int" or "choice"
     values: Sequence[Any]
@@ -25,7 +34,7 @@ class Dimension(NamedTuple):
         shown = [*self.values, self.step] if self.step > 1 else self.values
         return f"{self.kind}({', '.join(map(str, shown))})"
 
-    def suggest(self, trial: Any, name: str) -> Any:
+    def suggest(self, trial: optuna.Trial, name: str) -> object:
         if self.kind == "choice":
             return trial.suggest_categorical(name, self.values)
         if self.kind == "int":
@@ -37,7 +46,7 @@ Space = Dict[str, Dimension]
 
 
 def read_space(entries: Sequence[str], file: str | None = None) -> Space:
-    """`entries` read NAME=FORM, and win over the file's."""
+    """Parse `entries` of NAME=FORM, which override those of the file."""
     space: Space = {}
     for entry in entries:
         name, equals, form = entry.partition("=")
@@ -52,8 +61,8 @@ def read_space(entries: Sequence[str], file: str | None = None) -> Space:
     return dict(sorted(space.items()))  # the order of the flags must not change the draws
 
 
-def grid_of(space: Space) -> dict[str, Sequence[Any]]:
-    grid: dict[str, Sequence[Any]] = {}
+def grid_of(space: Space) -> dict[str, Sequence[object]]:
+    grid: dict[str, Sequence[object]] = {}
     for name, (kind, values, step) in space.items():
         if kind not in ("choice", "int"):
             raise UserError(f"a grid cannot cover {name}={space[name]}: list values with choice()")
@@ -68,7 +77,7 @@ def _read_file(file: str) -> Space:
     return space
 
 
-def _add(space: Space, name: str, form: Any, source: str) -> None:
+def _add(space: Space, name: str, form: object, source: str) -> None:
     name = name.strip().replace("-", "_")
     try:
         if name in _NOT_SEARCHED:
@@ -116,8 +125,38 @@ def _whole_numbers(name: str, form: str, words: Sequence[str]) -> Dimension:
     return Dimension("int", (low, high), step)
 
 
-def _choice(name: str, items: Sequence[Any]) -> Dimension:
+def _choice(name: str, items: Sequence[object]) -> Dimension:
     choices = tuple(parse_item(name, item) for item in items)
     if not choices or len(set(choices)) < len(choices):
         raise UserError(f"{name}: a choice needs at least one value, and none twice")
     return Dimension("choice", choices)
+
+
+class Search(NamedTuple):
+    sampler: str  # "tpe", "random" or "grid"
+    seed: int
+
+    def trials(self, space: Space, asked: int | None) -> int:
+        if self.sampler != "grid":
+            return asked or DEFAULT_TRIALS
+        points = 1
+        for axis in grid_of(space).values():
+            points *= len(axis)
+        return min(asked or points, points)
+
+    def sampler_for(self, space: Space, number: int) -> optuna.samplers.BaseSampler:
+        """Seed a sampler for one trial. One stream would repeat in a resumed or shared study."""
+        samplers = require("optuna", "this sweep").samplers
+        seed = zlib.crc32(f"{self.seed} {number}".encode())
+        if self.sampler == "random":
+            return samplers.RandomSampler(seed)
+        if self.sampler == "grid":
+            grid = samplers.GridSampler(grid_of(space), self.seed)
+            grid.after_trial = lambda *_: None  # it would stop an `optimize` loop, and we have none
+            return grid
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that constant_liar is experimental
+            # constant_liar keeps a trial away from the points that others are training now.
+            return samplers.TPESampler(
+                seed=seed, n_startup_trials=RANDOM_TRIALS_BEFORE_TPE, constant_liar=True
+            )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Iterator
 from urllib.parse import quote
 
 from mrc_base.errors import UserError
@@ -14,11 +14,15 @@ from mrc_base.lock import Lock
 from mrc_base.log import log
 from mrc_base.optional import require
 
+if TYPE_CHECKING:
+    import optuna
+    import sqlalchemy
+
 _LOCK_KEY = int.from_bytes(b"run-mrc", "big")  # PostgreSQL names its advisory locks by number
 
 
 class Storage:
-    """`address` is the user's. Without one, the study is the SQLite file `default`."""
+    """The database at the user's `address`, or without one, the SQLite file `default`."""
 
     def __init__(self, address: str | None, default: Path) -> None:
         self._optuna = require("optuna", "this sweep")
@@ -38,8 +42,8 @@ class Storage:
             return str(self._url.database)
         return self._url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
 
-    def open(self) -> Any:
-        """Optuna's storage. It makes its tables if need be, so open it `alone`."""
+    def open(self) -> optuna.storages.RDBStorage:
+        """Open Optuna's storage. That may create tables, so call it inside `exclusive`."""
         return self._optuna.storages.RDBStorage(
             self._url.render_as_string(hide_password=False),
             # A server may drop a connection that idles from one evaluation to the next.
@@ -49,7 +53,7 @@ class Storage:
         )
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def exclusive(self) -> Iterator[None]:
         """Keep every other sweep on this database waiting. A killed sweep's lock is freed."""
         if self._is_file:
             Path(self._url.database).parent.mkdir(parents=True, exist_ok=True)
@@ -69,11 +73,11 @@ class Storage:
             yield
         except (self._sql.exc.SQLAlchemyError, internal) as error:
             cause = error.__cause__ if isinstance(error, internal) and error.__cause__ else error
-            words = " ".join(self._hidden(str(getattr(cause, "orig", cause))).split())
+            words = " ".join(self._redact(str(getattr(cause, "orig", cause))).split())
             raise UserError(f"{self}: cannot use the study's database: {words}") from None
 
     def environment_for_trials(self) -> dict[str, str]:
-        """Without the password: horovodrun copies the environment into its ranks' command lines."""
+        """Copy the environment without the password: horovodrun puts it in command lines."""
 
         def reveals(value: str) -> bool:
             return any(
@@ -86,13 +90,13 @@ class Storage:
             log.warning(f"{name} holds the database's password, so trials run without it")
         return safe
 
-    def _hidden(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         for password in sorted(self._passwords, key=len, reverse=True):
             text = text.replace(password, "***")
         return text
 
-    def _parse(self, address: str) -> Any:
-        """No message here may quote the address: where it is malformed, any part may be secret."""
+    def _parse(self, address: str) -> sqlalchemy.engine.URL:
+        """Parse the address. No message may quote it, since any part of it may be secret."""
         try:
             url = self._sql.engine.make_url(address)
         except (self._sql.exc.ArgumentError, ValueError):

@@ -13,9 +13,8 @@ from urllib.parse import quote
 import pytest
 
 from mrc.experiments.sweep.plan import make_plan
-from mrc.experiments.sweep.samplers import Search
 from mrc.experiments.sweep.scheduler import Scheduler
-from mrc.experiments.sweep.space import read_space
+from mrc.experiments.sweep.space import Search, read_space
 from mrc.experiments.sweep.storage import Storage
 from mrc.experiments.sweep.study import Study
 from tests import ranks
@@ -128,7 +127,7 @@ def test_no_error_shows_the_password(address, toy, tmp_path, capsys, spoil, mess
 def test_trials_do_not_inherit_pgpassword(address, tmp_path, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     storage = Storage(f"postgresql://mrc@{address.partition('@')[2]}", tmp_path)
-    with storage.alone():  # which connects
+    with storage.exclusive():  # which connects
         assert os.environ.keys() - storage.environment_for_trials().keys() == {"PGPASSWORD"}
 
 

@@ -10,7 +10,6 @@ import pytest
 from models.config import Head
 from models.weights.folder import write_model_folder
 from mrc.experiments.report import mistakes_files
-from mrc.inference import bulk
 from mrc.inference.shards import UNFINISHED
 from mrc.runs.names import MISTAKES_FILES
 from mrc_base.files import read_json
@@ -75,7 +74,7 @@ def test_the_files_resume_appear_together_and_leave_together(
     unlabelled = {"predictions.json", "nbest.json", RECORD}
     assert {path.name for path in out.iterdir()} == unlabelled
 
-    monkeypatch.setattr(bulk, "EXAMPLES_IN_SHARD", 2)
+    monkeypatch.setattr("mrc.inference.predict.EXAMPLES_IN_SHARD", 2)
     with monkeypatch.context() as patch:
         patch.setattr(mistakes_files, "page", stop)
         predict(capsys, tmp_path, QUESTIONS, spotter, expect=130)

@@ -5,8 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrc.experiments.html.axes import Axis, doubling_axis, linear_axis, short_number
-from mrc.experiments.html.charts import Line, line_chart
+from mrc.experiments.html.charts import (
+    Axis,
+    Line,
+    doubling_axis,
+    line_chart,
+    linear_axis,
+    short_number,
+)
 
 
 def drawn(chart):

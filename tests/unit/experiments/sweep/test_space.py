@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from mrc.experiments.sweep.slots import share_out
+from mrc.experiments.sweep.scheduler import share_out
 from mrc.experiments.sweep.space import Dimension, grid_of, read_space
 from mrc_base.errors import UserError
 from tests.toy import run_here, without

@@ -6,19 +6,23 @@ import statistics
 from functools import partial
 
 import pytest
+from mrc.runs.config_file import read_config
 
-from mrc.commands import config_file
 from mrc.experiments.sweep.folder import TrialFolder, bind_to_study
-from mrc.experiments.sweep.outcome import FAILED, FINISHED, STOPPED, best_of, ranked, steps_saved
 from mrc.experiments.sweep.plan import Halving, make_plan
-from mrc.experiments.sweep.plots import sweep_page
-from mrc.experiments.sweep.running import hear_metrics
-from mrc.experiments.sweep.samplers import Search
-from mrc.experiments.sweep.scheduler import Scheduler
-from mrc.experiments.sweep.space import read_space
+from mrc.experiments.sweep.scheduler import Scheduler, update_record
+from mrc.experiments.sweep.space import Search, read_space
 from mrc.experiments.sweep.storage import Storage
-from mrc.experiments.sweep.study import Study
-from mrc.experiments.sweep.summary import trial_rows, write_best_settings
+from mrc.experiments.sweep.study import (
+    FAILED,
+    FINISHED,
+    STOPPED,
+    Study,
+    best_of,
+    ranked,
+    steps_saved,
+)
+from mrc.experiments.sweep.summary import sweep_page, trial_rows, write_best_settings
 from mrc.registry import TASKS, load_task
 from mrc_base.errors import UserError
 
@@ -115,7 +119,7 @@ def test_a_trials_score_is_that_of_the_step_that_its_run_keeps(tmp_path, task):
     text = "".join(json.dumps(line) + "\n" for line in lines)
     for written in (text[:-40], text + '{"step": 6, "'):
         (folder.path / "seed_1" / "metrics.jsonl").write_text(written)
-        hear_metrics(plan, trial, folder)
+        update_record(plan, trial, folder)
     assert trial.record.curve == [[2, 30], [4, 40]]
     assert (trial.record.score, trial.record.steps) == (30 if others else 40, 5)
 
@@ -128,7 +132,7 @@ def test_trials_that_keep_their_start_have_its_score_and_the_nearest_leads(tmp_p
         folder.seed(1).note_planned_steps(2, start_competes=True)
         for step, score in [(0, 90), (2, trained)]:
             folder.seed(1).append_metrics({"step": step, "em": score, "f1": score})
-        hear_metrics(plan, trial, folder)
+        update_record(plan, trial, folder)
         assert trial.record.curve == [[2, trained]]  # the pruner hears only of training
         trial.end(FINISHED)
     rows = trial_rows(plan, study.outcomes())[1:]
@@ -211,6 +215,6 @@ def test_the_table_the_page_and_the_best_settings(tmp_path):
     assert "No trial has finished" in sweep_page("title", plan, outcomes[3:])
 
     write_best_settings(tmp_path / "best.json", plan, best_of(outcomes))
-    read = config_file.under_flags(str(tmp_path / "best.json"), {})
+    read = read_config(str(tmp_path / "best.json"), {})
     assert read == {"task": "squad", "seed": (7, 8), "defaults": 3, **points[1]}
     assert plan.trial_settings(points[1])["seed"] == 7

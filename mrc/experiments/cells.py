@@ -1,11 +1,15 @@
-"""Line a table's cells up for a terminal, where a Chinese character is two columns wide."""
+"""Format the cells of a table for a terminal or for a CSV file."""
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from typing import Container, Sequence
 
 Cells = Sequence[Sequence[str]]
+
+# What a spreadsheet would take for a formula, a number or a date.
+_NOT_TEXT = re.compile(r"\s*[-=+@－＝＋＠]|[\d.][\d.,:/eE%+-]*$")
 
 
 def as_lines(table: Cells, on_right: Container[str]) -> str:
@@ -13,7 +17,7 @@ def as_lines(table: Cells, on_right: Container[str]) -> str:
 
 
 def aligned(table: Cells, on_right: Container[str]) -> list[list[str]]:
-    """The first row is the header. Columns whose name is in `on_right` are flush right."""
+    """Pad the cells. Columns whose header, in the first row, is in `on_right` align right."""
     columns = []
     for column in zip(*table):
         widest, right = max(map(width, column)), column[0] in on_right
@@ -23,4 +27,10 @@ def aligned(table: Cells, on_right: Container[str]) -> list[list[str]]:
 
 
 def width(text: str) -> int:
+    """Count terminal columns: a Chinese character takes two."""
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+
+
+def spreadsheet_cell(text: str) -> str:
+    """Escape a user's text so that a spreadsheet takes it for text and nothing else."""
+    return f"'{text}" if _NOT_TEXT.match(text) else text
