@@ -11,16 +11,16 @@ _PROGRAMS = ("run_mrc.py", "run-mrc")
 
 
 def with_huge_pages(environment: Mapping[str, str]) -> dict[str, str]:
-    """The user's own value wins."""
+    """Add the tunable to an environment, unless the user has set it."""
     own = environment.get("GLIBC_TUNABLES", "")
     tunables = own if _TUNABLE in own else f"{own}:{_TUNABLE}=1".lstrip(":")
     return {**environment, "GLIBC_TUNABLES": tunables}
 
 
 def restart_with_huge_pages() -> None:
-    """glibc reads its tunables only as a process starts, so this one begins again in place.
+    """Restart this process in place, since glibc reads its tunables only at the start.
 
-    Not if it is another program that runs ours, such as a debugger or a notebook.
+    It does nothing if another program runs ours, such as a debugger or a notebook.
     """
     command, environment = getattr(sys, "orig_argv", []), with_huge_pages(os.environ)
     is_ours = command[1:] == sys.argv and os.path.basename(sys.argv[0]) in _PROGRAMS

@@ -10,7 +10,7 @@ NUMPY_LIMIT = "2.6"  # as in setup.cfg
 
 
 def numpy_limit(tensorflow: str) -> str:
-    """The first NumPy that is too new for this version of TensorFlow."""
+    """Return the first NumPy that is too new for this version of TensorFlow."""
     release = version_numbers(tensorflow)
     return "1.19" if release < [2] else "2" if release < [2, 18] else NUMPY_LIMIT
 

@@ -1,6 +1,6 @@
 """Load TensorFlow quietly and quickly, wherever it happens to be imported first.
 
-Its C++ speaks before it has read its own log level, so no variable can stop it.
+Its C++ logs before it has read its own log level, so no variable can silence it.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable
 
 _STDERR = 2
 
@@ -26,7 +26,7 @@ class _Finder:
     def __init__(self, name: str) -> None:
         self.name, self._asking_the_others = name, False
 
-    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
         if name != self.name or self._asking_the_others:
             return None
         self._asking_the_others = True
@@ -40,7 +40,7 @@ class _Finder:
         return spec
 
 
-def _quietly(execute: Any, module: ModuleType) -> None:
+def _quietly(execute: Callable[[ModuleType], None], module: ModuleType) -> None:
     stderr = os.dup(_STDERR)
     try:
         with open(os.devnull, "wb") as nowhere:
@@ -52,8 +52,8 @@ def _quietly(execute: Any, module: ModuleType) -> None:
         os.close(stderr)
 
 
-def _quickly(execute: Any, module: ModuleType) -> None:
-    """Two fifths of the time go to Keras, which loads again on demand, and to seeking garbage."""
+def _quickly(execute: Callable[[ModuleType], None], module: ModuleType) -> None:
+    """Import without Keras, which loads on demand, or garbage collection: 40% of the time."""
     modules: dict[str, Any] = sys.modules
     modules.setdefault("keras", None)  # its import then fails, which TensorFlow allows for
     gc.disable()

@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _named(word: str) -> tuple[str, Path]:
-    """A name and a folder may both hold "=", so take the longest folder that is there."""
+    """Split [NAME=]FOLDER. Both may hold "=", so take the longest folder that exists."""
     readings = [(str(Path(word)), word)] + [
         (word[:index], os.path.expanduser(word[index + 1 :]))
         for index in range(1, len(word) - 1)

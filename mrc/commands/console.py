@@ -1,4 +1,4 @@
-"""What reaches the terminal, and the exit code. Rank 0 speaks; the others only when they fail."""
+"""Terminal output and exit codes. Rank 0 prints; the other ranks do only when they fail."""
 
 from __future__ import annotations
 
@@ -16,14 +16,15 @@ from mrc import machine
 from mrc.runs.failure import note_failure
 from mrc_base.errors import Diverged, Interrupted, RankLost, UserError
 from mrc_base.log import Backlog, Wording, log, printable
+from preprocess.files.read_once import reading_once
 
 EXIT_CODE_OF_MISTAKES = 2
-_SECONDS_FOR_RANK_0_TO_SPEAK = 3
+_SECONDS_FOR_RANK_0_TO_REPORT = 3
 _REWINDING = ("overwrite", "overwrite_output_dir", "resume_step")
 _READER_HAS_LEFT = (errno.EPIPE, errno.EIO)  # a closed pipe, and a terminal that has hung up
 
 
-class _Forgiving:
+class _BestEffortStream:
     """A stream that drops what it cannot write, so that the work goes on without its console."""
 
     def __init__(self, stream: TextIO | None) -> None:
@@ -41,7 +42,7 @@ class _Forgiving:
         self._attempt(self._stream.flush)
 
     def finish(self) -> None:
-        """Python flushes once more as it exits, and would end with code 120 if that failed."""
+        """Flush, and discard later output: Python exits with 120 if its own last flush fails."""
         self.flush()
         if self.failure:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
@@ -53,7 +54,9 @@ class _Forgiving:
             self.failure = error
 
 
-class _BesideBars(logging.Handler):
+class _TqdmHandler(logging.Handler):
+    """Prints log records without breaking a progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm  # slow to import, and --help logs nothing
 
@@ -61,7 +64,7 @@ class _BesideBars(logging.Handler):
 
 
 def run_as_program(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
-    """Take over this process's environment and log for `command`, and give its exit code."""
+    """Set up this process's environment and log, run `command`, and return its exit code."""
     machine.prepare_for_tensorflow()
     start_logging()
     return exit_code_of(command, words)
@@ -71,7 +74,7 @@ def start_logging() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # no locale may make Chinese an error
             stream.reconfigure(errors="backslashreplace")
-    console = _BesideBars()
+    console = _TqdmHandler()
     console.setFormatter(Wording())
     log.handlers, log.propagate = [console, Backlog()], False
     log.setLevel(logging.INFO if machine.launch().rank == 0 else logging.ERROR)
@@ -79,13 +82,14 @@ def start_logging() -> None:
 
 
 def show(result: str) -> None:
+    """Print a result to stdout, on rank 0 only."""
     if machine.launch().rank == 0:
         print(printable(result), flush=True)
 
 
 def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
-    out: Any = _Forgiving(sys.stdout)
-    err: Any = _Forgiving(sys.stderr)
+    out: Any = _BestEffortStream(sys.stdout)
+    err: Any = _BestEffortStream(sys.stderr)
     with redirect_stdout(out), redirect_stderr(err):
         try:
             code = _run_and_explain(command, words)
@@ -99,7 +103,8 @@ def exit_code_of(command: Callable[[list[str]], int], words: Sequence[str]) -> i
 
 def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) -> int:
     try:
-        return command(list(words))
+        with reading_once():
+            return command(list(words))
     except UserError as error:
         return _fail(str(error), EXIT_CODE_OF_MISTAKES)
     except Diverged as error:
@@ -111,21 +116,21 @@ def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) 
         # If every rank says this, Horovod's own words are the only clue: NCCL's errors come so.
         cause = f"rank {machine.launch().rank} stops because another rank did, or a link broke."
         note_failure(cause)
-        log.error(f"{cause} {_how_to_go_on(words)}\nHorovod says: {error}")
+        log.error(f"{cause} {_resume_hint(words)}\nHorovod says: {error}")
         return 1
     except (Interrupted, KeyboardInterrupt) as error:
         number = error.signal_number if isinstance(error, Interrupted) else signal.SIGINT
-        log.info(f"Stopped by {signal.Signals(number).name}. {_how_to_go_on(words)}")
+        log.info(f"Stopped by {signal.Signals(number).name}. {_resume_hint(words)}")
         return 128 + number
     except Exception as error:
         note_failure(f"{type(error).__name__}: {error}")
         raise
 
 
-def _how_to_go_on(words: Sequence[str]) -> str:
+def _resume_hint(words: Sequence[str]) -> str:
     given = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
-    verb = words[0] if words and not words[0].startswith("-") else "train"
-    if verb not in ("train", "sweep") and "input" not in given:
+    subcommand = words[0] if words and not words[0].startswith("-") else "train"
+    if subcommand not in ("train", "sweep") and "input" not in given:
         return "Run the same command to start again."
     rewinding = " and ".join(f"--{name}" for name in _REWINDING if name in given)
     return f"Run the same command again{rewinding and f', without {rewinding},'} to resume."
@@ -136,7 +141,7 @@ def _fail(message: str, code: int) -> int:
     rank = machine.launch().rank
     if rank > 0:
         # If all ranks fail alike, the launcher ends this one before it repeats rank 0's words.
-        time.sleep(_SECONDS_FOR_RANK_0_TO_SPEAK)
+        time.sleep(_SECONDS_FOR_RANK_0_TO_REPORT)
         message = f"rank {rank}: {message}"
     log.error(message)
     return code

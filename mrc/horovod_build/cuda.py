@@ -34,7 +34,7 @@ def build_variables(steps: Steps) -> dict[str, str]:
 
 
 def restore_libraries(steps: Steps) -> None:
-    """PyTorch's NCCL and cuDNN, for another CUDA, are installed over TensorFlow's own files."""
+    """Reinstall TensorFlow's NCCL and cuDNN if PyTorch's, for another CUDA, overwrote them."""
     overwritten = [
         f"{name}=={library.version}"
         for name, library in ((name, installed.package(name)) for name in _libraries())
@@ -46,13 +46,13 @@ def restore_libraries(steps: Steps) -> None:
 
 
 def _libraries() -> list[str]:
-    """The packages of TensorFlow's `and-cuda` extra."""
+    """List the packages of TensorFlow's `and-cuda` extra."""
     requirements = "\n".join(installed.tensorflow().requires or [])
     return re.findall(r"^nvidia-[\w-]+-cu\d+", requirements, re.MULTILINE)
 
 
 def _major_version() -> int:
-    """Of the CUDA that TensorFlow was built with. Before 2.14, its record does not say."""
+    """Return the CUDA that TensorFlow was built with. Before 2.14, its metadata does not say."""
     for name in _libraries():
         return int(name.rpartition("-cu")[2])
     return 10 if installed.tensorflow().version.startswith("1.") else 11

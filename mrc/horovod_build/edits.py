@@ -147,6 +147,6 @@ def apply_edits(source: Path) -> None:
 
 
 def fingerprint() -> str:
-    """Changes with what the edits do, and not with how their reasons are worded."""
+    """Hash what the edits do, and not how their reasons are worded."""
     changes = [(edit.file, edit.old, edit.new) for edit in EDITS]
     return hashlib.sha256(repr(changes).encode()).hexdigest()[:8]

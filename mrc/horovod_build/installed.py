@@ -1,4 +1,4 @@
-"""What pip has recorded about this environment."""
+"""Read what pip has recorded about this environment."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import csv
 import json
 import sys
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from mrc_base.errors import UserError
+from mrc_base.files import JsonObject
 
 if sys.version_info >= (3, 8):
     from importlib import metadata
@@ -35,14 +35,14 @@ def tensorflow() -> metadata.Distribution:
     return found
 
 
-def origin(name: str) -> dict[str, Any]:
-    """Where a package came from, if that was a folder, a file or a repository."""
+def origin(name: str) -> JsonObject:
+    """Read where a package came from, if that was a folder, a file or a repository."""
     found = package(name)
     return dict(json.loads((found and found.read_text("direct_url.json")) or "{}"))
 
 
 def horovod_key() -> str:
-    """The name of the folder that Horovod's wheel was installed from, if any."""
+    """Return the name of the folder that Horovod's wheel was installed from, if any."""
     return PurePosixPath(origin("horovod").get("url", "")).parent.name
 
 

@@ -13,7 +13,7 @@ from typing import Mapping
 from mrc_base.errors import UserError
 
 PIP = (sys.executable, "-m", "pip")
-_COMPLAINT = re.compile(r"error\b|No module named", re.IGNORECASE)
+_ERROR_LINE = re.compile(r"error\b|No module named", re.IGNORECASE)
 
 
 class Steps:
@@ -23,7 +23,7 @@ class Steps:
     def run(
         self, purpose: str, *command: str | Path, variables: Mapping[str, str] | None = None
     ) -> None:
-        """If it fails, say "could not `purpose`", with the program's first complaints."""
+        """Run a command. If it fails, raise "could not `purpose`" with its first error lines."""
         words = [str(word) for word in command]
         self.log_file.parent.mkdir(parents=True, exist_ok=True)
         with self.log_file.open("a+b", buffering=0) as output:
@@ -36,8 +36,8 @@ class Steps:
                 return
             output.seek(start)
             lines = output.read().decode("utf-8", "replace").splitlines()
-        complaints = [line for line in lines if _COMPLAINT.search(line)][:5] or lines[-5:]
-        quoted = "".join(f"\n  {line.strip()[:300]}" for line in complaints)
+        errors = [line for line in lines if _ERROR_LINE.search(line)][:5] or lines[-5:]
+        quoted = "".join(f"\n  {line.strip()[:300]}" for line in errors)
         raise UserError(
             f"could not {purpose} (exit code {code}):{quoted}\nThe whole log is {self.log_file}"
         )
@@ -47,5 +47,5 @@ class Steps:
 
 
 def cache_folder() -> Path:
-    """Shared with scripts/common.sh. MRC_CACHE moves only the features, often to scratch space."""
+    """Return the folder that scripts/common.sh uses too. MRC_CACHE moves only the features."""
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "run-mrc"

@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _examine(device: str) -> tuple[bool, bool]:
-    """Whether there is no problem, and whether there is at least a TensorFlow to check."""
+    """Print the findings. Return whether none is fatal, and whether TensorFlow imports."""
     from mrc.commands.doctor.diagnosis import describe, diagnose
     from mrc.commands.doctor.probes import examine
 

@@ -1,4 +1,4 @@
-"""Turn the doctor's facts into findings, each with the command that mends it."""
+"""Turn the probes' results into findings, each with the command that repairs it."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ import sys
 from shlex import quote
 from typing import Iterator
 
-from mrc_base import __version__
 from mrc.commands.doctor.probes import Machine, Probe, probe, usable_cores
 from mrc.devices import findings
 from mrc.devices.findings import BUILD_HOROVOD, Finding, pip
 from mrc.horovod_build import installed
 from mrc.known_versions import KNOWN_TO_WORK, NUMPY_LIMIT, numpy_limit, version_numbers
 from mrc.machine import OPEN_PORT
+from mrc_base import __version__
 from mrc_base.errors import UserError
 
 NLTK_OLDEST = "3.8.1"
@@ -52,7 +52,7 @@ def require_tensorflow() -> None:
 
 
 def broken_tensorflow(error: str) -> Finding:
-    """What every command says when TensorFlow fails with `error`."""
+    """Explain why TensorFlow fails with `error`, and how to repair it."""
     pairs = ", ".join(f"TensorFlow {each} with NumPy {suited}" for each, suited in KNOWN_TO_WORK)
     details = f"{error}\nKnown to work: {pairs}."
     tensorflow, numpy = installed.find_tensorflow(), installed.package("numpy")
@@ -75,8 +75,8 @@ def _check_libraries(machine: Machine) -> Iterator[Finding]:
     for name, library in machine.libraries.items():
         if library.error:
             # Naming this project too keeps the new copy within our bounds.
-            mend = f"{pip('uninstall', '-y', name)} && {pip('install', machine.source)}"
-            yield Finding(f"{name} does not import: {library.error}", mend, fatal=True)
+            command = f"{pip('uninstall', '-y', name)} && {pip('install', machine.source)}"
+            yield Finding(f"{name} does not import: {library.error}", command, fatal=True)
     nltk = machine.libraries["nltk"].facts.get("version")
     if nltk and version_numbers(nltk) < version_numbers(NLTK_OLDEST):
         text = (
@@ -95,20 +95,20 @@ def _check_horovod(machine: Machine) -> Iterator[Finding]:
     if machine.tensorflow.error:
         return  # Horovod can be neither judged nor built without it
     horovod, tensorflow = machine.horovod, machine.tensorflow.facts["version"]
-    mend = BUILD_HOROVOD
+    command = BUILD_HOROVOD
     if horovod is None:
         text = "Horovod is not installed, so training runs as one process only."
-        yield Finding(text, mend, fatal=False)
+        yield Finding(text, command, fatal=False)
     elif machine.horovod_built_for not in (None, tensorflow):
         text = f"Horovod was built for TensorFlow {machine.horovod_built_for}, not {tensorflow}."
-        yield Finding(text, mend, fatal=True)
+        yield Finding(text, command, fatal=True)
     elif horovod.error:
-        yield Finding(f"Horovod does not load: {horovod.error}", mend, fatal=True)
+        yield Finding(f"Horovod does not load: {horovod.error}", command, fatal=True)
     elif not horovod.facts["gloo"]:
         text = "Horovod was built without Gloo, so ranks can join only through MPI."
-        yield Finding(text, mend, fatal=not horovod.facts["mpi"])
+        yield Finding(text, command, fatal=not horovod.facts["mpi"])
     elif not horovod.facts["loopback"]:
-        yield Finding(OPEN_PORT, mend, fatal=True)
+        yield Finding(OPEN_PORT, command, fatal=True)
     elif horovod.facts["mpi"]:
         text = (
             "This Horovod has MPI, which horovodrun prefers, and which can listen on every "

@@ -1,4 +1,4 @@
-"""Gather the doctor's facts. Imports are tried in a child process, so that a crash is one too."""
+"""Gather facts about this machine. Imports are tried in a child process, which may crash."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from mrc.devices.view import View
 from mrc.horovod_build import installed
 from mrc.machine import python_running, usable_cores
+from mrc_base.files import JsonObject
 
 # Each is imported and installed under the same name.
 LIBRARIES = (
@@ -37,11 +38,11 @@ facts = {"version": view.tensorflow, "view": view}
 _GPU = "from mrc.devices.sessions import try_a_product; try_a_product({}); facts = {{}}"
 _HOROVOD = "from mrc.cluster import horovod_build; facts = horovod_build()"
 _MARK = "facts: "  # sets our line apart from whatever a library prints
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 class Probe(NamedTuple):
-    facts: dict[str, Any]
+    facts: JsonObject
     error: str | None = None
 
 
@@ -87,10 +88,10 @@ def probe(code: str) -> Probe:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return Probe({}, f"no answer in {_PATIENCE_SECONDS} seconds")
+        return Probe({}, f"no answer in {_TIMEOUT_SECONDS} seconds")
     if child.returncode < 0:
         return Probe({}, f"crashed with {signal.Signals(-child.returncode).name}")
     if child.returncode or _MARK not in child.stdout:
@@ -99,7 +100,7 @@ def probe(code: str) -> Probe:
 
 
 def cause_in(stderr: str) -> str:
-    """The first unindented line after the last traceback, or without one, the last such line."""
+    """Return the first unindented line after the last traceback, or else the last such line."""
     _, traceback, rest = stderr.rpartition("Traceback (most recent call last):")
     lines = [line for line in rest.splitlines() if line[:1].strip()] or [""]
     return lines[0 if traceback else -1]

@@ -8,8 +8,8 @@ from shlex import quote
 import pytest
 
 import mrc
+from mrc.commands import diagnosing_tensorflow
 from mrc.commands.doctor.diagnosis import broken_tensorflow
-from mrc.commands.import_errors import diagnosing_tensorflow
 from mrc.known_versions import KNOWN_TO_WORK, NUMPY_LIMIT, numpy_limit, version_numbers
 from tests import cli
 

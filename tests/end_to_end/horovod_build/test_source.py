@@ -5,9 +5,8 @@ import tarfile
 import pytest
 
 from mrc.horovod_build import edits
-from mrc.horovod_build.source import SHA256, fetch_source
+from mrc.horovod_build.install import SHA256, Recipe, fetch_source
 from mrc.horovod_build.steps import Steps
-from mrc.horovod_build.wheel import Recipe
 from mrc_base.errors import UserError
 
 

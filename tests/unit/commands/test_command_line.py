@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from mrc.commands import VERBS
+from mrc.commands import SUBCOMMANDS
 from tests import cli
 from tests.toy import run_here, value_of
 
@@ -54,7 +54,7 @@ def imported_by(*arguments):
 
 def test_help_lists_the_verbs_and_loads_nothing_heavy():
     shown, modules = imported_by("--help")
-    assert all(f"\n  {verb} " in shown for verb in VERBS)
+    assert all(f"\n  {verb} " in shown for verb in SUBCOMMANDS)
     assert "argparse" in modules and not modules & {"tensorflow", "numpy", "nltk"}
 
 

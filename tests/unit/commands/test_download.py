@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from mrc.commands import download
-from mrc.commands.download import fetching
+from mrc.commands import download as download_command
 from mrc_base.errors import UserError
 from preprocess.published import PUBLISHED, PublishedFile, find_published
 from tests import cli
@@ -115,7 +115,7 @@ def test_a_failed_transfer_changes_nothing(server, run, target, reply, message):
 
 
 def test_a_server_that_refuses_or_stays_silent(run, monkeypatch):
-    monkeypatch.setattr(fetching, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(download_command, "TIMEOUT_SECONDS", 0.1)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         mirror = f"http://127.0.0.1:{port.getsockname()[1]}"

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from mrc.commands.doctor import diagnosis
-from mrc.horovod_build import cuda, edits, installed, wheel
+from mrc.horovod_build import cuda, edits, install, installed
 from mrc.horovod_build.steps import Steps
 from mrc_base.errors import UserError
 from tests.toy import run_here
@@ -58,7 +58,7 @@ def machine(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(installed, "horovod_key", lambda: machine.key)
     monkeypatch.setattr(diagnosis, "require_tensorflow", lambda: None)
     monkeypatch.setattr(Steps, "run", note)
-    monkeypatch.setattr(wheel, "fetch_source", lambda folder, *_: folder)
+    monkeypatch.setattr(install, "fetch_source", lambda folder, *_: folder)
     monkeypatch.setattr(edits, "EDITS", ())
     monkeypatch.setattr(cuda, "_SYSTEM_CUDA", tmp_path / "local/cuda")
     monkeypatch.setattr(cuda, "_SYSTEM", tmp_path / "usr")

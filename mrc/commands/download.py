@@ -1,26 +1,56 @@
-"""Download one file so that it is either right or absent."""
+"""Fetch a task's published data set to where `train` looks for it."""
 
 from __future__ import annotations
 
+import argparse
 import os
-from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from typing import Iterator
-from urllib.error import HTTPError, URLError
-from urllib.request import urlopen
 
-from tqdm import tqdm
-
+from mrc.commands.console import show
+from mrc.commands.flags import add_flag
+from mrc.registry import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path
-from preprocess.published import blob_hash
+from mrc_base.log import log
+from preprocess.published import PUBLISHED, PUBLISHER, blob_hash, download_folder
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 _BLOCK_BYTES = 1 << 16
 
 
-def is_there(target: Path, expected_hash: str) -> bool:
-    """Whether the published file is. We store no other, so any other is the user's: that stops."""
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flag(parser, "task", TASK)
+    parser.add_argument(
+        "--data_dir", default="data", help="the files go in DATA_DIR/TASK (default: data)"
+    )
+    parser.add_argument(
+        "--mirror", default=PUBLISHER, metavar="URL", help=f"an address in place of {PUBLISHER}"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.task not in PUBLISHED:
+        raise UserError(
+            f"--task {arguments.task} has no published data: give `train` your own with "
+            f"--train_file and --dev_file. These tasks have some: {', '.join(PUBLISHED)}."
+        )
+    if not arguments.mirror.lower().startswith(("https://", "http://")):
+        raise UserError(f"--mirror {arguments.mirror}: must begin with https:// or http://")
+    folder = download_folder(arguments.task, arguments.data_dir)
+    files = {folder / file.name: file for file in PUBLISHED[arguments.task].values()}
+    present = [target for target, file in files.items() if is_downloaded(target, file.blob_hash)]
+    for target, file in files.items():
+        if target in present:
+            log.info("%s is already there", target)
+        else:
+            fetch(f"{arguments.mirror.rstrip('/')}/{file.address}", target, file.blob_hash)
+        show(str(target))
+    return 0
+
+
+def is_downloaded(target: Path, expected_hash: str) -> bool:
+    """Whether the published file is there. Any other file is the user's, and is an error."""
     if not os.path.lexists(target):
         return False
     if target.is_file() and blob_hash(target.read_bytes()) == expected_hash:
@@ -32,10 +62,11 @@ def is_there(target: Path, expected_hash: str) -> bool:
 
 
 def fetch(url: str, target: Path, expected_hash: str) -> None:
+    """Download one file atomically, and keep it only if its hash is right."""
     try:
         with atomic_path(target) as draft:
             draft.write_bytes(_verified_content(url, expected_hash))
-            is_there(target, expected_hash)  # a file may have come meanwhile
+            is_downloaded(target, expected_hash)  # a file may have come meanwhile
     except OSError as error:
         raise UserError(
             f"{target}: cannot be stored: {error.strerror}. Choose another --data_dir."
@@ -43,6 +74,9 @@ def fetch(url: str, target: Path, expected_hash: str) -> None:
 
 
 def _verified_content(url: str, expected_hash: str) -> bytes:
+    from http.client import HTTPException, InvalidURL
+    from urllib.error import HTTPError, URLError
+
     try:
         content = b"".join(_blocks(url))
     except HTTPError as error:
@@ -66,7 +100,11 @@ def _verified_content(url: str, expected_hash: str) -> bytes:
 
 
 def _blocks(url: str) -> Iterator[bytes]:
-    with urlopen(url, timeout=PATIENCE_SECONDS) as response:
+    from urllib.request import urlopen  # --help imports this module, and these are slow to import
+
+    from tqdm import tqdm
+
+    with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
         name = url.rsplit("/", 1)[-1]
         with tqdm(desc=name, total=response.length, unit="B", unit_scale=True) as progress:
             for block in iter(lambda: response.read(_BLOCK_BYTES), b""):
