@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-import mrc
 from mrc.experiments.sweep import keeper
 from mrc_base.errors import UserError
 
@@ -60,7 +59,7 @@ class Launcher:
         variables: Mapping[str, str] | None = None,
         **options: Any,
     ) -> TetheredProcess:
-        root = Path(mrc.__file__).resolve().parent.parent
+        root = Path(__file__).resolve().parents[3]
         command = [*self._prefix, sys.executable, "-c", _MAIN, root, "train", *flags]
         environment = {**self._environment, **(variables or {})}
         return TetheredProcess([str(word) for word in command], cores, env=environment, **options)
