@@ -12,7 +12,8 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Dict, Mapping, TypeVar
+from types import ModuleType
+from typing import Callable, Dict, Mapping, TypeVar
 
 from models.families import FAMILIES
 from mrc import machine
@@ -26,7 +27,7 @@ from mrc.runs.files import RESULTS
 from mrc.runs.folders import RunFolder
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, read_object, write_json
-from mrc_base.registry import Registry
+from mrc_base.registry import Registry, load_reference
 
 T = TypeVar("T")
 
@@ -112,8 +113,30 @@ def _pickled(registry: Registry[T]) -> dict[str, bytes | str]:
         try:
             items[name] = pickle.dumps(item)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
-            items[name] = str(error)
+            # A family may hold lambdas, but its module can be imported.
+            reference = _import_path(item)
+            items[name] = pickle.dumps(_Imported(reference)) if reference else str(error)
     return items
+
+
+def _import_path(item: object) -> str | None:
+    """Find "module:name" of a global variable that holds `item`, outside the main script."""
+    for module_name, module in list(sys.modules.items()):
+        if isinstance(module, ModuleType) and module is not sys.modules["__main__"]:
+            for name, value in list(vars(module).items()):
+                if value is item:
+                    return f"{module_name}:{name}"
+    return None
+
+
+@dataclass(frozen=True)
+class _Imported:
+    """Unpickles as the object at an import path."""
+
+    reference: str
+
+    def __reduce__(self) -> tuple[Callable[[str], object], tuple[str]]:
+        return load_reference, (self.reference,)
 
 
 def _register_pickled(registry: Registry[T], items: Mapping[str, bytes | str]) -> None:

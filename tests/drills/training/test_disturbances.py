@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from mrc import inputs
-from mrc.inference.trained import open_trained
+from mrc.inference.model import Model
+from mrc.training import job as training_job
 from tests import cli, ranks
 from tests.toy import assert_same_bits, metrics, run_here, saved_steps, value_of, without, write_toy
 
@@ -100,7 +100,7 @@ def test_a_run_holds_what_it_began_with(lost, toy, toy_run, tmp_path):
         shutil.rmtree(doomed)
         job.signal(signal.SIGCONT)
         job.finish(0)
-    assert open_trained(run / "seed_1/best").tuned and (run / "report.html").exists()
+    assert Model.open(run / "seed_1/best").calibration and (run / "report.html").exists()
 
 
 def test_a_waiting_rank_says_so_and_all_save_and_end_if_horovodrun_is_killed(toy, tmp_path):
@@ -161,14 +161,14 @@ def test_a_later_seed_never_starts_from_other_weights(toy, toy_run, tmp_path, ca
 
 
 def test_data_that_is_replaced_once_read_is_not_recorded(toy, tmp_path, capsys, monkeypatch):
-    train, load = shutil.copy(value_of(toy, "--train_file"), tmp_path), inputs.load_splits
+    train, load = shutil.copy(value_of(toy, "--train_file"), tmp_path), training_job.load_splits
 
     def load_and_replace(*arguments):
         loaded = load(*arguments)
         shutil.copy(value_of(toy, "--dev_file"), train)
         return loaded
 
-    monkeypatch.setattr(inputs, "load_splits", load_and_replace)
+    monkeypatch.setattr(training_job, "load_splits", load_and_replace)
     said = run_here(capsys, *toy, "--train_file", train, "--output_dir", tmp_path / "run", expect=2)
     assert "train_file changed while being read" in said.err
     assert not (tmp_path / "run").exists()

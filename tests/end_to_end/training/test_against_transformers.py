@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from mrc import inputs
+from mrc import pretrained, resolve
+from mrc.tasks.splits import load_splits
 from preprocess.windows.batches import BatchPlan, BatchSizes
 from tests.toy import best_weights, losses, run_here
 
@@ -30,9 +31,11 @@ def start(tmp_path_factory):
 @pytest.fixture(scope="module")
 def store(start, public_data):
     given = {"model": str(start), "train_file": [str(public_data / "squad1" / "dev_500.json")]}
-    settings = inputs.resolve("squad", given)
-    tokenizer = inputs.open_tokenizer(settings, inputs.find_model_files(settings, weights=False))
-    return inputs.load_splits(settings, tokenizer)[1]["train"]
+    settings = resolve.with_defaults("squad", given)
+    tokenizer = pretrained.open_tokenizer(
+        settings, pretrained.find_model_files(settings, weights=False)
+    )
+    return load_splits(settings, tokenizer)[1]["train"]
 
 
 def their_logits(model, batch):

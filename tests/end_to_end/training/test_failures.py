@@ -81,9 +81,9 @@ def test_one_batch_whose_loss_overflows_costs_one_halving(toy, tmp_path, capsys,
 
 
 def test_a_signal_during_the_last_scoring_still_saves(toy, tmp_path, capsys, monkeypatch):
-    from mrc.training import loop
+    from mrc.training.callbacks import evaluation
 
-    monkeypatch.setattr(loop, "write_predictions", lambda *_: os.kill(os.getpid(), 15))
+    monkeypatch.setattr(evaluation, "write_predictions", lambda *_: os.kill(os.getpid(), 15))
     flags = ["--max_steps", 2, "--overwrite", "--output_dir", tmp_path]
     assert "again, without --overwrite, to resume" in run_here(capsys, *toy, *flags, expect=143).err
     assert saved_steps(tmp_path) == [2]

@@ -34,9 +34,7 @@ def test_every_example_is_answered_once_by_a_model_that_never_saw_its_passage(
 ):
     file, seed = value_of(flags, "--train_file"), folded / "seed_1"
     run = read_run(folded)
-    passages = {
-        each.id: each.context for each in run.task.data.examples_in([file], run.as_settings())
-    }
+    passages = {each.id: each.context for each in run.task.read([file], run.as_settings())}
     first, second = (read(seed / f"fold_{fold}" / "null_odds.json") for fold in (1, 2))
     assert sorted([*first, *second]) == sorted(passages) == sorted(read(seed / "predictions.json"))
     assert not {passages[key] for key in first} & {passages[key] for key in second}

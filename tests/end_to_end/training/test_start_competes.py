@@ -19,9 +19,7 @@ from tests.unit.experiments.runs import words_of
 def flags(sample_run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("poor")
     run = read_run(sample_run)
-    questions = [
-        x for x in run.task.data.examples_in(run.files("dev"), run.as_settings()) if x.answers
-    ]
+    questions = [x for x in run.task.read(run.files("dev"), run.as_settings()) if x.answers]
 
     def write(name, kept, answer):
         rows = [

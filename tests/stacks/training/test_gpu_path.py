@@ -9,7 +9,7 @@ from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from models.config import BertConfig
 from models.precision import Precision
-from mrc import inputs
+from mrc import resolve
 from mrc.cluster import Cluster
 from mrc.registry import TASKS
 from mrc.training.graph import TrainingGraph
@@ -17,7 +17,7 @@ from mrc.training.job import prepare
 from tests.unit.models.families.tiny import CONFIGS
 
 VARIANTS = [
-    *((task, {}) for task in TASKS),
+    *((task, {}) for task in TASKS.registered),
     ("ner", {"crf": True, "optimizer": "momentum", "ema": 0.9}),
     ("pretrain", {"optimizer": "lamb", "recompute": True, "ema": 0.9, "freeze_layers": 0}),
     *(("classify", {"family": name}) for name in ("albert", "deberta-v2", "modernbert")),
@@ -63,7 +63,7 @@ def job(request):
     small = {"num_layers": 1, "max_train_examples": 8, "max_dev_examples": 2}
     cluster = Cluster()
     cluster.gpu = 0  # no session is opened, so it only shapes the graph
-    job = prepare(inputs.resolve(task, {**small, **given}), cluster)
+    job = prepare(resolve.with_defaults(task, {**small, **given}), cluster)
     return replace(job, config=BertConfig.from_dict(CONFIGS[family])) if family else job
 
 

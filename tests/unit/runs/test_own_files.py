@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from mrc.runs.adoption import RunIdentity, adopt
+from mrc.runs.folders import RunFolder
 from mrc.runs.progress import Progress
-from mrc.runs.run_folder import RunFolder
+from mrc.runs.resume import RunIdentity, prepare_folder, record_run
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.files import read_json, write_text
@@ -24,7 +24,8 @@ def take(toy, tmp_path):
     def take(**changes):
         settings = replace(SETTINGS, **changes)
         run = RunIdentity(settings, model, {"test_file": list(settings.test_file)})
-        adopt(RunFolder(tmp_path), run, lambda: "float32", {}, {"format": 1, "task": "squad"})
+        resumed = prepare_folder(RunFolder(tmp_path), run)
+        record_run(RunFolder(tmp_path), run, resumed, {}, {"format": 1, "task": "squad"})
 
     return take
 

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from mrc.commands.console import exit_code_of
-from mrc.runs.failure import FAILURE_VARIABLE, noted_failure
+from mrc.runs.files import FAILURE_VARIABLE, noted_failure
+from mrc.runs.folders import RunFolder
 from mrc.runs.results import summarise
-from mrc.runs.run_folder import RunFolder
 from mrc.runs.stored_run import read_run
 from mrc.settings import Settings
 from mrc_base.errors import UserError
@@ -44,8 +44,15 @@ def test_a_deleted_seed_keeps_its_scores_until_it_is_trained_again(run):
     assert read_run(run.path).finished == run.results() == {}
 
 
+def test_a_run_of_a_package_that_is_not_installed_is_refused(run):
+    stored = {"format": 1, **SETTINGS.as_json(), "task": "gone", "inputs": {}}
+    write_json(run.path / "settings.json", stored)
+    with pytest.raises(UserError, match=r"no task 'gone'.* install that package"):
+        read_run(run.path)
+
+
 def test_reading_a_run_needs_neither_tensorflow_nor_training():
-    script = "import sys, mrc.runs.adoption, mrc.runs.stored_run; print(*sys.modules)"
+    script = "import sys, mrc.runs.resume, mrc.runs.stored_run; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"tensorflow", "mrc.training"} & set(loaded)
 

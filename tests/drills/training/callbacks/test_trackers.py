@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 
 from mrc.settings import Settings
-from mrc.training.tracking import link as tracker_link
-from mrc.training.tracking import mlflow as tracker_mlflow
-from mrc.training.tracking import tracking
-from mrc.training.tracking.protocol import MetricValue, TrackedSeed
+from mrc.training.callbacks.trackers import mlflow as tracker_mlflow
+from mrc.training.callbacks.trackers import process as tracker_process
+from mrc.training.callbacks.trackers import tracking
+from mrc.training.callbacks.trackers.protocol import MetricValue, TrackedSeed
 from mrc_base.errors import Interrupted
 from tests import ranks
-from tests.stacks.training.tracking import test_trackers as in_stacks
-from tests.stacks.training.tracking.test_trackers import (
+from tests.stacks.training.callbacks import test_trackers as in_stacks
+from tests.stacks.training.callbacks.test_trackers import (
     RECORDS,
     curves,
     in_event_files,
@@ -100,7 +100,7 @@ def send_to_mlflow(folder, seeds=(1,)):
     tracker = tracker_mlflow.Tracker(seed)
     tracker.send([MetricValue("loss", 1, 2.5)])
     tracker.close("FINISHED")
-    return seed.recall("mlflow")["run_id"]
+    return seed.load_state("mlflow")["run_id"]
 
 
 def test_a_given_mlflow_run_takes_one_seed_and_adopts_others(store, tmp_path, monkeypatch):
@@ -120,14 +120,14 @@ def test_a_lost_mlflow_run_is_replaced(store, tmp_path):
     deleted = send_to_mlflow(tmp_path)
     store.delete_run(deleted)
     assert send_to_mlflow(tmp_path) != deleted
-    TrackedSeed(1, str(tmp_path), {}).remember("mlflow", run_id="0" * 32)
+    TrackedSeed(1, str(tmp_path), {}).save_state("mlflow", run_id="0" * 32)
     run = store.get_run(send_to_mlflow(tmp_path))
     assert store.get_experiment(run.info.experiment_id).name == "run-mrc"
 
 
 def test_comet_offline_has_a_resumed_seed_as_one_experiment(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("COMET_OFFLINE_DIRECTORY", str(tmp_path / "comet"))
-    monkeypatch.setattr(tracker_link, "SECONDS_TO_STOP", 60)  # the machine may be busy
+    monkeypatch.setattr(tracker_process, "SECONDS_TO_STOP", 60)  # the machine may be busy
     with pytest.raises(Interrupted), tracking(
         Settings(tracker=["comet"]), 1, tmp_path, RECORDS[:2]
     ):
@@ -168,7 +168,7 @@ def test_a_broken_tracker_costs_one_warning(tmp_path, monkeypatch, caplog, libra
     (tmp_path / "mlflow.py").write_text(library)
     monkeypatch.syspath_prepend(tmp_path)
     if "SIGSTOP" in library:
-        monkeypatch.setattr(tracker_link, "SECONDS_TO_FINISH", 1)
+        monkeypatch.setattr(tracker_process, "SECONDS_TO_FINISH", 1)
     records = [{"step": step, "loss" * 200: 1.0} for step in range(400)]  # more than a pipe holds
     track_all(tmp_path, "mlflow", records=records)
     (warning,) = caplog.messages

@@ -7,10 +7,9 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from models.heads.classifier import ClassifierNetwork
-from models.heads.span import SpanNetwork
 from models.heads.distillation import DistillationNetwork
-from mrc.inference.loaded import LoadedModel
-from mrc.inference.trained import open_trained
+from models.heads.span import SpanNetwork
+from mrc.inference.model import Model
 from mrc_base.files import read_json
 from tests.toy import (
     assert_same_bits,
@@ -63,7 +62,7 @@ def test_the_teacher_reads_once_and_binds_the_run(toy, toy_run, tmp_path, capsys
     run_here(capsys, *flags, "--teacher_weight", 0, "--output_dir", tmp_path / "deaf")
     assert_same_losses(tmp_path / "deaf", toy_run)
 
-    monkeypatch.setattr(LoadedModel, "run", lambda *_: pytest.fail("the teacher read again"))
+    monkeypatch.setattr(Model, "run_batch", lambda *_: pytest.fail("the teacher read again"))
     flags += ["--max_steps", 2, "--max_seq_length", 40, "--output_dir", tmp_path / "taught"]
     run_here(capsys, *flags, "--precision", "float16")
     assert losses(tmp_path / "taught")[0] > 2 * losses(toy_run)[0]  # by the temperature's square
@@ -122,4 +121,4 @@ def test_chosen_layers_and_the_answer_length_are_kept(toy, toy_run, tmp_path, ca
     for name, value in student.items():
         np.testing.assert_array_equal(value, whole[name.replace(".layer.0.", ".layer.1.")])
     best = tmp_path / "run" / "seed_1" / "best"
-    assert open_trained(best).saved_settings()["max_ans_length"] == 7
+    assert Model.open(best).saved_settings()["max_ans_length"] == 7

@@ -8,7 +8,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from mrc.settings import Settings
-from mrc.training.tracking import tracking
+from mrc.training.callbacks.trackers import tracking
 
 RECORDS = [
     {"step": 1, "loss": 2.5, "epoch": 0.5},
