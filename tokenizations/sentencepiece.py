@@ -1,39 +1,69 @@
-"""ALBERT's and DeBERTa's SentencePiece models, in the format of tokenizer.json."""
+"""Convert ALBERT's and DeBERTa's SentencePiece models to the format of tokenizer.json.
+
+They are parsed with protobuf. The sentencepiece package would not do: its processor does not give
+the normaliser's character map, and its generated classes need a newer protobuf than TensorFlow 2.15
+allows.
+"""
 
 from __future__ import annotations
 
 import base64
-import struct
-from typing import Any, Iterator
+from functools import lru_cache
+from typing import Any, List
 
 from mrc_base.errors import UserError
+from mrc_base.files import JsonObject
 from mrc_base.tokenizer_files import ALBERT_PIECES, TokenizerFiles
 
-# Numbers of fields and of their values, from SentencePiece's sentencepiece_model.proto.
-_PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
-_TEXT, _SCORE, _KIND = 1, 2, 3
-_ALGORITHM, _CHARACTER_MAP = 3, 2
-_UNIGRAM, _UNKNOWN, _CONTROL = 1, 2, 3
-# The protobuf wire types that are not of a fixed width, and the widths of the others.
-_NUMBER, _BYTES, _WIDTHS = 0, 2, {1: 8, 5: 4}
+_Steps = List[JsonObject]  # of a normalizer or a pre-tokenizer
+
+# The fields that we read of sentencepiece_model.proto, with its enums as numbers.
+_SCHEMA = """
+name: "sentencepiece_subset.proto"
+message_type {
+  name: "ModelProto"
+  field {
+    name: "pieces" number: 1 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".SentencePiece"
+  }
+  field {
+    name: "trainer" number: 2 label: LABEL_REQUIRED type: TYPE_MESSAGE type_name: ".Trainer"
+  }
+  field {
+    name: "normalizer" number: 3 label: LABEL_REQUIRED type: TYPE_MESSAGE type_name: ".Normalizer"
+  }
+}
+message_type {
+  name: "SentencePiece"
+  field { name: "piece" number: 1 label: LABEL_REQUIRED type: TYPE_BYTES }
+  field { name: "score" number: 2 label: LABEL_OPTIONAL type: TYPE_FLOAT }
+  field { name: "type" number: 3 label: LABEL_OPTIONAL type: TYPE_INT32 }
+}
+message_type {
+  name: "Trainer"
+  field { name: "model_type" number: 3 label: LABEL_OPTIONAL type: TYPE_INT32 default_value: "1" }
+}
+message_type {
+  name: "Normalizer"
+  field { name: "precompiled_charsmap" number: 2 label: LABEL_OPTIONAL type: TYPE_BYTES }
+}
+"""
+_UNIGRAM = 1  # a model_type
+_UNKNOWN, _CONTROL = 2, 3  # types of piece
 
 _METASPACE = {"type": "Metaspace", "replacement": "▁", "add_prefix_space": True}
 
 
-def unigram_pipeline(files: TokenizerFiles, name: str) -> dict[str, Any]:
-    fields = list(_fields(files.contents[name]))
-    pieces = [dict(_fields(value)) for number, value in fields if number == _PIECES]
-    trainer, normalizer = (dict(_fields(dict(fields)[part])) for part in (_TRAINER, _NORMALIZER))
-    if trainer.get(_ALGORITHM, _UNIGRAM) != _UNIGRAM:
+def unigram_pipeline(files: TokenizerFiles, name: str) -> JsonObject:
+    model = _model_proto().FromString(files.contents[name])
+    if not model.IsInitialized():  # a file that is cut between two fields still parses
+        raise ValueError("the file is cut short")
+    if model.trainer.model_type != _UNIGRAM:
         raise UserError(f"{files.paths[name]}: is a SentencePiece model, but not a Unigram one")
-    vocab = [
-        (piece[_TEXT].decode("utf-8"), *struct.unpack("<f", piece.get(_SCORE, bytes(4))))
-        for piece in pieces
-    ]
-    kinds = [piece.get(_KIND) for piece in pieces]
-    encoded = base64.b64encode(normalizer.get(_CHARACTER_MAP, b"")).decode("ascii")
+    vocab = [(each.piece.decode("utf-8"), each.score) for each in model.pieces]
+    kinds = [each.type for each in model.pieces]
+    encoded = base64.b64encode(model.normalizer.precompiled_charsmap).decode("ascii")
     mapping = [{"type": "Precompiled", "precompiled_charsmap": encoded}] if encoded else []
-    normalizers, cutters = (_albert if name == ALBERT_PIECES else _deberta)(files, mapping)
+    normalizers, pre_tokenizers = (_albert if name == ALBERT_PIECES else _deberta)(files, mapping)
     whole = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     return {
         "version": "1.0",
@@ -43,14 +73,14 @@ def unigram_pipeline(files: TokenizerFiles, name: str) -> dict[str, Any]:
             if kind == _CONTROL
         ],
         "normalizer": {"type": "Sequence", "normalizers": normalizers},
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*cutters, _METASPACE]},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*pre_tokenizers, _METASPACE]},
         "decoder": _METASPACE,
         "model": {"type": "Unigram", "unk_id": kinds.index(_UNKNOWN), "vocab": vocab},
     }
 
 
-def _albert(files: TokenizerFiles, mapping: list[Any]) -> tuple[list[Any], list[Any]]:
-    """The steps that normalise text, and those that cut it before the pieces are looked up."""
+def _albert(files: TokenizerFiles, mapping: _Steps) -> tuple[_Steps, _Steps]:
+    """Return ALBERT's normalizers and pre-tokenizers."""
     steps = [_replace("String", quotes, '"') for quotes in ("``", "''")]
     if not files.switch("keep_accents"):
         steps += [{"type": "NFKD"}, {"type": "StripAccents"}]
@@ -59,7 +89,7 @@ def _albert(files: TokenizerFiles, mapping: list[Any]) -> tuple[list[Any], list[
     return [*steps, *mapping], [{"type": "WhitespaceSplit"}]
 
 
-def _deberta(files: TokenizerFiles, mapping: list[Any]) -> tuple[list[Any], list[Any]]:
+def _deberta(files: TokenizerFiles, mapping: _Steps) -> tuple[_Steps, _Steps]:
     casing = [{"type": "Lowercase"}] if files.switch("do_lower_case") else []
     strip = {"type": "Strip", "strip_left": False, "strip_right": True}
     if mapping:
@@ -70,32 +100,14 @@ def _deberta(files: TokenizerFiles, mapping: list[Any]) -> tuple[list[Any], list
     return [*casing, *steps], [punctuation] if files.switch("split_by_punct") else []
 
 
-def _replace(kind: str, pattern: str, content: str) -> dict[str, Any]:
+def _replace(kind: str, pattern: str, content: str) -> JsonObject:
     return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
 
 
-def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
-    """A protobuf message's field numbers and values. The library would need the whole schema."""
-    at = 0
-    while at < len(message):
-        key, at = _number(message, at)
-        field, wire_type = divmod(key, 8)
-        size, at = (
-            _number(message, at) if wire_type in (_NUMBER, _BYTES) else (_WIDTHS[wire_type], at)
-        )
-        if wire_type == _NUMBER:
-            yield field, size
-        elif at + size > len(message):
-            raise ValueError("the file is cut short")
-        else:
-            yield field, message[at : at + size]
-            at += size
+@lru_cache(maxsize=None)
+def _model_proto() -> Any:
+    """Build the message class at run time, since no generated code suits every protobuf release."""
+    from google.protobuf import descriptor_pb2, message_factory, text_format  # slow to import
 
-
-def _number(message: bytes, start: int) -> tuple[int, int]:
-    value = 0
-    for place, byte in enumerate(message[start : start + 10]):
-        value |= (byte & 0x7F) << 7 * place
-        if byte < 0x80:
-            return value, start + place + 1
-    raise ValueError("a number has no end")
+    schema = text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto())
+    return message_factory.GetMessages([schema])["ModelProto"]
