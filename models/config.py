@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass, field, fields
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
+
+from typing_extensions import TypeGuard
 
 from models.families import FAMILIES
 from models.families.design import Design, Rotary
 from models.families.family import Family, Values, require
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_json
-from mrc_base.log import log
+from mrc_base.files import JsonObject, PathLike, read_json
+from mrc_base.log import warn_once
 
 ACTIVATIONS = ("gelu", "gelu_new", "relu", "tanh")  # gelu uses erf; gelu_new is the tanh form
 _ACTIVATION_ALIASES = {
@@ -31,7 +33,7 @@ class Head(NamedTuple):
 
     @classmethod
     def from_json_file(cls, json_file: PathLike) -> Head:
-        """What a config says of its head. Google's say nothing: `architecture` is then empty."""
+        """Read the head from a config. Google's name none, so `architecture` is then empty."""
         values = read_json(json_file)
         try:
             found = re.search(r"For[A-Z]\w*$", (values.get("architectures") or [""])[0])
@@ -51,8 +53,8 @@ class Head(NamedTuple):
             architecture = "ForMultiLabelClassification"  # no task's: its scores are sigmoids
         return cls(architecture, labels)
 
-    def to_dict(self, kind: str = "Bert") -> dict[str, Any]:
-        values: dict[str, Any] = {"architectures": [kind + self.architecture]}
+    def to_dict(self, kind: str = "Bert") -> JsonObject:
+        values: JsonObject = {"architectures": [kind + self.architecture]}
         if self.labels:
             values["id2label"] = {str(index): label for index, label in enumerate(self.labels)}
             values["label2id"] = {label: index for index, label in enumerate(self.labels)}
@@ -118,8 +120,8 @@ class BertConfig:
         return self.max_position_embeddings - self.design.first_position
 
     @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> BertConfig:
-        """Refuse other architectures; pass over keys that do not shape the encoder."""
+    def from_dict(cls, values: Values) -> BertConfig:
+        """Read a config, refusing other architectures and ignoring keys that shape nothing."""
         model_type = _model_type(values)
         family = FAMILIES[model_type]
         try:
@@ -145,19 +147,20 @@ class BertConfig:
         except UserError as error:
             raise UserError(f"{json_file}: {error}") from None
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `from_dict` reads back: under Google's keys, if those can describe the model."""
-        if self.family.google_checkpoints:
-            return {name: getattr(self, name) for name in _FIELDS}
+    def to_dict(self) -> JsonObject:
+        """Give values that `from_dict` reads back, with Google's keys if those suffice."""
+        googles = {name: getattr(self, name) for name in _FIELDS}
+        if self.family.google_checkpoints and _model_type(googles) == self.model_type:
+            return googles
         return self._under_familys_keys()
 
-    def to_hugging_face(self, head: Head = SPAN_HEAD) -> dict[str, Any]:
-        """A model folder's config.json."""
+    def to_hugging_face(self, head: Head = SPAN_HEAD) -> JsonObject:
+        """Give the content of a model folder's config.json."""
         of_head = self.stored_head(head).to_dict(self.family.classes[self.model_type])
         return {**self._under_familys_keys(), **of_head}
 
     def stored_head(self, head: Head) -> Head:
-        """What a task's head is called in this family."""
+        """Give the head as this family's transformers class names it."""
         masked_alone = head.architecture == "ForPreTraining" and not self.design.next_sentence
         return Head("ForMaskedLM") if masked_alone else head
 
@@ -165,7 +168,7 @@ class BertConfig:
         return json.dumps(self.to_dict(), indent=2, sort_keys=True) + "\n"
 
     def check_fits(self, vocabulary_size: int, max_seq_length: int) -> None:
-        """Stop if an input could index past an embedding table."""
+        """Raise an error if an input could index past an embedding table."""
         sizes = (
             f"the vocabulary has {vocabulary_size} entries and the model has "
             f"{self.vocab_size} word embeddings"
@@ -178,7 +181,7 @@ class BertConfig:
                 f"{self.longest_window} positions. Lower --max_seq_length."
             )
         if vocabulary_size < self.vocab_size:
-            log.warning(f"{sizes}; check that they belong together")
+            warn_once(f"{sizes}; check that they belong together")
 
     def check_keeps(self, layers: Sequence[int]) -> None:
         """Refuse --layers that this model lacks, or that could not work in their new places."""
@@ -199,7 +202,7 @@ class BertConfig:
                     f"the rest only nearby tokens. In place {place}, it would change its kind."
                 )
 
-    def _under_familys_keys(self) -> dict[str, Any]:
+    def _under_familys_keys(self) -> JsonObject:
         values = {key: getattr(self, name) for name, key in _keyed(self.family.keys).items()}
         return {**values, **self.own, "model_type": self.model_type}
 
@@ -224,12 +227,12 @@ _FIELDS = {
 
 
 def _keyed(keys: Mapping[str, str | None]) -> dict[str, str]:
-    """The key of each field that has one."""
+    """Map each field to its key in config.json, leaving out those that have none."""
     return {name: keys.get(name) or name for name in _FIELDS if keys.get(name, name)}
 
 
 def _model_type(values: Values) -> str:
-    """Google's configs name none, and theirs is BERT's unless these keys give another away."""
+    """Detect the family. A config that names none is BERT's, unless its keys show another."""
     named = values.get("model_type")
     if named is None and "num_hidden_groups" in values:
         return "albert"
@@ -237,10 +240,16 @@ def _model_type(values: Values) -> str:
         return "distilbert" if values.get("type_vocab_size") == 0 else "bert"
     if not isinstance(named, str) or named not in FAMILIES:
         raise UserError(f"model_type is {named!r}; only {', '.join(FAMILIES)} are supported")
+    if named not in FAMILIES[named].classes:
+        raise UserError(
+            f"the family that is registered as {named!r} has no such key in `classes`, only "
+            f"{', '.join(FAMILIES[named].classes) or 'none'}. Add it, with the prefix of its "
+            "class names in transformers."
+        )
     return named
 
 
-def _own_keys(values: Values, family: Family) -> dict[str, Any]:
+def _own_keys(values: Values, family: Family) -> JsonObject:
     own = {}
     for key, default in family.own.items():
         value = default if values.get(key) is None else values[key]
@@ -249,7 +258,7 @@ def _own_keys(values: Values, family: Family) -> dict[str, Any]:
         elif type(default) is int:
             _check_size(key, value, least=min(default, 0 if key.endswith("_id") else 1))
         elif type(default) is float:
-            if type(value) not in (int, float) or not 0 < value < 1e30:
+            if not (_is_number(value) and 0 < value < 1e30):
                 raise UserError(f"{key} must be a number above 0, not {value!r}")
         elif default is not None and type(value) is not type(default):
             raise UserError(f"{key} must be a value such as {json.dumps(default)}, not {value!r}")
@@ -258,21 +267,24 @@ def _own_keys(values: Values, family: Family) -> dict[str, Any]:
     return own
 
 
-def _activation(name: str, value: Any) -> str:
+def _activation(name: str, value: object) -> str:
     known = _ACTIVATION_ALIASES.get(str(value), value)
     if known not in ACTIVATIONS:
         raise UserError(f"{name} is {value!r}; only {', '.join(ACTIVATIONS)} are supported")
     return str(known)
 
 
-def _check_size(name: str, value: Any, least: int) -> None:
+def _check_size(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= LARGEST_SIZE:
         raise UserError(
             f"{name} must be a whole number from {least} to {LARGEST_SIZE:,}, not {value!r}"
         )
 
 
-def _check_fraction(name: str, value: Any) -> None:
-    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
-    if not (is_number and 0 <= value < 1):
+def _is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def _check_fraction(name: str, value: object) -> None:
+    if not (_is_number(value) and 0 <= value < 1):
         raise UserError(f"{name} must be a number from 0 to below 1, not {value!r}")

@@ -21,7 +21,7 @@ _GOOGLES_BLOCK = "bert/encoder/transformer/group_#/inner_group_0"
 
 
 def _read(values: Values) -> Values:
-    """Google's configs name no model_type, and their gelu is the tanh form."""
+    """Treat gelu as the tanh form in Google's configs, which name no model_type."""
     googles_gelu = "model_type" not in values and values.get("hidden_act") == "gelu"
     return {**values, "hidden_act": "gelu_new"} if googles_gelu else values
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from models.families import tensors
 from models.families.design import Design
-from models.families.family import TIED, Family, Values, require, without_usual_tie
+from models.families.family import TIED, Family, Values, require, without_default_tie
 
 
 def _read(values: Values) -> Values:
     require(values, "embedding_size", values.get("hidden_size", 768))
-    return without_usual_tie(values)
+    return without_default_tie(values)
 
 
 FAMILY = Family(

@@ -16,7 +16,7 @@ class Relative(NamedTuple):
 
 
 class Rotary(NamedTuple):
-    """Queries and keys are turned by their positions, and most layers see only nearby tokens."""
+    """Queries and keys are rotated by position, and most layers see only nearby tokens."""
 
     global_every: int
     global_base: float
@@ -25,7 +25,7 @@ class Rotary(NamedTuple):
 
 
 class Convolution(NamedTuple):
-    """Over the embeddings, and added to the first layer's output."""
+    """A convolution over the embeddings, added to the first layer's output."""
 
     width: int
     activation: str
@@ -52,4 +52,4 @@ class Design(NamedTuple):
     mean_pooling: bool = False
     transform_activation: str | None = None  # in the masked head, if not the layers' own
     transform_in_every_head: bool = False  # it then takes the pooler's place too
-    next_sentence: bool = False  # BERT has this head, but most of its heirs do not
+    next_sentence: bool = False  # BERT has this head, but most of its successors do not

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from models.families import tensors
 from models.families.design import Design
-from models.families.family import TIED, Family, without_usual_tie
+from models.families.family import TIED, Family, without_default_tie
 
 _MODULES = {
     "attention/self/query": "attention.q_lin",
@@ -27,7 +27,7 @@ FAMILY = Family(
         **tensors.layers("distilbert.transformer.layer.#", _MODULES),
         **tensors.module(tensors.POOLER, "pre_classifier"),
         **tensors.masked_head("vocab_transform", "vocab_layer_norm", "vocab_projector.bias"),
-        **tensors.NEXT_SENTENCE_HEAD,  # transformers passes over it
+        **tensors.NEXT_SENTENCE_HEAD,  # transformers ignores it
         **tensors.TASK_HEADS,
     },
     defaults={"num_hidden_layers": 6, "type_vocab_size": 0, "layer_norm_eps": 1e-12},
@@ -43,6 +43,6 @@ FAMILY = Family(
         "layer_norm_eps": None,
     },
     own={TIED: None},
-    read=without_usual_tie,
+    read=without_default_tie,
     google_checkpoints=True,
 )

@@ -19,7 +19,7 @@ _GLOBAL, _LOCAL = "full_attention", "sliding_attention"
 
 
 def _read(values: Values) -> Values:
-    """transformers 5 writes the layers' kinds and bases in new keys. It reads the old ones too."""
+    """Convert transformers 5's layer_types and rope_parameters to the older keys."""
     older = dict(values)
     if values.get("local_rope_theta", 0) is None:
         older["local_rope_theta"] = values.get("global_rope_theta")

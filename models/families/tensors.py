@@ -1,4 +1,4 @@
-"""The parts that tables of tensor names are made of: from the graph's names to transformers'."""
+"""Building blocks for the tables from the graph's tensor names to transformers'."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _BERT_MODULES = {
 
 
 def module(scope: str, theirs: str) -> dict[str, str]:
-    """A dense layer or a LayerNorm."""
+    """Name the tensors of a dense layer or a LayerNorm."""
     weight, bias = ("gamma", "beta") if scope.endswith("LayerNorm") else ("kernel", "bias")
     return {f"{scope}/{weight}": f"{theirs}.weight", f"{scope}/{bias}": f"{theirs}.bias"}
 
@@ -35,7 +35,7 @@ def embeddings(prefix: str) -> dict[str, str]:
 
 
 def layers(block: str, modules: dict[str, str]) -> dict[str, str]:
-    """`modules` names those of a layer that BERT calls otherwise, or lacks."""
+    """Name a layer's tensors. `modules` has those that BERT lacks or names differently."""
     return {
         ours: theirs
         for scope, name in {**_BERT_MODULES, **modules}.items()
@@ -44,12 +44,12 @@ def layers(block: str, modules: dict[str, str]) -> dict[str, str]:
 
 
 def like_bert(prefix: str) -> dict[str, str]:
-    """The encoder, and the heads that every family names alike."""
+    """Name the tensors of a BERT-like encoder, and of the heads that all families share."""
     return {**embeddings(prefix), **layers(f"{prefix}.encoder.layer.#", {}), **TASK_HEADS}
 
 
 def linear(scope: str, theirs: str) -> dict[str, str]:
-    """A head's last layer."""
+    """Name the tensors of a head's output layer."""
     return {f"{scope}output_weights": f"{theirs}.weight", f"{scope}output_bias": f"{theirs}.bias"}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Mapping
 
 import numpy as np
 import safetensors.numpy
@@ -24,10 +24,10 @@ def write_model_folder(
     config: BertConfig,
     weights: Mapping[str, np.ndarray],
     tokenizer: Tokenizer,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     head: Head = SPAN_HEAD,
 ) -> None:
-    """Replace `folder` at one stroke. `weights` has Google's names; equal input, equal bytes."""
+    """Replace `folder` atomically and reproducibly. `weights` has the graph's names."""
     with atomic_path(folder) as draft:
         draft.mkdir()
         describe_model(draft, config, tokenizer, settings, head)
@@ -38,7 +38,7 @@ def describe_model(
     folder: Path,
     config: BertConfig,
     tokenizer: Tokenizer,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     head: Head = SPAN_HEAD,
 ) -> None:
     """Write every file of a model folder but the weights."""
@@ -57,7 +57,7 @@ def describe_model(
         (folder / name).write_bytes(content)
 
 
-def _sorted(value: Any) -> Any:
+def _sorted(value: object) -> object:
     return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
 
 
@@ -68,6 +68,6 @@ def _write_weights(
     for name, value in weights.items():
         stored = names.hugging_face_name(name, config.family, head)
         oriented = value.T if names.is_transposed(name, stored) else value
-        tensors[stored] = np.ascontiguousarray(oriented, np.float32)
+        tensors[stored] = np.asarray(oriented, np.float32, order="C")  # a scalar stays one
     # Not save_file: in some releases it makes a file that only its owner can read.
     path.write_bytes(safetensors.numpy.save(tensors, metadata={"format": "pt"}))

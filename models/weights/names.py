@@ -1,4 +1,4 @@
-"""The one adapter between the graph's tensor names, which are Google's, and each family's."""
+"""Translate between the graph's tensor names, which are Google's, and each family's."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _OLD_SPELLINGS = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "Laye
 
 
 def google_names(stored: Collection[str], head: Head = SPAN_HEAD) -> dict[str, str]:
-    """The graph's name for each tensor stored with `head`, by the family that knows most of them.
+    """Map stored names to the graph's, using the family that recognises most of them.
 
     A name that the family does not know stays as it is.
     """
@@ -24,22 +24,20 @@ def google_names(stored: Collection[str], head: Head = SPAN_HEAD) -> dict[str, s
 
 
 def hugging_face_name(name: str, family: Family = bert.FAMILY, head: Head = SPAN_HEAD) -> str:
-    """A tensor of another package's head keeps the name that it has in the graph."""
+    """Translate a graph's tensor name. A head's tensor that the family lacks keeps its name."""
     translated = _look_up({**family.tensors, **family.with_head.get(head.architecture, {})}, name)
-    if translated is None and not name.startswith(ENCODER_SCOPE):
-        return name
-    if translated is None:
+    if translated is None and is_encoder(name):
         raise KeyError(f"{name} has no Hugging Face name in {family.name}'s table")
-    return translated
+    return translated or name
 
 
 def is_encoder(name: str) -> bool:
-    """The pooler counts as a head: many published models lack it."""
+    """Check for an encoder's tensor. The pooler counts as a head, since many models lack it."""
     return name.startswith(ENCODER_SCOPE) and not name.startswith(POOLER_SCOPE)
 
 
 def is_transposed(name: str, stored: str) -> bool:
-    """A dense layer is [inputs, outputs] under Google's name, and the reverse under the other."""
+    """Check for a kernel in PyTorch's layout, [outputs, inputs], the reverse of ours."""
     return name.endswith("/kernel") and "/" not in stored
 
 
@@ -49,7 +47,7 @@ def layer_number(name: str) -> int | None:
 
 
 def among_layers(name: str, layers: Sequence[int]) -> str:
-    """What a tensor is called in the whole model, if only `layers` of it were kept."""
+    """Give a tensor's name in the full model, when the graph keeps only `layers` of it."""
     number = layer_number(name)
     if number is None or not layers:
         return name

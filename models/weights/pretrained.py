@@ -29,7 +29,7 @@ class LoadedWeights:
     unused: list[str]  # stored but not loaded
 
     def require_every_layer(self, config: Path) -> None:
-        """Stop if whole layers of the encoder are stored but not loaded."""
+        """Raise an error if whole layers of the encoder are stored but not loaded."""
         unused = _layers_of(self.unused) - _layers_of(self.values)
         if unused:
             raise UserError(
@@ -42,8 +42,8 @@ class LoadedWeights:
         size = sum(value.size for value in self.values.values())
         return (
             f"Loaded {len(self.values)} tensors ({size:,} parameters) from {self.source}\n"
-            f"  new: {_briefly(self.new, self.values)}\n"
-            f"  unused: {_briefly(self.unused, self.values)}"
+            f"  new: {_summarize(self.new, self.values)}\n"
+            f"  unused: {_summarize(self.unused, self.values)}"
         )
 
 
@@ -66,13 +66,13 @@ def load_weights(
         if _fits(source, name, value.shape, tuple(wanted[name])):
             values[name] = _as_float32(source, name, value)
     if head:
-        _keep_to_labels(source, values, head)
+        _match_labels(source, values, head)
     new = [name for name in wanted if name not in values]
     return LoadedWeights(source, values, new, unused=sorted(set(stored_as) - set(values)))
 
 
-def _keep_to_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> None:
-    """The same shape does not make the same head. The same labels in another order do."""
+def _match_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> None:
+    """Drop a head that was stored for other labels, or reorder it for the same ones."""
     loaded = [name for name in (*names.LABEL_HEAD, CRF_TRANSITIONS) if name in values]
     if not loaded:
         return
@@ -110,10 +110,10 @@ def _refuse_missing(source: Path, wanted: Iterable[str], stored: Mapping[str, st
     if missing and missing == encoder:
         raise UserError(
             f"{source}: holds none of the encoder's tensors, so it may be another architecture. "
-            f"It has: {_briefly(sorted(stored), [])}"
+            f"It has: {_summarize(sorted(stored), [])}"
         )
     if missing:
-        more = f", and in all {_briefly(missing, stored)}" if len(missing) > 1 else ""
+        more = f", and in all {_summarize(missing, stored)}" if len(missing) > 1 else ""
         raise UserError(
             f"{source}: lacks {missing[0]}{more}. Check that the config belongs to these weights."
         )
@@ -138,14 +138,14 @@ def _as_float32(source: Path, name: str, value: np.ndarray) -> np.ndarray:
     return value
 
 
-def _briefly(listed: Sequence[str], others: Iterable[str]) -> str:
-    """Describe tensors in a line. A layer goes by its number if `others` has nothing of it."""
+def _summarize(listed: Sequence[str], others: Iterable[str]) -> str:
+    """Describe tensors in a line. A layer is named by number if `others` has none of it."""
     slots = set(filter(names.is_optimiser_slot, listed))
     rest = [name for name in listed if name not in slots]
     layers = _layers_of(rest) - _layers_of(others)
     parts = [
         *_layer_ranges(layers),
-        *_families(name for name in rest if names.layer_number(name) not in layers),
+        *_name_patterns(name for name in rest if names.layer_number(name) not in layers),
         *([f"{len(slots)} optimiser slots"] if slots else []),
     ]
     return ", ".join(parts) or "none"
@@ -161,11 +161,11 @@ def _layer_ranges(layers: set[int]) -> Iterable[str]:
         yield f"layers {first}-{more[-1]}" if more else f"layer {first}"
 
 
-def _families(tensor_names: Iterable[str]) -> Iterable[str]:
-    """Names that share their first two parts become one pattern with a count."""
+def _name_patterns(tensor_names: Iterable[str]) -> Iterable[str]:
+    """Collapse names that share their first two parts into one pattern with a count."""
     for stem, group in groupby(sorted(tensor_names), key=_stem):
-        family = list(group)
-        yield f"{stem}* ({len(family)})" if len(family) > 1 else family[0]
+        members = list(group)
+        yield f"{stem}* ({len(members)})" if len(members) > 1 else members[0]
 
 
 def _stem(name: str) -> str:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any, Callable, Dict, Iterator
 
 import numpy as np
@@ -25,7 +26,7 @@ _WITHOUT_TORCH = ", or convert the model to safetensors."
 
 
 def open_tensors(weights: Path) -> Tensors:
-    """For each stored name, a function that reads the tensor."""
+    """Map each stored name to a function that reads the tensor."""
     if is_checkpoint(weights):
         return _opened(_open_checkpoint, weights)
     tensors: Tensors = {}
@@ -48,15 +49,15 @@ def _opener_for(path: Path) -> Callable[[Path], Tensors]:
 
 def _opened(opener: Callable[[Path], Tensors], path: Path) -> Tensors:
     def guarded(read: Callable[[], np.ndarray]) -> np.ndarray:
-        with _blaming(path):
+        with _as_user_error(path):
             return read()
 
-    with _blaming(path):
+    with _as_user_error(path):
         return {name: partial(guarded, read) for name, read in opener(path).items()}
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _as_user_error(path: Path) -> Iterator[None]:
     try:
         yield
     except (UserError, MemoryError, ImportError):
@@ -70,7 +71,7 @@ def _blaming(path: Path) -> Iterator[None]:
 
 
 def _refuse_placeholder(path: Path) -> None:
-    with _blaming(path), open(path, "rb") as file:
+    with _as_user_error(path), open(path, "rb") as file:
         if file.read(64).startswith(b"version https://git-lfs"):
             raise UserError(f"{path}: is a Git LFS pointer, not the weights. Run: git lfs pull")
 
@@ -103,7 +104,7 @@ def _open_safetensors(path: Path) -> Tensors:
 
 
 def _widen_bfloat16(data: bytes, shape: list[int]) -> np.ndarray:
-    """A bfloat16 is the upper half of a float32."""
+    """Convert bfloat16, which is the upper half of a float32, to float32."""
     return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
 
 
@@ -125,11 +126,11 @@ def _open_pytorch(path: Path) -> Tensors:
     return {str(name): partial(_torch_to_numpy, tensor) for name, tensor in stored.items()}
 
 
-def _safe_torch(path: Path) -> Any:
+def _safe_torch(path: Path) -> ModuleType:
     torch = require("torch", f"{path}: reading a PyTorch file", _WITHOUT_TORCH)
     if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _SAFE_TORCH:
-        mend = how_to_install("torch") + _WITHOUT_TORCH
-        raise UserError(f"{path}: PyTorch {torch.__version__} cannot read it safely. {mend}")
+        advice = how_to_install("torch") + _WITHOUT_TORCH
+        raise UserError(f"{path}: PyTorch {torch.__version__} cannot read it safely. {advice}")
     return torch
 
 

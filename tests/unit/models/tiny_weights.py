@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.config import BertConfig
+from models.config import SPAN_HEAD, BertConfig
 from models.weights.folder import write_model_folder
 from tokenizations.tokenizer import Tokenizer
 
@@ -51,12 +51,12 @@ def random_weights(config, seed=0):
     }
 
 
-def write_tiny_folder(folder, config, weights, **settings):
+def write_tiny_folder(folder, config, weights, head=SPAN_HEAD, **settings):
     vocab_file = folder.parent / "source_vocab.txt"
     vocab_file.write_text("\n".join(VOCABULARY) + "\n", encoding="utf-8")
     settings = {"do_lower_case": True, **settings}
     tokenizer = Tokenizer(vocab_file, settings["do_lower_case"])
-    write_model_folder(folder, config, weights, tokenizer, settings)
+    write_model_folder(folder, config, weights, tokenizer, settings, head)
     return folder
 
 

@@ -34,6 +34,6 @@ def test_equal_input_gives_equal_bytes(tmp_path):
 def test_a_failed_write_leaves_the_old_model(tmp_path):
     folder = tiny.write_tiny_folder(tmp_path / "best", CONFIG, WEIGHTS, step=1)
     before = contents(folder)
-    with pytest.raises(KeyError, match="global_step"):
-        tiny.write_tiny_folder(folder, CONFIG, {**WEIGHTS, "global_step": np.zeros(())}, step=2)
+    with pytest.raises(KeyError, match="bert/stray"):
+        tiny.write_tiny_folder(folder, CONFIG, {**WEIGHTS, "bert/stray": np.zeros(())}, step=2)
     assert contents(folder) == before
