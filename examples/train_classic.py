@@ -12,6 +12,7 @@ import json
 import os
 import random
 from collections import namedtuple
+from types import ModuleType
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -42,8 +43,8 @@ def parse_args() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def load(args: argparse.Namespace, split: str, rank: int) -> list[Any]:
-    """A split's examples and features."""
+def load(args: argparse.Namespace, split: str, rank: int) -> list[list[dict[str, Any]]]:
+    """Convert a split's file, and load its examples and features."""
     paths = [
         f"{args.checkpoint_dir}/{split}_{kind}_{rank}.json" for kind in ("examples", "features")
     ]
@@ -61,7 +62,7 @@ def load(args: argparse.Namespace, split: str, rank: int) -> list[Any]:
     return loaded
 
 
-def join_ranks() -> Any:
+def join_ranks() -> ModuleType | None:
     if "HOROVOD_RANK" not in os.environ:
         return None
     import horovod.tensorflow as hvd
@@ -91,7 +92,7 @@ def main() -> None:
     utils.show_all_variables(rank)
     utils.init_from_checkpoint(args.init_restore_dir, rank)
 
-    def feed(batch: list[Any]) -> dict[tf.Tensor, Any]:
+    def feed(batch: list[dict[str, object]]) -> dict[tf.Tensor, list[object]]:
         return {slot: [row[name] for row in batch] for name, slot in {**fields, **labels}.items()}
 
     session_config = tf.ConfigProto()

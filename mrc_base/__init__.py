@@ -1,3 +1,3 @@
-"""The little that every package shares."""
+"""Errors, logging and file handling that every package shares."""
 
 __version__ = "0.1.0"

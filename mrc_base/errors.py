@@ -1,4 +1,4 @@
-"""The ways in which a command ends early without a traceback."""
+"""The errors that end a command without a traceback."""
 
 
 class UserError(ValueError):
@@ -6,7 +6,7 @@ class UserError(ValueError):
 
 
 class NewerFormat(UserError):
-    """A later release stored this. It is not damaged, so it must be left alone."""
+    """A later release stored this file. It is not damaged, so it must be left alone."""
 
 
 class Diverged(Exception):

@@ -1,17 +1,25 @@
-"""Files and folders that appear whole or not at all, and the JSON that we keep in them."""
+"""Write files and folders atomically, and read the JSON that we keep in them.
+
+Files are written in a hidden folder, a draft, before they take their places. A writer holds its
+draft's lock, so a draft whose lock is free is a killed writer's. Whoever next makes a draft in that
+folder deletes it.
+"""
 
 from __future__ import annotations
 
 import ctypes
+import errno
 import hashlib
 import json
 import os
+import re
+import shutil
 import stat
+import uuid
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Dict, Iterator, Sequence, Union
 
-from mrc_base.drafts import discard, draft_in
 from mrc_base.errors import NewerFormat, UserError
 from mrc_base.lock import Lock
 
@@ -19,6 +27,9 @@ PathLike = Union[str, "os.PathLike[str]"]
 JsonObject = Dict[str, Any]  # a parsed JSON object of varying shape
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's headers
+
+_SUFFIX, _LOCK, _NEW = ".mrc-draft", "lock", "new"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -60,7 +71,7 @@ def atomic_files(
 
 
 def locked_folder(folder: Path) -> ContextManager[object]:
-    """Keep the other writers of sets in this folder waiting."""
+    """Make other callers of `atomic_files` for this folder wait."""
     try:
         return Lock(folder)
     except OSError:  # NFS cannot lock a folder
@@ -68,13 +79,13 @@ def locked_folder(folder: Path) -> ContextManager[object]:
 
 
 def remove(path: Path) -> None:
-    """Remove a file or folder at one stroke, if it is there."""
+    """Remove a file or folder atomically, if it exists."""
     if os.path.lexists(path):
-        discard(path)
+        _delete(_set_aside(path))  # renamed to a draft first, so never seen half deleted
 
 
 def require_utf_8(path: Path, library: str) -> None:
-    """Python takes any bytes for a path, and some libraries do not."""
+    """Refuse a path that is not valid UTF-8, which Python accepts and `library` does not."""
     if bytes(path).decode("utf-8", "ignore").encode() != bytes(path):
         raise UserError(f"{path}: is not a UTF-8 path, which {library} needs. Choose another.")
 
@@ -85,7 +96,7 @@ def write_text(path: PathLike, text: str) -> None:
         draft.write_bytes(text.encode("utf-8", "backslashreplace"))
 
 
-def write_json(path: PathLike, value: Any, indent: int | None = 2) -> None:
+def write_json(path: PathLike, value: object, indent: int | None = 2) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=indent) + "\n")
 
 
@@ -110,7 +121,7 @@ def read_versioned(path: PathLike, newest_format: int) -> JsonObject:
     return of_known_format(read_json(path), newest_format, path)
 
 
-def of_known_format(stored: Any, newest_format: int, source: object) -> JsonObject:
+def of_known_format(stored: object, newest_format: int, source: object) -> JsonObject:
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UserError(f'{source}: has no "format" number, so run-mrc did not write it')
     if stored["format"] > newest_format:
@@ -133,7 +144,7 @@ def sha256_of(path: PathLike) -> str:
 
 
 def _make_ready(draft: Path, target: Path) -> None:
-    """Flush a draft, and give it the permissions of what it replaces. Its owner can change it."""
+    """Flush a draft, and give it the permissions of what it replaces, plus its owner's."""
     for written in [*draft.rglob("*"), draft]:
         _flush(written)
     with suppress(OSError):  # there may be no target yet, or a disk without modes
@@ -143,7 +154,7 @@ def _make_ready(draft: Path, target: Path) -> None:
 
 
 def _exchange(folder: Path, names: Sequence[str], new: Path, old: Path) -> None:
-    """All old files leave before a new one comes, so the two never mix. A failure undoes it all."""
+    """Move all old files out before any new one in, so they never mix. Undo it on failure."""
     with ExitStack() as undo:
 
         def move(source: Path, target: Path) -> None:
@@ -182,3 +193,79 @@ def _flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def draft_in(folder: Path) -> Iterator[Path]:
+    """Yield an empty private folder inside `folder`, and delete it after the block."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        remove_drafts(folder)
+        with ExitStack() as held:
+            draft = _locked_draft(folder, held) / _NEW
+            draft.mkdir()
+            yield draft
+    except OSError as error:
+        if isinstance(error.filename, (str, Path)):
+            error.filename = final_path(error.filename)
+        elif error.errno in _NO_ROOM:  # a failed write names no file
+            error.filename = final_path(folder)
+        raise
+
+
+def final_path(path: str | Path) -> str:
+    """Return the path that a file in a draft will have, for messages that outlive the draft."""
+    return os.path.normpath(re.sub(rf"\.\w+{re.escape(_SUFFIX)}(/{_NEW}\b/?|.*)", "", str(path)))
+
+
+def is_draft(path: Path) -> bool:
+    return path.name.startswith(".") and path.name.endswith(_SUFFIX)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete the drafts that killed writers left in `folder`."""
+    for draft in list(folder.glob(f".*{_SUFFIX}")):
+        with suppress(OSError):  # it is in use, or another user's
+            with Lock(draft / _LOCK, wait=False) if _is_folder(draft) else nullcontext():
+                aside = _set_aside(draft)
+            _delete(aside)  # NFS cannot delete a folder while its lock is open
+
+
+def _locked_draft(folder: Path, held: ExitStack) -> Path:
+    while True:  # until it is locked, a new draft may be taken for a killed writer's
+        draft = _new_name(folder)
+        held.callback(_delete, draft)
+        draft.mkdir(0o700)
+        with suppress(OSError):  # on a disk without locks, nobody can clear it either
+            held.enter_context(Lock(draft / _LOCK))
+        if draft.exists():
+            return draft
+
+
+def _set_aside(path: Path) -> Path:
+    aside = _new_name(path.parent)
+    os.replace(path, aside)
+    return aside
+
+
+def _new_name(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex[:12]}{_SUFFIX}"
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _delete(draft: Path) -> None:
+    """Delete a draft, ignoring errors: others may be deleting it, and a later writer retries."""
+    if _is_folder(draft):
+        shutil.rmtree(draft, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def name_files(paths: Sequence[PathLike], most: int = 3) -> str:
+    """List the first `most` paths and count the rest, so that a message stays short."""
+    names = ", ".join(map(str, paths[:most]))
+    return f"{names} and {len(paths) - most:,} more" if len(paths) > most else names

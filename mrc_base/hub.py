@@ -1,4 +1,4 @@
-"""Files of a model on the Hugging Face hub. The network is used only for what is not cached."""
+"""Fetch a model's files from the Hugging Face hub, unless they are cached."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from mrc_base.errors import UserError
 from mrc_base.files import read_json, write_json
-from mrc_base.log import log
+from mrc_base.log import log, warn_once
 from mrc_base.weight_files import PYTORCH_NAMES, SAFETENSORS_NAMES, shard_names
 
 _WEIGHT_NAMES = (*SAFETENSORS_NAMES, *PYTORCH_NAMES)
@@ -19,7 +19,7 @@ _NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\w[\w.-]*(/\w[\w.-]*)*)?", re.ASCII
 
 
 def is_hub_name(name: str) -> bool:
-    """NAME or OWNER/NAME, with @REVISION after it for a branch, a tag or a commit."""
+    """Check for NAME or OWNER/NAME, with an optional @REVISION: a branch, tag or commit."""
     return _NAME.fullmatch(name) is not None
 
 
@@ -37,7 +37,7 @@ class _Source(NamedTuple):
 def fetch_files(
     name: str, needed: Sequence[Sequence[str]], optional: Sequence[str]
 ) -> dict[str, Path]:
-    """Those of the named files that the model has, by name. It needs one of each of `needed`."""
+    """Fetch the named files that the model has. It must have one of each group in `needed`."""
     files = [*optional, *(file for choices in needed for file in choices)]
     cached = _cached(_Source.of(name), files)
     if not all(cached.keys() & set(choices) for choices in needed):
@@ -50,7 +50,7 @@ def fetch_files(
         # The cached commit, not the newest: runs may be under way on its weights.
         return _fetch_rest(_Source.of(name, snapshot.name), files, cached)
     except UserError:
-        log.warning(
+        warn_once(
             f"{name}: using the cached {', '.join(cached)}. The hub could not be reached or the "
             "cache written, so any other file of the model, such as its added tokens, is missed. "
             "One run with the network and a writable cache settles this."
@@ -59,7 +59,7 @@ def fetch_files(
 
 
 def fetch_weights(name: str, commit: str | None = None) -> Path:
-    """The model's weights in one format, safetensors for choice."""
+    """Fetch the model's weights in one format, preferring safetensors."""
     source = _Source.of(name, commit)
     for weights in _cached(source, _WEIGHT_NAMES).values():
         if all(weights.with_name(shard).is_file() for shard in shard_names(weights)):
@@ -85,7 +85,7 @@ def _fetch_rest(source: _Source, files: Sequence[str], held: Mapping[str, Path])
 
 
 def _record_of(snapshot: Path) -> Path:
-    """Our list of all that a commit has. The hub's own tools allow no strangers in snapshots/."""
+    """Locate our list of a commit's files. The hub's tools allow no extra file in snapshots/."""
     return snapshot.parent.with_name(".run-mrc") / f"{snapshot.name}.json"
 
 
@@ -93,7 +93,7 @@ def _cached(source: _Source, files: Sequence[str]) -> dict[str, Path]:
     from huggingface_hub import try_to_load_from_cache
 
     _, repository, revision = source
-    with _explained(source):
+    with _as_user_error(source):
         found = {
             file: try_to_load_from_cache(repository, file, revision=revision) for file in files
         }
@@ -103,7 +103,7 @@ def _cached(source: _Source, files: Sequence[str]) -> dict[str, Path]:
 def _list_files(source: _Source) -> set[str]:
     from huggingface_hub import constants, model_info
 
-    with _explained(source):
+    with _as_user_error(source):
         if constants.HF_HUB_OFFLINE:  # the model_info of Python 3.7's release does not look
             raise ConnectionError("HF_HUB_OFFLINE is set")
         about = model_info(source.repository, revision=source.revision, timeout=_TIMEOUT_SECONDS)
@@ -113,12 +113,12 @@ def _list_files(source: _Source) -> set[str]:
 def _download(source: _Source, file: str) -> Path:
     from huggingface_hub import hf_hub_download
 
-    with _explained(source):
+    with _as_user_error(source):
         return Path(hf_hub_download(source.repository, file, revision=source.revision))
 
 
 @contextmanager
-def _explained(source: _Source) -> Iterator[None]:
+def _as_user_error(source: _Source) -> Iterator[None]:
     name, repository, revision = source
     try:
         yield

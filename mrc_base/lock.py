@@ -1,4 +1,4 @@
-"""The one kind of lock. The system frees it when its holders end, however they do."""
+"""A file lock, which the system releases when its holders exit or are killed."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Iterator
 
 
 class Lock:
-    """Held from its making until it is closed, here and in each child that has its `fileno`.
+    """A lock held from construction until `close`, here and in children that inherit `fileno`.
 
     `path` is a folder, or a file, which is made if need be. NFS can lock only files.
     Without `wait`, a lock that another holds raises BlockingIOError.
@@ -42,7 +42,7 @@ class Lock:
 
 @contextmanager
 def _without_flock(path: Path, wait: bool) -> Iterator[None]:
-    """Some clusters' disks have no flock. There, filelock lets a file's existence be the lock."""
+    """Lock by a file's existence, for the cluster file systems that lack flock."""
     from filelock import SoftFileLock, Timeout  # slow to import, and seldom needed
 
     try:

@@ -7,11 +7,11 @@ import os
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Mapping
 
 from mrc_base import hub
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, read_object, read_versioned, sha256_of
+from mrc_base.files import JsonObject, PathLike, read_object, read_versioned, sha256_of
 from mrc_base.tokenizer_files import (
     ALBERT_PIECES,
     GOOGLE_ALBERT_PIECES,
@@ -47,21 +47,21 @@ class ModelFiles:
     def vocab(self) -> Path:
         return self.tokenizer.vocabulary_path
 
-    def saved_settings(self) -> dict[str, Any]:
-        """The settings that we stored with a model that we trained."""
+    def saved_settings(self) -> JsonObject:
+        """Read the settings that were stored with a model that we trained."""
         if self.own_settings is None:
             return {}
         stored = read_versioned(self.own_settings, FOLDER_FORMAT)
         return {key: value for key, value in stored.items() if key != "format"}
 
     def weights_fingerprint(self) -> str:
-        """A hash of the weights' content, wherever they lie."""
+        """Hash the content of the weights, whatever their path."""
         parts = parts_of(self.weights) if self.weights else []
         return hashlib.sha256("".join(map(sha256_of, parts)).encode("ascii")).hexdigest()
 
 
 def find_model(name_or_folder: str, *, weights: bool = True) -> ModelFiles:
-    """What is on disk wins over the hub. With `weights=False` they are not fetched or needed."""
+    """Find a model on disk, or else on the hub. `weights=False` skips its weights."""
     name = os.fspath(name_or_folder)
     if _is_on_hub(name):
         optional = [file for file in TOKENIZER_FILES if file not in VOCABULARIES]
@@ -76,7 +76,7 @@ def find_model(name_or_folder: str, *, weights: bool = True) -> ModelFiles:
 def google_model(
     bert_config_file: PathLike, vocab_file: PathLike, init_restore_dir: PathLike | None
 ) -> ModelFiles:
-    """With no `init_restore_dir` the model has no weights, and is named after its config."""
+    """Take a model from Google's three paths. Without `init_restore_dir` it has no weights."""
     config, vocab = _existing_file(bert_config_file), _existing_file(vocab_file)
     return ModelFiles(
         name=os.fspath(init_restore_dir or bert_config_file),
@@ -88,7 +88,7 @@ def google_model(
 
 
 def find_weights(path_or_name: PathLike, commit: str | None = None) -> Path:
-    """The weights alone, from a file, a checkpoint's prefix, a folder or a hub name's `commit`."""
+    """Find the weights in a file, a checkpoint's prefix, a folder or a hub name's `commit`."""
     name = os.fspath(path_or_name)
     return hub.fetch_weights(name, commit) if _is_on_hub(name) else _local_weights(name)
 
@@ -164,7 +164,7 @@ def _no_tokenizer(name: str, files: Mapping[str, Path]) -> UserError:
 
 
 def _suggestion_inside(name: str) -> str:
-    """A run folder, an archive or an old sentence-transformers model has it a level or two down."""
+    """Suggest a model a level or two down, as in a run folder or an unpacked archive."""
     patterns = [f"{levels}/{file}" for levels in ("*", "*/*") for file in VOCABULARIES]
     inside = sorted(path for pattern in patterns for path in _expanded(name).glob(pattern))
     return f" Did you mean {inside[0].parent}?" if inside else ""

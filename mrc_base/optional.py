@@ -1,4 +1,4 @@
-"""The packages of the extras, imported when they are first needed."""
+"""Import the packages of optional extras when they are first needed."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _OLDEST_PYTHON = {"documents": "3.8", "onnx": "3.10", "serve": "3.10", "torch": 
 
 
 def require(module: str, needed_by: str, advice: str = "") -> Any:
-    """The module, or an error that begins "`needed_by` needs", and says how to install it."""
+    """Import a module, or raise an error that says what needs it and how to install it."""
     # Otherwise onnxruntime reports on its use to its makers, from the moment that it loads.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     package = module.partition(".")[0]
@@ -46,7 +46,7 @@ def require(module: str, needed_by: str, advice: str = "") -> Any:
 
 
 def require_installed(package: str, needed_by: str) -> None:
-    """As `require`, for a package that only another process may import."""
+    """Check that a package is installed, without importing it in this process."""
     if not find_spec(package):
         raise UserError(f"{needed_by} needs {package}. {how_to_install(package)}")
 

@@ -11,9 +11,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ContextManager, Dict, Iterable, Iterator, List, Sequence
 
-from mrc_base.drafts import is_draft
 from mrc_base.errors import NewerFormat, UserError
-from mrc_base.files import atomic_files, locked_folder, read_versioned, sha256_of, write_json
+from mrc_base.files import (
+    atomic_files,
+    is_draft,
+    locked_folder,
+    read_versioned,
+    sha256_of,
+    write_json,
+)
 
 RECORD = ".mrc-files"
 FORMAT = 1
@@ -32,7 +38,7 @@ class OwnFiles:
         self.folder = folder
 
     def record(self) -> Record:
-        """Empty if it is absent or damaged, so that no file is then taken for ours."""
+        """Read the checksums. A missing or damaged record is empty, so no file counts as ours."""
         try:
             listed = read_versioned(self.folder / RECORD, FORMAT).get("files")
         except NewerFormat:
@@ -43,17 +49,20 @@ class OwnFiles:
         return {name: checksums for name, checksums in entries if isinstance(checksums, list)}
 
     def recognises(self, name: str, record: Record) -> bool:
-        """Whether a file that does not match the record is ours, as an earlier release's may be."""
+        """Say whether a file is ours despite the record.
+
+        Subclasses know earlier releases' files.
+        """
         return False
 
     def check(self, names: Iterable[str]) -> None:
-        """Stop if replacing or removing these would lose a file of the user's."""
+        """Raise an error if replacing or removing these would lose a file of the user's."""
         if self.folder.is_dir():
             with locked_folder(self.folder):
                 self._checked(names, self.record(), {})
 
     def replacing(self, names: Sequence[str] = ()) -> ContextManager[Path]:
-        """`atomic_files`, with a check of all that the set replaces just before it does so."""
+        """Write files as `atomic_files` does, checking the old ones just before they go."""
         return atomic_files(self.folder, names, self._recording)
 
     def write_json(self, name: str, value: object) -> None:
@@ -72,7 +81,7 @@ class OwnFiles:
             self._store({**others, **{name: [checksum] for name, checksum in new.items()}})
 
     def _checked(self, names: Iterable[str], record: Record, new: dict[str, str]) -> dict[str, str]:
-        """The checksums of the files that are there. One that `new` would not change is no loss."""
+        """Hash the existing files, and refuse any that is neither ours nor the same as in `new`."""
         found = {}
         for name, path in _files_under(self.folder, names).items():
             is_plain = path.is_file() and not path.is_symlink()
@@ -96,13 +105,13 @@ class OwnFiles:
 
 
 def checksums_of(folder: Path) -> dict[str, str]:
-    """Those of all the files in a folder, by their paths in it."""
+    """Hash every file in a folder, by its relative path."""
     files = _files_under(folder, sorted(os.listdir(folder)))
     return {name: sha256_of(path) for name, path in files.items()}
 
 
 def _files_under(folder: Path, names: Iterable[str]) -> dict[str, Path]:
-    """A link counts as a file, and is not followed."""
+    """List the files under these names. A link counts as a file, and is not followed."""
     files = {}
     for name in names:
         path = folder / name

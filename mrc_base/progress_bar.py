@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 from tqdm import tqdm
 
@@ -18,14 +17,14 @@ def progress_bar(label: str, total: int, unit: str, done: int = 0, shown: bool =
 
 
 class _Lines(tqdm):
-    """For a pipe or a file, as under horovodrun: a plain line now and then, never redrawn."""
+    """A bar for pipes and files, as under horovodrun: it prints a line now and then."""
 
     def update(self, n: float | None = 1) -> None:
         if super().update(n):
             print(self, file=sys.stderr, flush=True)
 
-    def display(self, *_: Any, **__: Any) -> None:
+    def display(self, *_: object, **__: object) -> None:
         pass
 
-    def clear(self, *_: Any, **__: Any) -> None:
+    def clear(self, *_: object, **__: object) -> None:
         pass

@@ -1,14 +1,14 @@
-"""A tokenizer's files, read once: what happens to them later cannot reach a run."""
+"""A tokenizer's files, read once so that later changes to them cannot affect a run."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Mapping
 
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike
+from mrc_base.files import JsonObject, PathLike
 
 VOCAB = "vocab.txt"
 PIPELINE = "tokenizer.json"
@@ -26,7 +26,7 @@ TOKENIZER_FILES = (*VOCABULARIES, MERGES, *SETTINGS_FILES)
 
 @dataclass(frozen=True)
 class TokenizerFiles:
-    """Both mappings go by a file's usual name, whatever it is called on disk."""
+    """The files' paths and contents, by their standard names, whatever they are called on disk."""
 
     paths: Mapping[str, Path]
     contents: Mapping[str, bytes] = field(repr=False)
@@ -43,7 +43,7 @@ class TokenizerFiles:
 
     @classmethod
     def around(cls, vocab_file: PathLike) -> TokenizerFiles:
-        """One vocabulary, with the settings that lie beside it. A vocab.txt may have any name."""
+        """Read a vocabulary file and the settings beside it. A vocab.txt may have any name."""
         path = Path(vocab_file)
         beside = {name: path.parent / name for name in SETTINGS_FILES}
         found = {name: each for name, each in beside.items() if each.is_file()}
@@ -52,7 +52,7 @@ class TokenizerFiles:
 
     @property
     def source(self) -> str:
-        """The usual name of the file that the tokenizer is made of."""
+        """The standard name of the file that the tokenizer is built from."""
         return next(name for name in VOCABULARIES if name in self.paths)
 
     @property
@@ -67,8 +67,8 @@ class TokenizerFiles:
                 f"{self.paths[name]}: must be UTF-8; byte {error.start} is not"
             ) from None
 
-    def object(self, name: str) -> dict[str, Any]:
-        """A JSON file's object, which is empty if there is no such file."""
+    def object(self, name: str) -> JsonObject:
+        """Parse a JSON file, or return an empty object if there is no such file."""
         try:
             value = json.loads(self.contents.get(name, b"{}"))
         except (ValueError, RecursionError) as error:
@@ -78,7 +78,7 @@ class TokenizerFiles:
         return value
 
     def switch(self, key: str, default: bool | None = None) -> bool | None:
-        """What tokenizer_config.json says of a setting that is on or off."""
+        """Read a boolean setting from tokenizer_config.json."""
         value = self.object(TOKENIZER_CONFIG).get(key)
         if value is not None and not isinstance(value, bool):
             raise UserError(

@@ -1,4 +1,4 @@
-"""Which files on disk hold a model's weights.
+"""Find the files that hold a model's weights.
 
 Weights go by one path: a single file, the index of several shards, or the prefix of a
 TensorFlow checkpoint.
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
-from mrc_base.log import log
+from mrc_base.log import warn_once
 
 SAFETENSORS = "model.safetensors"
 _SHARD_INDEX = ".index.json"
@@ -25,7 +25,7 @@ def first_file(folder: Path, *names: str) -> Path | None:
 
 
 def weights_at(path: Path) -> Path | None:
-    """The weights that `path` means: a folder, a file, or a checkpoint's prefix or any part."""
+    """Find the weights at a folder, a file, or a checkpoint's prefix or any of its files."""
     if path.is_dir():
         # PyTorch's format comes last, because only it needs an extra package.
         return (
@@ -45,7 +45,7 @@ def is_checkpoint(prefix: Path) -> bool:
 
 
 def shard_names(weights: Path) -> list[str]:
-    """The files that a shard index lists; none for weights of any other kind."""
+    """List the files of a shard index. Weights of any other kind have none."""
     if not weights.name.endswith(_SHARD_INDEX):
         return []
     index = read_json(weights)
@@ -59,7 +59,7 @@ def shard_names(weights: Path) -> list[str]:
 
 
 def parts_of(weights: Path) -> list[Path]:
-    """Every file that holds some of the tensors, in a fixed order."""
+    """List every file that holds some of the tensors, in a fixed order."""
     if is_checkpoint(weights):
         data = sorted(weights.parent.glob(f"{glob.escape(weights.name)}.data-*-of-?????"))
         if not data:
@@ -85,7 +85,7 @@ def _checkpoint_in(folder: Path) -> Path | None:
             f"Name one, such as {folder / names[-1]}."
         )
     if latest:
-        log.warning(f"{folder / 'checkpoint'}: names {latest}, which is absent; using {names[0]}")
+        warn_once(f"{folder / 'checkpoint'}: names {latest}, which is absent; using {names[0]}")
     return folder / names[0]
 
 

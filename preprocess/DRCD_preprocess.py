@@ -2,6 +2,6 @@
 
 from functools import partial
 
-from preprocess.reading.classic import write_features
+from preprocess.reading.dumps import write_features
 
 json2features = partial(write_features, to_simplified=True)

@@ -1,1 +1,1 @@
-"""From users' files to batches. Each family has its examples, files, build and store modules."""
+"""Turn users' files into batches. Each kind of task has its examples, files and store modules."""

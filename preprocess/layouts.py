@@ -1,4 +1,4 @@
-"""The public way to read questions. Layout and encoding are told from the content, not the name."""
+"""The public way to read questions. Layout and encoding are detected from the content."""
 
 from preprocess.reading.files import read_questions
 

@@ -67,11 +67,11 @@ def blob_hash(content: bytes) -> str:
 
 
 def is_published(path: PathLike) -> bool:
-    """Whether the file has the content of a published one, under any name."""
+    """Check whether the file has the content of a published one, under any name."""
     hashes = {file.blob_hash for files in PUBLISHED.values() for file in files.values()}
     path = Path(path)
-    may_be = path.is_file() and path.stat().st_size <= _LARGEST_FILE
-    return may_be and blob_hash(path.read_bytes()) in hashes
+    is_candidate = path.is_file() and path.stat().st_size <= _LARGEST_FILE
+    return is_candidate and blob_hash(path.read_bytes()) in hashes
 
 
 def download_folder(task: str, data_dir: PathLike) -> Path:

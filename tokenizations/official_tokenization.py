@@ -11,7 +11,7 @@ from tokenizations.tokenizer import Tokenizer
 
 
 class BertTokenizer(Tokenizer):
-    """`Tokenizer` under the classic names. Text may be str or UTF-8 bytes."""
+    """`Tokenizer` with the classic method names. Text may be str or UTF-8 bytes."""
 
     def __init__(self, vocab_file: PathLike, do_lower_case: bool = True) -> None:
         super().__init__(vocab_file, bool(do_lower_case))

@@ -1,4 +1,4 @@
-"""A tokenizer's files as one description, in the format of tokenizer.json.
+"""Convert a tokenizer's files to one description, in the format of tokenizer.json.
 
 Where there is no tokenizer.json, it is made of the older files. Either way, the settings and
 added tokens of the other files then apply, as they do in transformers.
@@ -7,10 +7,11 @@ added tokens of the other files then apply, as they do in transformers.
 from __future__ import annotations
 
 import re
-from typing import Any, Dict, Iterator, Mapping
+from typing import Iterator, Mapping
 
 from mrc_base.errors import UserError
-from mrc_base.log import log
+from mrc_base.files import JsonObject
+from mrc_base.log import warn_once
 from mrc_base.tokenizer_files import (
     ADDED_TOKENS,
     ALBERT_PIECES,
@@ -24,9 +25,8 @@ from mrc_base.tokenizer_files import (
     TokenizerFiles,
 )
 from tokenizations.sentencepiece import unigram_pipeline
-from tokenizations.vocabulary import listed_tokens
 
-Pipeline = Dict[str, Any]
+Pipeline = JsonObject  # the content of a tokenizer.json
 
 _ROLES = ("unk_token", "cls_token", "sep_token", "pad_token", "mask_token")
 _BERT_SPECIALS = dict(zip(_ROLES, ("[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]")))
@@ -80,7 +80,7 @@ def has_bert_normalizer(pipeline: Pipeline) -> bool:
     return (pipeline.get("normalizer") or {}).get("type") == "BertNormalizer"
 
 
-def byte_level_steps(pipeline: Pipeline) -> list[dict[str, Any]]:
+def byte_level_steps(pipeline: Pipeline) -> list[JsonObject]:
     whole = pipeline.get("pre_tokenizer") or {}
     return [step for step in whole.get("pretokenizers", [whole]) if step.get("type") == "ByteLevel"]
 
@@ -92,7 +92,7 @@ def token_ids_in(pipeline: Pipeline) -> dict[str, int]:
 
 
 def special_tokens(files: TokenizerFiles, known: Mapping[str, int]) -> dict[str, str]:
-    """The token in each role: the one that the files name, or else a usual one that is `known`."""
+    """Find the token for each role: the one that the files name, or a usual `known` one."""
     named = _settings(files)
     tokens = {}
     for role in _ROLES:
@@ -104,7 +104,7 @@ def special_tokens(files: TokenizerFiles, known: Mapping[str, int]) -> dict[str,
     return tokens
 
 
-def _settings(files: TokenizerFiles) -> dict[str, Any]:
+def _settings(files: TokenizerFiles) -> JsonObject:
     config = files.object(TOKENIZER_CONFIG)
     # A config that lists the added tokens has replaced the older files.
     return (
@@ -133,7 +133,7 @@ def _refuse_other_classes(files: TokenizerFiles, source: str) -> None:
 
 
 def _warn_of_another_vocabulary(pipeline: Pipeline, files: TokenizerFiles) -> None:
-    """People put words of their own in a vocab.txt, and forget the tokenizer.json beside it."""
+    """Warn if vocab.txt was edited and the tokenizer.json beside it was not."""
     if VOCAB not in files.contents or pipeline["model"].get("type") != "WordPiece":
         return
     listed, own = dict(enumerate(listed_tokens(files))), pipeline["model"]["vocab"]
@@ -141,7 +141,7 @@ def _warn_of_another_vocabulary(pipeline: Pipeline, files: TokenizerFiles) -> No
     differing = [n for token, n in own.items() if listed.get(n, "").strip() != token.strip()]
     differing += range(max(token_ids_in(pipeline).values()) + 1, len(listed))
     if differing:
-        log.warning(
+        warn_once(
             f"{files.paths[VOCAB]}: disagrees with the {PIPELINE} beside it, first at line "
             f"{min(differing) + 1}. {PIPELINE} is used. To use {VOCAB}, move {PIPELINE} out of "
             "the folder."
@@ -198,7 +198,7 @@ def _sentence_pieces(files: TokenizerFiles) -> Pipeline:
     return {**pipeline, "post_processor": _layout("BertProcessing", pipeline, files)}
 
 
-def _layout(kind: str, pipeline: Pipeline, files: TokenizerFiles) -> dict[str, Any]:
+def _layout(kind: str, pipeline: Pipeline, files: TokenizerFiles) -> JsonObject:
     ids = token_ids_in(pipeline)
     specials = special_tokens(files, ids)
     first, separator = specials["cls_token"], specials["sep_token"]
@@ -211,7 +211,7 @@ def _layout(kind: str, pipeline: Pipeline, files: TokenizerFiles) -> dict[str, A
 
 
 def _add_tokens(pipeline: Pipeline, files: TokenizerFiles) -> None:
-    """Make each special or added token match as a whole. Its first description counts."""
+    """Make each special or added token match as a whole. Its first definition wins."""
     ids = token_ids_in(pipeline)
     added = {token["content"]: token for token in pipeline.get("added_tokens", [])}
     for token in _declared_tokens(files, ids, bool(byte_level_steps(pipeline))):
@@ -219,7 +219,7 @@ def _add_tokens(pipeline: Pipeline, files: TokenizerFiles) -> None:
     pipeline["added_tokens"] = sorted(added.values(), key=lambda token: token["id"])
 
 
-def _entry(token: Mapping[str, Any]) -> dict[str, Any]:
+def _entry(token: JsonObject) -> JsonObject:
     special = token.get("special", False)
     matching = {key: token.get(key, key == "normalized" and not special) for key in _MATCHING}
     return {"id": token["id"], "content": token["content"], **matching, "special": special}
@@ -227,7 +227,7 @@ def _entry(token: Mapping[str, Any]) -> dict[str, Any]:
 
 def _declared_tokens(
     files: TokenizerFiles, ids: Mapping[str, int], spaces_are_tokens: bool
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[JsonObject]:
     settings = _settings(files)
     for number, token in settings.get("added_tokens_decoder", {}).items():
         yield {**token, "id": int(number)}
@@ -247,5 +247,20 @@ def _declared_tokens(
         yield {"content": content, "id": number}
 
 
-def _as_token(token: str | dict[str, Any]) -> dict[str, Any]:
+def _as_token(token: str | JsonObject) -> JsonObject:
     return token if isinstance(token, dict) else {"content": token}
+
+
+def listed_tokens(files: TokenizerFiles) -> list[str]:
+    # Not splitlines(): Chinese BERT has tokens that hold U+2028, and later ids would shift.
+    tokens = files.text(VOCAB).replace("\r\n", "\n").split("\n")
+    if not tokens[-1]:
+        tokens.pop()
+    if not tokens:
+        raise UserError(f"{files.paths[VOCAB]}: the vocabulary is empty")
+    return tokens
+
+
+def as_listing(tokens: list[str]) -> str:
+    """Format a vocab.txt. A token that holds a line break is spelled as its number."""
+    return "".join(f"[{n}]\n" if "\n" in token else f"{token}\n" for n, token in enumerate(tokens))

@@ -1,4 +1,4 @@
-"""Index arithmetic for runs of different lengths that lie end to end in one flat array."""
+"""Index arithmetic for ragged arrays: rows of different lengths, end to end in one flat array."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import numpy as np
 
 
 def run_bounds(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Where each run begins, and where the last ends: [2, 0, 3] gives [0, 2, 2, 5]."""
+    """Return where each row begins and the last ends: [2, 0, 3] gives [0, 2, 2, 5]."""
     return np.r_[0, np.cumsum(lengths, dtype=np.int64)]
 
 
-def places_in_runs(lengths: np.ndarray) -> np.ndarray:
-    """Each item's place within its run: [2, 0, 3] gives [0, 1, 0, 1, 2]."""
+def ragged_range(lengths: np.ndarray) -> np.ndarray:
+    """Return each item's index within its row: [2, 0, 3] gives [0, 1, 0, 1, 2]."""
     bounds = run_bounds(lengths)
     return np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)

@@ -1,4 +1,4 @@
-"""Traditional to simplified Chinese, with every character left in its place."""
+"""Convert traditional Chinese to simplified, keeping every character's offset."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Callable
 
 
 def simplify(text: str) -> str:
-    """OpenCC's t2s, at the same length. The text must hold no NUL and no lone surrogate."""
+    """Apply OpenCC's t2s, keeping the length. The text must hold no NUL or lone surrogate."""
     convert = _converter()
     converted = convert(text)
     if len(converted) == len(text):

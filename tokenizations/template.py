@@ -1,8 +1,8 @@
-"""All that the rest of the program knows about a tokenizer's special tokens."""
+"""The layout of a tokenizer's special tokens, which is all that other code knows of them."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -11,8 +11,10 @@ FEWEST_IN_A_PAIR = 3  # special tokens, whatever the template
 
 
 class Template(NamedTuple):
-    """A window is `first`, a segment, `separator`; or `first`, a segment, `gap` separators,
-    another segment, `separator`. So position 0 is never text, and stands for the whole window.
+    """The special tokens of a window, whose position 0 is never text.
+
+    One segment is laid out as `first` A `separator`, and a pair as `first` A, `gap` separators,
+    B `separator`.
     """
 
     first: int
@@ -29,15 +31,17 @@ class Template(NamedTuple):
     def special_positions(self, segments: int) -> int:
         return 2 + self.gap * (segments - 1)
 
-    def segment_begins(self, sizes: Sequence[Any]) -> list[Any]:
-        """The position of each segment's first token. A size is a number, or an array of them."""
+    def segment_begins(self, sizes: Sequence[int | np.ndarray]) -> list[np.ndarray]:
+        """Return the position of each segment's first token. Sizes are numbers or arrays."""
         begins = [np.ones_like(sizes[0])]
         for size in sizes[:-1]:
             begins.append(begins[-1] + size + self.gap)
         return begins
 
-    def joined(self, segments: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and segment ids of one window that holds these segments, each given as ids."""
+    def joined(
+        self, segments: Sequence[Sequence[int] | np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Join segments of ids with special tokens, and return the input ids and segment ids."""
         sizes = list(map(len, segments))
         ids = np.full(sum(sizes) + self.special_positions(len(sizes)), self.separator)
         ids[0], types = self.first, np.zeros_like(ids)

@@ -5,27 +5,30 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import unicodedata
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Iterable, Iterator, Sequence
 
 import numpy as np
 import tokenizers
 
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike
+from mrc_base.files import JsonObject, PathLike
 from mrc_base.tokenizer_files import PIPELINE, TOKENIZER_CONFIG, VOCAB, TokenizerFiles
-from tokenizations.casing import choose_lower_case
-from tokenizations.inspection import cuts_like_bert, is_plain_bert, template_of, vocabulary_of
 from tokenizations.pipeline import (
     BERT_SWITCHES,
     Pipeline,
     byte_level_steps,
     describe,
     has_bert_normalizer,
+    listed_tokens,
+    special_tokens,
+    token_ids_in,
 )
 from tokenizations.runs import run_bounds
 from tokenizations.simplified import simplify
+from tokenizations.template import NO_TOKEN, Template
 from tokenizations.tokens import (
     Tokens,
     encode_by_word,
@@ -38,9 +41,15 @@ _CHUNK_CHARACTERS = 500_000  # bounds the working memory
 # OpenCC stops at a NUL and neither library takes a lone surrogate. BERT ignores U+FFFD.
 _UNREADABLE, _IGNORED = re.compile("[\0\ud800-\udfff]"), "\ufffd"
 
+_BERT_SPECIALS = {"[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"}
+_MOST_TOKENS = 2**24
+
+_SPECIAL_TOKEN = re.compile(r"\[.+\]|<.+>")
+_STRAY_SHARE = 0.01  # of a vocabulary: so few tokens say nothing about how it was made
+
 
 class Tokenizer:
-    """Gives the ids that transformers gives, and adds no special tokens: `template` has those.
+    """Encodes text to the ids that transformers gives, without `template`'s special tokens.
 
     `source` may be a bare vocab.txt. `saved_lower_case` is what we stored with a trained model.
     With `spaced_words`, the first word of a text gets the tokens that it would get after a space.
@@ -61,7 +70,7 @@ class Tokenizer:
             source = TokenizerFiles.read({VOCAB: Path(source)})
         self.files, self.vocab_file = source, source.vocabulary_path
         self.to_simplified = bool(to_simplified)
-        with _explained(source):
+        with _as_user_error(source):
             pipeline = describe(source)
             self.vocabulary = vocabulary_of(pipeline, source)
             self.token_ids = {token: index for index, token in enumerate(self.vocabulary)}
@@ -75,9 +84,9 @@ class Tokenizer:
             description = json.dumps(pipeline, ensure_ascii=False)
             self._backend = tokenizers.Tokenizer.from_str(description)
             self.template = template_of(self._backend, pipeline, source)
-            self._join_lines = join_lines and not cuts_like_bert(pipeline)
+            self._join_lines = join_lines and not splits_like_bert(pipeline)
             encode = encode_joining_lines if self._join_lines else encode_whole
-            self._encode_chunk = encode_by_word if cuts_like_bert(pipeline) else encode
+            self._encode_chunk = encode_by_word if splits_like_bert(pipeline) else encode
             plain = is_plain_bert(pipeline, source, self.template)
         self._backend.post_processor = tokenizers.processors.ByteLevel(trim_offsets=False)
         self.do_lower_case = self._lower_cases(pipeline, do_lower_case)
@@ -106,12 +115,12 @@ class Tokenizer:
         )
 
     def ids_of(self, text: str) -> list[int]:
-        """The ids of one text, without ranges."""
+        """Encode one text, without character ranges."""
         line = on_one_line(text) if self._join_lines else text
         return self._backend.encode(self._prepare(line)).ids
 
     def text_of(self, index: int) -> str:
-        """What a token stands for, without the mark that tells where in a word it goes."""
+        """Decode one token, without its word mark, such as ## or ▁."""
         token, mark = self.vocabulary[index], self.template.continuation_mark
         if mark:
             return token[len(mark) :] if token.startswith(mark) else token
@@ -136,7 +145,7 @@ class Tokenizer:
 
 
 @contextmanager
-def _explained(files: TokenizerFiles) -> Iterator[None]:
+def _as_user_error(files: TokenizerFiles) -> Iterator[None]:
     try:
         yield
     except UserError:
@@ -150,8 +159,8 @@ def _explained(files: TokenizerFiles) -> Iterator[None]:
         ) from None
 
 
-def _config_of(pipeline: Pipeline, files: TokenizerFiles) -> dict[str, Any]:
-    """The model's tokenizer_config.json, brought into line with what is run.
+def _config_of(pipeline: Pipeline, files: TokenizerFiles) -> JsonObject:
+    """Update the model's tokenizer_config.json to match the pipeline that is run.
 
     transformers lets it overrule tokenizer.json. Without a class, it takes the model family's.
     """
@@ -179,3 +188,128 @@ def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
         chunk.append(text)
         size += len(text)
     yield chunk
+
+
+def vocabulary_of(pipeline: Pipeline, files: TokenizerFiles) -> list[str]:
+    """List the tokens by id. An unused id is spelled as its number."""
+    spelled = {index: token for token, index in token_ids_in(pipeline).items()}
+    if files.source == VOCAB:  # it may list a token twice, and then only the later id is used
+        listed = dict(enumerate(listed_tokens(files)))
+        spelled = {**listed, **spelled}
+    if not 0 <= min(spelled) <= max(spelled) < _MOST_TOKENS:
+        raise ValueError(f"ids run from {min(spelled)} to {max(spelled)}")
+    return [spelled.get(index, f"[{index}]") for index in range(max(spelled) + 1)]
+
+
+def template_of(
+    backend: tokenizers.Tokenizer, pipeline: Pipeline, files: TokenizerFiles
+) -> Template:
+    """Infer the layout of special tokens from the encodings of one text and of a pair."""
+    for token in pipeline["added_tokens"]:
+        if backend.token_to_id(token["content"]) != token["id"]:
+            raise UserError(
+                f"{files.vocabulary_path}: the added token {token['content']!r} is said to have "
+                f"the id {token['id']}, but would get {backend.token_to_id(token['content'])}. "
+                "The tokenizer's files do not belong together."
+            )
+    ids, model = token_ids_in(pipeline), pipeline["model"]
+    roles = {role: ids.get(token, NO_TOKEN) for role, token in special_tokens(files, ids).items()}
+    text = backend.encode("a", add_special_tokens=False).ids
+    single, pair = backend.encode("a"), backend.encode("a", "a")
+    template = Template(
+        first=single.ids[0],
+        separator=single.ids[-1],
+        gap=len(pair) - len(single) - len(text),
+        second_type=pair.type_ids[-1],
+        padding=max(roles["pad_token"], 0),
+        unknown=ids.get(model.get("unk_token"), model.get("unk_id") or roles["unk_token"]),
+        mask=roles["mask_token"],
+        continuation_mark=model.get("continuing_subword_prefix") or "",
+        word_mark="Ġ" if byte_level_steps(pipeline) else "▁",
+    )
+    made = [[each.ids, each.type_ids] for each in (single, pair)]
+    fits = template.gap > 0 and template.second_type in (0, 1)
+    if not fits or made != [[x.tolist() for x in template.joined([text] * n)] for n in (1, 2)]:
+        raise UserError(
+            f"{files.paths[files.source]}: this tokenizer lays out the pair "
+            f"'a', 'a' as {' '.join(pair.tokens)}, with segment ids {pair.type_ids}. run-mrc needs "
+            "one special token before the texts, and one kind of separator after each."
+        )
+    return template
+
+
+def splits_like_bert(pipeline: Pipeline) -> bool:
+    """Check that no token can cross a space, a punctuation mark or an ideograph's edge."""
+    return (
+        has_bert_normalizer(pipeline)
+        and pipeline["normalizer"]["clean_text"]
+        and pipeline["normalizer"]["handle_chinese_chars"]
+        and pipeline.get("pre_tokenizer") == {"type": "BertPreTokenizer"}
+        and all(map(_is_bracketed_word, pipeline["added_tokens"]))
+    )
+
+
+def is_plain_bert(pipeline: Pipeline, files: TokenizerFiles, template: Template) -> bool:
+    """Check that vocab.txt and the casing describe the tokenizer completely."""
+    if VOCAB not in files.contents or not splits_like_bert(pipeline):
+        return False
+    normalizer, model = pipeline["normalizer"], pipeline["model"]
+    vocab = {token: index for index, token in enumerate(listed_tokens(files))}
+    usual = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "vocab": vocab}
+    return (
+        normalizer["strip_accents"] in (None, normalizer["lowercase"])
+        and all(model.get(key) == value for key, value in usual.items())
+        and (template.first, template.separator) == (vocab.get("[CLS]"), vocab.get("[SEP]"))
+        and (template.gap, template.second_type) == (1, 1)
+        and model.get("max_input_chars_per_word") == 100
+        and {token["content"] for token in pipeline["added_tokens"]} == _BERT_SPECIALS & set(vocab)
+    )
+
+
+def _is_bracketed_word(token: JsonObject) -> bool:
+    looks_around = token["lstrip"] or token["rstrip"] or token["single_word"]
+    return not looks_around and re.fullmatch(r"\[\w+\]", token["content"], re.ASCII) is not None
+
+
+def choose_lower_case(
+    vocabulary: Sequence[str], flag: bool | None, saved: bool | None, declared: bool | None
+) -> tuple[bool, str]:
+    """Decide whether a BERT tokenizer lower-cases, and give the reason.
+
+    The user's `flag` comes first, then our `saved` setting, then what the model `declared`.
+    """
+    if flag is not None:
+        return flag, "set by --do_lower_case"
+    if saved is not None:
+        return saved, "saved with the model"
+    has_capitals = any(map(_has_capital, vocabulary))
+    # Chinese BERT declares itself cased, yet every capital would become [UNK].
+    if not has_capitals and (declared or not _needs_marks(vocabulary, declared is False)):
+        return True, "the vocabulary has no capitals"
+    if declared is not None:
+        return declared, "set by the model's tokenizer_config.json or tokenizer.json"
+    if has_capitals:
+        return False, "the vocabulary has capitals"
+    return False, "that would strip marks which the vocabulary's script needs"
+
+
+def _has_capital(token: str) -> bool:
+    return token != token.lower() and not _SPECIAL_TOKEN.fullmatch(token)
+
+
+def _needs_marks(vocabulary: Sequence[str], declared_cased: bool) -> bool:
+    """Check whether lower-casing, which strips accents and splits Hangul, would lose tokens.
+
+    In a script that has capitals, keeping the marks would lose those, so the model must ask for it.
+    """
+    lost = sum(
+        _has_marks(token) and (declared_cased or token == token.upper())
+        for token in vocabulary
+        if not token.isascii()
+    )
+    return lost > _STRAY_SHARE * len(vocabulary)
+
+
+def _has_marks(token: str) -> bool:
+    apart = unicodedata.normalize("NFD", token)
+    return apart != token or "Mn" in map(unicodedata.category, apart)

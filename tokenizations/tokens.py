@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import tokenizers
 
-from tokenizations.runs import places_in_runs, run_bounds
+from tokenizations.runs import ragged_range, run_bounds
 from tokenizations.words import is_mark, split_words, where_characters
 
 # Runs of plain spaces stay, since published readers were trained and are scored with them.
@@ -41,7 +41,7 @@ def encode_whole(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
 
 
 def encode_joining_lines(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
-    """The tokens that each text has on one line, with their ranges in the untouched text."""
+    """Encode each text as one line, with ranges in the original text."""
     joined = list(map(on_one_line, texts))
     tokens = encode_whole(backend, joined)
     for text, line, first, stop in zip(texts, joined, tokens.bounds, tokens.bounds[1:]):
@@ -56,7 +56,7 @@ def encode_joining_lines(backend: tokenizers.Tokenizer, texts: list[str]) -> Tok
 
 
 def on_one_line(text: str) -> str:
-    """With one space for each line break or tab and the white space around it."""
+    """Replace each line break or tab, and the white space around it, with one space."""
     return _LINE_BREAK.sub(_replacement, text)
 
 
@@ -65,21 +65,21 @@ def _replacement(line_break: re.Match[str]) -> str:
 
 
 def encode_by_word(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
-    """The same several times faster, for a tokenizer that cuts wherever `split_words` does."""
+    """Encode each distinct word once. The tokenizer must split where `split_words` does."""
     joined = " ".join(texts)
     words = split_words(joined)
     encoding = backend.encode(" ".join(words.distinct))
     offsets = np.array(encoding.offsets, np.int64).reshape(-1, 2)
-    lexicon = _share_out(words.distinct, np.array(encoding.ids, np.int32), offsets)
+    lexicon = _split_by_text(words.distinct, np.array(encoding.ids, np.int32), offsets)
     counts = np.diff(lexicon.bounds)[words.kinds]
-    rows = np.repeat(lexicon.bounds[words.kinds], counts) + places_in_runs(counts)
+    rows = np.repeat(lexicon.bounds[words.kinds], counts) + ragged_range(counts)
     ranges = lexicon.ranges.take(rows, axis=0) + np.repeat(words.starts, counts)[:, None]
     _cover_stripped_marks(joined, ranges)
-    return _share_out(texts, lexicon.ids[rows], ranges)
+    return _split_by_text(texts, lexicon.ids[rows], ranges)
 
 
 def _cover_stripped_marks(text: str, ranges: np.ndarray) -> None:
-    """Lower-casing strips accents, but an answer must not end between a letter and its accent."""
+    """Extend ranges over stripped accents, so that no answer parts one from its letter."""
     marks = where_characters(text, is_mark)
     if marks.any():
         ends, next_starts = ranges[:, 1], np.r_[ranges[:, 0], len(text)][1:]
@@ -100,8 +100,8 @@ def _text_starts(texts: list[str]) -> np.ndarray:
     return run_bounds([len(text) + 1 for text in texts])
 
 
-def _share_out(texts: list[str], ids: np.ndarray, ranges: np.ndarray) -> Tokens:
-    """Turn the tokens of `" ".join(texts)` into those of each text."""
+def _split_by_text(texts: list[str], ids: np.ndarray, ranges: np.ndarray) -> Tokens:
+    """Split the tokens of `" ".join(texts)` into those of each text."""
     text_starts = _text_starts(texts)
     bounds = np.searchsorted(ranges[:, 0], text_starts)
     own_ranges = ranges - np.repeat(text_starts[:-1], np.diff(bounds))[:, None]

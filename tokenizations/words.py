@@ -29,7 +29,7 @@ class Words(NamedTuple):
 
 
 def split_words(text: str) -> Words:
-    """A word is one common ideograph or punctuation mark, or a run of other non-spaces."""
+    """Split into common ideographs, punctuation marks, and runs of other non-spaces."""
     codes = code_points(text)
     ideograph = (codes >= _FIRST_IDEOGRAPH) & (codes <= _LAST_IDEOGRAPH)
     alone = ideograph | np.isin(codes, _PUNCTUATION)
@@ -52,7 +52,7 @@ def split_words(text: str) -> Words:
 
 
 def word_ranges(text: str) -> list[tuple[int, int]]:
-    """Where BERT's words are: each ideograph and punctuation mark, and each run of other text."""
+    """Find BERT's words: each ideograph and punctuation mark, and each run of other text."""
     alone = where_characters(text, _stands_alone)
     starts, ends = _word_bounds(alone, where_characters(text, str.isspace))
     return list(zip(starts.tolist(), ends.tolist()))
@@ -65,7 +65,7 @@ def _word_bounds(alone: np.ndarray, spaces: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def where_characters(text: str, test: Callable[[str], bool]) -> np.ndarray:
-    """[characters]: the test's result, which is worked out once for each distinct character."""
+    """Test every character, calling `test` once for each distinct one."""
     codes = code_points(text)
     passing = [code for code in _alphabet(codes).tolist() if test(chr(code))]
     return np.isin(codes, passing) if passing else np.zeros(len(codes), bool)

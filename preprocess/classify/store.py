@@ -1,29 +1,37 @@
-"""The windows of texts, each with the number of its label."""
+"""Build and store one window for each text or pair, truncated to fit, with its label id."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 
 from mrc_base.errors import UserError
-from preprocess.classify.build import build_windows, label_names
-from preprocess.classify.examples import Text
+from preprocess.classify.examples import Text, check_training_labels, null_labels_among
 from preprocess.classify.files import Columns, read_texts
-from preprocess.classify.labels import check_training_labels, marks_among
 from preprocess.files.records import warn_of
 from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import Draw, at_most
-from preprocess.windows.findings import Findings
 from preprocess.windows.shape import WindowShape
-from preprocess.windows.store import Built, RaggedStore
+from preprocess.windows.store import (
+    FIRST_TEXT_ROW,
+    Built,
+    IssueCollector,
+    RaggedStore,
+    Segments,
+    pretokenized_arrays,
+    ragged_arrays,
+    token_table,
+    unknown_share,
+)
+from tokenizations.runs import run_bounds
 from tokenizations.tokenizer import Tokenizer
 
 NO_LABEL = -1  # in label_ids: the example has none, or one that the model lacks
 
 
 class TextStore(RaggedStore[Text]):
-    """`label_ids` index `labels`: a model's, or else the files'."""
+    """One window for each text. `label_ids` index `labels`: a model's, or else the files'."""
 
     def __init__(self, built: Built, labels: Sequence[str] = ()) -> None:
         super().__init__(built)
@@ -33,10 +41,12 @@ class TextStore(RaggedStore[Text]):
         self.label_ids = np.array(label_ids, np.int32)
 
     def golds(self) -> dict[str, str]:
-        """The label of each example that has one, by id."""
+        """Return the label of each labelled example, by id."""
         return {text.id: text.label for text in self.examples if text.label is not None}
 
-    def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
+    def batch(
+        self, windows: np.ndarray, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
         return {**super().batch(windows, length), "label_ids": self.label_ids[windows]}
 
 
@@ -54,15 +64,15 @@ def load_store(
     columns: Columns,
     labels: Sequence[str],
 ) -> TextStore:
-    """Without `labels`, those of the files count: all of them, however few examples are used."""
+    """Load through the cache. Without `labels`, use all the files', even under a limit."""
 
     def build() -> Built:
         whole = read_texts(source.paths, columns, source.encoding, labels)
         own_labels, texts = label_names(whole), source.in_part(whole)
-        findings = Findings(texts, ["dropped"])
+        issues = IssueCollector(texts, ["dropped"])
         if source.training:
             check_training_labels(str(source), own_labels, whole)
-            findings.note_where("dropped", [text.label is None for text in texts], "has no label")
+            issues.note_where("dropped", [text.label is None for text in texts], "has no label")
             unlabelled = [text.source for text in texts if text.label is None]
             warn_of("examples dropped for lack of a label", unlabelled)
             texts = [text for text in texts if text.label is not None]
@@ -70,11 +80,66 @@ def load_store(
                 raise UserError(f"{source}: every example with a label is held out")
         kept = at_most(source.limit, texts)
         built = build_windows(kept, tokenizer, shape)
-        report = {**built.report, **findings.counts(), **findings.ids()}
+        report = {**built.report, **issues.counts(), **issues.ids()}
         # Scoring needs no text, and its messages name whole files.
         files = str(source)
         golds = [Text(text.id, (), text.label, files) for text in kept]
-        return Built(built.arrays, report, lambda: golds, findings.faults(), own_labels)
+        return Built(built.arrays, report, lambda: golds, issues.faults(), own_labels)
 
-    key = ["classify", columns, shape.max_seq_length, marks_among(labels) if labels else None]
+    key = ["classify", columns, shape.max_seq_length, null_labels_among(labels) if labels else None]
     return TextStore(cached(source, tokenizer, key, build, Text), labels)
+
+
+def label_names(texts: Iterable[Text]) -> list[str]:
+    """List the labels in order, whole numbers by value, so that label "10" has index 10."""
+    labels = {text.label for text in texts if text.label is not None}
+    return sorted(labels, key=lambda x: (0, len(x), x) if x.isdecimal() else (1, 0, x))
+
+
+def build_windows(texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShape) -> Built:
+    issues = IssueCollector(texts, ("truncated", "empty"))
+    windows = [text.ready for text in texts if text.ready]
+    if windows:
+        arrays = pretokenized_arrays(windows, tokenizer, shape)
+    else:
+        arrays = _tokenise(texts, tokenizer, shape, issues)
+    last_positions = run_bounds(arrays["lengths"])[1:] - 1
+    # Pretokenized features have no parts, and not every template gives a second part segment ids.
+    is_pair = (
+        arrays["segment_ids"][last_positions] if windows else [len(t.parts) > 1 for t in texts]
+    )
+    report = {
+        "examples": len(texts),
+        "pairs": int(np.count_nonzero(is_pair)),
+        "unlabelled": sum(text.label is None for text in texts),
+        **issues.counts(),
+        "unknown_token_share": unknown_share(arrays["input_ids"], tokenizer),
+        **issues.ids(),
+    }
+    return Built(arrays, report, lambda: texts)
+
+
+def _tokenise(
+    texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShape, issues: IssueCollector
+) -> dict[str, np.ndarray]:
+    parts = len(texts[0].parts)
+    room = shape.room(tokenizer.template, segments=parts)
+    tokens = tokenizer.encode(part for text in texts for part in text.parts)
+    whole = np.diff(tokens.bounds).reshape(-1, parts)
+    kept = _longest_first(whole, room)
+    issues.note_where("truncated", (kept < whole).any(axis=1))
+    issues.note_where("empty", (whole == 0).any(axis=1))
+    firsts = FIRST_TEXT_ROW + tokens.bounds[:-1].reshape(-1, parts)
+    segments = Segments(tokenizer.template, list(firsts.T), list(kept.T))
+    table = token_table(tokens.ids, tokenizer.template)
+    return ragged_arrays(segments, table, np.arange(len(texts)))[0]
+
+
+def _longest_first(lengths: np.ndarray, room: int) -> np.ndarray:
+    """Truncate lengths [n, parts] as transformers' longest_first strategy does."""
+    if lengths.shape[1] == 1:
+        return np.minimum(lengths, room)
+    short = np.minimum(lengths.min(axis=1), room // 2)
+    long = np.minimum(lengths.max(axis=1), room - short)
+    kept = np.stack([short, long], axis=1)
+    return np.where(lengths[:, :1] > lengths[:, 1:], kept[:, ::-1], kept)

@@ -1,1 +1,1 @@
-"""One way from a path to records: gzip, JSON, tables, Parquet and TFRecord."""
+"""Read any path as records: gzip, JSON, tables, Parquet and TFRecord."""

@@ -1,13 +1,14 @@
-"""The records of JSON and JSON Lines, and messages that say where either is broken."""
+"""Read JSON and JSON Lines as records, and say where either is broken."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections import Counter
-from typing import Any, Iterator
+from typing import Iterator
 
 from mrc_base.errors import UserError
+from mrc_base.files import JsonObject
 from preprocess.files import limits
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
 from preprocess.files.records import BadRecord, Record, SpelledNumber
@@ -24,7 +25,7 @@ def is_json(file: DataFile) -> bool:
 
 
 def json_records(file: DataFile) -> Iterator[Record]:
-    """Each top-level value. JSON Lines are parsed one by one, and never held in memory whole."""
+    """Yield each top-level value. JSON Lines are parsed one by one, to save memory."""
     lines = ((n, line) for n, line in enumerate(file.text(), 1) if not _GAP.fullmatch(line))
     number, line = next(lines)
     try:
@@ -42,7 +43,7 @@ class _InvalidJson(UserError):
 
 
 def _values(text: str, line: int, name: str) -> Iterator[Record]:
-    """The values that follow one another in `text`, which begins on `line` of the file."""
+    """Yield the consecutive values in `text`, which begins on `line` of the file."""
     first_line, counted = line, 0
     start = _skip_gap(text, 0)
     while start < len(text):
@@ -66,7 +67,7 @@ def _values(text: str, line: int, name: str) -> Iterator[Record]:
         start = _skip_gap(text, end)
 
 
-def _has_data(value: Any) -> bool:
+def _has_data(value: object) -> bool:
     return isinstance(value, dict) and "data" in value
 
 
@@ -75,7 +76,7 @@ def _skip_gap(text: str, start: int) -> int:
     return gap.end() if gap else start
 
 
-def _check_nesting(value: Any) -> None:
+def _check_nesting(value: object) -> None:
     level = [value] if isinstance(value, (dict, list)) else []
     for _ in range(limits.MAX_NESTING):
         level = [
@@ -104,7 +105,7 @@ def _describe(error: json.JSONDecodeError, first_line: int) -> str:
     return f"{place}: not valid JSON at {rest[:30]!r}: {error.msg}"
 
 
-def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_without_repeats(pairs: list[tuple[str, object]]) -> JsonObject:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)

@@ -52,12 +52,12 @@ class DataFile:
         self._text = io.TextIOWrapper(stream, encoding, newline="")
 
     def text(self) -> IO[str]:
-        """The text, rewound to its start."""
+        """Return the text stream, rewound to its start."""
         self._text.seek(0)
         return self._text
 
     def head(self) -> str:
-        """The start of the text, from its first visible character."""
+        """Return the start of the text, from its first visible character."""
         text = self.text()
         for block in iter(lambda: text.read(_BLOCK), ""):
             head = block.lstrip(BYTE_ORDER_MARK).lstrip()
@@ -68,7 +68,7 @@ class DataFile:
 
 @contextmanager
 def open_data(path: PathLike, encoding: str | None = None) -> Iterator[DataFile]:
-    """The text's encoding is that of its byte-order mark, else `encoding`, else UTF-8."""
+    """Open a file in the encoding of its byte-order mark, else `encoding`, else UTF-8."""
     name = printable_name(path)
     _check_encoding_name(encoding or "utf-8")
     with _unpacked(path, name) as stream:
@@ -95,7 +95,7 @@ def open_data(path: PathLike, encoding: str | None = None) -> Iterator[DataFile]
 
 
 def printable_name(path: PathLike) -> str:
-    """A name that is not valid in the locale must still print, and be stored in reports."""
+    """Escape the invalid bytes of a path, so that it can be printed and stored."""
     return os.fspath(path).encode("utf-8", "backslashreplace").decode("utf-8")
 
 
@@ -125,7 +125,7 @@ def _unpacked(path: PathLike, name: str) -> Iterator[IO[bytes]]:
 
 
 def _gunzipped(packed: IO[bytes], name: str) -> IO[bytes]:
-    """Unpack once and keep nothing, so that a bomb is refused before it takes any memory."""
+    """Measure the unpacked size first, so that a gzip bomb is refused before it takes memory."""
     stream = cast("IO[bytes]", gzip.GzipFile(fileobj=packed))
     while stream.read(_BLOCK):
         size = stream.tell()
@@ -167,7 +167,7 @@ def _advice(flag: str | None) -> str:
 
 
 def _describe(error: UnicodeError, stream: IO[bytes], encoding: str, advice: str) -> str:
-    """The error's bytes are the last that were read from the stream."""
+    """Name the line of a decoding error, whose bytes are the last read from the stream."""
     good_bytes, reason = 0, ""
     if isinstance(error, UnicodeDecodeError):
         good_bytes, reason = stream.tell() - len(error.object) + error.start, error.reason

@@ -1,4 +1,4 @@
-"""Find where a marked piece of text really stands, whatever offset its file gives."""
+"""Locate a labelled span in its text, and repair its offset if the file's is wrong."""
 
 from __future__ import annotations
 
@@ -48,13 +48,13 @@ class Placement(NamedTuple):
 
 
 def place_exactly(context: str, mention: str, offset: int | None) -> Placement | None:
-    """The range leaves out any spaces round the mention. An offset that is right is kept."""
+    """Find the mention as written, without surrounding spaces. A correct offset is kept."""
     text = mention.strip()
     indent = mention.index(text)
     stated = _stated_start(context, offset)
     if stated is not None and context.startswith(mention, stated):
         return Placement(stated + indent, stated + indent + len(text))
-    explained = None if stated is None else _explain(context, text, stated, indent)
+    explained = None if stated is None else _miscounted_match(context, text, stated, indent)
     if explained:
         start, cause = explained
         return Placement(start, start + len(text), f"is at character {start}, not {offset}{cause}")
@@ -70,7 +70,7 @@ def place_exactly(context: str, mention: str, offset: int | None) -> Placement |
 
 
 def place_loosely(context: str, mention: str, offset: int | None) -> Placement | None:
-    """Find a mention that was typed, and not copied."""
+    """Find a mention that differs in case, spacing, Unicode form or punctuation."""
     for difference, ranges in _loose_matches(context, mention):
         found = _best(context, ranges, _stated_start(context, offset))
         if found:
@@ -79,7 +79,7 @@ def place_loosely(context: str, mention: str, offset: int | None) -> Placement |
 
 
 def has_whole_word(context: str, text: str) -> bool:
-    """Whether the text occurs, in any case, with no letter or digit joined to it."""
+    """Check whether the text occurs, in any case, with no letter or digit joined to it."""
     return any(
         not (_is_in_word(context[start - 1 : start]) or _is_in_word(context[end : end + 1]))
         for start, end in _matches(context, text)
@@ -87,17 +87,17 @@ def has_whole_word(context: str, text: str) -> bool:
 
 
 def _best(context: str, ranges: Iterable[Range], stated: int | None) -> Placement | None:
-    """Whole words go before parts of words. Then the nearest wins or, with no offset, the first."""
+    """Choose a match: whole words first, then the nearest to the offset, or else the first."""
     fits = {each: _fit(context, *each) for each in ranges}
-    rivals = [each for each in fits if fits[each] != _INSIDE_A_WORD]
-    if not rivals:
+    candidates = [each for each in fits if fits[each] != _INSIDE_A_WORD]
+    if not candidates:
         anywhere = stated is not None or _UNSPACED.search(context)
-        rivals = [each for each in fits if anywhere or _may_be_meant(context, *each)]
-    if not rivals:
+        candidates = [each for each in fits if anywhere or _is_most_of_a_word(context, *each)]
+    if not candidates:
         return None
     if stated is None:
-        return Placement(*min(rivals, key=fits.__getitem__), ambiguous=len(rivals) > 1)
-    return Placement(*min(rivals, key=lambda each: abs(each[0] - (stated or 0))))
+        return Placement(*min(candidates, key=fits.__getitem__), ambiguous=len(candidates) > 1)
+    return Placement(*min(candidates, key=lambda each: abs(each[0] - (stated or 0))))
 
 
 def _fit(context: str, start: int, end: int) -> int:
@@ -119,8 +119,8 @@ def _is_in_word(character: str) -> bool:
     return character.isalnum() or is_mark(character)
 
 
-def _may_be_meant(context: str, start: int, end: int) -> bool:
-    """Most of a word may lack only its affix, as "cat" in "cats". Part of a number is another."""
+def _is_most_of_a_word(context: str, start: int, end: int) -> bool:
+    """Accept most of a word, as "cat" in "cats", but never part of a number."""
     if _IN_A_NUMBER.match(context, start) or _IN_A_NUMBER.match(context, end):
         return False
     left, right, size = start, end, end - start
@@ -139,7 +139,7 @@ def _occurrences(context: str, text: str) -> Iterator[Range]:
 
 
 def _loose_matches(context: str, mention: str) -> Iterator[tuple[str, list[Range]]]:
-    """The matches that each further kind of difference allows."""
+    """Yield the matches under each kind of difference, strictest first."""
     yield "case or spacing", _matches(context, mention)
     yield "Unicode form", _matches_in_any_form(context, mention)
     context, mention = context.translate(_AS_TYPED), mention.translate(_AS_TYPED).strip()
@@ -162,7 +162,7 @@ def _found(pattern: str, context: str) -> list[Range]:
 
 
 def _matches_in_any_form(context: str, mention: str) -> list[Range]:
-    """An accent may be part of its letter or follow it. No match parts the two."""
+    """Match composed and decomposed accents alike, never splitting one from its letter."""
     if mention.isascii():
         return []
     decomposed, origins = _decomposed(context)
@@ -172,7 +172,7 @@ def _matches_in_any_form(context: str, mention: str) -> list[Range]:
 
 @lru_cache(maxsize=2)  # a passage as it is, and as it would be typed
 def _decomposed(context: str) -> tuple[str, dict[int, int]]:
-    """The text in NFD, and where each of its letters begins in `context`."""
+    """Return the text in NFD, and a map from its letters' offsets to those in `context`."""
     starts = [n for n, letter in enumerate(context) if not (n and unicodedata.combining(letter))]
     edges = [*starts, len(context)]
     letters = [unicodedata.normalize("NFD", context[a:b]) for a, b in zip(edges, edges[1:])]
@@ -185,10 +185,10 @@ def _stated_start(context: str, offset: int | None) -> int | None:
     return min(offset, 4 * len(context))  # no way of counting reaches further
 
 
-def _explain(context: str, text: str, stated: int, indent: int) -> tuple[int, str] | None:
-    """The occurrence that the offset hits exactly when read in some other way, and that way."""
+def _miscounted_match(context: str, text: str, stated: int, indent: int) -> tuple[int, str] | None:
+    """Find the occurrence that the offset hits under another way of counting, and name it."""
     explained = []
-    for cause, offsets in ways_of_counting(context).items():
+    for cause, offsets in offsets_by_convention(context).items():
         for offset in (stated, stated + indent):
             start = int(np.searchsorted(offsets, offset, side="right")) - 1
             if offsets[start] == offset and context.startswith(text, start):
@@ -197,8 +197,8 @@ def _explain(context: str, text: str, stated: int, indent: int) -> tuple[int, st
 
 
 @lru_cache(maxsize=1)  # a passage's questions come together
-def ways_of_counting(context: str) -> dict[str, np.ndarray]:
-    """For each common mistake, the offset that it gives to every character."""
+def offsets_by_convention(context: str) -> dict[str, np.ndarray]:
+    """Give every character's offset under each common way of miscounting."""
     codes = code_points(context)
     widths = {
         "spaces round the answer": np.ones_like(codes),

@@ -1,18 +1,32 @@
-"""A file's records, the values that their fields may hold, and what is said of bad ones."""
+"""A file's records: parse and check the values of their fields, and warn of bad ones."""
 
 from __future__ import annotations
 
+import ast
+import json
 import math
 import re
 import reprlib
+import warnings
+from contextlib import suppress
 from typing import Any, Dict, Iterable, NamedTuple, Sequence
 
-from mrc_base.log import log
+from typing_extensions import Protocol
+
+from mrc_base.log import warn_once
 
 Fields = Dict[Any, Any]  # a record's value, by the file's own keys
 
 _CASES_SHOWN = 3
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+_SURELY_A_STRUCTURE = re.compile(r"""\{\s*['"]|\[\s*['"{]""")
+_NESTED = re.compile(r"""\s*(?:\{\s*['"]|\[\s*['"{[(\]])""")
+_STRING = r"""'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?"""
+# numpy prints array([1, 2], dtype=int32), np.int64(1), and lists without commas: ['a' 'b'], [1 2].
+_NUMPY_SYNTAX = re.compile(
+    rf"""(?P<kept>{_STRING}|\d)(?P<gap>\s+(?=['"\d-]))?|\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*"""
+)
 
 
 class Record(NamedTuple):
@@ -22,8 +36,18 @@ class Record(NamedTuple):
     value: Any
 
 
+class Identified(Protocol):
+    """An example: a named tuple with an id, and the file and record that it came from."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def source(self) -> str: ...
+
+
 class BadRecord(ValueError):
-    """What is wrong with a record. Whoever knows the file and the place adds them."""
+    """An invalid record. The caller adds the file and the place to the message."""
 
 
 class SpelledNumber(str):
@@ -34,7 +58,7 @@ def missing(field: str, present: Iterable[str]) -> str:
     return f"has no {field!r} (it has {reprlib.repr(list(present))})"
 
 
-def wrong_type(field: str, wanted: str, value: Any) -> BadRecord:
+def wrong_type(field: str, wanted: str, value: object) -> BadRecord:
     if value is None:
         shown = "null"
     else:
@@ -42,33 +66,33 @@ def wrong_type(field: str, wanted: str, value: Any) -> BadRecord:
     return BadRecord(f"{field} must be {wanted}, not {shown}")
 
 
-def as_object(value: Any, field: str, wanted: str = "an object") -> Fields:
+def as_object(value: object, field: str, wanted: str = "an object") -> Fields:
     if not isinstance(value, dict):
         raise wrong_type(field, wanted, value)
     return value
 
 
-def as_range(value: Any, field: str) -> tuple[int, int]:
-    """The half-open range that a file gives as [first, last]."""
+def as_range(value: object, field: str) -> tuple[int, int]:
+    """Convert a file's inclusive [first, last] to a half-open range."""
     if not isinstance(value, list) or [type(edge) for edge in value] != [int, int]:
         raise wrong_type(field, "[first, last]", value)
     return value[0], value[1] + 1
 
 
-def as_list(value: Any, field: str) -> list[Any]:
+def as_list(value: object, field: str) -> list[Any]:
     if not isinstance(value, list):
         raise wrong_type(repr(field), "a list", value)
     return value
 
 
-def as_text(value: Any, field: str) -> str:
+def as_text(value: object, field: str) -> str:
     if type(value) is not str:
         raise wrong_type(repr(field), "text", value)
     return value
 
 
-def as_spelling(value: Any, field: str) -> str:
-    """Text as it is, a number as the file spells it, and a missing value as empty text."""
+def as_spelling(value: object, field: str) -> str:
+    """Convert to text: a number as the file spells it, and a missing value as empty text."""
     if type(value) is str:
         return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -79,17 +103,48 @@ def as_spelling(value: Any, field: str) -> str:
 
 
 def without_surrogates(text: str) -> str:
-    """No tokenizer or file takes half a surrogate pair. Its stand-in keeps offsets true."""
+    """Replace lone surrogates, which tokenizers refuse, with U+FFFD. Offsets are kept."""
     return _SURROGATE.sub("\ufffd", text)
 
 
 def normalize_name(name: str) -> str:
-    """Names of fields are compared without case, spaces or punctuation."""
+    """Drop case, spaces and punctuation from a field's name, for comparison."""
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def warn_of(oddity: str, cases: Sequence[str]) -> None:
-    """Give one warning for a kind of oddity, however many records have it."""
+def warn_of(issue: str, cases: Sequence[str]) -> None:
+    """Log one warning for a kind of issue, with its count and first cases."""
     if cases:
         more = "; ..." if len(cases) > _CASES_SHOWN else ""
-        log.warning(f"{oddity}: {len(cases):,} ({'; '.join(cases[:_CASES_SHOWN])}{more})")
+        warn_once(f"{issue}: {len(cases):,} ({'; '.join(cases[:_CASES_SHOWN])}{more})")
+
+
+def structure_in(value: object) -> Any:
+    """Parse a cell that clearly holds a list or an object. Return other values unchanged."""
+    if isinstance(value, str) and _NESTED.match(value):
+        with suppress(BadRecord):
+            return parse_cell(value)
+    return value
+
+
+def parse_cell(cell: str) -> object:
+    """Parse a list or an object as JSON, Python or numpy writes it, or return the text."""
+    for parse in (_parse_json, _parse_printed):
+        try:
+            return parse(cell.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    if _SURELY_A_STRUCTURE.match(cell.lstrip()):
+        raise wrong_type("a cell that opens a list or an object", "valid JSON or Python", cell)
+    return cell
+
+
+def _parse_json(cell: str) -> object:
+    return json.loads(cell, parse_float=SpelledNumber)
+
+
+def _parse_printed(cell: str) -> object:
+    plain = _NUMPY_SYNTAX.sub(lambda found: (found["kept"] or "") + "," * bool(found["gap"]), cell)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python's remarks on odd escapes are for programmers
+        return ast.literal_eval(plain)

@@ -1,4 +1,4 @@
-"""CSV and TSV, as spreadsheets, pandas and people write them."""
+"""Read CSV and TSV, as spreadsheets, pandas and people write them, and Parquet."""
 
 from __future__ import annotations
 
@@ -6,21 +6,24 @@ import csv
 import re
 from dataclasses import dataclass
 from itertools import islice
-from typing import Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 from mrc_base.errors import UserError
+from mrc_base.optional import require
 from preprocess.files import limits
-from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
+from preprocess.files.opening import BYTE_ORDER_MARK, DataFile, check_size
 from preprocess.files.records import Record
 
 _SEPARATORS = ",\t;|"
 _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _MAX_HEADER_CHARACTERS = 1 << 16
 
+_BATCH_ROWS = 128
+
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of a file below one of its lines, which is taken for their header."""
+    """The rows of a file below its header line."""
 
     file: DataFile
     header_line: int
@@ -33,7 +36,7 @@ class Table:
         return f"{self.file.name}, line {self.header_line}"
 
     def records(self, quoting: int, with_gaps: bool = False) -> Iterator[Record]:
-        """Each row by column, with None for the cells that it lacks. A gap lacks them all."""
+        """Yield each row by column, with None for missing cells. `with_gaps` keeps empty rows."""
         blank = dict.fromkeys(self.names)
         for place, cells in self._rows(quoting, with_gaps):
             width = max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0)
@@ -45,14 +48,14 @@ class Table:
             yield Record(place, {**blank, **dict(zip(self.names, cells))})
 
     def widths(self, quoting: int) -> set[int] | None:
-        """The lengths that the rows have, or None if they cannot be parsed."""
+        """Return the rows' numbers of cells, or None if they cannot be parsed."""
         try:
             return {len(cells) for _, cells in self._rows(quoting)}
         except UserError:
             return None
 
     def likely_quoting(self) -> int:
-        """In most TSV a quote is text. Writers that quote also double quotes, or quote a header."""
+        """Detect the quoting. In TSV a quote is text, unless doubled or in the header."""
         if self.separator != "\t":
             return csv.QUOTE_MINIMAL
         full, quoted = {len(self.names)}, self.widths(csv.QUOTE_MINIMAL)
@@ -73,7 +76,7 @@ class Table:
                 )
 
     def _rows(self, quoting: int, with_gaps: bool = False) -> Iterator[tuple[str, list[str]]]:
-        """Each row's place and cells, less empty rows and repeats of the header."""
+        """Yield each row's place and cells, skipping empty rows and repeats of the header."""
         rows = csv.reader(
             islice(self.file.text(), self.header_line, None),
             delimiter=self.separator,
@@ -98,7 +101,7 @@ class Table:
 
 
 def find_table(file: DataFile, is_header: Callable[[tuple[str, ...]], object]) -> Table | None:
-    """The table below the first line whose cells, split at some separator, pass for a header."""
+    """Find the first line that `is_header` accepts under some separator, and its table."""
     # This setting is the whole process's, but only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_UNPACKED_BYTES))
     separators = _SEPARATORS
@@ -120,3 +123,26 @@ def _headed_by(file: DataFile, number: int, line: str, separator: str) -> Table:
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     padded = 0 < line.count(separator + " ") == len(cells) - 1
     return Table(file, number, separator, tuple(cell.strip() for cell in cells), padded)
+
+
+def parquet_records(file: DataFile) -> Iterator[Record]:
+    name = file.name
+    pyarrow, parquet = (
+        require(module, f"{name}: reading Parquet") for module in ("pyarrow", "pyarrow.parquet")
+    )
+    try:
+        for number, row in enumerate(_rows(parquet.ParquetFile(file.stream), name), 1):
+            yield Record(f"{name}, row {number}", row)
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+        raise UserError(f"{name}: the Parquet data is cut short or damaged: {error}") from None
+
+
+def _rows(file: Any, name: str) -> Iterator[dict[str, object]]:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    check_size(sum(group.total_byte_size for group in groups), name)
+    # The stated size counts a repeated passage once, so count again while unpacking.
+    unpacked_bytes = 0
+    for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+        unpacked_bytes += batch.nbytes
+        check_size(unpacked_bytes, name)
+        yield from batch.to_pylist()

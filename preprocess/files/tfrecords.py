@@ -1,4 +1,4 @@
-"""Ready features in TFRecord files, as Google's run_classifier.py and its NER forks write them."""
+"""Read pretokenized TFRecord features, as Google's run_classifier.py and NER forks write them."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
-from mrc_base.files import PathLike
+from mrc_base.files import PathLike, name_files
 from preprocess.files.examples import one_from_each, with_unique_ids
 from preprocess.files.opening import GZIP_MAGIC, printable_name
-from preprocess.files.records import BadRecord, Record, missing, warn_of
+from preprocess.files.read_once import read_once
+from preprocess.files.records import BadRecord, Fields, Record, missing, warn_of
 
 
 class ReadyWindow(NamedTuple):
@@ -28,7 +28,7 @@ class ReadyWindow(NamedTuple):
 
 
 def are_tfrecords(paths: Sequence[PathLike]) -> bool:
-    """Told from the content. A split is all text or all features."""
+    """Detect TFRecord files by content, and refuse a mix of them and text."""
     found = [_is_tfrecord(path) for path in paths]
     if any(found) and not all(found):
         raise UserError(
@@ -39,7 +39,11 @@ def are_tfrecords(paths: Sequence[PathLike]) -> bool:
 
 
 def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyWindow]:
-    """`per_position` tells whether `label_ids` has a number for each position, or just one."""
+    """Read the windows. `per_position` says that `label_ids` has one id for each token."""
+    return read_once(paths, ("tfrecords", per_position), lambda: _read(paths, per_position))
+
+
+def _read(paths: Sequence[PathLike], per_position: bool) -> list[ReadyWindow]:
     fillers = []
 
     def window_of(features: Any, source: str) -> ReadyWindow | None:
@@ -58,7 +62,7 @@ def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyW
 
 
 def _is_tfrecord(path: PathLike) -> bool:
-    """A length of 8 bytes and its checksum of 4 come before an Example, which opens with 0x0a."""
+    """Look for a length of 8 bytes, a checksum of 4, and an Example's first byte, 0x0a."""
     if not os.path.isfile(path):  # a pipe can be read only once
         return False
     try:
@@ -92,7 +96,7 @@ def _records(path: PathLike) -> Iterator[Record]:
         ) from None
 
 
-def _window(features: Any, per_position: bool, source: str) -> ReadyWindow:
+def _window(features: Fields, per_position: bool, source: str) -> ReadyWindow:
     ids = _numbers(features, "input_ids")
     mask, segments = (_numbers(features, name, len(ids)) for name in ("input_mask", "segment_ids"))
     length = np.count_nonzero(mask)
@@ -109,7 +113,7 @@ def _window(features: Any, per_position: bool, source: str) -> ReadyWindow:
     return ReadyWindow(name, ids, segments, labels, source)
 
 
-def _numbers(features: Any, name: str, count: int | None = None) -> np.ndarray:
+def _numbers(features: Fields, name: str, count: int | None = None) -> np.ndarray:
     if name not in features:
         raise BadRecord(missing(name, sorted(features)))
     numbers = np.array(features[name].int64_list.value, np.int64)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple, Sequence, Tuple
+from typing import NamedTuple, Sequence, Tuple
 
 from preprocess.files.tfrecords import ReadyWindow
 from preprocess.ner.tags import chunks_of
@@ -14,7 +14,7 @@ CHINESE = re.compile("[\u3400-\u9fff]")
 
 
 class Entity(NamedTuple):
-    """`text[start:end]` of its sentence. In ready features, which have no text, positions."""
+    """`text[start:end]` of its sentence, or token positions in pretokenized features."""
 
     start: int
     end: int
@@ -33,7 +33,7 @@ class Sentence(NamedTuple):
 
     @property
     def group(self) -> str:
-        """Copies of one sentence are held out together."""
+        """The key by which copies of one sentence are held out together."""
         return str(self.ready.input_ids.tolist()) if self.ready else self.text
 
 
@@ -48,7 +48,7 @@ UNASKED = Asked()
 
 
 def from_words(id_: str, words: Sequence[str], tags: Sequence[str] | None, source: str) -> Sentence:
-    """The text is the words with a space between them, or with none in a column of Chinese."""
+    """Build a sentence, joining words with spaces, or without for Chinese characters."""
     run_together = "".join(words)
     gap = "" if len(run_together) == len(words) and CHINESE.search(run_together) else " "
     ranges, start = [], 0
@@ -65,7 +65,9 @@ def entities_of(tags: Sequence[str], words: Sequence[Sequence[int]]) -> tuple[En
     )
 
 
-def restored(id_: str, text: str, entities: Any, source: str, *_: Any) -> Sentence:
-    """A sentence from its fields, as JSON gives them back."""
+def from_cached_fields(
+    id_: str, text: str, entities: list[list[object]] | None, source: str, *_: object
+) -> Sentence:
+    """Rebuild a sentence from the JSON of its fields in the cache."""
     found = None if entities is None else tuple(map(Entity._make, entities))
     return Sentence(id_, text, found, source)

@@ -1,4 +1,4 @@
-"""Between tags such as B-PER and the runs of words that they mark."""
+"""Convert between tags such as B-PER and the runs of words that they mark."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def is_tag(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def parse(tag: str) -> tuple[str, str]:
-    """The role (B, I, E, S or O) and the type. A name with no prefix is inside its own type."""
+    """Split a tag into its role (B, I, E, S or O) and type. A bare type has the role I."""
     if tag == OUTSIDE or tag in FILLERS:
         return OUTSIDE, ""
     found = _TAG.fullmatch(tag)
@@ -80,7 +80,7 @@ def types_among(labels: Iterable[str]) -> set[str]:
 
 
 def may_follow(previous: str, tag: str, scheme: str) -> bool:
-    """Whether `tags_of` can put these two side by side."""
+    """Check whether the scheme allows `tag` after `previous`."""
     if not (is_tag(previous) and is_tag(tag)):
         return True
     is_open = scheme != BIO and parse(previous)[0] in "BI"

@@ -1,25 +1,33 @@
-"""Texts in which a user has written [MASK], and the windows that a model fills them in from."""
+"""Texts in which a user has written [MASK], and their windows for filling in the masks."""
 
 from __future__ import annotations
 
 import re
+from functools import partial
 from itertools import compress
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
+from mrc_base.files import name_files
 from mrc_base.log import log
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
+from preprocess.files.read_once import read_once
 from preprocess.files.records import BadRecord, Record, as_spelling, as_text
 from preprocess.pretraining.store import mask_id
 from preprocess.windows.features import Draw
-from preprocess.windows.findings import unknown_share
 from preprocess.windows.shape import WindowShape
-from preprocess.windows.store import Built, RaggedStore, ragged_arrays
-from preprocess.windows.template import FIRST_TEXT_ROW, Segments, token_table
+from preprocess.windows.store import (
+    FIRST_TEXT_ROW,
+    Built,
+    RaggedStore,
+    Segments,
+    ragged_arrays,
+    token_table,
+    unknown_share,
+)
 from tokenizations.tokenizer import Tokenizer
 
 MASK = "[MASK]"  # whatever the model calls its own, so that one file serves several models
@@ -36,8 +44,9 @@ class Blanked(NamedTuple):
 
 
 def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blanked]:
-    """Lines of text, or objects with a `text`. One that has no `id` is numbered, from 0."""
-    examples = read_examples(paths, encoding, _in_file, "texts")
+    """Read lines of text, or objects with a `text`. Those without an `id` are numbered."""
+    read = partial(read_examples, paths, encoding, _in_file, "texts")
+    examples = read_once(paths, ("masked texts", encoding), read)
     if not any(MASK in example.text for example in examples):
         raise UserError(
             f"{name_files(paths)}: has no {MASK} to fill in. To score a model on whole text, run: "
@@ -47,7 +56,7 @@ def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blan
 
 
 class BlankWindows(RaggedStore[Blanked]):
-    """A text that fits is one window. A longer one has a window round each of its masks."""
+    """The windows of masked texts: one for a text that fits, and else one round each mask."""
 
     def __init__(
         self, examples: Sequence[Blanked], tokenizer: Tokenizer, shape: WindowShape
@@ -77,7 +86,9 @@ class BlankWindows(RaggedStore[Blanked]):
         if without:
             log.warning(f"input: {without:,} text(s) have no {MASK}, and come back as they are")
 
-    def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
+    def batch(
+        self, windows: np.ndarray, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
         chosen = [self.mask_positions[window] for window in windows]
         positions = np.zeros((len(chosen), max(map(len, chosen))), np.int32)
         for row, own in enumerate(chosen):
@@ -95,7 +106,7 @@ def _lines(file: DataFile) -> Iterator[Record]:
             yield Record(f"{file.name}, line {number}", {"text": line.rstrip("\r\n")})
 
 
-def _example(value: Any, place: str) -> Blanked:
+def _example(value: object, place: str) -> Blanked:
     if not isinstance(value, dict) or "text" not in value:
         raise BadRecord("has no 'text'. Give lines of text, or objects with a 'text'.")
     return Blanked(as_spelling(value.get("id"), "id"), as_text(value["text"], "text"), place)

@@ -1,17 +1,20 @@
-"""Windows of text, whose masks and second segments are drawn afresh for each batch."""
+"""Pack documents into windows, whose masks and second segments are sampled for each batch."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from abc import abstractmethod
+from collections import Counter
+from itertools import islice
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from mrc_base.errors import UserError
-from preprocess.pretraining.build import Corpus, build_corpus
+from mrc_base.files import JsonObject
 from preprocess.pretraining.files import read_documents
-from preprocess.pretraining.masked import MaskedWindows
+from preprocess.windows.batches import rows_to_compute
 from preprocess.windows.cache import DataSource, cached
-from preprocess.windows.features import Draw, at_most
+from preprocess.windows.features import Draw, Features, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import Built
 from tokenizations.template import NO_TOKEN
@@ -20,12 +23,67 @@ from tokenizations.tokenizer import Tokenizer
 MASKED_SHARE = 0.15
 _SHOWN_AS_MASK, _SHOWN_AS_ANOTHER = 0.8, 0.1  # the other tenth stay as they are
 
+_DOCUMENTS_AT_ONCE = 2000
+
+
+class MaskedWindows(Features):
+    """Pairs of segments with some tokens masked, from text or from shards.
+
+    Labels have Google's names. masked_lm_positions and masked_lm_ids are [B, most_masks], and
+    position 0 pads. next_sentence_labels is 0 where the second segment follows the first.
+    """
+
+    most_masks: int
+    padding_id = 0
+    vocabulary: Sequence[str]
+    report: JsonObject
+    few_shapes = False  # XLA compiles each shape anew
+    origin = ""  # stands for the data files in each window's id
+
+    @abstractmethod
+    def fields(
+        self, windows: np.ndarray, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
+        """Return the inputs and the labels, with a row for each window."""
+
+    @abstractmethod
+    def mask_counts(self, windows: np.ndarray) -> np.ndarray:
+        """Count each window's masked tokens, which is the same for every draw."""
+
+    def batch(
+        self, windows: np.ndarray, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
+        fields = self.fields(windows, length, draw)
+        rows = rows_to_compute(fields["masked_lm_positions"], self.few_shapes)
+        return {**fields, "masked_rows": rows}
+
+    def loss_counts(self, windows: np.ndarray) -> Sequence[float]:
+        return [int(self.mask_counts(windows).sum()), len(windows)]
+
+    def ids(self) -> list[str]:
+        return list(map(self.id_of, range(len(self))))
+
+    def id_of(self, window: int) -> str:
+        return f"{self.origin}-{window}"
+
+    def blank_fields(self, lengths: np.ndarray, length: int) -> dict[str, np.ndarray]:
+        """Allocate padded arrays for `fields` to fill in. Only input_mask is complete."""
+        count = len(lengths)
+        return {
+            "input_ids": np.full((count, length), self.padding_id, np.int32),
+            "input_mask": (np.arange(length) < lengths[:, None]).astype(np.int32),
+            "segment_ids": np.zeros((count, length), np.int32),
+            "masked_lm_positions": np.zeros((count, self.most_masks), np.int32),
+            "masked_lm_ids": np.zeros((count, self.most_masks), np.int32),
+            "next_sentence_labels": np.zeros(count, np.int32),
+        }
+
 
 class TextWindows(MaskedWindows):
     def __init__(
         self,
         corpus: Corpus,
-        report: dict[str, Any],
+        report: JsonObject,
         tokenizer: Tokenizer,
         most_masks: int,
         limit: int | None = None,
@@ -43,46 +101,48 @@ class TextWindows(MaskedWindows):
     def wanted_masks(self, windows: np.ndarray) -> np.ndarray:
         return np.rint(self.lengths[windows] * MASKED_SHARE).astype(int)
 
-    def fields(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
+    def fields(
+        self, windows: np.ndarray, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
         fields = self.blank_fields(self.lengths[windows], length)
-        chance = np.random.RandomState(0)
+        rng = np.random.RandomState(0)
         for row, (window, count) in enumerate(zip(self._kept[windows], self.mask_counts(windows))):
-            chance.seed([window, *(draw or ())])
-            swapped = chance.random_sample() < 0.5
-            first, second = self._pair(window, swapped, chance)
+            rng.seed([window, *(draw or ())])
+            swapped = rng.random_sample() < 0.5
+            first, second = self._pair(window, swapped, rng)
             ids, segment_ids = self._template.joined([first, second])
             first_begin, second_begin = self._template.segment_begins([len(first), len(second)])
-            hidden = np.sort(chance.permutation(len(first) + len(second))[:count])
-            positions = hidden + np.where(
-                hidden < len(first), first_begin, second_begin - len(first)
+            masked = np.sort(rng.permutation(len(first) + len(second))[:count])
+            positions = masked + np.where(
+                masked < len(first), first_begin, second_begin - len(first)
             )
             fields["masked_lm_positions"][row, :count] = positions
             fields["masked_lm_ids"][row, :count] = ids[positions]
-            ids[positions] = self._disguised(ids[positions], chance)
+            ids[positions] = self._corrupted(ids[positions], rng)
             fields["input_ids"][row, : len(ids)] = ids
             fields["segment_ids"][row, : len(ids)] = segment_ids
             fields["next_sentence_labels"][row] = swapped
         return fields
 
     def _pair(
-        self, window: int, swapped: bool, chance: np.random.RandomState
+        self, window: int, swapped: bool, rng: np.random.RandomState
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The ids of the window's two segments."""
+        """Return the ids of the window's two segments."""
         tokens, starts, cuts, ends, _ = self._corpus
         first = tokens[starts[window] : cuts[window]]
-        begin = self._other_documents.draw(window, chance) if swapped else cuts[window]
+        begin = self._other_documents.draw(window, rng) if swapped else cuts[window]
         second = tokens[(begin + np.arange(ends[window] - cuts[window])) % len(tokens)]
         return first, second
 
-    def _disguised(self, ids: np.ndarray, chance: np.random.RandomState) -> np.ndarray:
-        lots = chance.random_sample(len(ids))
-        others = chance.randint(len(self.vocabulary), size=len(ids))
-        unmasked = np.where(lots < _SHOWN_AS_MASK + _SHOWN_AS_ANOTHER, others, ids)
-        return np.where(lots < _SHOWN_AS_MASK, self._mask, unmasked)
+    def _corrupted(self, ids: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+        draws = rng.random_sample(len(ids))
+        others = rng.randint(len(self.vocabulary), size=len(ids))
+        unmasked = np.where(draws < _SHOWN_AS_MASK + _SHOWN_AS_ANOTHER, others, ids)
+        return np.where(draws < _SHOWN_AS_MASK, self._mask, unmasked)
 
 
 class OtherDocuments:
-    """Finds a window a false second segment: another document's, of the same length.
+    """Samples a window's false second segment: another document's, of the same length.
 
     So a window's length never changes, and a second segment on its own does not betray its label.
     """
@@ -96,18 +156,18 @@ class OtherDocuments:
         self._by_key = np.argsort(keys, kind="stable")
         self._keys = keys[self._by_key]
 
-    def draw(self, window: int, chance: np.random.RandomState) -> int:
-        """The token at which the segment begins."""
+    def draw(self, window: int, rng: np.random.RandomState) -> int:
+        """Sample a segment, and return the index of its first token."""
         corpus, source = self._corpus, self._sources[window]
         lowest = (corpus.ends[window] - corpus.cuts[window]) * self._stride
         first, *own, last = self._keys.searchsorted(
             lowest + np.array([0, source, source + 1, self._stride])
         )
         if [first, last] != own:
-            return int(corpus.cuts[self._by_key[_outside(first, last, own, chance)]])
+            return int(corpus.cuts[self._by_key[_outside(first, last, own, rng)]])
         # No other document has a segment of this length, so take as many tokens from any.
         own = self._sources.searchsorted([source, source + 1]).tolist()
-        return int(corpus.starts[_outside(0, self._count, own, chance)])
+        return int(corpus.starts[_outside(0, self._count, own, rng)])
 
 
 def mask_id(tokenizer: Tokenizer) -> int:
@@ -138,8 +198,77 @@ def load_store(
     return TextWindows(Corpus(**built.arrays), built.report, tokenizer, most_masks, source.limit)
 
 
-def _outside(first: int, last: int, gap: Sequence[int], chance: np.random.RandomState) -> int:
-    """A random number from `first` up to `last`, but not from `gap[0]` up to `gap[1]`."""
+def _outside(first: int, last: int, gap: Sequence[int], rng: np.random.RandomState) -> int:
+    """Sample a number from `first` up to `last`, but not from `gap[0]` up to `gap[1]`."""
     width = gap[1] - gap[0]
-    number = chance.randint(first, last - width)
+    number = rng.randint(first, last - width)
     return number if number < gap[0] else number + width
+
+
+class Corpus(NamedTuple):
+    """Tokenised text. A window's segments run from `starts` to `cuts`, and on to `ends`."""
+
+    token_ids: np.ndarray
+    # One entry a window, in the order of the text.
+    starts: np.ndarray
+    cuts: np.ndarray
+    ends: np.ndarray
+    documents: np.ndarray
+
+
+def build_corpus(
+    documents: Iterable[list[str]], tokenizer: Tokenizer, room: int
+) -> tuple[Corpus, JsonObject]:
+    """Build the corpus and its report. A window has up to `room` tokens of one document."""
+    rng = np.random.RandomState(0)
+    kinds = ("documents", "sentences", "tokens", "sentences_cut", "tokens_dropped")
+    counts = Counter(dict.fromkeys(kinds, 0))
+    id_type = np.min_scalar_type(len(tokenizer.vocabulary))
+    token_ids, windows = [np.empty(0, id_type)], [np.empty((0, 4), np.int64)]
+    waiting, unknown = iter(documents), 0
+    for group in iter(lambda: list(islice(waiting, _DOCUMENTS_AT_ONCE)), []):
+        tokens = tokenizer.encode(sentence for document in group for sentence in document)
+        bounds, first = (tokens.bounds + counts["tokens"]).tolist(), 0
+        found = []
+        for document in group:
+            own = sorted(set(bounds[first : first + len(document) + 1]))
+            found += [(*each, counts["documents"]) for each in _windows(own, room, rng, counts)]
+            first += len(document)
+            counts.update(documents=1, sentences=len(own) - 1)
+        windows.append(np.array(found, np.int64).reshape(-1, 4))
+        token_ids.append(tokens.ids.astype(id_type))
+        counts["tokens"] += len(tokens.ids)
+        unknown += int((tokens.ids == tokenizer.template.unknown).sum())
+    corpus = Corpus(np.concatenate(token_ids), *np.concatenate(windows).T.copy())
+    return corpus, {**counts, "unknown_token_share": unknown / (counts["tokens"] or 1)}
+
+
+def _windows(
+    bounds: list[int], room: int, rng: np.random.RandomState, counts: Counter[str]
+) -> Iterator[tuple[int, int, int]]:
+    """Yield the start, cut and end of each window, given a document's sentence bounds."""
+    for start, *inner, end in _runs(bounds, room):
+        if inner:
+            yield start, inner[rng.randint(len(inner))], end
+            continue
+        # A sentence on its own is cut between two tokens, and a long one into even windows too.
+        counts["sentences_cut"] += end - start > 1
+        parts = -((start - end) // room)
+        edges = [start + (end - start) * part // parts for part in range(parts + 1)]
+        for left, right in zip(edges, edges[1:]):
+            if right - left > 1:
+                yield left, rng.randint(left + 1, right), right
+            else:
+                counts["tokens_dropped"] += 1
+
+
+def _runs(bounds: list[int], room: int) -> Iterator[list[int]]:
+    """Yield the bounds of each run of as many whole sentences as fit, and at least one."""
+    run = bounds[:1]
+    for end in bounds[1:]:
+        if len(run) > 1 and end - run[0] > room:
+            yield run
+            run = run[-1:]
+        run.append(end)
+    if len(run) > 1:
+        yield run

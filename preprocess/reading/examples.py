@@ -1,8 +1,8 @@
-"""What every file layout is read into."""
+"""Questions and their gold answers, whatever the file's layout."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class GoldAnswer(NamedTuple):
@@ -35,17 +35,19 @@ class Question(NamedTuple):
 
     @property
     def group(self) -> str:
-        """Questions on one passage are held out together."""
+        """The key by which questions on one passage are held out together."""
         return self.context
 
     @property
     def kind(self) -> str:
-        """What most gold answers are: span, yes, no or no_answer. A tie goes to the first given."""
+        """The commonest kind of gold answer: span, yes, no or no_answer. The first wins a tie."""
         kinds = [_KINDS.get(answer, "span") for answer in self.answers or [UNKNOWN]]
         return max(kinds, key=lambda kind: (kinds.count(kind), kind != "no_answer"))
 
 
-def restored(id_: str, text: str, context: str, answers: Any, source: str, blank: bool) -> Question:
-    """A question from its fields, as JSON gives them back."""
+def from_cached_fields(
+    id_: str, text: str, context: str, answers: list[list[object]] | None, source: str, blank: bool
+) -> Question:
+    """Rebuild a question from the JSON of its fields in the cache."""
     golds = None if answers is None else tuple(map(GoldAnswer._make, answers))
     return Question(id_, text, context, golds, source, blank)

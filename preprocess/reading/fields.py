@@ -1,19 +1,31 @@
-"""The names that a question's fields go by, and how files spell its offsets and flags."""
+"""Find a question's fields by name, in JSON records and in the rows of CSV and TSV."""
 
 from __future__ import annotations
 
+import csv
 import re
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
-from preprocess.files.records import BadRecord, as_spelling, normalize_name, missing, wrong_type
+from mrc_base.log import log
+from preprocess.files.annotations import BOOKKEEPING, has_spans
+from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
+from preprocess.files.records import (
+    BadRecord,
+    Record,
+    as_spelling,
+    missing,
+    normalize_name,
+    wrong_type,
+)
+from preprocess.files.tables import Table, find_table
 
 
 class Columns(NamedTuple):
-    """The names that the user gave. They go before the usual ones."""
+    """The column names that the user gave, which take precedence over the usual ones."""
 
     context: str | None = None
     question: str | None = None
@@ -24,7 +36,7 @@ UNNAMED = Columns()
 
 
 class QuestionKeys(NamedTuple):
-    """What a record calls each field; None where it has none."""
+    """A record's key for each field, or None where it has none."""
 
     id: str | None
     context: str | None
@@ -54,7 +66,7 @@ _THOUSANDS = re.compile(r"[.,]\d{3}$")
 
 
 def named_columns(text_columns: Sequence[str], label_column: str | None) -> Columns:
-    """The passage comes first and then the question, unless a usual name shows the reverse."""
+    """Read the flags as passage then question, unless a usual name shows the reverse."""
     if len(text_columns) > 2:
         raise UserError(
             "--text_columns takes the passage's column and then the question's, "
@@ -77,10 +89,13 @@ def named_columns(text_columns: Sequence[str], label_column: str | None) -> Colu
 @lru_cache(maxsize=256)
 def keys_among(names: tuple[str, ...], columns: Columns = UNNAMED) -> QuestionKeys:
     named = _named_among(names, columns)
-    by_folded = {normalize_name(name): name for name in names if name not in named.values()}
+    by_normalized = {normalize_name(name): name for name in names if name not in named.values()}
 
     def first_of(synonyms: str) -> str | None:
-        return next(filter(None, (by_folded.get(normalize_name(word)) for word in synonyms.split())), None)
+        return next(
+            filter(None, (by_normalized.get(normalize_name(word)) for word in synonyms.split())),
+            None,
+        )
 
     keys = QuestionKeys(**{x: named.get(x) or first_of(words) for x, words in _SYNONYMS.items()})
     # Flattened SQuAD keeps the answer's own two keys, text and answer_start, beside the context.
@@ -108,7 +123,7 @@ def substitutes(names: tuple[str, ...], columns: Columns) -> tuple[str, ...]:
 
 
 def missing_text(field: str, names: Sequence[str], columns: Columns) -> str:
-    """The message for a record that lacks its passage or its question."""
+    """Describe a record that lacks its passage or its question."""
     return (
         f"{missing(getattr(columns, field) or field, names)}. Name other columns with "
         "--text_columns PASSAGE QUESTION and --label_column ANSWER."
@@ -116,19 +131,21 @@ def missing_text(field: str, names: Sequence[str], columns: Columns) -> str:
 
 
 def _named_among(names: tuple[str, ...], columns: Columns) -> dict[str, str]:
-    """The record's own spelling of each named column that it has, by field."""
+    """Map each field that the user named to the record's own spelling of its key."""
     known = {**{normalize_name(name): name for name in names}, **{name: name for name in names}}
     asked = {field: name for field, name in zip(columns._fields, columns) if name}
-    found = {x: known.get(name) or known.get(normalize_name(name) or name) for x, name in asked.items()}
+    found = {
+        x: known.get(name) or known.get(normalize_name(name) or name) for x, name in asked.items()
+    }
     return {field: name for field, name in found.items() if name}
 
 
-def as_offset(value: Any) -> int | None:
+def as_offset(value: object) -> int | None:
     offset = value if type(value) is int else _whole_number(value)
     return offset if offset is not None and offset >= 0 else None
 
 
-def as_flag(value: Any, field: str) -> bool | None:
+def as_flag(value: object, field: str) -> bool | None:
     if value is None or isinstance(value, bool):
         return value
     spelling = as_spelling(value, field).strip().lower()
@@ -137,7 +154,7 @@ def as_flag(value: Any, field: str) -> bool | None:
     return _TRUTHS.get(spelling)
 
 
-def _whole_number(value: Any) -> int | None:
+def _whole_number(value: object) -> int | None:
     spelling = as_spelling(value, "answer_start").strip().lower()
     if spelling in _NO_NUMBER:
         return None
@@ -146,3 +163,100 @@ def _whole_number(value: Any) -> int | None:
         if number.is_integer() and not _THOUSANDS.search(spelling):
             return int(number)
     raise wrong_type("'answer_start'", "a whole number in plain digits", value)
+
+
+def is_header(names: tuple[str, ...], columns: Columns = UNNAMED) -> bool:
+    keys = keys_among(names, columns)
+    return bool(keys.context and keys.question)
+
+
+def table_records(columns: Columns, file: DataFile) -> Iterator[Record]:
+    table = find_table(file, lambda names: is_header(names, columns))
+    if not table:
+        raise _no_header(file, columns)
+    return _records(table, columns, needs_passages=True)
+
+
+def records_of_bare_questions(columns: Columns, file: DataFile) -> Iterator[Record]:
+    """Read questions without passages, from a table or from lines with no header."""
+    table = find_table(file, lambda names: keys_among(names, columns).question)
+    if table and (len(table.names) > 1 or table.widths(csv.QUOTE_MINIMAL) == {1}):
+        return _records(table, columns, needs_passages=False)
+    lines = [(n, line.lstrip(BYTE_ORDER_MARK).strip()) for n, line in enumerate(file.text(), 1)]
+    lines = [(n, line) for n, line in lines[table.header_line if table else 0 :] if line]
+    if not table and 2 * sum(line.endswith(("?", "？", "؟")) for _, line in lines) < len(lines):
+        raise UserError(
+            f"{file.name}: has no column named 'question', and most of its lines do not end with "
+            "a question mark. Put a header row above them, such as: question,answer"
+        )
+    return (Record(f"{file.name}, line {n}", {"question": line}) for n, line in lines)
+
+
+def _records(table: Table, columns: Columns, needs_passages: bool) -> Iterator[Record]:
+    keys = keys_among(table.names, columns)
+    table.refuse_twins_of(keys)
+    try:
+        for substitute in substitutes(table.names, columns):
+            log.warning(f"{table.place}: the header has {substitute}")
+    except BadRecord as error:
+        raise UserError(f"{table.place}: the header {error}") from None
+    required = {"context": keys.context} if needs_passages else {}
+    required["question"] = keys.question
+    others = [name for name in table.names if name and name not in keys]
+    marked: set[str] = set()
+    for place, row in table.records(_quoting(table)):
+        for field, key in required.items():
+            if not (row[key] or "").strip():
+                raise UserError(
+                    f"{place}: has no {field!r}: its cell under {key!r} is empty. If the sheet has "
+                    "merged cells, only their first row is saved with the text. Unmerge them, and "
+                    "fill in every row."
+                )
+        marks = {name: row[name] for name in others if name in BOOKKEEPING or has_spans(row[name])}
+        marked.update(marks)
+        yield Record(place, {**marks, **_fields(row, keys, columns)})
+    unused = ", ".join(repr(name) for name in others if name not in marked)
+    if unused and (keys.answers or marked - BOOKKEEPING):
+        log.info(f"{table.place}: columns not used: {unused}")
+    elif unused:
+        log.warning(
+            f"{table.place}: no column is named {columns.answers or 'answer'!r} or holds spans, so "
+            f"we find no labels. Not used: {unused}. Name one with --label_column."
+        )
+
+
+def _fields(row: dict[str, str], keys: QuestionKeys, columns: Columns) -> dict[str, str]:
+    """Key a row's cells by the preferred field names, dropping blanks other than the answer."""
+    return {
+        getattr(columns, field, None) or field: row[key]
+        for field, key in zip(keys._fields, keys)
+        if key and row[key] is not None and (field == "answers" or row[key].strip())
+    }
+
+
+def _no_header(file: DataFile, columns: Columns) -> UserError:
+    def is_near_miss(names: tuple[str, ...]) -> bool:
+        keys = keys_among(names, columns)
+        return len(names) > 1 and bool(keys.context or keys.question)
+
+    table = find_table(file, is_near_miss)
+    if table:
+        absent = "question" if keys_among(table.names, columns).context else "context"
+        return UserError(f"{table.place}: the header {missing_text(absent, table.names, columns)}")
+    return UserError(
+        f"{file.name}, line 1: {file.head()[:30]!r} opens neither JSON (which starts with {{ or [) "
+        "nor a table with a header row such as: context,question,answer. Name other columns with "
+        "--text_columns PASSAGE QUESTION and --label_column ANSWER."
+    )
+
+
+def _quoting(table: Table) -> int:
+    """Detect the quoting. Much TSV has none, though a cell may begin with a quotation mark."""
+    if table.separator != "\t" or table.widths(csv.QUOTE_MINIMAL) is not None:
+        return csv.QUOTE_MINIMAL
+    if table.widths(csv.QUOTE_NONE) != {len(table.names)}:
+        return csv.QUOTE_MINIMAL  # broken either way; this way the message names the quote
+    log.warning(
+        f"{table.file.name}: its double quotes do not enclose cells, so they are read as text"
+    )
+    return csv.QUOTE_NONE

@@ -1,8 +1,7 @@
-"""Questions put to passages that are like their own but lack the answer, to learn to decline on."""
+"""Pair questions with similar passages that lack the answer, so that a model learns to abstain."""
 
 from __future__ import annotations
 
-import unicodedata
 from typing import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore, build_store
+from preprocess.windows.parts import normalize_text
 from preprocess.windows.store import Built
 from tokenizations.tokenizer import Tokenizer
 
@@ -31,23 +31,23 @@ class WithNegatives(WindowStore):
         return self._plain
 
     def example_ids(self) -> list[str]:
-        """A question that is put to a wrong passage has a null before its id."""
+        """Give each window's question id, without the NUL that marks a negative's."""
         own = len(self.plain)
         return [key if window < own else key[1:] for window, key in enumerate(self.ids())]
 
 
-class DrawingNegatives(WithNegatives):
-    """It has a window for every wrong passage of every question. An epoch takes `count` of them."""
+class SampledNegatives(WithNegatives):
+    """A window for every wrong passage of every question. Each epoch samples `count`."""
 
-    def drawn(self, chance: np.random.RandomState) -> np.ndarray:
+    def sample_epoch(self, rng: np.random.RandomState) -> np.ndarray:
         first = len(self.plain)
-        wrong = first + _draw(self.example_index[first:], self.count, chance)
-        return np.concatenate([self.plain.drawn(chance), wrong])
+        wrong = first + _sample(self.example_index[first:], self.count, rng)
+        return np.concatenate([self.plain.sample_epoch(rng), wrong])
 
 
-def for_training(store: WindowStore, share: float) -> DrawingNegatives:
-    """No token is stored again: a new window points at a question and into another passage."""
-    arrays, (questions, others) = store.arrays, _wrong_pairs(store)
+def for_training(store: WindowStore, share: float) -> SampledNegatives:
+    """Add negative windows, which point at tokens that are already stored."""
+    arrays, (questions, others) = store.arrays, _negative_pairs(store)
     if not len(questions):
         raise UserError(
             "--negatives needs questions that a span answers, and other passages that lack it. "
@@ -69,15 +69,15 @@ def for_training(store: WindowStore, share: float) -> DrawingNegatives:
         for name, array in arrays.items()
     }
     built = Built(longer, store.report, lambda: store.examples, store.faults)
-    return DrawingNegatives(built, store, _count(questions, share))
+    return SampledNegatives(built, store, _count(questions, share))
 
 
 def for_tuning(store: WindowStore, share: float, tokenizer: Tokenizer) -> WindowStore:
-    """Dev data with one fixed draw, since a threshold that is fitted on answers never declines."""
-    own, (questions, others) = store.examples, _wrong_pairs(store)
+    """Add a fixed sample of negatives to dev data, or its threshold would never abstain."""
+    own, (questions, others) = store.examples, _negative_pairs(store)
     if not len(questions):
         return store
-    drawn = _draw(questions, _count(questions, share), np.random.RandomState(0))
+    drawn = _sample(questions, _count(questions, share), np.random.RandomState(0))
     wrong = [
         Question(f"\0{own[index].id}", own[index].text, own[other].context, ())
         for index, other in zip(questions[drawn].tolist(), others[drawn].tolist())
@@ -92,39 +92,35 @@ def _count(questions: np.ndarray, share: float) -> int:
     return max(1, round(share * len(np.unique(questions))))
 
 
-def _draw(questions: np.ndarray, count: int, chance: np.random.RandomState) -> np.ndarray:
-    """`count` places in the sorted `questions`, no two of which have the same one."""
+def _sample(questions: np.ndarray, count: int, rng: np.random.RandomState) -> np.ndarray:
+    """Sample `count` indices into the sorted `questions`, at most one for each question."""
     _, firsts, choices = np.unique(questions, return_index=True, return_counts=True)
-    return chance.permutation(firsts + chance.randint(choices))[:count]
+    return rng.permutation(firsts + rng.randint(choices))[:count]
 
 
-def _wrong_pairs(store: WindowStore) -> tuple[np.ndarray, np.ndarray]:
-    """Questions that a span answers, in order, each beside those whose passage it may take."""
+def _negative_pairs(store: WindowStore) -> tuple[np.ndarray, np.ndarray]:
+    """Pair each answered question, in order, with others whose passages lack its answer."""
     begins, ends = store.passage_rows()
     asked = np.flatnonzero(begins < ends)
     _, firsts, passage_of = np.unique(begins[asked], return_index=True, return_inverse=True)
     holders = asked[firsts].tolist()  # a question for each passage
     token_ids, examples = store.arrays["token_ids"], store.examples
-    alike = list(_most_alike([token_ids[begins[each] : ends[each]] for each in holders]))
-    texts = [_folded(examples[each].context) for each in holders]
+    alike = list(_nearest_passages([token_ids[begins[each] : ends[each]] for each in holders]))
+    # Labels are placed across case, spacing and Unicode forms, so answers are sought likewise.
+    texts = [normalize_text(examples[each].context) for each in holders]
 
     pairs: list[tuple[int, int]] = []
     for index, own in zip(asked.tolist(), passage_of.tolist()):
         if store.answer_lengths[index]:
-            golds = {_folded(gold.text) for gold in examples[index].answers or ()} - {""}
+            golds = {normalize_text(gold.text) for gold in examples[index].answers or ()} - {""}
             lacking = [n for n in alike[own] if not any(gold in texts[n] for gold in golds)]
             pairs += [(index, holders[n]) for n in lacking[:_CHOICES]]
     questions, others = np.array(pairs, np.int32).reshape(-1, 2).T
     return questions, others
 
 
-def _folded(text: str) -> str:
-    """Labels are placed across case, spacing and Unicode forms, so answers are sought alike."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
-def _most_alike(passages: Sequence[np.ndarray]) -> Iterator[list[int]]:
-    """For each passage the others that share most of its rarer tokens, the likest first.
+def _nearest_passages(passages: Sequence[np.ndarray]) -> Iterator[list[int]]:
+    """Yield each passage's neighbours by shared rare tokens, the most similar first.
 
     The vectors hold whole numbers, whose products are exact, so every machine ranks alike.
     """
@@ -133,15 +129,15 @@ def _most_alike(passages: Sequence[np.ndarray]) -> Iterator[list[int]]:
     tokens = [np.unique(passage) for passage in passages]
     in_how_many = np.bincount(np.concatenate(tokens))
     rarity = np.frexp(len(tokens) // np.maximum(in_how_many, 1))[1] - 1  # log2, rounded down
-    chance = np.random.RandomState(0)
-    places = chance.randint(_DIMENSIONS, size=len(rarity))
-    weights = rarity * (in_how_many > 1) * chance.choice([-1, 1], len(rarity))
+    rng = np.random.RandomState(0)
+    places = rng.randint(_DIMENSIONS, size=len(rarity))
+    weights = rarity * (in_how_many > 1) * rng.choice([-1, 1], len(rarity))
     for block in np.array_split(np.arange(len(tokens)), len(tokens) // _BLOCK + 1):
         vectors = np.array(
             [np.bincount(places[tokens[n]], weights[tokens[n]], _DIMENSIONS) for n in block]
         )
         products = vectors @ vectors.T
-        likeness = products / np.sqrt(np.maximum(products.diagonal(), 1))
-        np.fill_diagonal(likeness, -np.inf)
-        ranked = np.argsort(-likeness, axis=1, kind="stable")[:, : min(_TRIED, len(block) - 1)]
+        similarity = products / np.sqrt(np.maximum(products.diagonal(), 1))
+        np.fill_diagonal(similarity, -np.inf)
+        ranked = np.argsort(-similarity, axis=1, kind="stable")[:, : min(_TRIED, len(block) - 1)]
         yield from block[ranked].tolist()

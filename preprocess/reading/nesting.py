@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Iterable, Iterator
+from typing import Iterable, Iterator
 
 from mrc_base.errors import UserError
 from preprocess.files import limits
-from preprocess.files.annotations import ANNOTATED
+from preprocess.files.annotations import AMBIGUOUS_OFFSETS, ANNOTATED, spans_in
 from preprocess.files.records import (
     BadRecord,
     Fields,
@@ -16,12 +16,18 @@ from preprocess.files.records import (
     as_object,
     as_spelling,
     as_text,
-    without_surrogates,
     missing,
     warn_of,
+    without_surrogates,
 )
-from preprocess.files.spans import DOUBTFUL, spans_in
-from preprocess.reading.answers import are_placeholders, as_verdict, read_answers, with_mrqa_spans
+from preprocess.reading.answers import (
+    are_markers,
+    are_placeholders,
+    as_verdict,
+    read_answers,
+    with_mrqa_spans,
+    without_markers,
+)
 from preprocess.reading.examples import UNKNOWN, VERDICTS, GoldAnswer, Question
 from preprocess.reading.fields import (
     Columns,
@@ -31,7 +37,6 @@ from preprocess.reading.fields import (
     missing_text,
     substitutes,
 )
-from preprocess.reading.no_answer import are_markers, without_markers
 
 _UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
 _EMPTY = "questions whose text or passage is empty"
@@ -56,19 +61,19 @@ _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
 def questions_in(
     records: Iterable[Record], passages: dict[str, str], columns: Columns, needs_passages: bool
 ) -> list[Question]:
-    """The questions of one file; `id` is empty where it gives none. `passages` spans all files."""
-    finder = _Finder(passages, columns, needs_passages)
+    """Find one file's questions. A missing `id` is empty. `passages` is shared by all files."""
+    finder = _QuestionFinder(passages, columns, needs_passages)
     questions = [question for place, value in records for question in finder.find(value, place, "")]
-    questions = finder.settled(questions)
+    questions = finder.resolved(questions)
     if len(finder.without_field) < len(questions):
         warn_of(_UNLABELLED, finder.without_field)
-    for oddity, sources in finder.oddities.items():
-        warn_of(oddity, list(dict.fromkeys(sources)))
+    for issue, sources in finder.issues.items():
+        warn_of(issue, list(dict.fromkeys(sources)))
     return _with_rows_joined(questions)
 
 
 def _with_rows_joined(questions: list[Question]) -> list[Question]:
-    """Tables, and the exports of several annotators, give a question a row for each answer."""
+    """Merge rows that each give one answer to a question, as tables and annotators do."""
     kept: list[Question] = []
     places: dict[tuple[str, str, str], int] = {}
     joined = []
@@ -88,18 +93,21 @@ def _with_rows_joined(questions: list[Question]) -> list[Question]:
     return kept
 
 
-class _Finder:
-    """Walks records, and notes what is odd in them so that each oddity is told once."""
+class _QuestionFinder:
+    """Walks records, and collects their issues so that each kind is reported once."""
 
     def __init__(self, passages: dict[str, str], columns: Columns, needs_passages: bool) -> None:
         self.passages, self.columns, self.needs_passages = passages, columns, needs_passages
         self.without_field: list[str] = []
-        self.oddities: dict[str, list[str]] = defaultdict(list)
+        self.issues: dict[str, list[str]] = defaultdict(list)
 
     def find(
-        self, node: Any, place: str, path: str, context: str | None = None
+        self, node: object, place: str, path: str, context: str | None = None
     ) -> Iterator[Question]:
-        """`path` leads to `node`, as in data[0].paragraphs[2]. Within `qas`, `context` is known."""
+        """Yield the questions under `node`, which is at `path`.
+
+        Within `qas`, `context` is known.
+        """
         source = f"{place}, {path}" if path else place
         try:
             if context is not None:
@@ -111,13 +119,13 @@ class _Finder:
         except BadRecord as error:
             raise UserError(f"{source}{_id_note(node)}: {error}") from None
 
-    def settled(self, questions: list[Question]) -> list[Question]:
+    def resolved(self, questions: list[Question]) -> list[Question]:
         """Drop empty and impossible answers, unless a yes or no shows the layout to be CJRC's."""
         if any(gold in VERDICTS for each in questions for gold in each.answers or ()):
-            if _IMPOSSIBLE_BUT_ANSWERED in self.oddities:
-                self.oddities[_IMPOSSIBLE_OVERRULED] = self.oddities.pop(_IMPOSSIBLE_BUT_ANSWERED)
+            if _IMPOSSIBLE_BUT_ANSWERED in self.issues:
+                self.issues[_IMPOSSIBLE_OVERRULED] = self.issues.pop(_IMPOSSIBLE_BUT_ANSWERED)
             return list(map(self._with_verdicts, questions))
-        marked = set(self.oddities.get(_IMPOSSIBLE_BUT_ANSWERED, ()))
+        marked = set(self.issues.get(_IMPOSSIBLE_BUT_ANSWERED, ()))
         for index, each in enumerate(questions):
             if each.answers and (each.source in marked or UNKNOWN in each.answers):
                 golds = [gold for gold in each.answers if gold.text and each.source not in marked]
@@ -125,10 +133,10 @@ class _Finder:
         return questions
 
     def _with_verdicts(self, question: Question) -> Question:
-        """Beside other verdicts, a "no" without an offset is one too: the word is everywhere."""
+        """Read a yes or no without an offset as a yes/no answer, even if the passage has it."""
         answers = question.answers and tuple(map(as_verdict, question.answers))
         if answers != question.answers:
-            self.oddities[_SPELLED_OUT].append(question.source)
+            self.issues[_SPELLED_OUT].append(question.source)
         return question._replace(answers=answers)
 
     def _find_in_object(
@@ -153,7 +161,7 @@ class _Finder:
         raise BadRecord(missing(expected, node) + (advice if expected == "data" else ""))
 
     def _find_in_each(
-        self, nodes: list[Any], place: str, path: str, context: str | None = None
+        self, nodes: list[object], place: str, path: str, context: str | None = None
     ) -> Iterator[Question]:
         for index, node in enumerate(nodes):
             yield from self.find(node, place, f"{path}[{index}]", context)
@@ -170,26 +178,28 @@ class _Finder:
         if context not in self.passages:
             self.passages[context] = context
             if _has_surrogate(context):
-                self.oddities[_HALF_A_PAIR].append(source)
+                self.issues[_HALF_A_PAIR].append(source)
                 self.passages[context] = without_surrogates(context)
         return self.passages[context]
 
     def _question(self, node: Fields, context: str, source: str) -> Question:
         keys = keys_among(tuple(node), self.columns)
         for substitute in substitutes(tuple(node), self.columns):
-            self.oddities[f"questions with {substitute}"].append(source)
+            self.issues[f"questions with {substitute}"].append(source)
         text = self._required_text(node, keys.question, "question")
         if not text.strip() or (self.needs_passages and (not context or context.isspace())):
-            self.oddities[_EMPTY].append(source)
+            self.issues[_EMPTY].append(source)
         given_id = as_spelling(node.get(keys.id), "id")
         answers = self._answers(node, keys, context, source)
         written = given_id + text
         for answer in answers or ():
             written += answer.text
         if _has_surrogate(written):
-            self.oddities[_HALF_A_PAIR].append(source)
+            self.issues[_HALF_A_PAIR].append(source)
             given_id, text = without_surrogates(given_id), without_surrogates(text)
-            answers = answers and tuple(GoldAnswer(without_surrogates(old.text), old.start) for old in answers)
+            answers = answers and tuple(
+                GoldAnswer(without_surrogates(old.text), old.start) for old in answers
+            )
         blank = answers == () and _is_blank(node, keys)
         return Question(given_id, text, context, answers, source, blank)
 
@@ -207,49 +217,49 @@ class _Finder:
             answers = read_answers(stated, node.get(keys.answer_start), context)
         else:
             answers = [GoldAnswer(span.mention, span.start) for span in spans]
-            if any(span.doubtful for span in spans):
-                self.oddities[f"questions whose {DOUBTFUL}"].append(source)
+            if any(span.ambiguous for span in spans):
+                self.issues[f"questions whose {AMBIGUOUS_OFFSETS}"].append(source)
             if not keys.answers and ANNOTATED not in node:
-                self.oddities[_BORROWED].append(source)
+                self.issues[_BORROWED].append(source)
             filled = None if spans else _filled_control(node, keys)
             if filled:
-                self.oddities[_FILLED.format(filled)].append(source)
+                self.issues[_FILLED.format(filled)].append(source)
                 return None
         if are_placeholders(answers, context):
-            self.oddities[_PLACEHOLDERS].append(source)
+            self.issues[_PLACEHOLDERS].append(source)
             return None
         if "detected_answers" in node:
             answers, some_left_out = with_mrqa_spans(answers, node["detected_answers"], context)
             if some_left_out:
-                self.oddities[_STRAY_SPAN].append(source)
+                self.issues[_STRAY_SPAN].append(source)
         impossible = as_flag(node.get(keys.is_impossible), "is_impossible")
         written = answers
         if "detected_answers" not in node:  # MRQA's texts have no offsets, but all are spans
             answers = without_markers(answers, context)
         if written and not answers:
-            self.oddities[_MARKED].append(source)
+            self.issues[_MARKED].append(source)
         if are_markers(answers, context) and impossible is not False:
             if impossible:
                 return ()
-            self.oddities[_AMBIGUOUS_MARKER.format(answers[0].text)].append(source)
+            self.issues[_AMBIGUOUS_MARKER.format(answers[0].text)].append(source)
             return None
         if impossible:
             if answers:
-                self.oddities[_IMPOSSIBLE_BUT_ANSWERED].append(source)
+                self.issues[_IMPOSSIBLE_BUT_ANSWERED].append(source)
             return tuple(answers)
         if not written and stated is None and spans is None:
             self.without_field.append(source)
             return None
         if not written and impossible is False:
             if _is_blank(node, keys):
-                self.oddities[_POSSIBLE_BUT_BLANK].append(source)
+                self.issues[_POSSIBLE_BUT_BLANK].append(source)
                 return None
-            self.oddities[_POSSIBLE_BUT_UNANSWERED].append(source)
+            self.issues[_POSSIBLE_BUT_UNANSWERED].append(source)
         return tuple(answers)
 
 
 def _is_blank(node: Fields, keys: QuestionKeys) -> bool:
-    """Whether the answer is empty text, and nothing else says that the question has none."""
+    """Check that the answer is empty text, and nothing else says that there is none."""
     stated = node.get(keys.answers)
     return (
         isinstance(stated, str)
@@ -261,7 +271,7 @@ def _is_blank(node: Fields, keys: QuestionKeys) -> bool:
 
 
 def _filled_control(node: Fields, keys: QuestionKeys) -> str | None:
-    """Where an annotator typed or chose something that is not the question."""
+    """Find a field other than the question in which an annotator typed or chose something."""
     others = (key for key in node if ANNOTATED in node and key not in keys)
     lists = (key for key in others if isinstance(node[key], list) and node[key])
     return next((key for key in lists if isinstance(node[key][0], str)), None)
@@ -276,7 +286,7 @@ def _has_surrogate(text: str) -> bool:
 
 
 def _expected_key(keys: QuestionKeys, path: str) -> str:
-    """The key whose absence best explains a record that leads to no question."""
+    """Name the missing key that best explains a record without a question."""
     if "paragraphs" in path:
         return "qas"
     if path.startswith("data") and not (keys.context or keys.answers):
@@ -284,6 +294,6 @@ def _expected_key(keys: QuestionKeys, path: str) -> str:
     return "question" if path or any(keys) else "data"
 
 
-def _id_note(node: Any) -> str:
+def _id_note(node: object) -> str:
     given = node.get(keys_among(tuple(node)).id) if isinstance(node, dict) else None
     return f" (id {given!r:.80})" if isinstance(given, (str, int)) else ""

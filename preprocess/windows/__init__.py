@@ -1,1 +1,1 @@
-"""What all tasks' windows share: the store, its cache, batches, dumps and findings."""
+"""What all tasks' windows share: the store, its cache, batches and dumps."""

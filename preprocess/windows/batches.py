@@ -1,4 +1,4 @@
-"""Which windows make up each step and each micro-batch: a pure function of (seed, step)."""
+"""Choose the windows of each step and micro-batch, as a pure function of (seed, step)."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class BatchSizes:
 
 
 class BatchPlan:
-    """Epochs are shuffled afresh, and each ends with a short batch if it must.
+    """The order of training batches. Each epoch is reshuffled, and may end in a short batch.
 
     Training lasts `max_steps` if that is given, else `epochs`. Batches go on past that end.
     """
@@ -55,7 +55,7 @@ class BatchPlan:
             self.steps += 1
 
     def batch(self, index: int) -> np.ndarray:
-        """The windows of batch `index`, counted from 0."""
+        """Return the windows of batch `index`, counted from 0."""
         epoch, start = divmod(self._seen_after(index), self._windows)
         if epoch != self._epoch:
             self._epoch, self._order = epoch, self._features.order(self.seed, epoch)
@@ -76,7 +76,7 @@ class BatchPlan:
 def micro_batches(
     batch: np.ndarray, lengths: np.ndarray, size: int, few_shapes: bool = False
 ) -> list[np.ndarray]:
-    """Cut `batch` into runs of like length, which hold `size` windows on average.
+    """Cut `batch` into runs of similar length, which hold `size` windows on average.
 
     The runs have about equal tokens, so that ranks finish together, unless the attention of one
     would then take more memory than that of `size` of the longest windows. With `few_shapes`
@@ -93,14 +93,14 @@ def micro_batches(
 
 
 def filled(windows: np.ndarray, size: int) -> np.ndarray:
-    """`windows`, and then repeats of them until there are `size`."""
+    """Repeat `windows` until there are at least `size`."""
     return np.resize(windows, max(size, len(windows)))
 
 
 def prediction_batches(
     lengths: np.ndarray, size: int, few_shapes: bool = False
 ) -> list[np.ndarray]:
-    """All windows in runs of like length, none larger than `size` of the longest windows."""
+    """Group all windows by length, with at most the tokens of `size` longest windows."""
     ordered = _longest_first(np.arange(len(lengths)), lengths)
     runs, start = [], 0
     while start < len(ordered):
@@ -113,13 +113,13 @@ def prediction_batches(
 
 
 def padded_lengths(lengths: np.ndarray, limit: int, few_shapes: bool = False) -> np.ndarray:
-    """The positions that each window needs in a batch."""
+    """Round each window's length up to the positions that it needs in a batch."""
     step = ALIGNMENT * (math.ceil(limit / FEW_LENGTHS / ALIGNMENT) if few_shapes else 1)
     return np.minimum(lengths + -lengths % step, limit)
 
 
 def rows_to_compute(mask: np.ndarray, few_shapes: bool = False) -> np.ndarray:
-    """The flat positions of a batch's real tokens, and of enough padding to align their count."""
+    """List the flat positions of real tokens, and enough padding to align their count."""
     real, padding = np.flatnonzero(mask), np.flatnonzero(mask == 0)
     added = len(padding) if few_shapes else -len(real) % ALIGNMENT
     return np.concatenate([real, padding[:added]]).astype(np.int32)

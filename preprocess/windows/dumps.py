@@ -5,18 +5,19 @@ from __future__ import annotations
 import json
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO, Callable, Iterable, Iterator, Mapping
+from typing import BinaryIO, Callable, Iterable, Iterator, Mapping, TypeVar
 
 import numpy as np
 
-from mrc_base.drafts import undrafted
 from mrc_base.errors import UserError
-from mrc_base.files import atomic_path, write_json
+from mrc_base.files import JsonObject, atomic_path, final_path, write_json
 from mrc_base.model_files import FOLDER_FORMAT, OWN_SETTINGS
 from mrc_base.tokenizer_files import PIPELINE, TOKENIZER_CONFIG
 from preprocess.windows.features import Features
 from tokenizations.template import NO_TOKEN
 from tokenizations.tokenizer import Tokenizer
+
+F = TypeVar("F", bound=Features)
 
 FORMAT = 1
 
@@ -24,9 +25,9 @@ _POSITIONS_AT_ONCE = 2**17
 
 
 def write_dump(
-    store: Features, path: Path, write_npy: Callable[[Any, BinaryIO], None] | None = None
+    store: F, path: Path, write_npy: Callable[[F, BinaryIO], None] | None = None
 ) -> Path:
-    """The suffix of `path` is the format. The file appears whole or not at all."""
+    """Write the windows atomically, in the format of `path`'s suffix."""
     try:
         with atomic_path(path) as draft:
             if path.suffix == ".npy":
@@ -37,13 +38,13 @@ def write_dump(
                 write(unpadded(store), draft)
     except OSError as error:
         raise UserError(
-            f"{undrafted(path)}: cannot be written: {error.strerror or error}"
+            f"{final_path(path)}: cannot be written: {error.strerror or error}"
         ) from None
     return path
 
 
-def write_tokenizer(folder: Path, tokenizer: Tokenizer, settings: Mapping[str, Any]) -> None:
-    """What made the dump's ids, as transformers and --vocab_file open it."""
+def write_tokenizer(folder: Path, tokenizer: Tokenizer, settings: Mapping[str, object]) -> None:
+    """Save the dump's tokenizer, so that transformers and --vocab_file can open it."""
     config = {**tokenizer.saved_config}
     if not config.get("tokenizer_class"):  # and no config.json is here to imply one
         config.update(_class_of(tokenizer))
@@ -54,13 +55,13 @@ def write_tokenizer(folder: Path, tokenizer: Tokenizer, settings: Mapping[str, A
         (folder / name).write_bytes(content)
 
 
-def unpadded(store: Features) -> Iterator[dict[str, Any]]:
-    """Each window's id and fields, in plain Python types."""
+def unpadded(store: Features) -> Iterator[JsonObject]:
+    """Yield each window's id and fields without padding, in plain Python types."""
     ids, lengths = store.ids(), store.lengths[np.arange(len(store))]
     for windows in blocks(len(store), int(lengths.max(initial=1))):
         fields = store.fields(windows, int(lengths[windows].max()))
         for row, window in enumerate(windows):
-            plain: dict[str, Any] = {"id": ids[window]}
+            plain: JsonObject = {"id": ids[window]}
             for name, values in fields.items():
                 is_padded = name in store.per_position
                 plain[name] = (
@@ -70,14 +71,14 @@ def unpadded(store: Features) -> Iterator[dict[str, Any]]:
 
 
 def write_array(file: BinaryIO, array: np.ndarray) -> None:
-    """As `np.save` does; but given a real file, that hides why a write failed."""
+    """Write an array as `np.save` does, which would hide why a write to a real file failed."""
     np.lib.format.write_array(SimpleNamespace(write=file.write), array)
 
 
 def write_rows(
     file: BinaryIO, rows: Callable[[np.ndarray], np.ndarray], count: int, width: int
 ) -> None:
-    """One npy array of `count` rows, a block at a time."""
+    """Write one npy array of `count` rows, a block at a time."""
     dtype = rows(np.arange(min(count, 1))).dtype.descr
     header = {"descr": dtype, "fortran_order": False, "shape": (count,)}
     np.lib.format.write_array_header_1_0(file, header)
@@ -118,14 +119,14 @@ def _write_npy(store: Features, file: BinaryIO) -> None:
     write_rows(file, rows, len(store), width)
 
 
-def _write_jsonl(windows: Iterable[dict[str, Any]], path: Path) -> None:
+def _write_jsonl(windows: Iterable[JsonObject], path: Path) -> None:
     # All ASCII, so that no program can take a character of an id for a line break.
     with path.open("w", encoding="ascii") as file:
         for window in windows:
             file.write(json.dumps(window, separators=(",", ":")) + "\n")
 
 
-def _write_tfrecord(windows: Iterable[dict[str, Any]], path: Path) -> None:
+def _write_tfrecord(windows: Iterable[JsonObject], path: Path) -> None:
     import tensorflow.compat.v1 as tf
 
     try:

@@ -1,4 +1,4 @@
-"""Cut examples into parts, to hold some out. Those of one `group` always stay together."""
+"""Split examples into folds or held-out parts. Examples of one `group` always stay together."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple, Sequence
 
 
 class Part(NamedTuple):
-    """One of `among` parts, or all but that one. Each but the last has `share` of the whole."""
+    """One of `among` folds, or all the others. Each fold but the last has `share` of the data."""
 
     among: int
     share: float
@@ -19,7 +19,7 @@ class Part(NamedTuple):
     held_out: bool  # the part itself, and not the rest
 
     def holds(self, groups: Sequence[str]) -> list[bool]:
-        """For each example, given its group. Neither their order nor any seed plays a part."""
+        """Say whether each example is in this part. Only its group matters, not order or seed."""
         digests = {group: _digest(group) for group in set(groups)}
         sizes = Counter(digests[group] for group in groups)
         if len(sizes) < self.among:
@@ -30,7 +30,7 @@ class Part(NamedTuple):
         return [(digests[group] in inside) == self.held_out for group in groups]
 
     def _edges(self, sizes: Sequence[int]) -> list[int]:
-        """The group at which each part begins: the nearest to its share that leaves none empty."""
+        """Find each part's first group: the nearest to its share that leaves no part empty."""
         ends, edges = list(accumulate(sizes)), [0]
         middles = [end - size / 2 for end, size in zip(ends, sizes)]
         for number in range(1, self.among):
@@ -40,11 +40,11 @@ class Part(NamedTuple):
 
 
 class TooFewGroups(Exception):
-    """Its argument is how many there are."""
+    """There are fewer groups than parts. The argument is the number of groups."""
 
 
 def normalize_text(text: str) -> str:
-    """The same for copies of a text that differ in case, spacing or Unicode form."""
+    """Normalise case, spacing and Unicode form, so that copies of a text compare equal."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 

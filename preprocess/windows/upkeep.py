@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mrc_base.drafts import remove_drafts
-from mrc_base.files import remove
+from mrc_base.files import remove, remove_drafts
 from mrc_base.lock import Lock
 from mrc_base.log import log
 from preprocess.windows.cache import LOCK, STORE
@@ -26,7 +25,7 @@ class Entry(NamedTuple):
 
 
 def entries_in(cache: Path) -> list[Entry]:
-    """The most recently used first. A --cache_dir may hold the user's own files too."""
+    """List the entries, most recently used first, ignoring the user's own files."""
     entries = []
     for path in cache.glob("*"):
         with suppress(FileNotFoundError):  # a build or another prune is changing it
@@ -38,7 +37,7 @@ def entries_in(cache: Path) -> list[Entry]:
 
 
 def prune(cache: Path, idle_days: float) -> list[Entry]:
-    """Remove the entries that are so old, and what killed builds left. Runs keep what they map."""
+    """Remove entries unused for `idle_days`, and what killed builds left. Running jobs go on."""
     remove_drafts(cache)
     removed = []
     for entry in entries_in(cache):

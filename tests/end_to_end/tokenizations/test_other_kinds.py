@@ -12,17 +12,19 @@ from evaluate.reading.spans import decode
 from evaluate.scoring import SQUAD
 from models.config import BertConfig
 from models.weights.folder import describe_model
-from mrc.tasks.pretrain import filling
+from mrc.registry import load_task
+from mrc.settings import Settings
+from mrc.tasks.base import Result
 from mrc_base.errors import UserError
 from mrc_base.model_files import find_model
 from preprocess.classify import store as classify
 from preprocess.classify.examples import Text
+from preprocess.ner.build import tokenise
 from preprocess.ner.examples import Sentence, from_words
-from preprocess.ner.words import tokenise
 from preprocess.pretraining import store as pretraining
 from preprocess.pretraining.blanks import Blanked, BlankWindows
 from preprocess.reading import dumps
-from preprocess.reading.classic import write_features
+from preprocess.reading.dumps import write_features
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.store import build_store
 from preprocess.windows.cache import DataSource
@@ -165,7 +167,8 @@ def test_a_blank_is_the_models_own_mask_and_is_filled_with_text(model):
     assert hidden.tolist() == [tokenizer.template.mask] * 2
     logits = np.zeros((2, len(tokenizer.vocabulary)))
     logits[[0, 1], [tokenizer.ids_of("a band")[-1], tokenizer.token_ids["ing"]]] = 9
-    predictions = filling.vote([filling.decode(store, [logits], 3)], 3)["predictions.json"]
+    result = Result(load_task("pretrain"), store, {"logits": [logits]}, Settings(n_best=3))
+    predictions = result.task.decode([result]).files()["predictions.json"]
     assert predictions == {"0": "the band is playing <mask>"}
 
 

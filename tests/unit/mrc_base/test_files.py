@@ -1,6 +1,7 @@
 import ctypes
 import hashlib
 import os
+from pathlib import Path
 
 import pytest
 
@@ -149,3 +150,11 @@ def test_the_hash_covers_every_block(tmp_path):
     content = bytes(range(256)) * 5000
     (tmp_path / "file").write_bytes(content)
     assert files.sha256_of(tmp_path / "file") == hashlib.sha256(content).hexdigest()
+
+
+def test_a_few_files_are_named_and_the_rest_are_counted():
+    assert files.name_files([Path("a"), "b", "c"]) == "a, b, c"
+    assert (
+        files.name_files([f"{n}.txt" for n in range(20_000)])
+        == "0.txt, 1.txt, 2.txt and 19,997 more"
+    )

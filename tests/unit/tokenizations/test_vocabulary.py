@@ -2,9 +2,8 @@ import pytest
 
 from mrc_base.errors import UserError
 from mrc_base.tokenizer_files import TokenizerFiles
-from tokenizations.casing import choose_lower_case
-from tokenizations.tokenizer import Tokenizer
-from tokenizations.vocabulary import listed_tokens
+from tokenizations.pipeline import listed_tokens
+from tokenizations.tokenizer import Tokenizer, choose_lower_case
 
 UNCASED, CASED = ["[CLS]", "<S>", "[unused1]", "the", "中"], ["[CLS]", "the", "##É"]
 

@@ -9,7 +9,7 @@ from mrc_base.errors import UserError
 from preprocess.classify.files import Columns, read_texts
 from preprocess.files.tfrecords import are_tfrecords, read_tfrecords
 from preprocess.windows.shape import WindowShape
-from preprocess.windows.store import ready_arrays
+from preprocess.windows.store import pretokenized_arrays
 
 READY = {"input_ids": [2, 7, 3, 0], "input_mask": [1, 1, 1, 0], "segment_ids": [0, 0, 1, 0]}
 
@@ -37,7 +37,9 @@ def test_ready_features_lose_their_padding_and_fillers(tmp_path, caplog):
     assert "is_real_example is 0: 2" in caplog.text
     for entries, length, message in ((7, 3, "token id 7"), (8, 2, "has 3 tokens")):
         with pytest.raises(UserError, match=f"a, record 1: .*{message}"):
-            ready_arrays(records, SimpleNamespace(vocabulary=range(entries)), WindowShape(length))
+            pretokenized_arrays(
+                records, SimpleNamespace(vocabulary=range(entries)), WindowShape(length)
+            )
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ import re
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.classify.examples import Text
+from preprocess.classify.examples import Text, refuse_doubtful_labels, without_marks
 from preprocess.classify.files import Columns
-from preprocess.classify.labels import refuse_doubtful_labels, without_marks
 from preprocess.classify.store import load_store
 from preprocess.files import limits
 from preprocess.windows.cache import DataSource

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.pretraining.shards import store as shards
-from preprocess.pretraining.shards.files import read_records
-from preprocess.pretraining.shards.paths import find_shards, fingerprint_of
+from preprocess.pretraining import shards
+from preprocess.pretraining.shards import find_shards, fingerprint_of, read_records
 from preprocess.windows.batches import BatchPlan, BatchSizes, micro_batches
 from preprocess.windows.features import at_most
 from tests.unit.preprocess.pretraining.shards import VOCABULARY, numbered_records, write_shard

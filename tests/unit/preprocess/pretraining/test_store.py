@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.pretraining.build import build_corpus
-from preprocess.pretraining.store import TextWindows, load_store
+from preprocess.pretraining.store import TextWindows, build_corpus, load_store
 from preprocess.windows.cache import DataSource
 from preprocess.windows.features import Draw
 from preprocess.windows.shape import WindowShape

@@ -5,9 +5,9 @@ import unicodedata
 import pytest
 
 from evaluate.reading.scorers import SQUAD, score
+from preprocess.reading.answers import placements
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.files import read_questions
-from preprocess.reading.labels import placements
 from tests.unit.preprocess.samples import FAULTS, lines, saved, table
 
 ROW = {"context": "At the north pier at six.", "question": "Where?"}

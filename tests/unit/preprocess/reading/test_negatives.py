@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrc import inputs
-from mrc.settings import Settings
 from mrc.tasks.sample_model import write_small_model
 from mrc_base.errors import UserError
+from mrc_base.model_files import find_model
 from preprocess.reading import negatives
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.store import build_store
 from preprocess.windows.shape import WindowShape
+from tokenizations.tokenizer import Tokenizer
 
 TOPICS = ["ships sail from the harbour and past the pier", "cows graze on the farm by the barn"]
 TOPICS += ["monks pray at the abbey near the gate"]
@@ -24,7 +24,7 @@ QUESTIONS = [
 def tokenizer(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     write_small_model(folder, [f"{each.text} {each.context}" for each in QUESTIONS])
-    return inputs.open_tokenizer(Settings(vocab_file=str(folder / "vocab.txt")), None)
+    return Tokenizer(find_model(str(folder), weights=False).tokenizer)
 
 
 def store_of(tokenizer, questions=QUESTIONS, length=32):

@@ -3,8 +3,8 @@
 import pytest
 
 from mrc_base.errors import UserError
+from preprocess.reading.answers import refuse_ambiguous_blanks, with_blanks_resolved
 from preprocess.reading.files import read_questions
-from preprocess.reading.no_answer import refuse_ambiguous_blanks, with_blanks_resolved
 from tests.unit.preprocess.samples import FAULTS, lines, saved, table, warnings_in
 
 ROW = {"context": "None of the well-known mills stands. ANSWERNOTFOUND", "question": "Which?"}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from mrc_base.errors import UserError
 from preprocess.windows.shape import WindowShape
 from tests.unit.preprocess.toy import ask, labelled_ranges, store_of, tokenizer
-from tests.unit.preprocess.windows.test_cutting import slide
+from tests.unit.preprocess.windows.test_shape import slide
 from tests.unit.tokenizations.toy import hard_text
 
 

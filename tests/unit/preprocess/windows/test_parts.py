@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mrc.settings import Settings
-from mrc.tasks.data import source_of
+from mrc.tasks.splits import source_of
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from preprocess.windows.template import FIRST_TEXT_ROW, Segments, token_table
+from preprocess.windows.store import FIRST_TEXT_ROW, Segments, token_table
 from tests.unit.preprocess.toy import tokenizer
 
 

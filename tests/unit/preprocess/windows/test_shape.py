@@ -6,8 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mrc_base.errors import UserError
-from preprocess.windows.cutting import cut_windows
-from preprocess.windows.shape import WindowShape
+from preprocess.windows.shape import WindowShape, cut_windows
 
 
 def cut(length, room, copies=2, **spacing):

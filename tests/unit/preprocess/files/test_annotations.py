@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from mrc_base.errors import UserError
 from preprocess.classify.files import Columns, read_texts
 from preprocess.ner.files import read_sentences
+from preprocess.reading.answers import placements
 from preprocess.reading.files import read_questions
-from preprocess.reading.labels import placements
 from tests.unit.preprocess.samples import FAULTS, lines, saved, table, warnings_in
 
 TEXT = "Boats leave at six; the last one is back at six in the evening."
