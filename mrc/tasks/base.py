@@ -177,6 +177,9 @@ class Task(ABC, Generic[E, P]):
     @property
     def head(self) -> Head:
         """What a model folder's config.json says of the head."""
+        if self.labels and not self.architecture.endswith("Classification"):
+            # Other configs have an id2label that means nothing, so it would not be read back.
+            raise TypeError(f"{self.architecture}: a head with labels must end in Classification")
         return Head(self.architecture, self.labels)
 
     def accepts(self, head: Head) -> bool:

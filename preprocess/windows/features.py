@@ -1,4 +1,4 @@
-"""What the training loop asks of a split's data, whatever the task."""
+"""`Features`: the windows of tokens that a task makes of its examples."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ class Features(ABC):
     """Numbered windows of tokens."""
 
     lengths: np.ndarray  # each window's tokens; training indexes it only with arrays of windows
+    example_index: np.ndarray  # the number of each window's example, in ascending order
     per_position: tuple[str, ...] = INPUTS  # those of `fields` that have padding
     left_out: Sequence[str] = ()  # the ids of training examples that are in dev or test too
 
@@ -30,18 +31,20 @@ class Features(ABC):
         return len(self.lengths)
 
     @abstractmethod
-    def batch(self, windows: Any, length: int, draw: Draw | None = None) -> dict[str, np.ndarray]:
-        """input_ids, input_mask and segment_ids, padded to `length`, and the labels.
+    def batch(
+        self, windows: np.ndarray, length: int, draw: Draw | None = None
+    ) -> dict[str, np.ndarray]:
+        """Make a batch: input_ids, input_mask and segment_ids, padded to `length`, and the labels.
 
         Only training gives a `draw`.
         """
 
-    def fields(self, windows: Any, length: int) -> dict[str, np.ndarray]:
-        """What a dump holds, with a row for each window."""
+    def fields(self, windows: np.ndarray, length: int) -> dict[str, np.ndarray]:
+        """Make the fields of a dump, with a row for each window."""
         return self.batch(windows, length)
 
     def ids(self) -> list[str]:
-        """What a dump calls each window."""
+        """List each window's id, which is that of its example where it has one."""
         return list(map(str, range(len(self))))
 
     @property
@@ -50,26 +53,26 @@ class Features(ABC):
         return ()
 
     def example_ids(self) -> list[str]:
-        """The id of the user's example that each window was made for."""
+        """List the id of the user's example that each window was made for."""
         return self.ids()
 
     def loss_counts(self, windows: np.ndarray) -> Sequence[float]:
-        """What each term of the task's loss is a mean over, in a batch of these windows."""
+        """Count what each term of the loss is averaged over, in a batch of these windows."""
         return [len(windows)]
 
     @property
     def epoch_size(self) -> int:
-        """The windows of an epoch, which need not be all."""
+        """The number of windows in an epoch, which need not use all."""
         return len(self)
 
     def order(self, seed: int, epoch: int) -> np.ndarray:
-        """An epoch's windows. Training only takes slices of it."""
+        """Shuffle the windows for an epoch. Training only takes slices of the result."""
         # RandomState, unlike Generator, promises the same stream in every numpy release.
         return np.random.RandomState([seed, epoch]).permutation(len(self))
 
 
 def at_most(limit: int | None, examples: Sequence[T]) -> Sequence[T]:
-    """Evenly spaced examples. The first ones would not do: files are sorted by topic or label."""
+    """Take at most `limit` examples, evenly spaced, since files are sorted by topic or label."""
     if limit is None or limit >= len(examples):
         return examples
     return [examples[index * len(examples) // limit] for index in range(limit)]

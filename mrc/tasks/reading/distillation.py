@@ -33,7 +33,9 @@ class SpanTargets(TeacherTargets[Question]):
         firsts = np.searchsorted(store.example_index, np.arange(len(examples) + 1))
         temperature *= teacher.calibration.get("temperature", 1.0)
         impossible = {"no_answer"} if not may_abstain(teacher) else set()
-        impossible |= {"yes", "no"} if "yes_no_logits" not in outputs else set()
+        impossible |= (
+            {"yes", "no"} if "yes_no_logits" not in teacher.task.signature.outputs else set()
+        )
         for question, first, stop in zip(examples, firsts, firsts[1:]):
             index = self._index_of.get(question.id)
             if index is None:

@@ -337,7 +337,9 @@ class _QuestionInspector(Inspector[Question]):
     def mark(self, example: Question, window: int, tokens: list[str]) -> tuple[str, list[str]]:
         store = cast(WindowStore, self.features)
         start, end = int(store.start_positions[window]), int(store.end_positions[window])
-        verdict = _VERDICTS.get(int(store.verdicts(window, "verdict").get("verdict", 0)))
+        verdict = "verdicts" in store.arrays and _VERDICTS.get(
+            int(store.arrays["verdicts"][window])
+        )
         if example.answers is None:
             return "no label", tokens
         if verdict or not start:

@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
+from mrc.pretrained import open_tokenizer
 
-from mrc import inputs
 from mrc.settings import Settings
 from mrc.tasks.sample_model import write_small_model
+from mrc.tasks.splits import load_splits
 
 
 def baselines(folder, task, name, text):
@@ -22,7 +23,7 @@ def baselines(folder, task, name, text):
         vocab_file=str(folder / "vocab.txt"),
         max_seq_length=128,
     )
-    task, splits = inputs.load_splits(settings, inputs.open_tokenizer(settings, None))
+    task, splits = load_splits(settings, open_tokenizer(settings, None))
     return task.baselines(splits["dev"]), splits["dev"]
 
 

@@ -13,8 +13,7 @@ from models.weights.folder import write_model_folder
 from models.weights.names import google_names, is_transposed
 from models.weights.pretrained import load_weights
 from models.weights.tensor_files import open_tensors
-from mrc.inference.loaded import LoadedModel
-from mrc.inference.trained import open_trained
+from mrc.inference.model import Model
 from preprocess.classify.examples import Text
 from tests.end_to_end.inference.export.exports import export, random_batch
 from tests.unit.models import tiny_weights as tiny
@@ -24,9 +23,9 @@ CLASSIFIER = "ForSequenceClassification"
 
 
 def our_logits(model, examples):
-    loaded = LoadedModel(open_trained(model, {"threads": 1}))
+    loaded = Model.open(model, {"threads": 1}).load()
     return np.array(
-        loaded.read([Text(str(n), parts) for n, parts in enumerate(examples)])[1]["logits"]
+        loaded.run([Text(str(n), parts) for n, parts in enumerate(examples)]).outputs["logits"]
     )
 
 
@@ -83,7 +82,7 @@ def test_their_folder_gives_their_logits(theirs):
 
 def test_they_open_our_folder_and_our_checkpoint_keeps_the_head(theirs, tmp_path):
     checkpoint = export(theirs, "tf1_checkpoint", tmp_path / "checkpoint")
-    model, expected = open_trained(checkpoint), their_logits(theirs, pairs())
+    model, expected = Model.open(checkpoint), their_logits(theirs, pairs())
     assert model.task.labels == LABELS
     weights = {name: read() for name, read in open_tensors(model.files.weights).items()}
     folder, settings = tmp_path / "ours", model.saved_settings()
@@ -96,7 +95,7 @@ def test_the_loss_has_their_gradients(theirs):
     import torch
     from transformers import AutoModelForSequenceClassification
 
-    batch, model = {**random_batch(9, 4, 6), "label_ids": np.array([2, 0, 1])}, open_trained(theirs)
+    batch, model = {**random_batch(9, 4, 6), "label_ids": np.array([2, 0, 1])}, Model.open(theirs)
     config = replace(model.config, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
     with tf.Graph().as_default(), tf.Session() as session:
         inputs = {name: tf.constant(value) for name, value in batch.items()}

@@ -82,15 +82,15 @@ def test_the_labels_of_other_programs_features(tmp_path, caplog):
     with tf.io.TFRecordWriter(files[0]) as writer:
         writer.write(example.SerializeToString())
 
-    (unnamed,), before = NER.data.examples_in(files, Settings()), NER.data.fingerprint(files[0])
+    (unnamed,), before = NER.read(files, Settings()), NER.fingerprint(files[0])
     assert [entity.type for entity in unnamed.entities] == ["2", "4", "3", "1"]
     assert "labels.txt is not there" in caplog.text
     (tmp_path / "labels.txt").write_text("[PAD]\nO\nB-P\nI-P\nX\n[CLS]\n[SEP]\n")
-    assert NER.data.examples_in(files, Settings())[0].entities == ((1, 4, "P"),)
-    assert NER.data.fingerprint(files[0]) != before
+    assert NER.read(files, Settings())[0].entities == ((1, 4, "P"),)
+    assert NER.fingerprint(files[0]) != before
     (tmp_path / "labels.txt").write_text("O\nB-P\n")
     with pytest.raises(UserError, match=r"record 1: has the label 6, and .* names only 2"):
-        NER.data.examples_in(files, Settings())
+        NER.read(files, Settings())
 
 
 def test_faults_in_the_data_are_told(sample, tmp_path, capsys):
@@ -119,12 +119,11 @@ def logits_of_both(name, words):
     import torch
     from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-    from mrc.inference.loaded import LoadedModel
-    from mrc.inference.trained import open_trained
+    from mrc.inference.model import Model
     from preprocess.ner.examples import from_words
 
-    loaded = LoadedModel(open_trained(name, {"crf": False, "max_seq_length": 64, "threads": 1}))
-    store, outputs = loaded.read([from_words("", words, None, "")])
+    loaded = Model.open(name, {"crf": False, "max_seq_length": 64, "threads": 1}).load()
+    _, store, outputs, *_ = loaded.run([from_words("", words, None, "")])
     (ours,) = outputs["logits"]
     model, info = AutoModelForTokenClassification.from_pretrained(name, output_loading_info=True)
     assert tuple(model.config.id2label[n] for n in range(ours.shape[1])) == store.labels

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from mrc import inputs
+from mrc import pretrained, resolve
+from mrc.tasks.splits import load_splits
 from preprocess.windows.batches import BatchPlan, BatchSizes
 from preprocess.windows.features import Draw
 from tests.end_to_end.training.test_against_transformers import TINY_BERT
@@ -62,9 +63,13 @@ def test_losses_updates_and_scores_and_that_transformers_opens_best(public_data,
         *("--precision", "float32", "--threads", 1, "--output_dir", tmp_path / "scored"),
     )
     given = {"train_file": [file], "dev_file": [file], "max_seq_length": 48, "max_dev_examples": 8}
-    settings = inputs.resolve("pretrain", {**given, "model": TINY_BERT, "keep_overlap": True})
-    tokenizer = inputs.open_tokenizer(settings, inputs.find_model_files(settings, weights=False))
-    train, dev = inputs.load_splits(settings, tokenizer)[1].values()
+    settings = resolve.with_defaults(
+        "pretrain", {**given, "model": TINY_BERT, "keep_overlap": True}
+    )
+    tokenizer = pretrained.open_tokenizer(
+        settings, pretrained.find_model_files(settings, weights=False)
+    )
+    train, dev = load_splits(settings, tokenizer)[1].values()
 
     model = transformers.BertForPreTraining.from_pretrained(TINY_BERT)  # in eval mode: no dropout
     # Plain momentum, since Adam would hide a gradient of the wrong size.

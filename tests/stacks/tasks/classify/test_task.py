@@ -7,8 +7,9 @@ import pytest
 
 from mrc.commands import main
 from mrc.inference.export.tensorflow_files import run_saved_model
-from mrc.settings import Settings
 from mrc.registry import load_task
+from mrc.settings import Settings
+from mrc.tasks.scoring import scored_examples
 from mrc_base.files import read_json
 from tests.end_to_end.inference.export.exports import export, network_of, random_batch
 
@@ -42,7 +43,7 @@ def test_the_sample_is_learnt_and_evaluate_agrees(run, best, dev, capsys):
     run_mrc("evaluate", "--task", "classify", "--dev_file", dev, "--predictions", predictions)
     scores = json.loads(capsys.readouterr().out)
     task = load_task("classify")
-    tally = task.tally(*task.answered([dev], predictions, Settings()))
+    tally = task.tally(*scored_examples(task, [dev], predictions, Settings()))
     for name in ("accuracy", "f1", "mcc"):
         assert scores[name] == result[name] == tally.rates(tally.by_example().sum(axis=0))[name]
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from mrc.commands import main
-from mrc.settings import Settings
 from mrc.registry import load_task
-from mrc.tasks.data import source_of
+from mrc.settings import Settings
+from mrc.tasks.splits import source_of
 from mrc_base.errors import UserError
 from preprocess.files import limits
 from tokenizations.tokenizer import Tokenizer
@@ -52,7 +52,7 @@ def test_a_crf_over_too_many_types_is_refused(folder):
     settings = Settings(task="ner", crf=True, train_file=files, cache_dir=str(folder / "c"))
     tokenizer = Tokenizer(folder / "vocab.txt", do_lower_case=True)
     with pytest.raises(UserError, match="201 types of entity, and the limit is 200"):
-        task.adapted_to(
-            task.data.load(source_of(files, settings, "train"), tokenizer, settings, "train"),
+        task.for_training(
+            task.load(source_of(files, settings, "train"), tokenizer, settings, "train"),
             settings,
         )

@@ -3,7 +3,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from mrc.tasks.pretrain import filling
+from mrc.registry import load_task
+from mrc.settings import Settings
+from mrc.tasks.base import Result
 from preprocess.pretraining.blanks import Blanked
 from tests.unit.tokenizations.published import BERT, ours
 
@@ -18,8 +20,9 @@ def test_a_longer_list_changes_no_probability(models):
     logits[:, 0, 1000:1060] = np.random.RandomState(0).randn(models, 60)
 
     def listed(n_best):
-        decoded = [filling.decode(store, [each], n_best) for each in logits]
-        return filling.vote(decoded, n_best)["nbest.json"][""][0]
+        task, settings = load_task("pretrain"), Settings(n_best=n_best)
+        results = [Result(task, store, {"logits": [each]}, settings) for each in logits]
+        return task.decode(results).nbest[""][0]
 
     whole = listed(60)
     assert len(whole) == 60

@@ -1,4 +1,4 @@
-"""Examples that occur twice, and models that answer by habit."""
+"""Examples that occur twice, and models that give one kind of answer."""
 
 import json
 from dataclasses import replace
@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from mrc.settings import Settings
 from mrc.registry import load_task
-from mrc.tasks.repeats import overlap_of_training
+from mrc.settings import Settings
+from mrc.tasks.splits import overlap_of_training
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings
 from preprocess.reading.examples import GoldAnswer, Question
@@ -67,19 +67,19 @@ def test_a_dev_file_that_is_the_training_file_is_refused(tmp_path):
     (tmp_path / "a").write_text(json.dumps(asked("a", "Who?", "Ann met Bob.", "Bob")))
     settings = Settings(task="squad", train_file=[tmp_path / "a"], dev_file=[tmp_path / "a"])
     with pytest.raises(UserError, match=r"every training example is also in dev.*--keep_overlap"):
-        overlap_of_training(load_task("squad").data, settings)
+        overlap_of_training(load_task("squad"), settings)
 
 
 def test_so_is_a_corpus_unless_nothing_is_trained():
     settings = Settings(task="pretrain", train_file=["a.txt", "b.txt"], test_file=["./b.txt"])
-    data = load_task("pretrain").data
+    data = load_task("pretrain")
     with pytest.raises(UserError, match=r"b\.txt: is in both training and test"):
         overlap_of_training(data, settings)
     assert overlap_of_training(data, replace(settings, max_steps=0)) == []
 
 
 def test_published_files_stay_whole(public_data, tmp_path):
-    published, data = public_data / "cmrc2018" / "cmrc2018_dev.json", load_task("cmrc2018").data
+    published, data = public_data / "cmrc2018" / "cmrc2018_dev.json", load_task("cmrc2018")
     settings = Settings(train_file=[published], dev_file=[published], max_dev_examples=5)
     assert overlap_of_training(data, settings) == []
     (tmp_path / "edited.json").write_bytes(published.read_bytes() + b"\n")
@@ -127,5 +127,5 @@ def test_a_model_that_always_or_never_declines_is_warned_of(lacking, declined, w
     store = SimpleNamespace(examples=[Question(str(n), "?", "a", x) for n, x in enumerate(golds)])
     predictions = {str(n): "" if n < declined else "a" for n in range(100)}
     with held_warnings() as said:
-        load_task("squad2").data.warn_of_habits("seed 1", store, predictions)
+        load_task("squad2").warn_of_collapse("seed 1", SimpleNamespace(plain=store), predictions)
     assert [words in each for each in said] == ([True] if words else [])

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrc.settings import Settings
 from mrc.registry import load_task
-from mrc.tasks.reading.lessons import carried
-from mrc.tasks.task import Voter
+from mrc.settings import Settings
+from mrc.tasks.base import Result
+from mrc.tasks.reading.distillation import align
 from mrc_base.errors import UserError
 from preprocess.reading import negatives
 from preprocess.reading.examples import NO, YES, GoldAnswer, Question
@@ -48,12 +48,12 @@ def windows_of(asked, tokenizer, shape=LONG):
     return build_store(asked, tokenizer, shape, training=True, unanswerable=True, yes_no=True)
 
 
-def teacher_with(logits_of, tokenizer, task="cjrc", **tuned):
+def teacher_with(logits_of, tokenizer, task="cjrc", **calibration):
     def read(asked):
         store = windows_of(asked, tokenizer)
-        return store, logits_of(store)
+        return Result(load_task(task), store, logits_of(store), Settings(), calibration)
 
-    return Voter(load_task(task), Settings(), tuned, read)
+    return read
 
 
 def sure_of_gold(store):
@@ -73,9 +73,9 @@ def at_random(store):
 
 
 def targets_of(store, teacher, task="cjrc", temperature=1.0):
-    lessons = load_task(task).lessons(store)
-    lessons.learn(teacher, store.examples, temperature)
-    return lessons.targets(np.arange(len(store)), store.shape.max_seq_length)
+    targets = load_task(task).teacher_targets(store)
+    targets.add(store.examples, teacher(store.examples), temperature)
+    return targets.batch(np.arange(len(store)), store.shape.max_seq_length)
 
 
 @given(questions(), st.booleans(), st.integers(1, 12), st.sampled_from([1.0, 2.0]))
@@ -109,10 +109,10 @@ tokens = st.sets(st.integers(0, 40)).map(sorted).map(lambda x: np.array(x[: len(
 def test_the_mapping_conserves_probability(theirs, ours):
     theirs, ours = theirs.reshape(-1, 2), ours.reshape(-1, 2)
     chances = np.random.RandomState(0).dirichlet(np.ones(3 + len(theirs)), 2).T
-    moved = carried(chances, theirs, ours)
+    moved = align(chances, theirs, ours)
     assert moved.shape == (3 + len(ours), 2)
     np.testing.assert_allclose(moved.sum(axis=0), 1)
-    np.testing.assert_allclose(carried(chances, theirs, theirs), chances)
+    np.testing.assert_allclose(align(chances, theirs, theirs), chances)
     if len(ours):
         np.testing.assert_array_equal(moved[:3], chances[:3])
 
@@ -133,8 +133,8 @@ def test_labels_that_the_teacher_cannot_give_and_negatives_are_not_taught(tokeni
 def test_the_teachers_threshold_and_temperature_count(tokenizers):
     store = windows_of(ASKED[:1], tokenizers[0])
 
-    def odds_of_declining(**tuned):
-        teacher = teacher_with(at_random, tokenizers[1], **tuned)
+    def odds_of_declining(**calibration):
+        teacher = teacher_with(at_random, tokenizers[1], **calibration)
         chance = targets_of(store, teacher, "squad2")[0, :, 0].max()
         return chance / (1 - chance)
 

@@ -4,7 +4,7 @@ import pytest
 
 from evaluate.reading.scorers import CMRC, SQUAD
 from mrc.experiments.report import write_report
-from mrc.tasks.reading.cases import make_case
+from mrc.tasks.reading.review import make_case
 from preprocess.reading.examples import GoldAnswer, Question
 from tests.unit.experiments.runs import mistakes_of, write_answers
 
