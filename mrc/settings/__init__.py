@@ -106,8 +106,8 @@ def layered(lower: SettingValues, upper: SettingValues) -> SettingValues:
     """
     replaced = {other for name in upper for other in _REPLACES.get(name, ())}
     kept = {name: lower[name] for name in lower if name not in replaced}
-    before = lower.get("max_seq_length", Settings.max_seq_length)
-    length = upper.get("max_seq_length", before)
+    before: int = lower.get("max_seq_length", Settings.max_seq_length)
+    length: int = upper.get("max_seq_length", before)
     if kept.get("window_overlap") and length < before:
         kept["window_overlap"] = min(kept["window_overlap"], length // 4)
     return {**kept, **upper}

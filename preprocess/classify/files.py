@@ -39,7 +39,7 @@ _IDS = "id idx index guid"
 
 
 class Columns(NamedTuple):
-    """The names of a record's fields. Any that the user leaves out are detected."""
+    """The names of a record's fields. Names that the user leaves out are detected."""
 
     texts: tuple[str, ...] = ()
     label: str | None = None
