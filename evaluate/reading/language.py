@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from typing import Sequence
 
+from typing_extensions import Protocol
+
 from evaluate.reading.scorers.cmrc import HAN
-from preprocess.classify.examples import Text
-from preprocess.ner.examples import Sentence
 from preprocess.reading.examples import Question
 from tokenizations.simplified import simplify
 
@@ -28,13 +28,19 @@ _UNIT = re.compile(
 _ENGLISH = re.compile(r"\b(?:the|and|with|from|that|what|who|when|where|which|how|why|did|it)\b")
 
 
+class HasText(Protocol):
+    @property
+    def group(self) -> str:
+        """The example's text."""
+
+
 def language_of(questions: Sequence[Question]) -> str | None:
     """Detect a value of --language from a sample. None if the text is mixed or has no words."""
     sample = questions[:: len(questions) // _SAMPLE + 1]
     return _language_in(" ".join(f"{x.text} {x.context[:_OF_A_PASSAGE]}" for x in sample))
 
 
-def language_of_examples(examples: Sequence[Text | Sentence]) -> str:
+def language_of_examples(examples: Sequence[HasText]) -> str:
     """Detect the language of any task's examples. Mixed text needs a multilingual model."""
     sample = examples[:: len(examples) // _SAMPLE + 1]
     return _language_in(" ".join(each.group[:_OF_A_PASSAGE] for each in sample)) or "unspaced"
