@@ -17,7 +17,7 @@ CHINESE = "𠮷野😀鎮建於清朝。<img src=x onerror=alert(1)>船隻沿著
 @pytest.fixture(scope="module")
 def questions(sample_run):
     run = read_run(sample_run)
-    return run.task.data.examples_in(run.files("dev"), run.as_settings())[:48]
+    return run.task.read(run.files("dev"), run.as_settings())[:48]
 
 
 @pytest.fixture(scope="module")

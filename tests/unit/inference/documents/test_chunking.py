@@ -16,7 +16,7 @@ def chunks(text):
 
 @settings(max_examples=60)
 @given(texts | st.text())
-def test_pieces_hold_all_the_text_once_and_none_is_too_large(text):
+def test_chunks_hold_all_the_text_once_and_none_is_too_large(text):
     bare = ["".join(chunk.split()) for chunk in chunks(text)]
     assert "".join(bare) == "".join(text.split())
     assert all(0 < len(each.encode()) <= LARGEST for each in bare)
