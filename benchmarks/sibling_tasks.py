@@ -20,7 +20,7 @@ import torch
 from transformers import get_linear_schedule_with_warmup
 
 from mrc.registry import TASKS, load_task
-from mrc.runs.names import RESULTS
+from mrc.runs.files import RESULTS
 from mrc.settings import SettingValues
 from mrc_base.files import read_json
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Iterable, Mapping, Sequence
 
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
-from mrc_base.files import PathLike, read_json
+from mrc_base.files import PathLike, name_files, read_json
 from mrc_base.log import log
 
 _EXPECTED = 'Give one JSON object like {"question id": "answer text"}, as in predictions.json.'

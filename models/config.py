@@ -167,7 +167,7 @@ class BertConfig:
     def to_json_string(self) -> str:
         return json.dumps(self.to_dict(), indent=2, sort_keys=True) + "\n"
 
-    def check_fits(self, vocabulary_size: int, max_seq_length: int) -> None:
+    def validate_input_sizes(self, vocabulary_size: int, max_seq_length: int) -> None:
         """Raise an error if an input could index past an embedding table."""
         sizes = (
             f"the vocabulary has {vocabulary_size} entries and the model has "
@@ -183,7 +183,7 @@ class BertConfig:
         if vocabulary_size < self.vocab_size:
             warn_once(f"{sizes}; check that they belong together")
 
-    def check_keeps(self, layers: Sequence[int]) -> None:
+    def validate_kept_layers(self, layers: Sequence[int]) -> None:
         """Refuse --layers that this model lacks, or that could not work in their new places."""
         attention, name = self.design.attention, self.family.name
         if layers and self.design.shared_layers:

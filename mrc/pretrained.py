@@ -115,13 +115,13 @@ def _tokenizer(settings: Settings, files: ModelFiles | None) -> Tokenizer:
 def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> BertConfig:
     """Open the model's config, with the layers and the dropout that the settings ask for."""
     config = _config(files)
-    config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
+    config.validate_input_sizes(len(tokenizer.vocabulary), settings.max_seq_length)
     layers = settings.num_layers or config.num_hidden_layers
     if layers > config.num_hidden_layers:
         raise UserError(
             f"--num_layers is {layers}, but {files.name} has {config.num_hidden_layers}"
         )
-    config.check_keeps(settings.layers)
+    config.validate_kept_layers(settings.layers)
     return replace(
         config,
         num_hidden_layers=len(settings.layers) or layers,

@@ -20,7 +20,7 @@ from mrc.pretrained import default_model, default_reader
 from mrc.registry import CALLBACKS, TASK, TASKS, changes_to_preset, task_for
 from mrc.runs.config_file import read_config
 from mrc.runs.earlier_release import settings_to_resume
-from mrc.runs.folders import model_meant_by
+from mrc.runs.folders import resolve_model_name
 from mrc.settings import DECLARED, FITTED, GOOGLE_FILES, SAVED, Settings, SettingValues, layered
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import LAST_UNRECORDED, release_in, with_own_defaults
@@ -91,7 +91,7 @@ def _over_starting_model(task: str | None, given: SettingValues) -> tuple[str, S
     """Without a `task`, take the task and settings that were saved with the --model."""
     if not given.get("model") or any(map(given.get, GOOGLE_FILES)):  # both at once are refused
         return task or task_meant_by(given), given
-    given = {**given, "model": model_meant_by(given["model"])}
+    given = {**given, "model": resolve_model_name(given["model"])}
     continues = release_in(given).continues_task and not task
     saved = pretrained.settings_to_continue(given) if continues else {}
     return saved.pop("task", task or task_meant_by(given)), layered(saved, given)
@@ -192,7 +192,9 @@ def _model_for_data(settings: Settings) -> str:
 
 
 def _language_of(examples: Sequence[Example]) -> str:
-    has_text = examples and not getattr(examples[0], "ready", None)  # ready ones are token ids
+    has_text = examples and not getattr(
+        examples[0], "pretokenized", None
+    )
     return language_of_examples(examples) if has_text else "english"
 
 
@@ -409,11 +411,11 @@ def for_model(
     task = pretrained.task_of_model(files, config, head, settings, is_onnx)
     tokenizer = pretrained.open_tokenizer(settings, files)
     with _naming_source(files.own_settings, [key for key in saved if overrides.get(key) is None]):
-        config.check_fits(len(tokenizer.vocabulary), settings.max_seq_length)
+        config.validate_input_sizes(len(tokenizer.vocabulary), settings.max_seq_length)
         if isinstance(task, ReadingTask):
             if settings.max_ans_length == "auto":
                 raise UserError("--max_ans_length auto needs training data, so give a number")
-            window_shape(settings).require_room_for_passage(tokenizer.template)
+            window_shape(settings).validate_passage_fits(tokenizer.template)
     settings = with_casing(settings, tokenizer)
     return ResolvedModel(settings, calibration, task, tokenizer, "precision" in given)
 

@@ -118,10 +118,10 @@ def read_object(path: PathLike, example: str = "") -> JsonObject:
 
 def read_versioned(path: PathLike, newest_format: int) -> JsonObject:
     """Read a JSON object that we stored, refusing a format that this release does not know."""
-    return of_known_format(read_json(path), newest_format, path)
+    return validate_format(read_json(path), newest_format, path)
 
 
-def of_known_format(stored: object, newest_format: int, source: object) -> JsonObject:
+def validate_format(stored: object, newest_format: int, source: object) -> JsonObject:
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UserError(f'{source}: has no "format" number, so run-mrc did not write it')
     if stored["format"] > newest_format:

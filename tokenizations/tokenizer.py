@@ -26,7 +26,7 @@ from tokenizations.pipeline import (
     special_tokens,
     token_ids_in,
 )
-from tokenizations.runs import run_bounds
+from tokenizations.ragged import row_splits
 from tokenizations.simplified import simplify
 from tokenizations.template import NO_TOKEN, Template
 from tokenizations.tokens import (
@@ -111,7 +111,7 @@ class Tokenizer:
         return Tokens(
             np.concatenate([chunk.ids for chunk in chunks]),
             np.concatenate([chunk.ranges for chunk in chunks]),
-            run_bounds(np.concatenate([np.diff(chunk.bounds) for chunk in chunks])),
+            row_splits(np.concatenate([np.diff(chunk.bounds) for chunk in chunks])),
         )
 
     def ids_of(self, text: str) -> list[int]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import tokenizers
 
-from tokenizations.runs import ragged_range, run_bounds
+from tokenizations.ragged import ragged_range, row_splits
 from tokenizations.words import is_mark, split_words, where_characters
 
 # Runs of plain spaces stay, since published readers were trained and are scored with them.
@@ -37,7 +37,7 @@ def encode_whole(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
     joined, ranges = " ".join(texts), offsets.reshape(-1, 2) + shifts
     _cover_stripped_marks(joined, ranges)
     _trim_spaces(joined, ranges)
-    return Tokens(ids, (ranges - shifts).astype(np.int32), run_bounds(counts))
+    return Tokens(ids, (ranges - shifts).astype(np.int32), row_splits(counts))
 
 
 def encode_joining_lines(backend: tokenizers.Tokenizer, texts: list[str]) -> Tokens:
@@ -97,7 +97,7 @@ def _trim_spaces(text: str, ranges: np.ndarray) -> None:
 
 
 def _text_starts(texts: list[str]) -> np.ndarray:
-    return run_bounds([len(text) + 1 for text in texts])
+    return row_splits([len(text) + 1 for text in texts])
 
 
 def _split_by_text(texts: list[str], ids: np.ndarray, ranges: np.ndarray) -> Tokens:

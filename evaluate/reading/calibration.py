@@ -88,7 +88,7 @@ def best_threshold(
 
 def chosen_threshold(best: Mapping[str, float], scorer: Scorer) -> float:
     """Choose which of `best_threshold`'s two thresholds a model answers with."""
-    return best["best_f1_threshold" if scorer.credits_declining else "best_em_threshold"]
+    return best["best_f1_threshold" if scorer.credits_abstaining else "best_em_threshold"]
 
 
 def with_margin(threshold: float, decoded: Decoded) -> float:

@@ -12,8 +12,8 @@ import numpy as np
 
 from evaluate.reading.edges import corrected_edges
 from evaluate.reading.search import Window
+from preprocess.reading.answers import placements
 from preprocess.reading.examples import UNKNOWN, VERDICTS, Question
-from preprocess.reading.labels import placements
 
 Range = Tuple[int, int]  # of characters, half open
 

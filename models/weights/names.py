@@ -46,7 +46,7 @@ def layer_number(name: str) -> int | None:
     return int(found.group(1)) if found else None
 
 
-def among_layers(name: str, layers: Sequence[int]) -> str:
+def name_in_full_model(name: str, layers: Sequence[int]) -> str:
     """Give a tensor's name in the full model, when the graph keeps only `layers` of it."""
     number = layer_number(name)
     if number is None or not layers:

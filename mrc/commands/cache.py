@@ -8,7 +8,7 @@ from pathlib import Path
 from mrc.commands import flags
 from mrc.commands.console import show
 from mrc.settings import DataSettings, values
-from mrc_base.file_names import name_files
+from mrc_base.files import name_files
 from mrc_base.log import log
 
 

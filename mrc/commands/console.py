@@ -13,12 +13,12 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import Any, Callable, Sequence, TextIO
 
 from mrc import machine
-from mrc.runs.failure import note_failure
+from mrc.runs.files import record_failure
 from mrc_base.errors import Diverged, Interrupted, RankLost, UserError
 from mrc_base.log import Backlog, Wording, log, printable
 from preprocess.files.read_once import reading_once
 
-EXIT_CODE_OF_MISTAKES = 2
+EXIT_CODE_OF_USER_ERRORS = 2
 _SECONDS_FOR_RANK_0_TO_REPORT = 3
 _REWINDING = ("overwrite", "overwrite_output_dir", "resume_step")
 _READER_HAS_LEFT = (errno.EPIPE, errno.EIO)  # a closed pipe, and a terminal that has hung up
@@ -106,7 +106,7 @@ def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) 
         with reading_once():
             return command(list(words))
     except UserError as error:
-        return _fail(str(error), EXIT_CODE_OF_MISTAKES)
+        return _fail(str(error), EXIT_CODE_OF_USER_ERRORS)
     except Diverged as error:
         return _fail(f"{error}\nThe checkpoints and best model from before it are kept.", 1)
     except OSError as error:
@@ -115,7 +115,7 @@ def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) 
     except RankLost as error:
         # If every rank says this, Horovod's own words are the only clue: NCCL's errors come so.
         cause = f"rank {machine.launch().rank} stops because another rank did, or a link broke."
-        note_failure(cause)
+        record_failure(cause)
         log.error(f"{cause} {_resume_hint(words)}\nHorovod says: {error}")
         return 1
     except (Interrupted, KeyboardInterrupt) as error:
@@ -123,7 +123,7 @@ def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) 
         log.info(f"Stopped by {signal.Signals(number).name}. {_resume_hint(words)}")
         return 128 + number
     except Exception as error:
-        note_failure(f"{type(error).__name__}: {error}")
+        record_failure(f"{type(error).__name__}: {error}")
         raise
 
 
@@ -137,7 +137,7 @@ def _resume_hint(words: Sequence[str]) -> str:
 
 
 def _fail(message: str, code: int) -> int:
-    note_failure(message)
+    record_failure(message)
     rank = machine.launch().rank
     if rank > 0:
         # If all ranks fail alike, the launcher ends this one before it repeats rank 0's words.

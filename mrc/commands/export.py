@@ -35,10 +35,10 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.quantize and arguments.format != "onnx":
         raise UserError(f"--quantize needs --format onnx, not {arguments.format}")
     from mrc.inference.export import export
-    from mrc.runs.run_folder import model_meant_by
+    from mrc.runs.folders import resolve_model_name
 
     logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it calls its version 1 API deprecated
-    model = model_meant_by(arguments.model)
+    model = resolve_model_name(arguments.model)
     summary = export(
         model, arguments.format, arguments.output_dir, arguments.quantize, arguments.task
     )

@@ -55,7 +55,7 @@ def train(**settings: object) -> TrainingResult:
         path = Path(scratch, _OUTCOME)
         outcome = read_object(path) if path.exists() else {}
     cause = outcome.get("cause", "its process was killed or stopped")
-    if code == console.EXIT_CODE_OF_MISTAKES:
+    if code == console.EXIT_CODE_OF_USER_ERRORS:
         raise UserError(cause)
     if code:
         raise RuntimeError(f"training ended with exit code {code}: {cause}")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 from mrc import machine
 from mrc.commands import answering, flags
 from mrc.commands.console import show
-from mrc.runs.names import MISTAKES_FILES, PREDICTION_FILES, SETTINGS
+from mrc.runs.files import MISTAKES_FILES, PREDICTION_FILES, SETTINGS
 from mrc.settings import values
 from mrc_base.errors import UserError
 from mrc_base.log import log
@@ -160,7 +160,7 @@ def _predict_files(
 
 
 def _refuse_to_lose_files(folder: Path, inputs: Sequence[str]) -> None:
-    from mrc.runs.seed_folder import SeedFolder
+    from mrc.runs.folders import SeedFolder
 
     in_a_run = any((each / SETTINGS).is_file() for each in list(folder.resolve().parents)[:2])
     if in_a_run and SeedFolder(folder).has_work():

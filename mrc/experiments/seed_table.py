@@ -16,8 +16,7 @@ from mrc.experiments.scored_split import (
     heading,
     scored_on,
 )
-from mrc.runs.results import with_scores
-from mrc.runs.shortfalls import shortfalls
+from mrc.runs.results import baseline_warnings, with_scores
 from mrc.runs.stored_run import StoredRun, read_run
 
 INTERVAL = f"{LEVEL:.0%} interval"
@@ -69,8 +68,10 @@ class SeedTable:
         self.notes: list[str] = []
         self.columns = [column for scored in self.splits for column in self._columns(scored)]
         self.notes += self._explanations()
-        self.shortfalls = [
-            words for each in run.finished.values() for words in shortfalls(each, run.task.metrics)
+        self.baseline_warnings = [
+            words
+            for each in run.finished.values()
+            for words in baseline_warnings(each, run.task.metrics)
         ]
 
     def by_seed(self) -> list[list[str]]:
@@ -162,7 +163,7 @@ def closing_table(folder: Path) -> str:
     seeds = SeedTable(run)
     tables = [as_lines(rows, rows[0][1:]) for rows in (seeds.by_seed(), seeds.by_kind()) if rows]
     scorer = [f"Scorer: {run.task.scorer}"] if run.task.scorer else []
-    return "\n".join(["\n\n".join(tables), *seeds.shortfalls, *seeds.notes, *scorer])
+    return "\n".join(["\n\n".join(tables), *seeds.baseline_warnings, *seeds.notes, *scorer])
 
 
 def format_score(score: float | None) -> str:

@@ -17,8 +17,7 @@ from tqdm import tqdm
 from models.config import BertConfig, Head
 from mrc import resolve
 from mrc.inference.backends import Arrays, Backend
-from mrc.runs.run_folder import RunFolder
-from mrc.runs.seed_folder import SeedFolder
+from mrc.runs.folders import RunFolder, SeedFolder
 from mrc.settings import Settings, SettingValues
 from mrc.tasks.base import Calibration, Example, Outputs, Result, Task
 from mrc_base.errors import UserError
@@ -256,7 +255,7 @@ def _best_models(run: RunFolder) -> list[Path]:
         so_far = [seed.best for seed in run.seeds().values() if seed.best.exists()]
         instead = f", or name its best model so far: {so_far[0]}" if so_far else "."
         raise UserError(f"{run.path}: no seed has finished. Let the training end{instead}")
-    unfinished = ", ".join(map(str, sorted(run.asked_or_begun() - finished.keys())))
+    unfinished = ", ".join(map(str, sorted(run.requested_or_started() - finished.keys())))
     if unfinished:
         log.warning(f"{run.path}: unfinished seed(s) are left out: {unfinished}")
     bests = [model for seed in finished for model in run.seed(seed).models()]

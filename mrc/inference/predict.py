@@ -36,8 +36,13 @@ from mrc.inference.shards import (
     shards_folder,
     write_outputs,
 )
-from mrc.runs.names import LABEL_PROBABILITIES, MISTAKES_FILES, PREDICTION_FILES
-from mrc.runs.predictions import join_predictions, write_predictions
+from mrc.runs.files import (
+    LABEL_PROBABILITIES,
+    MISTAKES_FILES,
+    PREDICTION_FILES,
+    join_predictions,
+    write_predictions,
+)
 from mrc.tasks.base import E, Example, Result
 from mrc.tasks.protocols import Reviewable
 from mrc_base import __version__

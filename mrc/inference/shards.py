@@ -9,9 +9,8 @@ from typing import ContextManager, Iterable, Iterator, Mapping, Sequence, overlo
 
 import numpy as np
 
-from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
-from mrc_base.files import remove
+from mrc_base.files import remove, remove_drafts
 from mrc_base.lock import Lock
 from mrc_base.log import log
 from preprocess.windows.dumps import structured, write_array

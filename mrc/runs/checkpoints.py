@@ -13,9 +13,16 @@ from zipfile import ZipFile
 import numpy as np
 
 from mrc.runs.progress import Progress
-from mrc_base.drafts import remove_drafts
 from mrc_base.errors import NewerFormat, UserError
-from mrc_base.files import atomic_path, read_json, read_versioned, remove, sha256_of, write_json
+from mrc_base.files import (
+    atomic_path,
+    read_json,
+    read_versioned,
+    remove,
+    remove_drafts,
+    sha256_of,
+    write_json,
+)
 from mrc_base.log import log
 
 FORMAT = 1

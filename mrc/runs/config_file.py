@@ -9,7 +9,7 @@ from mrc.runs.files import FORMAT
 from mrc.settings import DECLARED, OF_ONE_RUN, SettingValues
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import release_of
-from mrc_base.files import of_known_format, read_object
+from mrc_base.files import read_object, validate_format
 from mrc_base.log import log
 
 # The keys of a stored file that are not settings.
@@ -21,7 +21,7 @@ def read_config(path: str, flags: SettingValues) -> SettingValues:
     """Return the file's settings that still apply beside the `flags`. Either may hold "task"."""
     stored = read_object(path, example='{"lr": 5e-5}')
     if "format" in stored:
-        of_known_format(stored, FORMAT, path)
+        validate_format(stored, FORMAT, path)
     settings = _settings_in(stored, path)
     dropped: list[str] = []
     if "format" in stored:  # a run or a sweep wrote it, and meant the defaults of its release

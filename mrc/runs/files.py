@@ -133,7 +133,7 @@ class _WarningRecorder(logging.Handler):
 # Why a command failed, for the sweep that started it.
 
 
-def note_failure(cause: str) -> None:
+def record_failure(cause: str) -> None:
     """Store the cause, unless there is one: other ranks fail later, and because of the first."""
     path = os.environ.get(FAILURE_VARIABLE)
     if path and not os.path.exists(path):
@@ -141,5 +141,5 @@ def note_failure(cause: str) -> None:
             write_json(path, {"format": FORMAT, "cause": cause.partition("\n")[0]})
 
 
-def noted_failure(path: Path) -> str | None:
+def recorded_failure(path: Path) -> str | None:
     return read_stored(path).get("cause")

@@ -32,9 +32,8 @@ from mrc.runs.files import (
     write_predictions,
 )
 from mrc.runs.progress import Progress
-from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
-from mrc_base.files import JsonObject, remove, write_json, write_text
+from mrc_base.files import JsonObject, remove, remove_drafts, write_json, write_text
 from mrc_base.lock import Lock
 from mrc_base.log import log
 from mrc_base.model_files import CONFIG, OWN_SETTINGS
@@ -60,7 +59,7 @@ class RunFolder:
 
     def seeds(self) -> dict[int, SeedFolder]:
         """List the seeds that have a folder, in order."""
-        return {seed: self.seed(seed) for seed in numbered_in(self.path, "seed")}
+        return {seed: self.seed(seed) for seed in folder_numbers(self.path, "seed")}
 
     def holds_a_run(self) -> bool:
         named = any((self.path / name).is_file() for name in (SETTINGS, RESULTS))
@@ -92,7 +91,7 @@ class RunFolder:
             raise UserError(f"{seed.best}: is missing, as it is after --save_best false")
         return seed.best
 
-    def asked_or_begun(self) -> list[int]:
+    def requested_or_started(self) -> list[int]:
         # A folder alone makes no seed: --overwrite leaves one that holds a file of the user's.
         begun = [seed for seed, folder in self.seeds().items() if folder.has_work()]
         return list(dict.fromkeys([*read_stored(self.path / SETTINGS).get("seed", ()), *begun]))
@@ -110,7 +109,7 @@ class RunFolder:
             raise UserError(f"{self.path}: cannot be a run folder: {error.strerror}") from None
 
 
-def model_meant_by(name: str) -> str:
+def resolve_model_name(name: str) -> str:
     """Resolve a run's or a finished seed's folder to its best model. Other names are kept."""
     path = Path(os.path.expanduser(name))
     run, seed = RunFolder(path), SeedFolder(path)
@@ -136,7 +135,7 @@ class SeedFolder:
 
     def folds(self) -> dict[int, SeedFolder]:
         """List the folds that have a folder, in order."""
-        return {fold: self.fold(fold) for fold in numbered_in(self.path, "fold")}
+        return {fold: self.fold(fold) for fold in folder_numbers(self.path, "fold")}
 
     def trainings(self) -> list[SeedFolder]:
         """List the folders with its metrics, checkpoints and models: its folds', or its own."""
@@ -159,7 +158,7 @@ class SeedFolder:
         records = list(filter(None, map(_record, lines)))
         return records, len(lines) - len(records)
 
-    def note_planned_steps(self, steps: int, start_competes: bool = False) -> None:
+    def write_plan(self, steps: int, start_competes: bool = False) -> None:
         plan = {"format": FORMAT, "steps": steps, "start_competes": start_competes}
         write_json(self.path / PLANNED, plan)
 
@@ -244,7 +243,7 @@ class SeedFolder:
             remove(self.path / name)
 
 
-def numbered_in(folder: Path, word: str) -> list[int]:
+def folder_numbers(folder: Path, word: str) -> list[int]:
     """List the numbers of the entries that are named like seed_1, in order."""
     matches = (re.fullmatch(rf"{word}_(\d+)", path.name) for path in folder.glob(f"{word}_*"))
     return sorted(int(match[1]) for match in matches if match)

@@ -100,7 +100,7 @@ def read_run(folder: Path) -> StoredRun:
 
     run = StoredRun(folder, settings, {}, read_stored(folder / REPORT), {}, 0)
     run = replace(run, results=_current_results(run))
-    seeds = dict.fromkeys([*RunFolder(folder).asked_or_begun(), *run.finished])
+    seeds = dict.fromkeys([*RunFolder(folder).requested_or_started(), *run.finished])
     logged = {seed: RunFolder(folder).seed(seed).read_metrics() for seed in seeds}
     folds = {seed: RunFolder(folder).seed(seed).folds() for seed in seeds}
     return replace(
@@ -115,7 +115,7 @@ def read_run(folder: Path) -> StoredRun:
     )
 
 
-def refuse_damage(run: StoredRun) -> None:
+def validate_run(run: StoredRun) -> None:
     """Validate the fields that the report reads. Sweeps and comparisons need less."""
     if run.settings["dev_file"]:
         validate_json(run.folder / SETTINGS, run.settings, {"inputs": {"dev_file": [str]}})

@@ -42,7 +42,7 @@ from mrc.tasks.reading.task import ReadingTask
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from preprocess.classify.examples import Text
-from preprocess.pretraining.blanks import MASK, Blanked
+from preprocess.pretraining.blanks import MASK, MaskedText
 from preprocess.pretraining.store import mask_id
 from tokenizations.words import word_ranges
 
@@ -383,7 +383,7 @@ class FillContract(Contract[str, FillParameters]):
                 f"each guess repeats the text, so the reply would pass {_LONGEST_REPLY:,} "
                 "characters. Send less text, or lower top_k.",
             )
-        decoded = [filling.decode(x, parameters.targets) for x in run([Blanked("", text)])]
+        decoded = [filling.decode(x, parameters.targets) for x in run([MaskedText("", text)])]
         lists = [
             [self._described(each, text, place, masks) for each in listed]
             for place, listed in enumerate(filling.average(decoded, n_best).candidates(""))

@@ -13,15 +13,15 @@ from mrc.tasks.splits import warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from mrc_base.log import log
-from preprocess.classify.build import build_windows
 from preprocess.classify.examples import Text
+from preprocess.classify.store import build_windows
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
 from preprocess.files.read_once import read_once
 from preprocess.files.records import BadRecord, Record, as_object, missing, without_surrogates
 from preprocess.files.tables import find_table
 from preprocess.windows.features import Draw, Features
-from preprocess.windows.store import Built, RaggedStore
+from preprocess.windows.store import FeatureData, RaggedStore
 from tokenizations.tokenizer import Tokenizer
 
 
@@ -80,7 +80,7 @@ def text_features(
 
 
 class _LabelledTexts(RaggedStore[Example]):
-    def __init__(self, built: Built, labels: Mapping[str, Sequence[float]]) -> None:
+    def __init__(self, built: FeatureData, labels: Mapping[str, Sequence[float]]) -> None:
         super().__init__(built)
         arrays = {name: np.asarray(values) for name, values in labels.items()}
         self._fields = {
@@ -99,5 +99,5 @@ def _table_records(file: DataFile) -> Iterator[Record]:
     table = find_table(file, lambda names: len(names) > 1)
     if not table:
         raise UserError(f"{file.name}: is not JSON, Parquet, or a table with a header row")
-    table.refuse_twins_of(table.names)
+    table.refuse_duplicate_columns(table.names)
     return table.records(table.likely_quoting())

@@ -14,7 +14,7 @@ from mrc.settings import Settings
 from mrc.tasks.base import Example, Result, Task
 from mrc.tasks.protocols import Distillable, TeacherTargets
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
+from mrc_base.files import name_files
 from mrc_base.log import log
 from preprocess.windows.cache import growing_entry
 from preprocess.windows.features import INPUTS, Draw, Features
@@ -91,7 +91,7 @@ class Distillation:
         """Average the teachers' probabilities on rank 0, and send them to all ranks."""
         assert isinstance(self.task, Distillable)
         targets = self.task.teacher_targets(features)
-        are_token_ids = any(getattr(each, "ready", None) for each in examples)
+        are_token_ids = any(getattr(each, "pretokenized", None) for each in examples)
         for teacher, weights_hash in self.teachers:
             if are_token_ids and teacher.tokenizer.identity != self.tokenizer.identity:
                 raise UserError(

@@ -13,7 +13,7 @@ from models.config import BertConfig, Head
 from models.depths import RateShares
 from models.heads.distillation import DistillationNetwork
 from models.heads.network import Network
-from models.weights.names import among_layers
+from models.weights.names import name_in_full_model
 from models.weights.pretrained import load_weights
 from mrc import pretrained, resolve
 from mrc.cluster import Cluster
@@ -93,7 +93,7 @@ class Job:
         """Read the starting model's values for these variables, renumbering any --layers."""
         assert self.model.weights
         settings = self.settings
-        stored_as = {name: among_layers(name, settings.layers) for name in variables}
+        stored_as = {name: name_in_full_model(name, settings.layers) for name in variables}
         shapes = {stored_as[name]: tuple(x.shape.as_list()) for name, x in variables.items()}
         loaded = load_weights(self.model.weights, shapes, self.task.head)
         if not (settings.num_layers or settings.layers):

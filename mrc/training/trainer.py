@@ -74,7 +74,7 @@ def train(job: Job) -> RunFolder:
 def cross_validate(job: Job, seed: int, folder: SeedFolder, resume_step: int | None) -> JsonObject:
     """Train a model for each fold, and score the whole training data as if it had been dev."""
     steps = sum(job.of_fold(fold).batch_plan(seed).steps for fold in job.folds)
-    job.cluster.from_chief(lambda: folder.note_planned_steps(steps))
+    job.cluster.from_chief(lambda: folder.write_plan(steps))
     results = {}
     for fold in job.folds:
         results[fold] = job.cluster.from_chief(folder.fold(fold).result)
@@ -156,7 +156,7 @@ def _restore(
     Return the progress so far, and whether training starts from a model with a trained head.
     """
     checkpoint = folder.rewind(resume_step)
-    folder.note_planned_steps(plan.steps, job.settings.release.start_competes and not job.fold)
+    folder.write_plan(plan.steps, job.settings.release.start_competes and not job.fold)
     if checkpoint:
         step = checkpoint.progress.step
         log.info(f"Resuming {job.name_of(plan.seed)} at step {step} of {plan.steps}")

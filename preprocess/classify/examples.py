@@ -11,7 +11,7 @@ from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.files import limits
 from preprocess.files.records import warn_of
-from preprocess.files.tfrecords import ReadyWindow
+from preprocess.files.tfrecords import PretokenizedWindow
 
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 # What data sets write for "no label". Among names, the words could be classes.
@@ -27,12 +27,16 @@ class Text(NamedTuple):
     parts: tuple[str, ...]  # one text or two; none for pretokenized features
     label: str | None = None
     source: str = ""
-    ready: ReadyWindow | None = None
+    pretokenized: PretokenizedWindow | None = None
 
     @property
     def group(self) -> str:
         """The key by which copies of one example are held out together."""
-        return str(self.ready.input_ids.tolist()) if self.ready else " \0 ".join(self.parts)
+        return (
+            str(self.pretokenized.input_ids.tolist())
+            if self.pretokenized
+            else " \0 ".join(self.parts)
+        )
 
 
 def null_labels_among(labels: Iterable[str]) -> list[str]:
@@ -41,7 +45,7 @@ def null_labels_among(labels: Iterable[str]) -> list[str]:
     return sorted(x for x in labels if x.lower() in spelled or _NEGATIVE_MARK.fullmatch(x))
 
 
-def without_marks(texts: list[Text], known: Sequence[str]) -> list[Text]:
+def without_null_labels(texts: list[Text], known: Sequence[str]) -> list[Text]:
     """Remove the labels that stand for "no label", unless they are `known` to the model."""
     labels = {text.label for text in texts if text.label is not None}
     marks = set(null_labels_among(labels))
@@ -90,7 +94,7 @@ def check_training_labels(files: str, labels: Sequence[str], texts: Sequence[Tex
         )
 
 
-def refuse_doubtful_labels(
+def refuse_suspicious_labels(
     files: str, own: Iterable[str], classes: Sequence[str], split: str
 ) -> None:
     """Refuse labels that look like scores or misspellings. `own` are the split's."""

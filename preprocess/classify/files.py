@@ -9,10 +9,8 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.log import log
-from preprocess.classify.examples import Text
-from preprocess.classify.labels import without_marks
-from preprocess.files.annotations import BOOKKEEPING, accepted
-from preprocess.files.cells import structure_in
+from preprocess.classify.examples import Text, without_null_labels
+from preprocess.files.annotations import BOOKKEEPING, accepted, has_spans
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
 from preprocess.files.read_once import read_once
@@ -23,11 +21,11 @@ from preprocess.files.records import (
     as_object,
     as_spelling,
     normalize_name,
+    structure_in,
     without_surrogates,
 )
-from preprocess.files.spans import has_spans
 from preprocess.files.tables import find_table
-from preprocess.files.tfrecords import ReadyWindow, are_tfrecords, read_tfrecords
+from preprocess.files.tfrecords import PretokenizedWindow, are_tfrecords, read_tfrecords
 
 # Where a record has several of a field's names, the earliest counts.
 _TEXTS = (
@@ -81,10 +79,10 @@ def read_texts(
             f"{odd.source}: has {len(odd.parts)} text(s), and {texts[0].source} has "
             f"{len(texts[0].parts)}. Single texts and pairs cannot be mixed."
         )
-    return without_marks(texts, labels)
+    return without_null_labels(texts, labels)
 
 
-def _from_features(window: ReadyWindow) -> Text:
+def _from_features(window: PretokenizedWindow) -> Text:
     number = -1 if window.label_ids is None else window.label_ids[0]
     return Text(window.id, (), str(number) if number >= 0 else None, window.source, window)
 
@@ -171,5 +169,5 @@ def _table_records(asked: Columns, file: DataFile) -> Iterator[Record]:
         names = first.names if first else [file.head()]
         raise UserError(f"{file.name}: the header row {_no_text(names, asked)}")
     columns = _columns_among(table.names, asked)
-    table.refuse_twins_of([*columns.texts, columns.label, columns.id])
+    table.refuse_duplicate_columns([*columns.texts, columns.label, columns.id])
     return table.records(table.likely_quoting())

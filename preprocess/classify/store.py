@@ -15,7 +15,7 @@ from preprocess.windows.features import Draw, at_most
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import (
     FIRST_TEXT_ROW,
-    Built,
+    FeatureData,
     IssueCollector,
     RaggedStore,
     Segments,
@@ -24,7 +24,7 @@ from preprocess.windows.store import (
     token_table,
     unknown_share,
 )
-from tokenizations.runs import run_bounds
+from tokenizations.ragged import row_splits
 from tokenizations.tokenizer import Tokenizer
 
 NO_LABEL = -1  # in label_ids: the example has none, or one that the model lacks
@@ -33,7 +33,7 @@ NO_LABEL = -1  # in label_ids: the example has none, or one that the model lacks
 class TextStore(RaggedStore[Text]):
     """One window for each text. `label_ids` index `labels`: a model's, or else the files'."""
 
-    def __init__(self, built: Built, labels: Sequence[str] = ()) -> None:
+    def __init__(self, built: FeatureData, labels: Sequence[str] = ()) -> None:
         super().__init__(built)
         self.labels = tuple(labels or built.labels)
         numbers: dict[str | None, int] = {label: n for n, label in enumerate(self.labels)}
@@ -66,7 +66,7 @@ def load_store(
 ) -> TextStore:
     """Load through the cache. Without `labels`, use all the files', even under a limit."""
 
-    def build() -> Built:
+    def build() -> FeatureData:
         whole = read_texts(source.paths, columns, source.encoding, labels)
         own_labels, texts = label_names(whole), source.in_part(whole)
         issues = IssueCollector(texts, ["dropped"])
@@ -84,7 +84,7 @@ def load_store(
         # Scoring needs no text, and its messages name whole files.
         files = str(source)
         golds = [Text(text.id, (), text.label, files) for text in kept]
-        return Built(built.arrays, report, lambda: golds, issues.faults(), own_labels)
+        return FeatureData(built.arrays, report, lambda: golds, issues.faults(), own_labels)
 
     key = ["classify", columns, shape.max_seq_length, null_labels_among(labels) if labels else None]
     return TextStore(cached(source, tokenizer, key, build, Text), labels)
@@ -96,14 +96,14 @@ def label_names(texts: Iterable[Text]) -> list[str]:
     return sorted(labels, key=lambda x: (0, len(x), x) if x.isdecimal() else (1, 0, x))
 
 
-def build_windows(texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShape) -> Built:
+def build_windows(texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShape) -> FeatureData:
     issues = IssueCollector(texts, ("truncated", "empty"))
-    windows = [text.ready for text in texts if text.ready]
+    windows = [text.pretokenized for text in texts if text.pretokenized]
     if windows:
         arrays = pretokenized_arrays(windows, tokenizer, shape)
     else:
         arrays = _tokenise(texts, tokenizer, shape, issues)
-    last_positions = run_bounds(arrays["lengths"])[1:] - 1
+    last_positions = row_splits(arrays["lengths"])[1:] - 1
     # Pretokenized features have no parts, and not every template gives a second part segment ids.
     is_pair = (
         arrays["segment_ids"][last_positions] if windows else [len(t.parts) > 1 for t in texts]
@@ -116,7 +116,7 @@ def build_windows(texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShap
         "unknown_token_share": unknown_share(arrays["input_ids"], tokenizer),
         **issues.ids(),
     }
-    return Built(arrays, report, lambda: texts)
+    return FeatureData(arrays, report, lambda: texts)
 
 
 def _tokenise(

@@ -9,7 +9,7 @@ from typing import Iterable, Iterator, NamedTuple, Tuple
 
 import numpy as np
 
-from tokenizations.runs import run_bounds
+from tokenizations.ragged import row_splits
 from tokenizations.words import code_points, is_mark
 
 Range = Tuple[int, int]
@@ -176,7 +176,7 @@ def _decomposed(context: str) -> tuple[str, dict[int, int]]:
     starts = [n for n, letter in enumerate(context) if not (n and unicodedata.combining(letter))]
     edges = [*starts, len(context)]
     letters = [unicodedata.normalize("NFD", context[a:b]) for a, b in zip(edges, edges[1:])]
-    return "".join(letters), dict(zip(run_bounds(list(map(len, letters))).tolist(), edges))
+    return "".join(letters), dict(zip(row_splits(list(map(len, letters))).tolist(), edges))
 
 
 def _stated_start(context: str, offset: int | None) -> int | None:
@@ -207,4 +207,4 @@ def offsets_by_convention(context: str) -> dict[str, np.ndarray]:
         "carriage returns not counted": codes != ord("\r"),
         "line breaks counted twice": 1 + (codes == ord("\n")),
     }
-    return {cause: run_bounds(width) for cause, width in widths.items()}
+    return {cause: row_splits(width) for cause, width in widths.items()}

@@ -67,7 +67,7 @@ class Table:
         quotes = ('""' in line or (n == self.header_line and '"' in line) for n, line in lines)
         return csv.QUOTE_MINIMAL if any(quotes) else csv.QUOTE_NONE
 
-    def refuse_twins_of(self, used: Iterable[str | None]) -> None:
+    def refuse_duplicate_columns(self, used: Iterable[str | None]) -> None:
         lowered = [column.lower() for column in self.names]
         for column in filter(None, used):
             if lowered.count(column.lower()) > 1:

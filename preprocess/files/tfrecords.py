@@ -17,7 +17,7 @@ from preprocess.files.read_once import read_once
 from preprocess.files.records import BadRecord, Fields, Record, missing, warn_of
 
 
-class ReadyWindow(NamedTuple):
+class PretokenizedWindow(NamedTuple):
     """A window that another program has tokenised. Its arrays are int32, without padding."""
 
     id: str  # the record's own `id`, or else its number from 0, counted through the files
@@ -38,15 +38,15 @@ def are_tfrecords(paths: Sequence[PathLike]) -> bool:
     return any(found)
 
 
-def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[ReadyWindow]:
+def read_tfrecords(paths: Sequence[PathLike], per_position: bool) -> list[PretokenizedWindow]:
     """Read the windows. `per_position` says that `label_ids` has one id for each token."""
     return read_once(paths, ("tfrecords", per_position), lambda: _read(paths, per_position))
 
 
-def _read(paths: Sequence[PathLike], per_position: bool) -> list[ReadyWindow]:
+def _read(paths: Sequence[PathLike], per_position: bool) -> list[PretokenizedWindow]:
     fillers = []
 
-    def window_of(features: Any, source: str) -> ReadyWindow | None:
+    def window_of(features: Any, source: str) -> PretokenizedWindow | None:
         # Google's script adds these to fill a TPU's last batch.
         if "is_real_example" in features and not _numbers(features, "is_real_example").any():
             fillers.append(source)
@@ -96,7 +96,7 @@ def _records(path: PathLike) -> Iterator[Record]:
         ) from None
 
 
-def _window(features: Fields, per_position: bool, source: str) -> ReadyWindow:
+def _window(features: Fields, per_position: bool, source: str) -> PretokenizedWindow:
     ids = _numbers(features, "input_ids")
     mask, segments = (_numbers(features, name, len(ids)) for name in ("input_mask", "segment_ids"))
     length = np.count_nonzero(mask)
@@ -110,7 +110,7 @@ def _window(features: Fields, per_position: bool, source: str) -> ReadyWindow:
         labels = _numbers(features, "label_ids", len(mask) if per_position else 1)[:length]
     own_id = features["id"].bytes_list.value if "id" in features else None
     name = own_id[0].decode("utf-8", "backslashreplace") if own_id else ""
-    return ReadyWindow(name, ids, segments, labels, source)
+    return PretokenizedWindow(name, ids, segments, labels, source)
 
 
 def _numbers(features: Fields, name: str, count: int | None = None) -> np.ndarray:

@@ -16,14 +16,14 @@ from preprocess.ner.tags import UNTAGGED, Chunk, labels_for, scheme_of, tags_of,
 from preprocess.windows.shape import WindowShape, cut_windows
 from preprocess.windows.store import (
     FIRST_TEXT_ROW,
-    Built,
+    FeatureData,
     IssueCollector,
     Segments,
     ragged_arrays,
     token_table,
     unknown_share,
 )
-from tokenizations.runs import run_bounds
+from tokenizations.ragged import row_splits
 from tokenizations.tokenizer import Tokenizer
 from tokenizations.words import word_ranges
 
@@ -34,7 +34,7 @@ def build_windows(
     shape: WindowShape,
     labels: Sequence[str],
     training: bool,
-) -> Built:
+) -> FeatureData:
     """Tokenise, cut and tag. `labels` default to the data's. `training` drops unlabelled."""
     labels = labels or _labels_of(sentences)
     issues = IssueCollector(sentences, ("repaired", "unaligned", "overlapping", "dropped"))
@@ -45,7 +45,7 @@ def build_windows(
     arrays = _arrays(tokenised, label_ids, kept, shape, tokenizer)
     report = {**summary(sentences, arrays, tokenizer), **issues.counts(), **issues.ids()}
     plain = [Sentence(each.id, each.text, each.entities, each.source) for each in sentences]
-    return Built(arrays, report, lambda: plain, issues.faults(), labels)
+    return FeatureData(arrays, report, lambda: plain, issues.faults(), labels)
 
 
 def summary(
@@ -103,7 +103,7 @@ def _arrays(
 ) -> dict[str, np.ndarray]:
     table = token_table(np.concatenate([each.ids for each in tokenised]), tokenizer.template)
     sizes = np.array([len(each.ids) for each in tokenised])
-    sentence_rows = FIRST_TEXT_ROW + run_bounds(sizes)
+    sentence_rows = FIRST_TEXT_ROW + row_splits(sizes)
     word_rows = np.concatenate([each.firsts + row for each, row in zip(tokenised, sentence_rows)])
     tags, ranges = np.full(len(table), UNTAGGED, np.int32), np.zeros((len(table), 2), np.int32)
     tags[word_rows] = label_ids
@@ -153,7 +153,7 @@ def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Tokeni
         for each in sentences
     ]
     tokens = tokenizer.encode(text for parts in texts for text in parts)
-    edges, found = run_bounds([len(parts) for parts in texts]), []
+    edges, found = row_splits([len(parts) for parts in texts]), []
     for sentence, first, last in zip(sentences, edges, edges[1:]):
         bounds = tokens.bounds[first : last + 1]
         own = slice(bounds[0], bounds[-1])
@@ -165,7 +165,7 @@ def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Tokeni
             if not sizes.all():  # some characters are ignored, but every word needs a position
                 stand_in = max(tokenizer.template.unknown, 0)
                 ids = np.insert(ids, bounds[:-1][sizes == 0] - bounds[0], stand_in)
-            firsts = run_bounds(np.maximum(sizes, 1))[:-1]
+            firsts = row_splits(np.maximum(sizes, 1))[:-1]
             ranges = np.array(sentence.words, np.int32).reshape(-1, 2)
         found.append(TokenisedSentence(ids, firsts, ranges))
     return found

@@ -11,7 +11,7 @@ from typing import Iterator, List, NamedTuple, Sequence, Tuple
 
 from mrc_base.errors import UserError
 from mrc_base.log import log
-from preprocess.ner.examples import CHINESE, Asked, Sentence, from_words
+from preprocess.ner.examples import CHINESE, Sentence, TagColumns, from_words
 from preprocess.ner.tags import OUTSIDE, is_tag, parse
 
 Block = List[Tuple[int, str]]  # the lines of a sentence, with their numbers
@@ -63,7 +63,7 @@ def lines_end_in_tags(lines: Sequence[str]) -> bool:
     return end_in_tags([cells_of(line, BLANKS) for line in _sample(lines, BLANKS)])
 
 
-def sentences_in_lines(lines: Sequence[str], name: str, asked: Asked) -> Iterator[Sentence]:
+def sentences_in_lines(lines: Sequence[str], name: str, asked: TagColumns) -> Iterator[Sentence]:
     for separator in SEPARATORS:
         sample = _sample(lines, separator)
         rows = [cells_of(line, separator) for line in sample]
@@ -219,7 +219,7 @@ def end_in_tags(rows: Sequence[Row]) -> bool:
     return len(tags) >= prose and any(map(_is_plain, tags))
 
 
-def find_layout(rows: Sequence[Row], asked: Asked, has_tabs: bool, name: str) -> Layout | None:
+def find_layout(rows: Sequence[Row], asked: TagColumns, has_tabs: bool, name: str) -> Layout | None:
     """Detect the columns. Return None for prose, even if the model's saved flags name some."""
     columns = list(zip_longest(*(row[:_MOST_COLUMNS] for row in rows), fillvalue=""))
     tagged = {n: cells for n, cells in enumerate(columns) if n and _are_mostly_tags(cells)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, Sequence, Tuple
 
-from preprocess.files.tfrecords import ReadyWindow
+from preprocess.files.tfrecords import PretokenizedWindow
 from preprocess.ner.tags import chunks_of
 
 Range = Tuple[int, int]  # of characters, half open
@@ -29,22 +29,22 @@ class Sentence(NamedTuple):
     words: Sequence[Range] | None = None  # where the file itself cuts the text into words
     tags: Sequence[str] = ()  # as the file spells them
     repair: str = ""  # what was wrong with the labels
-    ready: ReadyWindow | None = None  # in place of the text
+    pretokenized: PretokenizedWindow | None = None  # in place of the text
 
     @property
     def group(self) -> str:
         """The key by which copies of one sentence are held out together."""
-        return str(self.ready.input_ids.tolist()) if self.ready else self.text
+        return str(self.pretokenized.input_ids.tolist()) if self.pretokenized else self.text
 
 
-class Asked(NamedTuple):
+class TagColumns(NamedTuple):
     """The columns that the user named: by number from 1 in CoNLL, and by name in other layouts."""
 
     words: str | None = None
     labels: str | None = None
 
 
-UNASKED = Asked()
+DETECTED_COLUMNS = TagColumns()
 
 
 def from_words(id_: str, words: Sequence[str], tags: Sequence[str] | None, source: str) -> Sentence:

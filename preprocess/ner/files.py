@@ -10,19 +10,17 @@ from preprocess.files.annotations import accepted
 from preprocess.files.examples import read_examples, with_unique_ids
 from preprocess.files.json_text import is_json, json_records
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile
-from preprocess.files.parquet import parquet_records
 from preprocess.files.read_once import read_once
 from preprocess.files.records import Record
-from preprocess.files.tables import find_table
-from preprocess.ner.columns import lines_end_in_tags, sentences_in_lines
-from preprocess.ner.examples import UNASKED, Asked, Sentence
-from preprocess.ner.fields import is_header, keys_among
-from preprocess.ner.objects import sentences_in_records
+from preprocess.files.tables import find_table, parquet_records
+from preprocess.ner.conll import lines_end_in_tags, sentences_in_lines
+from preprocess.ner.examples import DETECTED_COLUMNS, Sentence, TagColumns
+from preprocess.ner.records import is_header, keys_among, sentences_in_records
 from preprocess.ner.tags import BIO, chunks_of, parse, scheme_of, tags_of
 
 
 def read_sentences(
-    paths: Sequence[PathLike], encoding: str | None = None, asked: Asked = UNASKED
+    paths: Sequence[PathLike], encoding: str | None = None, asked: TagColumns = DETECTED_COLUMNS
 ) -> list[Sentence]:
     """Read the files in order. Ids come back unique."""
 
@@ -33,7 +31,7 @@ def read_sentences(
     return read_once(paths, ("sentences", encoding, asked), read)
 
 
-def _in_file(asked: Asked, file: DataFile) -> list[Sentence]:
+def _in_file(asked: TagColumns, file: DataFile) -> list[Sentence]:
     records = _records(file, asked)
     if records is not None:
         return _with_repairs(sentences_in_records(accepted(records), file.name, asked))
@@ -42,7 +40,7 @@ def _in_file(asked: Asked, file: DataFile) -> list[Sentence]:
     return _with_repairs(list(sentences_in_lines(lines, file.name, asked)))
 
 
-def _records(file: DataFile, asked: Asked) -> Iterator[Record] | None:
+def _records(file: DataFile, asked: TagColumns) -> Iterator[Record] | None:
     """Return the file's records, or None if its fields have no names, as in CoNLL."""
     if file.is_parquet:
         return parquet_records(file)
@@ -51,7 +49,7 @@ def _records(file: DataFile, asked: Asked) -> Iterator[Record] | None:
     table = find_table(file, partial(is_header, asked))
     if not table:
         return None
-    table.refuse_twins_of(keys_among(table.names, asked))
+    table.refuse_duplicate_columns(keys_among(table.names, asked))
     return table.records(table.likely_quoting(), with_gaps=True)
 
 

@@ -31,7 +31,7 @@ from preprocess.files.records import (
     structure_in,
     wrong_type,
 )
-from preprocess.ner.examples import Asked, Entity, Sentence, from_words
+from preprocess.ner.examples import Entity, Sentence, TagColumns, from_words
 from preprocess.ner.tags import is_tag
 
 _LABEL = "like {type: {mention: [[first, last]]}}, or a list of spans with labels"
@@ -39,7 +39,7 @@ _LABEL = "like {type: {mention: [[first, last]]}}, or a list of spans with label
 A_TAG = "a name such as O or B-PER"
 
 
-def sentences_in_records(records: Iterable[Record], name: str, asked: Asked) -> list[Sentence]:
+def sentences_in_records(records: Iterable[Record], name: str, asked: TagColumns) -> list[Sentence]:
     unused: set[str] = set()
 
     def sentence_of(value: object, place: str) -> Sentence:
@@ -58,7 +58,7 @@ def sentences_in_records(records: Iterable[Record], name: str, asked: Asked) -> 
     return sentences
 
 
-def _sentence(fields: Fields, keys: SentenceKeys, asked: Asked, place: str) -> Sentence:
+def _sentence(fields: Fields, keys: SentenceKeys, asked: TagColumns, place: str) -> Sentence:
     id_, words = as_spelling(fields.get(keys.id), "id"), _words(fields, keys)
     if words is None and not keys.text:
         raise BadRecord(f"{missing(asked.words or 'text', fields)}. Name it with --text_columns.")
@@ -88,7 +88,7 @@ def _words(fields: Fields, keys: SentenceKeys) -> list[str] | None:
     return [as_text(word, "tokens") for word in as_list(words, "tokens")]
 
 
-def _tags(fields: Fields, keys: SentenceKeys, asked: Asked) -> list[str] | None:
+def _tags(fields: Fields, keys: SentenceKeys, asked: TagColumns) -> list[str] | None:
     """Read the list in the label field, or else the record's only list of tags."""
     if not keys.labels:
         others = (structure_in(fields[key]) for key in fields if key not in keys)
@@ -109,7 +109,9 @@ def _is_tag(value: object) -> bool:
     return isinstance(value, str) and is_tag(value)
 
 
-def _spans(fields: Fields, keys: SentenceKeys, asked: Asked, text: str) -> list[MarkedSpan] | None:
+def _spans(
+    fields: Fields, keys: SentenceKeys, asked: TagColumns, text: str
+) -> list[MarkedSpan] | None:
     given = structure_in(fields.get(keys.labels))
     if keys.labels and (asked.labels or keys.labels == "label") and isinstance(given, dict):
         return list(_mentions(given))
@@ -148,7 +150,7 @@ def _with_spans(sentence: Sentence, spans: list[MarkedSpan] | None) -> Sentence:
     return sentence._replace(entities=tuple(sorted(entities)), repair=repair)
 
 
-def with_words_joined(records: Iterable[Record], asked: Asked) -> Iterator[Record]:
+def with_words_joined(records: Iterable[Record], asked: TagColumns) -> Iterator[Record]:
     """Join rows of one word into sentences, which end at a new id or an empty row."""
     joined: Record | None = None
     for place, row in records:
@@ -221,13 +223,13 @@ _SYNONYMS = SentenceKeys(
 )
 
 
-def named(asked: Asked) -> Asked:
+def named(asked: TagColumns) -> TagColumns:
     """Drop column numbers, which a model may have saved from CoNLL files and name no field."""
-    return Asked(*(None if name is None or name.isdecimal() else name for name in asked))
+    return TagColumns(*(None if name is None or name.isdecimal() else name for name in asked))
 
 
 @lru_cache(maxsize=256)
-def keys_among(names: tuple[str, ...], asked: Asked) -> SentenceKeys:
+def keys_among(names: tuple[str, ...], asked: TagColumns) -> SentenceKeys:
     known = {**{normalize_name(name): name for name in names}, **{name: name for name in names}}
     words, labels = named(asked)
 
@@ -240,7 +242,7 @@ def keys_among(names: tuple[str, ...], asked: Asked) -> SentenceKeys:
     return SentenceKeys(*map(first_of, (None, None, words, words, labels), _SYNONYMS))
 
 
-def is_header(asked: Asked, names: tuple[str, ...]) -> bool:
+def is_header(asked: TagColumns, names: tuple[str, ...]) -> bool:
     """Check for two known names, since "text" alone may be a word of CoNLL or of prose."""
     keys = keys_among(names, asked)
     has_more = keys.labels or keys.id or keys.sentence or "annotation_id" in names

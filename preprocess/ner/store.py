@@ -11,16 +11,22 @@ from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 from mrc_base.log import warn_once
 from preprocess.files.opening import open_data
-from preprocess.files.tfrecords import ReadyWindow, are_tfrecords, read_tfrecords
+from preprocess.files.tfrecords import PretokenizedWindow, are_tfrecords, read_tfrecords
 from preprocess.ner.build import build_windows, continuation_ids, summary
-from preprocess.ner.examples import UNASKED, Asked, Sentence, entities_of, from_cached_fields
+from preprocess.ner.examples import (
+    DETECTED_COLUMNS,
+    Sentence,
+    TagColumns,
+    entities_of,
+    from_cached_fields,
+)
 from preprocess.ner.files import read_sentences
 from preprocess.ner.tags import FILLERS, OUTSIDE, UNTAGGED
 from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import INPUTS, Draw
 from preprocess.windows.shape import WindowShape
-from preprocess.windows.store import Built, RaggedStore, pretokenized_arrays
-from tokenizations.runs import ragged_range, run_bounds
+from preprocess.windows.store import FeatureData, RaggedStore, pretokenized_arrays
+from tokenizations.ragged import ragged_range, row_splits
 from tokenizations.tokenizer import Tokenizer
 
 _MOST_UNNAMED_LABELS = 10_000
@@ -35,9 +41,9 @@ class TaggedStore(RaggedStore[Sentence]):
 
     per_position = (*INPUTS, "label_ids", "offsets")
 
-    def __init__(self, built: Built) -> None:
+    def __init__(self, built: FeatureData) -> None:
         super().__init__(built)
-        self._word_counts = np.diff(run_bounds(self.arrays["label_ids"] != UNTAGGED)[self.bounds])
+        self._word_counts = np.diff(row_splits(self.arrays["label_ids"] != UNTAGGED)[self.bounds])
         self.has_labels = self.report["unlabelled"] < self.report["sentences"]
 
     def batch(
@@ -67,7 +73,7 @@ def build_store(
     training: bool = False,
 ) -> TaggedStore:
     """Build in memory, without the cache."""
-    if sentences[0].ready:
+    if sentences[0].pretokenized:
         return TaggedStore(pretokenized_windows(sentences, tokenizer, shape, labels))
     return TaggedStore(build_windows(sentences, tokenizer, shape, labels, training))
 
@@ -77,17 +83,17 @@ def load_store(
     tokenizer: Tokenizer,
     shape: WindowShape,
     labels: Sequence[str],
-    asked: Asked = UNASKED,
+    asked: TagColumns = DETECTED_COLUMNS,
 ) -> TaggedStore:
     """Load through the cache, unless pretokenized. `labels` default to the files'."""
     if are_tfrecords(source.paths):
-        sentences, names = read_ready(source.paths, labels)
+        sentences, names = read_pretokenized(source.paths, labels)
         bare = [sentence.source for sentence in sentences if sentence.entities is None]
         if source.training and bare:
             raise UserError(f"{bare[0]}: has no label_ids to train on")
         return build_store(source.chosen(sentences), tokenizer, shape, labels or names)
 
-    def build() -> Built:
+    def build() -> FeatureData:
         sentences = source.chosen(read_sentences(source.paths, source.encoding, asked))
         return build_windows(sentences, tokenizer, shape, labels, source.training)
 
@@ -95,7 +101,7 @@ def load_store(
     return TaggedStore(cached(source, tokenizer, key, build, from_cached_fields))
 
 
-def read_ready(
+def read_pretokenized(
     paths: Sequence[PathLike], known: Sequence[str] = ()
 ) -> tuple[list[Sentence], Sequence[str]]:
     """Read TFRecord features and their label names, which default to `known`.
@@ -113,8 +119,8 @@ def labels_file(beside: PathLike) -> Path:
 
 def pretokenized_windows(
     sentences: Sequence[Sentence], tokenizer: Tokenizer, shape: WindowShape, labels: Sequence[str]
-) -> Built:
-    windows = [sentence.ready for sentence in sentences if sentence.ready]
+) -> FeatureData:
+    windows = [sentence.pretokenized for sentence in sentences if sentence.pretokenized]
     arrays = pretokenized_arrays(windows, tokenizer, shape)
     numbers = {label: number for number, label in enumerate(labels)}
     continues, rows = continuation_ids(tokenizer), []
@@ -128,10 +134,14 @@ def pretokenized_windows(
     label_ids = np.concatenate(rows)
     offsets = ragged_range(arrays["lengths"])[:, None] + np.array([0, 1])
     arrays.update(label_ids=label_ids, offsets=offsets, owned=label_ids != UNTAGGED)
-    return Built(arrays, summary(sentences, arrays, tokenizer), lambda: sentences, labels=labels)
+    return FeatureData(
+        arrays, summary(sentences, arrays, tokenizer), lambda: sentences, labels=labels
+    )
 
 
-def _label_names(path: Path, windows: Sequence[ReadyWindow], known: Sequence[str]) -> Sequence[str]:
+def _label_names(
+    path: Path, windows: Sequence[PretokenizedWindow], known: Sequence[str]
+) -> Sequence[str]:
     tops = [(int(w.label_ids.max()), w.source) for w in windows if w.label_ids is not None]
     highest, source = max(tops, default=(-1, ""), key=lambda top: top[0])
     if path.exists():
@@ -162,9 +172,9 @@ def _read_names(path: Path) -> list[str]:
     return names
 
 
-def _sentence(window: ReadyWindow, names: Sequence[str]) -> Sentence:
+def _sentence(window: PretokenizedWindow, names: Sequence[str]) -> Sentence:
     if window.label_ids is None:
-        return Sentence(window.id, "", None, window.source, ready=window)
+        return Sentence(window.id, "", None, window.source, pretokenized=window)
     inner = enumerate(window.label_ids[1:-1].tolist(), 1)  # between the special tokens
     tagged = {at: names[label] for at, label in inner if label >= 0 and names[label] not in FILLERS}
     words, tags = [(at, at + 1) for at in tagged], list(tagged.values())

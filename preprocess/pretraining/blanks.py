@@ -21,7 +21,7 @@ from preprocess.windows.features import Draw
 from preprocess.windows.shape import WindowShape
 from preprocess.windows.store import (
     FIRST_TEXT_ROW,
-    Built,
+    FeatureData,
     RaggedStore,
     Segments,
     ragged_arrays,
@@ -33,7 +33,7 @@ from tokenizations.tokenizer import Tokenizer
 MASK = "[MASK]"  # whatever the model calls its own, so that one file serves several models
 
 
-class Blanked(NamedTuple):
+class MaskedText(NamedTuple):
     id: str
     text: str
     source: str = ""
@@ -43,7 +43,7 @@ class Blanked(NamedTuple):
         return self.text
 
 
-def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blanked]:
+def read_masked_texts(paths: Sequence[str], encoding: str | None = None) -> list[MaskedText]:
     """Read lines of text, or objects with a `text`. Those without an `id` are numbered."""
     read = partial(read_examples, paths, encoding, _in_file, "texts")
     examples = read_once(paths, ("masked texts", encoding), read)
@@ -55,11 +55,11 @@ def read_blanked(paths: Sequence[str], encoding: str | None = None) -> list[Blan
     return with_unique_ids(examples, "texts")
 
 
-class BlankWindows(RaggedStore[Blanked]):
+class FillMaskWindows(RaggedStore[MaskedText]):
     """The windows of masked texts: one for a text that fits, and else one round each mask."""
 
     def __init__(
-        self, examples: Sequence[Blanked], tokenizer: Tokenizer, shape: WindowShape
+        self, examples: Sequence[MaskedText], tokenizer: Tokenizer, shape: WindowShape
     ) -> None:
         room, mask = shape.room(tokenizer.template, segments=1), mask_id(tokenizer)
         own_mask = tokenizer.vocabulary[mask]
@@ -79,7 +79,7 @@ class BlankWindows(RaggedStore[Blanked]):
         table = token_table(tokens.ids, tokenizer.template)
         arrays, _ = ragged_arrays(segments, table, example_index)
         report = {"unknown_token_share": unknown_share(tokens.ids, tokenizer)}
-        super().__init__(Built(arrays, report, lambda: examples))
+        super().__init__(FeatureData(arrays, report, lambda: examples))
         self.tokenizer = tokenizer
         self.mask_positions = [begin + own for begin, own in zip(segments.begins[0], places)]
         without = len(examples) - len(set(example_index))
@@ -96,7 +96,7 @@ class BlankWindows(RaggedStore[Blanked]):
         return {**super().batch(windows, length), "masked_lm_positions": positions}
 
 
-def _in_file(file: DataFile) -> Iterator[Blanked]:
+def _in_file(file: DataFile) -> Iterator[MaskedText]:
     return one_from_each(records_in(file, _lines), _example)
 
 
@@ -106,7 +106,7 @@ def _lines(file: DataFile) -> Iterator[Record]:
             yield Record(f"{file.name}, line {number}", {"text": line.rstrip("\r\n")})
 
 
-def _example(value: object, place: str) -> Blanked:
+def _example(value: object, place: str) -> MaskedText:
     if not isinstance(value, dict) or "text" not in value:
         raise BadRecord("has no 'text'. Give lines of text, or objects with a 'text'.")
-    return Blanked(as_spelling(value.get("id"), "id"), as_text(value["text"], "text"), place)
+    return MaskedText(as_spelling(value.get("id"), "id"), as_text(value["text"], "text"), place)

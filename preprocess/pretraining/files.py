@@ -9,8 +9,8 @@ from typing import IO, Iterable, Iterator, Sequence
 from mrc_base.files import PathLike
 from preprocess.files.opening import open_data
 from preprocess.files.tables import find_table
+from preprocess.reading.fields import is_header
 from preprocess.reading.files import read_questions
-from preprocess.reading.tables import is_header
 
 # Stricter than the reading tasks' test, since prose may open with "[1]" or "{{".
 _JSON = re.compile(r'\{\s*"|\[\s*\{\s*"')

@@ -16,7 +16,7 @@ from preprocess.windows.batches import rows_to_compute
 from preprocess.windows.cache import DataSource, cached
 from preprocess.windows.features import Draw, Features, at_most
 from preprocess.windows.shape import WindowShape
-from preprocess.windows.store import Built
+from preprocess.windows.store import FeatureData
 from tokenizations.template import NO_TOKEN
 from tokenizations.tokenizer import Tokenizer
 
@@ -181,7 +181,7 @@ def load_store(
 ) -> TextWindows:
     room = shape.room(tokenizer.template, segments=2)
 
-    def build() -> Built:
+    def build() -> FeatureData:
         documents = read_documents(source.paths, source.encoding)
         if source.part:
             documents = iter(source.in_part(list(documents), " ".join))
@@ -191,7 +191,7 @@ def load_store(
                 f"{source}: {report['tokens']} tokens make {len(corpus.starts)} "
                 "window(s), and next-sentence prediction needs two. Give more text."
             )
-        return Built(corpus._asdict(), report)
+        return FeatureData(corpus._asdict(), report)
 
     whole = source._replace(training=False, limit=None)  # one corpus serves whatever these are
     built = cached(whole, tokenizer, ["pretrain", room], build)

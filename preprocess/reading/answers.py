@@ -196,7 +196,7 @@ def placements(question: Question) -> Iterator[Placement]:
                 yield found._replace(repair=found.repair and f"the answer {found.repair}")
 
 
-def respelled(question: Question) -> list[str]:
+def passage_spellings(question: Question) -> list[str]:
     """Return loosely matched answers as the passage spells them, which a model can predict.
 
     Answers that have an offset, or of which any is in the passage as written, need none.

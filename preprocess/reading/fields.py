@@ -194,7 +194,7 @@ def records_of_bare_questions(columns: Columns, file: DataFile) -> Iterator[Reco
 
 def _records(table: Table, columns: Columns, needs_passages: bool) -> Iterator[Record]:
     keys = keys_among(table.names, columns)
-    table.refuse_twins_of(keys)
+    table.refuse_duplicate_columns(keys)
     try:
         for substitute in substitutes(table.names, columns):
             log.warning(f"{table.place}: the header has {substitute}")

@@ -13,9 +13,8 @@ from preprocess.files.examples import read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
 from preprocess.files.read_once import read_once
 from preprocess.reading.examples import Question
-from preprocess.reading.fields import UNNAMED, Columns
+from preprocess.reading.fields import UNNAMED, Columns, records_of_bare_questions, table_records
 from preprocess.reading.nesting import questions_in
-from preprocess.reading.tables import records_of_bare_questions, table_records
 
 
 def read_questions(

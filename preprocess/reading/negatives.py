@@ -10,7 +10,7 @@ from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore, build_store
 from preprocess.windows.parts import normalize_text
-from preprocess.windows.store import Built
+from preprocess.windows.store import FeatureData
 from tokenizations.tokenizer import Tokenizer
 
 _CHOICES = 8  # wrong passages for each question
@@ -22,7 +22,7 @@ _DIMENSIONS = 1024
 class WithNegatives(WindowStore):
     """The windows of `plain`, and after them those of its questions with wrong passages."""
 
-    def __init__(self, built: Built, plain: WindowStore, count: int) -> None:
+    def __init__(self, built: FeatureData, plain: WindowStore, count: int) -> None:
         super().__init__(built, plain.shape, plain.segments.template)
         self._plain, self.count = plain, count
 
@@ -68,11 +68,11 @@ def for_training(store: WindowStore, share: float) -> SampledNegatives:
         name: np.concatenate([array, added[name].astype(array.dtype)]) if name in added else array
         for name, array in arrays.items()
     }
-    built = Built(longer, store.report, lambda: store.examples, store.faults)
+    built = FeatureData(longer, store.report, lambda: store.examples, store.faults)
     return SampledNegatives(built, store, _count(questions, share))
 
 
-def for_tuning(store: WindowStore, share: float, tokenizer: Tokenizer) -> WindowStore:
+def for_calibration(store: WindowStore, share: float, tokenizer: Tokenizer) -> WindowStore:
     """Add a fixed sample of negatives to dev data, or its threshold would never abstain."""
     own, (questions, others) = store.examples, _negative_pairs(store)
     if not len(questions):
@@ -84,7 +84,7 @@ def for_tuning(store: WindowStore, share: float, tokenizer: Tokenizer) -> Window
     ]
     kinds = {"unanswerable": True, "yes_no": "verdicts" in store.arrays}
     both = build_store([*own, *wrong], tokenizer, store.shape, training=False, **kinds)
-    built = Built(both.arrays, store.report, lambda: both.examples, store.faults)
+    built = FeatureData(both.arrays, store.report, lambda: both.examples, store.faults)
     return WithNegatives(built, store, len(wrong))
 
 

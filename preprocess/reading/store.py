@@ -21,7 +21,7 @@ from preprocess.windows.shape import Cuts, WindowShape, cut_windows
 from preprocess.windows.store import (
     FIRST_TEXT_ROW,
     PAD_ROW,
-    Built,
+    FeatureData,
     IssueCollector,
     Segments,
     Store,
@@ -55,7 +55,7 @@ class WindowStore(Store[Question]):
     per_position = ("input_ids", "segment_ids", "offsets")
     negative_windows: int | None = None  # an epoch's most without the answer, for each question
 
-    def __init__(self, built: Built, shape: WindowShape, template: Template) -> None:
+    def __init__(self, built: FeatureData, shape: WindowShape, template: Template) -> None:
         super().__init__(built)
         arrays, question = built.arrays, self.example_index
         self.shape = shape
@@ -173,7 +173,7 @@ def load_store(
     yes_no: bool = False,
     columns: Columns = UNNAMED,
 ) -> WindowStore:
-    def build() -> Built:
+    def build() -> FeatureData:
         whole = read_questions(source.paths, source.encoding, columns=columns)
         questions = source.chosen(with_blanks_resolved(whole, unanswerable))
         return build_windows(questions, tokenizer, shape, source.training, unanswerable, yes_no)
@@ -191,10 +191,10 @@ def build_windows(
     training: bool,
     unanswerable: bool,
     yes_no: bool,
-) -> Built:
+) -> FeatureData:
     """Tokenise, cut and label. With `training`, unlabelled questions get no windows."""
     template = tokenizer.template
-    shape.require_room_for_passage(template)
+    shape.validate_passage_fits(template)
     issues = IssueCollector(questions, ISSUE_KINDS)
     token_ids, token_ranges, passages, queries = _tokenise(questions, tokenizer)
     labels = _label(questions, token_ranges, passages, issues)
@@ -237,7 +237,7 @@ def build_windows(
         "unknown_token_share": unknown_share(token_ids[FIRST_TEXT_ROW:], tokenizer),
         **issues.ids(),
     }
-    return Built(arrays, report, lambda: questions, issues.faults())
+    return FeatureData(arrays, report, lambda: questions, issues.faults())
 
 
 def _tokenise(

@@ -11,17 +11,15 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
 
-from mrc_base.drafts import remove_drafts
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
-from mrc_base.files import PathLike
+from mrc_base.files import PathLike, name_files, remove_drafts
 from mrc_base.lock import Lock
 from mrc_base.log import held_warnings, log, warn_once
 from preprocess.files.read_once import content_hash
 from preprocess.windows.entries import FORMAT, is_intact, note_files, open_entry, save_entry
 from preprocess.windows.features import at_most
 from preprocess.windows.parts import Part, TooFewGroups
-from preprocess.windows.store import Built
+from preprocess.windows.store import FeatureData
 from tokenizations.tokenizer import Tokenizer
 
 LOCK, STORE = "lock", "store"  # in each entry
@@ -75,9 +73,9 @@ def cached(
     source: DataSource,
     tokenizer: Tokenizer | None,
     key: Sequence[object],
-    build: Callable[[], Built],
+    build: Callable[[], FeatureData],
     restore: Callable[..., object] = tuple,
-) -> Built:
+) -> FeatureData:
     """Return what `build` makes of the source, memory-mapped. Only one process at a time builds.
 
     `key` is JSON: the family, and whatever shapes its windows but the source and the tokenizer.

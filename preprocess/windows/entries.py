@@ -14,15 +14,14 @@ import numpy as np
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path, read_json, read_object, sha256_of, write_json
 from preprocess.windows.dumps import write_array
-from preprocess.windows.findings import Faults
-from preprocess.windows.store import Built
+from preprocess.windows.store import FaultSummary, FeatureData
 
 FORMAT = 5  # part of an entry's name: raise it when the same input would give another entry
 
 _SUMMARY, _CHECKSUMS = "summary.json", "checksums.json"
 
 
-def save_entry(folder: Path, built: Built, files: list[str], warnings: list[str]) -> None:
+def save_entry(folder: Path, built: FeatureData, files: list[str], warnings: list[str]) -> None:
     summary = {
         "format": FORMAT,
         "files": files,
@@ -72,7 +71,7 @@ def files_of(folder: Path) -> list[str]:
 
 def open_entry(
     folder: Path, files: list[str], restore: Callable[..., Any]
-) -> tuple[Built, list[str]]:
+) -> tuple[FeatureData, list[str]]:
     """Load an entry and its warnings. Both name `files`, even if it was built from copies."""
     summary = read_json(folder / _SUMMARY)
     moved = {old: new for old, new in zip(summary["files"], files) if old != new}
@@ -88,8 +87,8 @@ def open_entry(
 
     count, first_few, first_of_kind, causes = summary["faults"]
     firsts = {kind: renamed(line) for kind, line in first_of_kind.items()}
-    faults = Faults(count, list(map(renamed, first_few)), firsts, causes)
-    built = Built(arrays, summary["report"], load_examples, faults, summary["labels"])
+    faults = FaultSummary(count, list(map(renamed, first_few)), firsts, causes)
+    built = FeatureData(arrays, summary["report"], load_examples, faults, summary["labels"])
     return built, list(map(renamed, summary["warnings"]))
 
 

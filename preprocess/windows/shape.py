@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrc_base.errors import UserError
-from tokenizations.runs import ragged_range
+from tokenizations.ragged import ragged_range
 from tokenizations.template import Template
 
 MAX_WINDOWS = 20_000_000
@@ -42,7 +42,7 @@ class WindowShape:
             )
         return room
 
-    def require_room_for_passage(self, template: Template) -> None:
+    def validate_passage_fits(self, template: Template) -> None:
         special = template.special_positions(2)
         if self.max_seq_length <= self.max_query_length + special:
             raise UserError(

@@ -10,10 +10,10 @@ import numpy as np
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from preprocess.files.records import Identified
-from preprocess.files.tfrecords import ReadyWindow
+from preprocess.files.tfrecords import PretokenizedWindow
 from preprocess.windows.features import Draw, Features
 from preprocess.windows.shape import WindowShape
-from tokenizations.runs import ragged_range, run_bounds
+from tokenizations.ragged import ragged_range, row_splits
 from tokenizations.template import Template
 from tokenizations.tokenizer import Tokenizer
 
@@ -25,7 +25,7 @@ PAD_ROW, FIRST_ROW, SEPARATOR_ROW, FIRST_TEXT_ROW = range(4)
 Example = TypeVar("Example")
 
 
-class Faults(NamedTuple):
+class FaultSummary(NamedTuple):
     """A summary of the labels that were repaired or dropped, which --strict refuses."""
 
     examples: int = 0  # how many have a fault
@@ -73,11 +73,11 @@ class IssueCollector:
             for kind, cases in self._found.items()
         }
 
-    def faults(self) -> Faults:
+    def faults(self) -> FaultSummary:
         examples, causes = self._examples, self._causes
         shown = sorted(causes)[:_FAULTS_SHOWN]
         firsts = {kind: cases[0] for kind, cases in self._found.items() if cases and cases[0][1]}
-        return Faults(
+        return FaultSummary(
             len(causes),
             [f"{examples[n].source} (id {examples[n].id}): {causes[n][0]}" for n in shown],
             {kind: f"{examples[n].source}: {cause}" for kind, (n, cause) in firsts.items()},
@@ -126,18 +126,18 @@ class Segments:
         return (begins[windows] <= positions) & (positions < self.lengths[windows])
 
 
-class Built(NamedTuple):
+class FeatureData(NamedTuple):
     """The arrays and report of featurized examples, freshly built or loaded from the cache."""
 
     arrays: Mapping[str, np.ndarray]
     report: JsonObject
     load_examples: Callable[[], Sequence[Any]] = list
-    faults: Faults = Faults()
+    faults: FaultSummary = FaultSummary()
     labels: Sequence[str] = ()
 
 
 class Store(Features, Generic[Example]):
-    def __init__(self, built: Built) -> None:
+    def __init__(self, built: FeatureData) -> None:
         self.arrays, self.report, self.faults = built.arrays, built.report, built.faults
         self.labels = tuple(built.labels)
         self._load_examples = lru_cache(maxsize=None)(built.load_examples)
@@ -156,10 +156,10 @@ class Store(Features, Generic[Example]):
 class RaggedStore(Store[Example]):
     """Windows stored end to end without padding, in input_ids, segment_ids and other arrays."""
 
-    def __init__(self, built: Built) -> None:
+    def __init__(self, built: FeatureData) -> None:
         super().__init__(built)
         self.lengths = built.arrays["lengths"]
-        self.bounds = run_bounds(self.lengths)
+        self.bounds = row_splits(self.lengths)
 
     def batch(
         self, windows: np.ndarray, length: int, draw: Draw | None = None
@@ -196,7 +196,7 @@ def ragged_arrays(
 
 
 def pretokenized_arrays(
-    windows: Sequence[ReadyWindow], tokenizer: Tokenizer, shape: WindowShape
+    windows: Sequence[PretokenizedWindow], tokenizer: Tokenizer, shape: WindowShape
 ) -> dict[str, np.ndarray]:
     """Check pretokenized windows against the model, and build a `RaggedStore`'s arrays."""
     entries = len(tokenizer.vocabulary)

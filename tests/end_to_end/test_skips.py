@@ -11,7 +11,7 @@ from tests.skips import NO_HUB, NO_INDEX, NO_TEST_DATA, DownloadedData
 
 LACKING = """
 import pytest
-from mrc.horovod_build.source import fetch_source
+from mrc.horovod_build.install import fetch_source
 from mrc.horovod_build.steps import Steps
 from mrc_base.model_files import find_model
 

@@ -2,9 +2,9 @@
 
 import ast
 import re
-from graphlib import TopologicalSorter
 
 import pytest
+from graphlib import TopologicalSorter
 
 from tests.cli import ROOT
 

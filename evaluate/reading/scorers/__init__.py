@@ -13,9 +13,8 @@ import numpy as np
 from evaluate.reading.scorers import cmrc
 from evaluate.tally import Tally, ratio
 from mrc_base.errors import UserError
-from preprocess.reading.answers import scored_words
+from preprocess.reading.answers import passage_spellings, scored_words
 from preprocess.reading.examples import Question
-from preprocess.reading.labels import respelled
 
 _EmAndF1 = Tuple[float, float]  # EM and F1, from 0 to 1
 
@@ -38,7 +37,7 @@ class Scorer(NamedTuple):
     compare: Callable[[str, Sequence[str]], tuple[float, float]]
 
     @property
-    def credits_declining(self) -> bool:
+    def credits_abstaining(self) -> bool:
         """Whether abstaining rightly earns F1. In KorQuAD, two empty answers share nothing."""
         return self.compare("", [])[1] > 0
 
@@ -47,7 +46,7 @@ class Scorer(NamedTuple):
         if prediction is None:
             return Grade(0.0, 0.0)
         golds = [gold.text for gold in question.answers or ()]
-        texts = [prediction, *golds, *respelled(question)]
+        texts = [prediction, *golds, *passage_spellings(question)]
         composed = [unicodedata.normalize("NFC", text) for text in texts]
         # Slices of one passage share a Unicode form, and are compared as the official scripts do.
         if composed != texts and not all(text in question.context for text in texts):

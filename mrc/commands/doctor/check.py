@@ -22,8 +22,7 @@ from mrc.commands.console import show
 from mrc.commands.doctor.probes import cause_in
 from mrc.commands.flags import training_flags
 from mrc.devices.sessions import HAS_OP_DETERMINISM
-from mrc.runs.run_folder import RunFolder
-from mrc.runs.seed_folder import SeedFolder
+from mrc.runs.folders import RunFolder, SeedFolder
 from mrc.settings import Settings
 from mrc.training.job import prepare
 from mrc.training.trainer import train

@@ -19,16 +19,13 @@ from mrc.experiments.sweep.folder import (
     bind_to_study,
     default_folder,
 )
-from mrc.experiments.sweep.outcome import UNFINISHED, TrialOutcome, best_of
 from mrc.experiments.sweep.plan import Halving, Plan, make_plan
-from mrc.experiments.sweep.plots import sweep_page
 from mrc.experiments.sweep.processes import Launcher
-from mrc.experiments.sweep.samplers import Search
-from mrc.experiments.sweep.scheduler import Scheduler
-from mrc.experiments.sweep.slots import slots_here
-from mrc.experiments.sweep.space import read_space
+from mrc.experiments.sweep.scheduler import Scheduler, slots_here
+from mrc.experiments.sweep.space import Search, read_space
 from mrc.experiments.sweep.storage import Storage
-from mrc.experiments.sweep.study import Study
+from mrc.experiments.sweep.study import UNFINISHED, Study, TrialOutcome, best_of
+from mrc.experiments.sweep.summary import sweep_page
 from mrc.runs.files import LOG
 from mrc_base.errors import UserError
 from mrc_base.files import write_text

@@ -15,7 +15,7 @@ from mrc.experiments.scored_split import (
     heading,
     scored_on,
 )
-from mrc.runs.shortfalls import shortfalls
+from mrc.runs.results import baseline_warnings
 from mrc.runs.stored_run import StoredRun, read_run
 from mrc.settings import OF_ONE_RUN
 from mrc.tasks.protocols import formats_of
@@ -236,7 +236,7 @@ def _caveats(run: StoredRun) -> Iterator[str]:
     if describe_limits(run):
         yield f"{run.folder} used {describe_limits(run)}."
     for result in run.finished.values():
-        yield from (f"{run.folder}: {each}" for each in shortfalls(result, run.task.metrics))
+        yield from (f"{run.folder}: {each}" for each in baseline_warnings(result, run.task.metrics))
 
 
 def _differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[object]]:

@@ -26,9 +26,9 @@ from mrc.experiments.html.page import (
 from mrc.experiments.report.review_sections import review_sections
 from mrc.experiments.scored_split import describe_limits
 from mrc.experiments.seed_table import INTERVAL, REFERENCES, SeedTable, format_score
-from mrc.runs.names import PAGE, REPORT
-from mrc.runs.own_files import RunFiles
-from mrc.runs.stored_run import StoredRun, read_run, refuse_damage
+from mrc.runs.files import PAGE, REPORT
+from mrc.runs.folders import RunFiles
+from mrc.runs.stored_run import StoredRun, read_run, validate_run
 from mrc_base.files import JsonObject, write_text
 
 _Logs = Mapping[str, Sequence[JsonObject]]  # the lines of each seed or fold, by its name
@@ -40,7 +40,7 @@ _FROM_ZERO = partial(linear_axis, from_zero=True)
 def write_report(run_folder: Path, dev_files: Sequence[str] = ()) -> Path:
     """Write the page and return its path. `dev_files` stand in for those that the run names."""
     run = read_run(run_folder)
-    refuse_damage(run)
+    validate_run(run)
     RunFiles(run_folder).check([PAGE])
     seeds = SeedTable(run, dev_files)
     sections = [
@@ -83,7 +83,7 @@ def _lead(run: StoredRun, seeds: SeedTable) -> Html:
     parts = [remark(f"{run.folder} · from {model} · {settings.get('precision')}")]
     if settings.get("sample"):
         parts.append(notice(f"This is a small made-up sample, not the real {run.task.name} data."))
-    parts += map(notice, seeds.shortfalls)
+    parts += map(notice, seeds.baseline_warnings)
     unfinished = [
         f"{name} has logged " + (f"step {records[-1]['step']}" if records else "nothing")
         for seed in run.records

@@ -12,11 +12,9 @@ from typing import Container, Iterable, Mapping, Sequence
 from mrc.experiments.cells import spreadsheet_cell
 from mrc.experiments.html.page import Section, columns, notice, page, remark
 from mrc.experiments.report.review_sections import mistakes_section, table_card
-from mrc.runs.names import LABEL_PROBABILITIES, MISTAKES_FILES
-from mrc.runs.own_files import RunFiles
-from mrc.runs.predictions import write_predictions
+from mrc.runs.files import LABEL_PROBABILITIES, MISTAKES_FILES, write_predictions
+from mrc.runs.folders import RunFiles, RunFolder
 from mrc.runs.results import highest_scoring
-from mrc.runs.run_folder import RunFolder
 from mrc.tasks.base import Example, Task
 from mrc.tasks.protocols import Reviewable
 from mrc.tasks.review import Comparison, MarkedMistakes, Review, ShownTable

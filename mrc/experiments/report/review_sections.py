@@ -25,8 +25,7 @@ from mrc.tasks.protocols import Reviewable, SelfSupervised
 from mrc.tasks.review import Bar, Glossed, MarkedMistakes, ShownTable
 from mrc.tasks.scoring import review_seed
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
-from mrc_base.files import JsonObject
+from mrc_base.files import JsonObject, name_files
 from mrc_base.log import log
 
 _MOST_ROWS, _MOST_CHARACTERS = 200, 600

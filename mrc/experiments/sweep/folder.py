@@ -8,14 +8,10 @@ from statistics import mean
 from typing import Sequence
 
 from mrc.experiments.sweep.plan import Plan
-from mrc.runs.adoption import default_path
-from mrc.runs.failure import noted_failure
-from mrc.runs.names import FORMAT, METRICS, RESULT
-from mrc.runs.own_files import RunFiles, is_our_page
+from mrc.runs.files import FORMAT, METRICS, RESULT, read_stored, recorded_failure
+from mrc.runs.folders import RunFiles, RunFolder, SeedFolder, folder_numbers, is_our_page
 from mrc.runs.results import with_scores
-from mrc.runs.run_folder import RunFolder
-from mrc.runs.seed_folder import SeedFolder, numbered_in
-from mrc.runs.shapes import read_stored
+from mrc.runs.resume import default_path
 from mrc.settings import Settings
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, read_versioned, write_json
@@ -69,7 +65,7 @@ class SweepFiles(OwnFiles):
 
     def check_folder(self) -> None:
         """Stop if the sweep would write over anything of the user's."""
-        trials = numbered_in(
+        trials = folder_numbers(
             self.folder, "trial"
         )  # first, since a sweep makes them after sweep.json
         if trials and not (self.folder / _MARKER).exists():
@@ -150,7 +146,7 @@ class TrialFolder(RunFolder):
     def cause_of_failure(self, exit_code: int) -> str:
         if exit_code > 128:
             return f"ended by signal {exit_code - 128}"
-        return noted_failure(self.failure) or f"ended with exit code {exit_code}"
+        return recorded_failure(self.failure) or f"ended with exit code {exit_code}"
 
 
 def _after_each_fold(seed: SeedFolder, metrics: Sequence[str], folds: int) -> list[JsonObject]:

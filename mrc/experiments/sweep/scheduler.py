@@ -17,8 +17,7 @@ from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.processes import Launcher
 from mrc.experiments.sweep.study import FAILED, FINISHED, STOPPED, UNFINISHED, Study, Trial
 from mrc.experiments.sweep.summary import describe
-from mrc.runs.failure import FAILURE_VARIABLE
-from mrc.runs.names import FORMAT
+from mrc.runs.files import FAILURE_VARIABLE, FORMAT
 from mrc.runs.results import highest_scoring, with_scores
 from mrc.settings import Settings
 from mrc.training.interrupts import Interrupts

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Sequence
 from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.space import Search
 from mrc.experiments.sweep.storage import Storage
-from mrc.runs.adoption import differences
+from mrc.runs.resume import differences
 from mrc.settings import SettingValues
 from mrc_base.errors import UserError
-from mrc_base.files import JsonObject, of_known_format
+from mrc_base.files import JsonObject, validate_format
 from mrc_base.optional import require
 
 if TYPE_CHECKING:
@@ -157,7 +157,7 @@ class Study:
                 raise UserError(f"{where} was not made by run-mrc. {advice}")
             stored = {"format": FORMAT, "id": uuid.uuid4().hex, **identity}
             self._study.set_user_attr(_OURS, stored)
-        of_known_format(stored, FORMAT, where)
+        validate_format(stored, FORMAT, where)
         before = {**stored["settings"], **stored["search"], "inputs": stored["inputs"]}
         now = {**identity["search"], **identity["settings"]}
         lines = differences(before, now, identity["inputs"])

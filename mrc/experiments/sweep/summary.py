@@ -39,7 +39,7 @@ from mrc.experiments.sweep.study import (
     ranked,
     steps_saved,
 )
-from mrc.runs.names import FORMAT
+from mrc.runs.files import FORMAT
 from mrc_base.files import write_json
 
 _COLOURS = {"best": 2, FINISHED: 0, STOPPED: 1, UNFINISHED: 4}

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, NoReturn, Sequence
 
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
-from mrc_base.files import PathLike
+from mrc_base.files import PathLike, name_files
 from mrc_base.log import log
 from preprocess.files.annotations import accepted
 from preprocess.files.json_text import is_json, json_records
 from preprocess.files.opening import BYTE_ORDER_MARK, DataFile, open_data, printable_name
-from preprocess.files.parquet import parquet_records
 from preprocess.files.records import Record, warn_of, without_surrogates
-from preprocess.files.tables import find_table
+from preprocess.files.tables import find_table, parquet_records
 from preprocess.reading.fields import keys_among
 
 # Only its name tells prose from data: Markdown may open with a bracket, or hold a table.

@@ -14,14 +14,13 @@ from mrc.inference.documents.chunking import LARGEST, SMALLEST, chunk_ranges
 from mrc.inference.documents.files import find_files, is_prose, read_passages
 from mrc.tasks.reading.requests import Answer, Request, checked_request
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
-from mrc_base.files import PathLike
+from mrc_base.files import PathLike, name_files
 from mrc_base.log import log
 from mrc_base.optional import require
 from preprocess.files.opening import printable_name
 from preprocess.windows.cache import DataSource, cached
-from preprocess.windows.store import Built
-from tokenizations.runs import run_bounds
+from preprocess.windows.store import FeatureData
+from tokenizations.ragged import row_splits
 from tokenizations.simplified import simplify
 
 CHUNKS = 5  # that are read for a question, unless --pieces is given
@@ -123,7 +122,7 @@ class Documents:
         file_number, *rest = json.loads(self._arrays["pieces"][start:end].tobytes())
         return Chunk(self.files[file_number], *rest)
 
-    def _build(self, source: DataSource) -> Built:
+    def _build(self, source: DataSource) -> FeatureData:
         numbers: dict[str, int] = {}
         stored, terms = [], []
         for passage in read_passages(list(map(str, source.paths)), source.encoding):
@@ -141,13 +140,13 @@ class Documents:
         matrix = bm25.build_index_from_ids(list(numbers.values()), terms, show_progress=False)
         arrays = {
             "pieces": np.frombuffer(b"".join(stored), np.uint8),
-            "piece_bounds": run_bounds(list(map(len, stored))),
+            "piece_bounds": row_splits(list(map(len, stored))),
             # For each term, a run of the chunks that hold it and of its weight in each.
             "term_bounds": matrix["indptr"],
             "holders": matrix["indices"],
             "weights": matrix["data"],
         }
-        return Built(arrays, {}, labels=list(numbers))
+        return FeatureData(arrays, {}, labels=list(numbers))
 
 
 class Terms:

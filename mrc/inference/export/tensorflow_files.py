@@ -24,7 +24,7 @@ from mrc_base.errors import UserError
 from mrc_base.files import write_json, write_text
 from mrc_base.model_files import CONFIG, GOOGLE_CONFIG
 from mrc_base.tokenizer_files import PIPELINE, VOCAB
-from tokenizations.vocabulary import as_listing
+from tokenizations.pipeline import as_listing
 
 _TAGS = [tf.saved_model.SERVING]
 _SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from mrc.experiments.html.markup import Html, tag
-from mrc.experiments.html.page import Section, page, remark
+from mrc.experiments.html.page import Html, Section, page, remark, tag
 from mrc.serving.contracts import Contract, DefaultContract
 
 _HERE = Path(__file__).parent

@@ -49,9 +49,8 @@ from mrc.tasks.splits import files_of, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from mrc_base.log import log
-from preprocess.classify.examples import Text
+from preprocess.classify.examples import Text, no_labels, refuse_suspicious_labels
 from preprocess.classify.files import Columns, read_texts
-from preprocess.classify.labels import no_labels, refuse_doubtful_labels
 from preprocess.classify.store import NO_LABEL, TextStore, build_store, load_store
 from preprocess.files.records import warn_of
 from preprocess.windows.cache import DataSource
@@ -108,7 +107,7 @@ class ClassifyTask(
             store.faults.refuse("example")
         self._require_like_training(str(source), store)
         if not settings.labels_as_written:
-            refuse_doubtful_labels(str(source), store.golds().values(), store.labels, split)
+            refuse_suspicious_labels(str(source), store.golds().values(), store.labels, split)
         return store
 
     def summarize(self, split: str, features: Features, settings: Settings) -> dict[str, object]:

@@ -50,10 +50,15 @@ from mrc_base.files import JsonObject, sha256_of, write_text
 from mrc_base.log import log
 from preprocess.files import limits
 from preprocess.files.tfrecords import are_tfrecords
-from preprocess.ner.examples import Asked, Sentence
+from preprocess.ner.examples import Sentence, TagColumns
 from preprocess.ner.files import read_sentences
-from preprocess.ner.ready import labels_file, read_ready
-from preprocess.ner.store import TaggedStore, build_store, load_store
+from preprocess.ner.store import (
+    TaggedStore,
+    build_store,
+    labels_file,
+    load_store,
+    read_pretokenized,
+)
 from preprocess.ner.tags import UNTAGGED, may_follow, scheme_of, types_among
 from preprocess.windows.cache import DataSource
 from preprocess.windows.dumps import write_dump
@@ -101,7 +106,7 @@ class NerTask(
 
     def read(self, files: Sequence[str], settings: Settings) -> Sequence[Sentence]:
         if are_tfrecords(files):
-            return read_ready(files, self.labels)[0]
+            return read_pretokenized(files, self.labels)[0]
         return read_sentences(files, settings.encoding, _asked(settings))
 
     def labelled(self, examples: Sequence[Sentence]) -> list[Sentence]:
@@ -279,7 +284,7 @@ class _SentenceInspector(Inspector[Sentence]):
 
     def describe(self, example: Sentence) -> list[tuple[str, str]]:
         source = [("from", plain(example.source))]
-        if example.ready:  # it has no text
+        if example.pretokenized:  # it has no text
             return source
         entities = ", ".join(
             f"{example.text[start:end]!r} is {plain(type_)}"
@@ -305,7 +310,7 @@ def _named(sentence: Sentence) -> list[tuple[str, str]]:
     ]
 
 
-def _asked(settings: Settings) -> Asked:
+def _asked(settings: Settings) -> TagColumns:
     if len(settings.text_columns) > 1:
         raise UserError("--task ner takes one of --text_columns: that of the words")
-    return Asked(next(iter(settings.text_columns), None), settings.label_column)
+    return TagColumns(next(iter(settings.text_columns), None), settings.label_column)

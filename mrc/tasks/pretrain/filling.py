@@ -9,7 +9,7 @@ import numpy as np
 from mrc.tasks.base import Predictions, Result
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
-from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows
+from preprocess.pretraining.blanks import MASK, FillMaskWindows, MaskedText
 from tokenizations.tokenizer import Tokenizer
 
 _JOINS = "##"  # before a token that continues a word, however its own vocabulary shows that
@@ -17,14 +17,14 @@ _CANDIDATES = 20  # the tokens that count in an average, however many are listed
 
 
 class Filling(NamedTuple):
-    example: Blanked
+    example: MaskedText
     masks: list[dict[str, float]]  # each one's likeliest tokens, with their probabilities
     rest: list[dict[str, float]]  # the next likeliest, where more are to be listed
 
 
 def decode(result: Result, targets: Sequence[str] | None = None) -> list[Filling]:
     """Rank one model's tokens for each mask. With `targets`, only the first token of each."""
-    store, n_best = cast(BlankWindows, result.features), result.settings.n_best
+    store, n_best = cast(FillMaskWindows, result.features), result.settings.n_best
     outputs = result.outputs["logits"]
     wanted = sorted({_first_id(store.tokenizer, target) for target in targets or ()})
     fillings = [Filling(example, [], []) for example in store.examples]

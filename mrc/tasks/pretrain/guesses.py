@@ -12,10 +12,9 @@ from evaluate.tally import Tally, ratio
 from mrc.tasks.base import Outputs
 from mrc.tasks.review import Review, ShownTable
 from mrc_base.errors import UserError
-from mrc_base.file_names import name_files
-from mrc_base.files import JsonObject, read_json
-from preprocess.pretraining.masked import MaskedWindows
-from preprocess.pretraining.shards.paths import origin_of
+from mrc_base.files import JsonObject, name_files, read_json
+from preprocess.pretraining.shards import origin_of
+from preprocess.pretraining.store import MaskedWindows
 from preprocess.windows.dumps import blocks
 
 _TOKENS_SHOWN = 20

@@ -53,11 +53,9 @@ from mrc.tasks.splits import warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from mrc_base.log import log
-from preprocess.pretraining.blanks import MASK, Blanked, BlankWindows, read_blanked
-from preprocess.pretraining.masked import MaskedWindows
-from preprocess.pretraining.shards.paths import find_shards, fingerprint_of, origin_of
-from preprocess.pretraining.shards.store import Shards
-from preprocess.pretraining.store import MASKED_SHARE, TextWindows, load_store
+from preprocess.pretraining.blanks import MASK, FillMaskWindows, MaskedText, read_masked_texts
+from preprocess.pretraining.shards import Shards, find_shards, fingerprint_of, origin_of
+from preprocess.pretraining.store import MASKED_SHARE, MaskedWindows, TextWindows, load_store
 from preprocess.windows.cache import DataSource
 from preprocess.windows.features import Features
 from tokenizations.tokenizer import Tokenizer
@@ -70,14 +68,14 @@ Prediction = Any
 
 
 class PretrainTask(
-    Tallied[Blanked, Prediction],
-    SelfSupervised[Blanked, Prediction],
-    Servable[Blanked],
+    Tallied[MaskedText, Prediction],
+    SelfSupervised[MaskedText, Prediction],
+    Servable[MaskedText],
     Inspectable,
     HasSample,
-    Checks[Blanked, Prediction],
+    Checks[MaskedText, Prediction],
     FileFormats[Prediction],
-    Task[Blanked, Prediction],
+    Task[MaskedText, Prediction],
 ):
     """Its examples are texts with [MASK] in them. Training reads a corpus, and masks it itself."""
 
@@ -106,13 +104,13 @@ class PretrainTask(
 
     # Data
 
-    def read(self, files: Sequence[str], settings: Settings) -> list[Blanked]:
-        return read_blanked(files, settings.encoding)
+    def read(self, files: Sequence[str], settings: Settings) -> list[MaskedText]:
+        return read_masked_texts(files, settings.encoding)
 
     def featurize(
-        self, examples: Sequence[Blanked], tokenizer: Tokenizer, settings: Settings
-    ) -> BlankWindows:
-        store = BlankWindows(examples, tokenizer, window_shape(settings))
+        self, examples: Sequence[MaskedText], tokenizer: Tokenizer, settings: Settings
+    ) -> FillMaskWindows:
+        store = FillMaskWindows(examples, tokenizer, window_shape(settings))
         warn_of_unknown_tokens("input", store.report["unknown_token_share"])
         return store
 
@@ -188,13 +186,13 @@ class PretrainTask(
     def decode(self, results: Sequence[Result]) -> Predictions[Prediction]:
         return filling.average(list(map(filling.decode, results)), results[0].settings.n_best)
 
-    def parse_input(self, inputs: Mapping[str, Sequence[str]]) -> list[Blanked]:
+    def parse_input(self, inputs: Mapping[str, Sequence[str]]) -> list[MaskedText]:
         text, *more = inputs["text"]
         if more or MASK not in text:
             raise UserError(f'--text takes one text, in quotes, such as "Paris is in {MASK}."')
-        return [Blanked("", text)]
+        return [MaskedText("", text)]
 
-    def reply(self, examples: Sequence[Blanked], results: Sequence[Result]) -> JsonObject:
+    def reply(self, examples: Sequence[MaskedText], results: Sequence[Result]) -> JsonObject:
         predictions = self.decode(results)
         return {"text": predictions.best[""], "nbest": predictions.candidates("")}
 
@@ -213,11 +211,11 @@ class PretrainTask(
 
     def read_scored(
         self, path: Path, files: Sequence[str]
-    ) -> tuple[list[Blanked], Mapping[str, Prediction]]:
+    ) -> tuple[list[MaskedText], Mapping[str, Prediction]]:
         predictions = read_guesses(path, files)
-        return [Blanked(key, "") for key in predictions], predictions
+        return [MaskedText(key, "") for key in predictions], predictions
 
-    def tally(self, labelled: Sequence[Blanked], predictions: Mapping[str, Prediction]) -> Tally:
+    def tally(self, labelled: Sequence[MaskedText], predictions: Mapping[str, Prediction]) -> Tally:
         return tally_guesses([Guesses(**predictions[each.id]) for each in labelled])
 
     def review_scored(self, predictions: Mapping[str, Prediction]) -> Review:
@@ -229,17 +227,19 @@ class PretrainTask(
         return {"the commonest token": {"mlm_accuracy": accuracy}}
 
 
-class _MaskInspector(Inspector[Blanked]):
+class _MaskInspector(Inspector[MaskedText]):
     """Shows each window with one draw of its masks. A corpus has no examples but its windows."""
 
-    def with_windows(self, examples: Sequence[Blanked]) -> Iterator[tuple[Blanked, list[int]]]:
+    def with_windows(
+        self, examples: Sequence[MaskedText]
+    ) -> Iterator[tuple[MaskedText, list[int]]]:
         store = cast(MaskedWindows, self.features)
-        return ((Blanked(store.id_of(window), ""), [window]) for window in range(len(store)))
+        return ((MaskedText(store.id_of(window), ""), [window]) for window in range(len(store)))
 
-    def describe(self, example: Blanked) -> list[tuple[str, str]]:
+    def describe(self, example: MaskedText) -> list[tuple[str, str]]:
         return []
 
-    def mark(self, example: Blanked, window: int, tokens: list[str]) -> tuple[str, list[str]]:
+    def mark(self, example: MaskedText, window: int, tokens: list[str]) -> tuple[str, list[str]]:
         masks = zip(self.field("masked_lm_positions", window), self.field("masked_lm_ids", window))
         hidden = {position: self.token(index) for position, index in masks if position}
         marked = [f"{x}/{hidden[n]}" if n in hidden else x for n, x in enumerate(tokens)]

@@ -13,8 +13,8 @@ from mrc.tasks.base import Task
 from mrc.tasks.reading.validation import KINDS, common_kinds, scorers_for
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings, log, warn_once
+from preprocess.reading.answers import refuse_ambiguous_blanks
 from preprocess.reading.examples import Question
-from preprocess.reading.no_answer import refuse_ambiguous_blanks
 from preprocess.windows.features import at_most
 from tokenizations.tokenizer import Tokenizer
 

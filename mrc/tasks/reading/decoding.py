@@ -7,16 +7,22 @@ from typing import Iterator, Mapping, Sequence, cast
 
 import numpy as np
 
-from evaluate.reading.calibration import calibrate
-from evaluate.reading.scorers import Scorer, labelled, score, tally_answers
-from evaluate.reading.spans import Decoded, Reading, decode_readings, nbest_json, readings_of
-from evaluate.reading.threshold import (
+from evaluate.reading.calibration import (
     best_threshold,
+    calibrate,
     chosen_threshold,
     cross_fitted_thresholds,
     with_margin,
 )
-from evaluate.reading.voting import vote
+from evaluate.reading.scorers import Scorer, labelled, score, tally_answers
+from evaluate.reading.spans import (
+    Decoded,
+    Reading,
+    average_spans,
+    decode_readings,
+    nbest_json,
+    readings_of,
+)
 from mrc.tasks.base import Calibration, Evaluation, Predictions, Result
 from mrc.tasks.reading.validation import all_answered, without_negatives
 from preprocess.reading.examples import Question
@@ -48,7 +54,7 @@ def average(
     decoded: Sequence[Decoded], calibrations: Sequence[Calibration], n_best: int, abstains: bool
 ) -> Predictions[str]:
     """Rank the spans that each model found by their mean probability."""
-    nbest = vote(list(map(Decoded.candidates, decoded, calibrations)), n_best)
+    nbest = average_spans(list(map(Decoded.candidates, decoded, calibrations)), n_best)
     null_odds = {
         key: sum(each.no_answer_scores[key] for each in decoded) / len(decoded)
         for key in (decoded[0].no_answer_scores if abstains else ())

@@ -11,7 +11,7 @@ from mrc.tasks.protocols import TeacherTargets, teacher_softmax
 from mrc.tasks.reading.decoding import may_abstain
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore
-from tokenizations.runs import run_bounds
+from tokenizations.ragged import row_splits
 
 # A question's places to start or end at: yes, no, no answer, and then its passage's tokens.
 _VERDICTS, _NONE, _TOKENS = slice(0, 2), 2, 3
@@ -25,7 +25,7 @@ class SpanTargets(TeacherTargets[Question]):
         self._index_of = {question.id: index for index, question in enumerate(store.examples)}
         self._labelled = any(question.answers is not None for question in store.examples)
         self._tops, self._bottoms = store.passage_rows()
-        self._bounds = run_bounds(_TOKENS + self._bottoms - self._tops)
+        self._bounds = row_splits(_TOKENS + self._bottoms - self._tops)
         self.probabilities = np.zeros((self._bounds[-1], 2), np.float32)
 
     def add(self, examples: Sequence[Question], teacher: Result, temperature: float) -> None:

@@ -9,8 +9,7 @@ from itertools import accumulate, chain, islice, repeat
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from evaluate.reading.search import Window
-from evaluate.reading.spans import Decoded, Reading, Span
-from evaluate.reading.voting import vote
+from evaluate.reading.spans import Decoded, Reading, Span, average_spans
 from mrc.tasks.base import Result
 from mrc.tasks.reading.decoding import find_spans, readings
 from mrc_base.errors import UserError
@@ -82,7 +81,7 @@ def best_answers(
         candidates.append(decode_requests(requests, result).candidates(result.calibration))
     return [
         [placed(span, request) for span in spans]
-        for request, spans in zip(requests, vote(candidates, top_k).values())
+        for request, spans in zip(requests, average_spans(candidates, top_k).values())
     ]
 
 

@@ -12,8 +12,8 @@ from evaluate.predictions import read_predictions
 from evaluate.reading.scorers import Grade, Scorer
 from mrc.tasks.review import Bar, Glossed, MarkedMistakes, Review, ShownTable, read_nbest
 from mrc_base.files import JsonObject
+from preprocess.reading.answers import placements
 from preprocess.reading.examples import VERDICTS, Question
-from preprocess.reading.labels import placements
 
 Range = Tuple[int, int]  # of characters, half open
 

@@ -57,11 +57,11 @@ from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from mrc_base.log import log
 from preprocess.reading import negatives
+from preprocess.reading.answers import with_blanks_resolved
 from preprocess.reading.dumps import write_npy
 from preprocess.reading.examples import GoldAnswer, Question
 from preprocess.reading.fields import named_columns
 from preprocess.reading.files import read_questions
-from preprocess.reading.no_answer import with_blanks_resolved
 from preprocess.reading.store import WindowStore, build_store, load_store
 from preprocess.windows.cache import DataSource
 from preprocess.windows.dumps import write_dump
@@ -164,7 +164,7 @@ class ReadingTask(
         if settings.negatives and source.training:
             return negatives.for_training(store, settings.negatives)
         if settings.negatives and split == "dev" and all_answered(store.examples):
-            return negatives.for_tuning(store, settings.negatives, tokenizer)
+            return negatives.for_calibration(store, settings.negatives, tokenizer)
         return store
 
     def summarize(self, split: str, features: Features, settings: Settings) -> dict[str, object]:

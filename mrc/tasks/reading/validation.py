@@ -20,8 +20,8 @@ from mrc.tasks.splits import warn_of_unknown_tokens
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.reading import negatives
+from preprocess.reading.answers import refuse_ambiguous_blanks
 from preprocess.reading.examples import Question
-from preprocess.reading.no_answer import refuse_ambiguous_blanks
 from preprocess.reading.store import WindowStore
 from preprocess.windows.features import Features
 
@@ -118,7 +118,7 @@ def disallowed_kinds(questions: Sequence[Question], allowed: Mapping[str, bool])
 
 def scorers_for(language: str, unanswerable: bool) -> list[str]:
     return [
-        name for name in _SCORERS[language] if not unanswerable or SCORERS[name].credits_declining
+        name for name in _SCORERS[language] if not unanswerable or SCORERS[name].credits_abstaining
     ]
 
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from mrc.commands.doctor.drill_data import write_job
+from mrc.commands.doctor.check import write_job
 from tests import cli, ranks
 from tests.toy import assert_same_bits, assert_same_losses, saved_steps
 

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mrc.commands import train
+from mrc.commands import Parser, train
 from mrc.commands.flags import training_flags
-from mrc.commands.parser import Parser
 from mrc.pretrained import default_model
 from mrc.registry import TASKS
 from mrc.resolve import given_by_user, with_defaults

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from mrc.inference import predict
 from mrc.inference.model import Model
 from mrc.inference.shards import UNFINISHED, missing_shards, new_shard, shards_folder
-from mrc.runs.predictions import join_predictions, write_predictions
+from mrc.runs.files import join_predictions, write_predictions
 from mrc_base.errors import UserError
 from mrc_base.files import read_json
 from mrc_base.own_files import RECORD

@@ -53,7 +53,7 @@ def test_the_config_is_read_and_written_under_its_own_names():
     assert config.to_hugging_face().items() >= SHAPE.items()
     assert BertConfig.from_dict(config.to_hugging_face()) == config
     assert BertConfig.from_dict(config.to_dict()) == config
-    config.check_fits(9, 16)
+    config.validate_input_sizes(9, 16)
     with pytest.raises(UserError, match="layer_norm_eps is 1e-05"):
         BertConfig(9, type_vocab_size=0, layer_norm_eps=1e-5)
 

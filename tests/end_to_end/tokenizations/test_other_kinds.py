@@ -22,7 +22,7 @@ from preprocess.classify.examples import Text
 from preprocess.ner.build import tokenise
 from preprocess.ner.examples import Sentence, from_words
 from preprocess.pretraining import store as pretraining
-from preprocess.pretraining.blanks import Blanked, BlankWindows
+from preprocess.pretraining.blanks import FillMaskWindows, MaskedText
 from preprocess.reading import dumps
 from preprocess.reading.dumps import write_features
 from preprocess.reading.examples import GoldAnswer, Question
@@ -161,7 +161,7 @@ def test_classic_features_have_the_models_own_padding(tmp_path):
 @each_model
 def test_a_blank_is_the_models_own_mask_and_is_filled_with_text(model):
     tokenizer = ours(model)
-    store = BlankWindows([Blanked("0", "the [MASK] is play[MASK] <mask>")], tokenizer, SHAPE)
+    store = FillMaskWindows([MaskedText("0", "the [MASK] is play[MASK] <mask>")], tokenizer, SHAPE)
     batch = store.batch(np.array([0]), 64)
     hidden = batch["input_ids"][0, batch["masked_lm_positions"][0]]
     assert hidden.tolist() == [tokenizer.template.mask] * 2

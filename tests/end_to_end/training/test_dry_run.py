@@ -1,6 +1,6 @@
 import re
 
-from mrc.commands.doctor.drill_data import write_job
+from mrc.commands.doctor.check import write_job
 from mrc.training.graph import TrainingGraph
 from tests.toy import metrics, run_here
 

@@ -7,7 +7,7 @@ import pytest
 
 from mrc.pretrained import warn_of_changed_settings
 from mrc.resolve import given_by_user, with_defaults
-from mrc.runs.folders import model_meant_by
+from mrc.runs.folders import resolve_model_name
 from mrc.runs.stored_run import read_run
 from mrc_base.log import held_warnings
 from mrc_base.model_files import find_model
@@ -33,8 +33,8 @@ def test_a_run_stands_for_its_best_seed(sample_run, tmp_path):
     run = shutil.copytree(sample_run, tmp_path / "run")
     for seed in (123, 456):
         (run / "results.json").write_text(json.dumps({**results(run), "best": {"seed": seed}}))
-        assert model_meant_by(str(run)) == str(run / f"seed_{seed}" / "best")
-    assert model_meant_by(str(run / "seed_123")) == str(run / "seed_123" / "best")
+        assert resolve_model_name(str(run)) == str(run / f"seed_{seed}" / "best")
+    assert resolve_model_name(str(run / "seed_123")) == str(run / "seed_123" / "best")
 
 
 def test_with_no_task_the_models_settings_lie_under_the_flags(model):

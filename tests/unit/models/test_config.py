@@ -68,11 +68,11 @@ def test_other_files_are_refused(tmp_path, text, cause):
 )
 def test_what_does_not_fit_is_fatal_with_both_numbers(types, entries, length, message):
     with pytest.raises(UserError, match=message):
-        BertConfig(100, type_vocab_size=types).check_fits(entries, length)
+        BertConfig(100, type_vocab_size=types).validate_input_sizes(entries, length)
 
 
 def test_a_smaller_vocabulary_only_warns(caplog):
-    BertConfig(100).check_fits(100, 512)
+    BertConfig(100).validate_input_sizes(100, 512)
     assert not caplog.records
-    BertConfig(100).check_fits(97, 512)
+    BertConfig(100).validate_input_sizes(97, 512)
     assert "97 entries and the model has 100" in caplog.text

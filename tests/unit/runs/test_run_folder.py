@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from mrc.commands.console import exit_code_of
-from mrc.runs.files import FAILURE_VARIABLE, noted_failure
+from mrc.runs.files import FAILURE_VARIABLE, recorded_failure
 from mrc.runs.folders import RunFolder
 from mrc.runs.results import summarise
 from mrc.runs.stored_run import read_run
@@ -65,4 +65,4 @@ def test_the_first_cause_of_a_failure_is_stored_even_if_it_is_a_crash(tmp_path, 
     with pytest.raises(ZeroDivisionError):
         exit_code_of(lambda words: 1 / 0, [])
     assert exit_code_of(refuse, []) == 2
-    assert noted_failure(tmp_path / "failure.json") == "ZeroDivisionError: division by zero"
+    assert recorded_failure(tmp_path / "failure.json") == "ZeroDivisionError: division by zero"

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from mrc.commands import flags
-from mrc.commands.parser import Parser
+from mrc.commands import Parser, flags
 from mrc.settings import DECLARED, SAVED, Settings, layered
 from mrc.settings.parsing import parse_settings
 from mrc_base.errors import UserError

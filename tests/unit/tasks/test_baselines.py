@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from mrc.pretrained import open_tokenizer
 
+from mrc.pretrained import open_tokenizer
 from mrc.settings import Settings
 from mrc.tasks.sample_model import write_small_model
 from mrc.tasks.splits import load_splits

@@ -11,7 +11,7 @@ from models.config import Head
 from models.weights.folder import write_model_folder
 from mrc.experiments.report import mistakes_files
 from mrc.inference.shards import UNFINISHED
-from mrc.runs.names import MISTAKES_FILES
+from mrc.runs.files import MISTAKES_FILES
 from mrc_base.files import read_json
 from mrc_base.own_files import RECORD
 from tests.end_to_end.experiments.report.test_browser import MARKUP, texts

@@ -115,6 +115,6 @@ def test_a_model_too_large_for_any_machine_is_refused():
 
 
 def test_robertas_first_positions_are_not_a_windows():
-    config_of("roberta").check_fits(10, 38)
+    config_of("roberta").validate_input_sizes(10, 38)
     with pytest.raises(UserError, match="is 39 and the model has only 38"):
-        config_of("roberta").check_fits(10, 39)
+        config_of("roberta").validate_input_sizes(10, 39)

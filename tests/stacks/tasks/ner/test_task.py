@@ -5,8 +5,8 @@ import json
 import pytest
 
 from mrc.commands import main
-from mrc.settings import Settings
 from mrc.registry import load_task
+from mrc.settings import Settings
 from mrc_base.log import log
 from tests.toy import best_weights, metrics, results, run_here
 

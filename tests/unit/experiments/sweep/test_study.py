@@ -6,7 +6,6 @@ import statistics
 from functools import partial
 
 import pytest
-from mrc.runs.config_file import read_config
 
 from mrc.experiments.sweep.folder import TrialFolder, bind_to_study
 from mrc.experiments.sweep.plan import Halving, make_plan
@@ -24,6 +23,7 @@ from mrc.experiments.sweep.study import (
 )
 from mrc.experiments.sweep.summary import sweep_page, trial_rows, write_best_settings
 from mrc.registry import TASKS, load_task
+from mrc.runs.config_file import read_config
 from mrc_base.errors import UserError
 
 RATES = "lr=loguniform(1e-6,1e-2)"
@@ -129,7 +129,7 @@ def test_trials_that_keep_their_start_have_its_score_and_the_nearest_leads(tmp_p
     study = study_in(tmp_path, plan)
     for number, trained in enumerate([30, 60, 95]):
         trial, folder = study.new_trial(), TrialFolder(tmp_path, number)
-        folder.seed(1).note_planned_steps(2, start_competes=True)
+        folder.seed(1).write_plan(2, start_competes=True)
         for step, score in [(0, 90), (2, trained)]:
             folder.seed(1).append_metrics({"step": step, "em": score, "f1": score})
         update_record(plan, trial, folder)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.classify.examples import Text, refuse_doubtful_labels, without_marks
+from preprocess.classify.examples import Text, refuse_suspicious_labels, without_null_labels
 from preprocess.classify.files import Columns
 from preprocess.classify.store import load_store
 from preprocess.files import limits
@@ -71,7 +71,7 @@ def test_the_models_labels_decide_for_a_dev_file(load):
 def test_doubtful_labels_are_refused(load, content, cause):
     labels = load(content).labels
     with pytest.raises(UserError, match=re.escape(cause)):
-        refuse_doubtful_labels("file", labels, labels, "train")
+        refuse_suspicious_labels("file", labels, labels, "train")
 
 
 def test_a_label_of_its_own_on_each_row_is_warned_of(load, caplog):
@@ -91,7 +91,7 @@ def test_a_label_of_its_own_on_each_row_is_warned_of(load, caplog):
 )
 def test_sound_labels_are_not(load, caplog, labels):
     classes = load(rows(*labels * 2)).labels
-    refuse_doubtful_labels("file", classes, classes, "train")
+    refuse_suspicious_labels("file", classes, classes, "train")
     assert not warnings_in(caplog)
 
 
@@ -137,4 +137,4 @@ def test_columns_that_may_hold_the_labels_are_named(load, caplog):
 
 def test_nan_among_names_is_a_class():
     texts = [Text(label, ("a",), label) for label in ("eng", "nan", "zho", "NaN")]
-    assert [text.label for text in without_marks(texts, ())] == ["eng", "nan", "zho", None]
+    assert [text.label for text in without_null_labels(texts, ())] == ["eng", "nan", "zho", None]

@@ -5,7 +5,7 @@ import logging
 import pytest
 
 from mrc_base.errors import UserError
-from preprocess.ner.examples import Asked
+from preprocess.ner.examples import TagColumns
 from preprocess.ner.files import read_sentences
 from tests.unit.preprocess.ner.test_files import mentions
 from tests.unit.preprocess.samples import FAULTS, lines, saved, table, warnings_in
@@ -30,7 +30,7 @@ def conll(row, head="", above="", gap="\n"):
 
 
 def read(folder, content, *asked):
-    sentences = read_sentences([saved(folder, content)], None, Asked(*asked))
+    sentences = read_sentences([saved(folder, content)], None, TagColumns(*asked))
     return [(each.text, (each.entities and mentions(each)) or []) for each in sentences]
 
 

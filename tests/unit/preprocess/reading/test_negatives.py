@@ -58,7 +58,7 @@ def test_an_epoch_has_every_window_and_a_fresh_draw(tokenizer, seed, epoch, leng
 
 
 def test_dev_gets_negatives_to_fit_the_threshold_on(tokenizer):
-    store = negatives.for_tuning(store_of(tokenizer), 0.2, tokenizer)
+    store = negatives.for_calibration(store_of(tokenizer), 0.2, tokenizer)
     assert [each.kind for each in store.examples] == ["span"] * 30 + ["no_answer"] * 6
 
 

@@ -6,13 +6,13 @@ import pytest
 from mrc.registry import load_task
 from mrc.settings import Settings
 from mrc.tasks.base import Result
-from preprocess.pretraining.blanks import Blanked
+from preprocess.pretraining.blanks import MaskedText
 from tests.unit.tokenizations.published import BERT, ours
 
 
 @pytest.mark.parametrize("models", [1, 3])
 def test_a_longer_list_changes_no_probability(models):
-    tokenizer, examples = ours(BERT), [Blanked("", "[MASK]")]
+    tokenizer, examples = ours(BERT), [MaskedText("", "[MASK]")]
     store = SimpleNamespace(
         tokenizer=tokenizer, examples=examples, example_index=[0], mask_positions=[[1]]
     )

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from mrc.pretrained import open_tokenizer
 
+from mrc.pretrained import open_tokenizer
 from mrc.registry import load_task
 from mrc.settings import Settings
 from mrc.tasks.sample_model import write_small_model
 from preprocess.reading.examples import GoldAnswer, Question
-from preprocess.reading.negatives import for_tuning
+from preprocess.reading.negatives import for_calibration
 from preprocess.reading.store import build_store
 from preprocess.windows.shape import WindowShape
 
@@ -71,7 +71,7 @@ def test_the_headline_of_random_scores_is_chance_and_the_files_give_it(tokenizer
 
 def test_a_negative_is_held_out_with_its_question(tokenizer):
     """One question and its negative score far above the rest, where only they could vouch."""
-    store = for_tuning(store_of(tokenizer, ANSWERED), 1, tokenizer)
+    store = for_calibration(store_of(tokenizer, ANSWERED), 1, tokenizer)
     ids = store.example_ids()
     for odd_one in map(str, range(0, 40, 3)):
         # Only its own negative would pull its fold's threshold down below it.
@@ -83,14 +83,14 @@ def test_a_negative_is_held_out_with_its_question(tokenizer):
 
 
 def test_negatives_do_not_flatter_the_headline_or_their_own_score(tokenizer):
-    store = for_tuning(store_of(tokenizer, ANSWERED), 1, tokenizer)
+    store = for_calibration(store_of(tokenizer, ANSWERED), 1, tokenizer)
     runs = [TASK.evaluate(store, at_random(store, seed), SETTINGS).scores for seed in range(20)]
     assert np.mean([x["f1"] + x["negatives_declined"] for x in runs]) == pytest.approx(100, abs=4)
     assert not any("best_f1" in x or "no_answer_f1" in x for x in runs)
 
 
 def test_the_baselines_are_of_the_users_own_questions(tokenizer):
-    with_negatives = for_tuning(store_of(tokenizer, ANSWERED), 1, tokenizer)
+    with_negatives = for_calibration(store_of(tokenizer, ANSWERED), 1, tokenizer)
     for store, expected in [(store_of(tokenizer, MIXED), (25, 50)), (with_negatives, (50, 0))]:
         found = {name: scores["f1"] for name, scores in TASK.baselines(store).items()}
         assert found == dict(zip(["the whole passage", "always abstaining"], expected))

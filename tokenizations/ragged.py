@@ -7,12 +7,12 @@ from typing import Sequence
 import numpy as np
 
 
-def run_bounds(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+def row_splits(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Return where each row begins and the last ends: [2, 0, 3] gives [0, 2, 2, 5]."""
     return np.r_[0, np.cumsum(lengths, dtype=np.int64)]
 
 
 def ragged_range(lengths: np.ndarray) -> np.ndarray:
     """Return each item's index within its row: [2, 0, 3] gives [0, 1, 0, 1, 2]."""
-    bounds = run_bounds(lengths)
+    bounds = row_splits(lengths)
     return np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)

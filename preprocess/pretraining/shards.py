@@ -16,7 +16,7 @@ from mrc_base.files import sha256_of
 from mrc_base.optional import require
 from preprocess.pretraining.store import MaskedWindows
 from preprocess.windows.features import INPUTS, Draw
-from tokenizations.runs import run_bounds
+from tokenizations.ragged import row_splits
 
 # Other sizes would give other batches, and so change the runs that resume.
 BLOCK_RECORDS, POOL_RECORDS = 2**13, 2**16
@@ -73,7 +73,7 @@ class Shards(MaskedWindows):
         # As in `at_most`, window w is record w * total // size.
         self._shard_of_block: list[tuple[Path, int]] = []  # with the number of its first record
         starts = []
-        for path, first, count in zip(paths, run_bounds(counts).tolist(), counts):
+        for path, first, count in zip(paths, row_splits(counts).tolist(), counts):
             for record in range(first, first + count, BLOCK_RECORDS):
                 self._shard_of_block.append((path, first))
                 starts.append(-(-record * size // total))

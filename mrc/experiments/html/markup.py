@@ -1,2 +1,0 @@
-# A stand-in that /tmp/handoff/outer_imports.py --all deletes. Never commit it.
-from mrc.experiments.html.page import *  # noqa

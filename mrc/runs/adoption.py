@@ -1,1 +1,0 @@
-from mrc.runs.resume import *  # noqa: F403

@@ -1,1 +1,0 @@
-from mrc.runs.files import *  # noqa: F403

@@ -1,1 +1,0 @@
-from mrc.runs.folders import *  # noqa: F403

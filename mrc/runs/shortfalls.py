@@ -1,3 +1,0 @@
-from mrc.runs.results import *  # noqa: F403
-
-shortfalls = baseline_warnings  # noqa: F405

@@ -1,1 +1,0 @@
-from mrc_base.files import *  # noqa: F403

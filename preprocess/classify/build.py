@@ -1,1 +1,0 @@
-from preprocess.classify.store import *  # noqa: F403

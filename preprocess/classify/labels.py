@@ -1,1 +1,0 @@
-from preprocess.classify.examples import *  # noqa: F403

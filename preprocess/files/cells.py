@@ -1,1 +1,0 @@
-from preprocess.files.records import *  # noqa: F403

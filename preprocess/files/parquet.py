@@ -1,1 +1,0 @@
-from preprocess.files.tables import *  # noqa: F403

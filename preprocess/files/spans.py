@@ -1,1 +1,0 @@
-from preprocess.files.annotations import *  # noqa: F403

@@ -1,1 +1,0 @@
-from preprocess.ner.conll import *  # noqa: F403

@@ -1,1 +1,0 @@
-from preprocess.ner.records import *  # noqa: F403

@@ -1,1 +1,0 @@
-from preprocess.ner.store import *  # noqa: F403

@@ -1,1 +1,0 @@
-from preprocess.pretraining.store import *  # noqa: F403

@@ -1,1 +1,0 @@
-from preprocess.pretraining.shards import *  # noqa: F403

@@ -1,1 +1,0 @@
-from preprocess.reading.answers import *  # noqa: F403

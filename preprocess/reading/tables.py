@@ -1,1 +1,0 @@
-from preprocess.reading.fields import *  # noqa: F403

@@ -1,1 +1,0 @@
-from preprocess.windows.store import *  # noqa: F403

@@ -1,1 +1,0 @@
-from tokenizations.pipeline import *  # noqa: F403
