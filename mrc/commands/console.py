@@ -77,7 +77,9 @@ def start_logging() -> None:
     console = _TqdmHandler()
     console.setFormatter(Wording())
     log.handlers, log.propagate = [console, Backlog()], False
-    log.setLevel(logging.INFO if machine.launch().rank == 0 else logging.ERROR)
+    # Any rank may build a cache entry, which must store its warnings for rank 0 to show.
+    log.setLevel(logging.INFO)
+    console.setLevel(logging.NOTSET if machine.launch().rank == 0 else logging.ERROR)
     logging.raiseExceptions = False  # a full disk must not bury its own message in tracebacks
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mrc_base.log import printable
 from tests import cli
-from tests.toy import value_of
+from tests.toy import run_here, value_of
 
 
 def preprocess(toy, folder):
@@ -56,3 +56,15 @@ def test_cleaned_json_means_the_same(text):
     cleaned = printable(json.dumps(text, ensure_ascii=False))
     assert json.loads(cleaned) == text
     assert not any("\x7f" <= character <= "\x9f" for character in cleaned)
+
+
+def test_the_cache_keeps_the_warnings_of_a_rank_that_shows_none(toy, tmp_path, monkeypatch, capsys):
+    rows = json.loads(value_of(toy, "--dev_file").read_bytes())
+    (tmp_path / "twice.json").write_text(json.dumps([{**row, "id": "a"} for row in rows]))
+    words = [*preprocess(toy, tmp_path / "out"), "--dev_file", tmp_path / "twice.json"]
+    words += ["--cache_dir", tmp_path / "cache"]
+    with monkeypatch.context() as patch:
+        patch.setenv("HOROVOD_RANK", "1")
+        patch.setenv("HOROVOD_SIZE", "2")
+        assert run_here(capsys, *words).err == ""
+    assert "renamed because an earlier one has their id" in run_here(capsys, *words).err
