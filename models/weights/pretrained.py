@@ -73,14 +73,16 @@ def load_weights(
 
 def _match_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> None:
     """Drop a head that was stored for other labels, or reorder it for the same ones."""
-    loaded = [name for name in (*names.LABEL_HEAD, CRF_TRANSITIONS) if name in values]
-    if not loaded:
+    ours = {*names.LABEL_HEAD, CRF_TRANSITIONS}
+    loaded = [name for name in values if not name.startswith((names.ENCODER_SCOPE, "cls/"))]
+    if not (loaded and head.labels) and ours.isdisjoint(loaded):
         return
     stored = _stored_head(source)
     if stored == head:
         return
     tensors = {name: values.pop(name) for name in loaded}
-    if stored.architecture == head.architecture and sorted(stored.labels) == sorted(head.labels):
+    same = stored.architecture == head.architecture and sorted(stored.labels) == sorted(head.labels)
+    if same and ours.issuperset(loaded):  # in another package's head, the labels' axis is unknown
         row_of = {label: row for row, label in enumerate(stored.labels)}
         rows = [row_of[label] for label in head.labels]
         values.update({name: tensors[name][rows] for name in names.LABEL_HEAD if name in tensors})

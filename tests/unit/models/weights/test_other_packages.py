@@ -92,3 +92,13 @@ def test_a_head_is_new_on_a_bare_encoder(tmp_path, values):
     loaded = load_weights(folder, {**ENCODER, **HEAD}, SIMILARITY)
     tiny.assert_same(loaded.values, weights)
     assert loaded.new == list(HEAD)
+
+
+@pytest.mark.parametrize("labels", ["abc", "abd", "cba"])
+def test_a_head_with_labels_is_kept_only_for_the_same_ones(tmp_path, labels):
+    shapes, stored = {**ENCODER, **HEAD}, Head("ForMoodClassification", tuple("abc"))
+    config = BertConfig.from_dict(CONFIGS["bert"])
+    folder = tiny.write_tiny_folder(tmp_path / "model", config, random_tensors(shapes), stored)
+    loaded = load_weights(folder, shapes, stored._replace(labels=tuple(labels)))
+    own = [name for name in HEAD if name.startswith("similarity/")]
+    assert loaded.new == ([] if labels == "abc" else own)
