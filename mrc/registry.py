@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Mapping, NamedTuple, cast
 
 from mrc.settings import Setting, Settings
+from mrc.settings.parsing import parse_settings
 from mrc_base.errors import UserError
 from mrc_base.registry import Registry, load_reference
 
@@ -42,14 +43,18 @@ def _subclass_of(base: str, item: object) -> type:
 
 
 def _extends(item: object, base: str) -> bool:
-    # By name, so that a task can be told from a callback without importing either.
+    # By name, so that neither base class has to be imported.
     ancestors = item.__mro__ if isinstance(item, type) else ()
     return any(f"{each.__module__}:{each.__name__}" == base for each in ancestors)
 
 
-TASKS: Registry[Preset] = Registry(
-    "run_mrc.tasks", lambda x: x if isinstance(x, Preset) else Preset(_subclass_of(_TASK, x))
-)
+def _as_preset(item: object) -> Preset:
+    if not isinstance(item, Preset):
+        return Preset(_subclass_of(_TASK, item))
+    return item._replace(defaults=parse_settings(item.defaults, source="a Preset's defaults"))
+
+
+TASKS: Registry[Preset] = Registry("run_mrc.tasks", _as_preset)
 CALLBACKS: Registry[type] = Registry("run_mrc.callbacks", lambda x: _subclass_of(_CALLBACK, x))
 
 

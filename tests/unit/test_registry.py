@@ -38,11 +38,17 @@ def test_a_class_or_a_preset_is_registered_by_its_kind():
     assert CALLBACKS["topics"] is mrc.Callback
 
 
+def test_the_defaults_of_a_preset_are_parsed_as_flags_are():
+    mrc.register("topics", mrc.Preset(Topics, defaults={"seed": 5, "lr": "1e-4"}))
+    assert TASKS["topics"].defaults == {"seed": (5,), "lr": 1e-4}
+
+
 @pytest.mark.parametrize(
     "name, item, said",
     [
         ("squad", Topics, "is taken"),
         ("../x", Topics, "may have only"),
+        ("x", mrc.Preset(Topics, defaults={"max_length": 8}), "no setting 'max_length'"),
         ("x", dict, "is not a Task"),
     ],
 )
