@@ -6,6 +6,7 @@ What only some tasks can do is in protocols.py.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Mapping, NamedTuple, Sequence, TypeVar
@@ -16,7 +17,8 @@ from typing_extensions import Protocol
 from models.config import Head
 from mrc.settings import Settings
 from mrc_base.errors import UserError
-from mrc_base.log import log
+from mrc_base.log import held_warnings, log
+from preprocess.classify.examples import sort_labels
 from preprocess.files.records import warn_of
 from preprocess.windows.cache import DataSource
 from preprocess.windows.features import INPUTS, Features
@@ -46,7 +48,7 @@ class Example(Protocol):
 
     @property
     def group(self) -> str:
-        """Its text. Examples with the same one are held out together."""
+        """Its text. Examples with the same group are held out together, and are duplicates."""
 
 
 E = TypeVar("E", bound=Example)
@@ -137,6 +139,15 @@ class Task(ABC, Generic[E, P]):
         """Select those that can be scored. By default, those whose `label` is not None."""
         return [each for each in examples if getattr(each, "label", None) is not None]
 
+    def label_list(self, labelled: Sequence[E]) -> Sequence[str]:
+        """Find the `labels` in all the training examples, before any is featurized.
+
+        By default a classification head gets each distinct `label`, as text, and others get none.
+        """
+        if not self.architecture.endswith("Classification"):
+            return ()
+        return sort_labels(str(getattr(each, "label", None)) for each in labelled)
+
     @abstractmethod
     def featurize(
         self, examples: Sequence[E], tokenizer: Tokenizer, settings: Settings
@@ -147,7 +158,9 @@ class Task(ABC, Generic[E, P]):
         self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str
     ) -> Features:
         """Read and featurize "train", "dev" or "test". The built-in tasks cache the result."""
-        examples = source.in_part(self.read(list(map(str, source.paths)), settings))
+        whole = self.read(list(map(str, source.paths)), settings)
+        task = replace(self, labels=self.labels or tuple(self.label_list(self.labelled(whole))))
+        examples = source.in_part(whole)
         if source.training:
             kept = {each.id for each in self.labelled(examples)}
             dropped = [each.source for each in examples if each.id not in kept]
@@ -156,7 +169,12 @@ class Task(ABC, Generic[E, P]):
             if not source.fold:  # it has been said of the whole
                 warn_of(f"{self.noun}s dropped for lack of a label", dropped)
             examples = [each for each in examples if each.id in kept]
-        return self.featurize(source.limited(examples), tokenizer, settings)
+            if len(task.labels) == 1:
+                raise UserError(f"{source}: the only label is {task.labels[0]!r}, too few to learn")
+        with held_warnings() if source.fold else nullcontext():
+            features = task.featurize(source.limited(examples), tokenizer, settings)
+        features.labels = task.labels
+        return features
 
     def summarize(self, split: str, features: Features, settings: Settings) -> dict[str, object]:
         """Log what the user should know about a split, and return it for report.json."""
@@ -180,6 +198,8 @@ class Task(ABC, Generic[E, P]):
         if self.labels and not self.architecture.endswith("Classification"):
             # Other configs have an id2label that means nothing, so it would not be read back.
             raise TypeError(f"{self.architecture}: a head with labels must end in Classification")
+        if not all(isinstance(label, str) for label in self.labels):
+            raise TypeError(f"{self.name}: labels must be strings, as in config.json")
         return Head(self.architecture, self.labels)
 
     def accepts(self, head: Head) -> bool:
@@ -188,7 +208,7 @@ class Task(ABC, Generic[E, P]):
 
     def for_training(self, train: Features, settings: Settings) -> Task[E, P]:
         """Return the task with what it takes from the training data, such as the labels."""
-        return self
+        return replace(self, labels=train.labels or self.labels)
 
     def for_model(self, head: Head, settings: Settings) -> Task[E, P]:
         """Return the task with what it takes from a trained model, such as the labels."""

@@ -159,6 +159,10 @@ class Duplicates(Generic[E]):
         """Return what must be the same in two copies, beside their `group`."""
         return ""
 
+    def is_comparable(self, example: E) -> bool:
+        """Whether a labelled example's label is to be compared with those of its copies."""
+        return True
+
     def disagree(self, one: E, other: E) -> bool:
         """Whether two labelled copies of an example cannot both be right."""
         return getattr(one, "label", None) != getattr(other, "label", None)

@@ -15,7 +15,7 @@ from mrc.tasks.base import E, Example, Task
 from mrc.tasks.protocols import SelfSupervised, checks_of, duplicates_of
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
-from mrc_base.log import log
+from mrc_base.log import held_warnings, log
 from preprocess.files.records import warn_of
 from preprocess.published import is_published
 from preprocess.windows.cache import DataSource
@@ -55,9 +55,13 @@ def load_splits(
         if files_of(settings, split):
             source = source_of(files_of(settings, split), settings, split)
             source = source._replace(left_out=overlap) if split == "train" else source
-            features = splits[split] = task.load(source, tokenizer, settings, split)
+            features = task.load(source, tokenizer, settings, split)
+            if split == "train":
+                task = task.for_training(features, settings)
+                if task.labels != features.labels:  # its label ids would stand for other classes
+                    features = task.load(source, tokenizer, settings, split)
             features.left_out = source.left_out
-            task = task.for_training(features, settings) if split == "train" else task
+            splits[split] = features
     return task, splits
 
 
@@ -215,7 +219,8 @@ def _overlap(
     task: Task, examples: Sequence[Example], splits: Sequence[str], settings: Settings
 ) -> list[Example]:
     whole = replace(settings, max_test_examples=None)  # that limit may change when a run resumes
-    scored = [x for s in splits for x in examples_of_split(task, s, files_of(whole, s), whole)]
+    with held_warnings():  # they may be wrong until the task has its labels, and `load` gives them
+        scored = [x for s in splits for x in examples_of_split(task, s, files_of(whole, s), whole)]
     asked = _copies(task, scored)
     return [x for key, alike in _copies(task, examples).items() if key in asked for x in alike]
 
@@ -259,9 +264,10 @@ def _copies(task: Task, examples: Sequence[Example]) -> _Copies:
 
 def _conflicting(task: Task, copies: _Copies) -> _Pairs:
     """Pair each example with the first labelled copy of it, where the two disagree."""
-    disagree = duplicates_of(task).disagree
-    labelled = (task.labelled(alike) for alike in copies.values() if len(alike) > 1)
-    return [(x, alike[0]) for alike in labelled for x in alike[1:] if disagree(x, alike[0])]
+    rules = duplicates_of(task)
+    repeated = (task.labelled(alike) for alike in copies.values() if len(alike) > 1)
+    labelled = (list(filter(rules.is_comparable, alike)) for alike in repeated)
+    return [(x, alike[0]) for alike in labelled for x in alike[1:] if rules.disagree(x, alike[0])]
 
 
 def _seen_in_training(scored: _Copies, train: _Copies) -> dict[str, _Pairs]:

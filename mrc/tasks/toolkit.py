@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+from dataclasses import replace
 from functools import partial
 from typing import Callable, Iterator, Mapping, Sequence
 
@@ -59,12 +61,13 @@ def text_features(
 ) -> Features:
     """Make a window of each example's one or two `texts`, truncated to --max_seq_length.
 
-    Each of the `labels` has a value for every example, and becomes a field of the batches.
+    Each of the `labels` has a value for every example, and becomes a field of the batches. Give
+    any number, such as 0, for an example without a label.
     """
     inputs = []
     for example, parts in zip(examples, texts):
         if isinstance(parts, str) or len(parts) != len(texts[0]) or len(parts) not in (1, 2):
-            raise UserError(f"{example.source}: every example needs one text in a list, or all two")
+            raise UserError(f"{example.source}: all texts must be lists of one, or all of two")
         if not all(isinstance(part, str) for part in parts):
             raise UserError(f"{example.source}: a text must be a string")
         inputs.append(Text(example.id, tuple(map(without_surrogates, parts)), None, example.source))
@@ -96,8 +99,10 @@ class _LabelledTexts(RaggedStore[Example]):
 
 
 def _table_records(file: DataFile) -> Iterator[Record]:
-    table = find_table(file, lambda names: len(names) > 1)
+    table = find_table(file, any)
     if not table:
         raise UserError(f"{file.name}: is not JSON, Parquet, or a table with a header row")
+    if len(table.names) == 1 and table.widths(csv.QUOTE_MINIMAL) != {1}:
+        table = replace(table, separator="\t")  # so its commas are text
     table.refuse_duplicate_columns(table.names)
     return table.records(table.likely_quoting())

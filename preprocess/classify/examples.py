@@ -39,6 +39,11 @@ class Text(NamedTuple):
         )
 
 
+def sort_labels(labels: Iterable[str]) -> list[str]:
+    """Sort the distinct labels, whole numbers by value, so that label "10" has index 10."""
+    return sorted(set(labels), key=lambda x: (0, len(x), x) if x.isdecimal() else (1, 0, x))
+
+
 def null_labels_among(labels: Iterable[str]) -> list[str]:
     """List the labels that could stand for "no label", such as -1 or N/A."""
     spelled = (*_SIGNS, *_WORDS)

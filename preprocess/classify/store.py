@@ -7,7 +7,7 @@ from typing import Iterable, Sequence
 import numpy as np
 
 from mrc_base.errors import UserError
-from preprocess.classify.examples import Text, check_training_labels, null_labels_among
+from preprocess.classify.examples import Text, check_training_labels, null_labels_among, sort_labels
 from preprocess.classify.files import Columns, read_texts
 from preprocess.files.records import warn_of
 from preprocess.windows.cache import DataSource, cached
@@ -91,9 +91,7 @@ def load_store(
 
 
 def label_names(texts: Iterable[Text]) -> list[str]:
-    """List the labels in order, whole numbers by value, so that label "10" has index 10."""
-    labels = {text.label for text in texts if text.label is not None}
-    return sorted(labels, key=lambda x: (0, len(x), x) if x.isdecimal() else (1, 0, x))
+    return sort_labels(text.label for text in texts if text.label is not None)
 
 
 def build_windows(texts: Sequence[Text], tokenizer: Tokenizer, shape: WindowShape) -> FeatureData:

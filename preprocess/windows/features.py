@@ -25,6 +25,7 @@ class Features(ABC):
     lengths: np.ndarray  # each window's tokens; training indexes it only with arrays of windows
     example_index: np.ndarray  # the number of each window's example, in ascending order
     per_position: tuple[str, ...] = INPUTS  # those of `fields` that have padding
+    labels: tuple[str, ...] = ()  # the classes that its label ids stand for, if it has any
     left_out: Sequence[str] = ()  # the ids of training examples that are in dev or test too
 
     def __len__(self) -> int:

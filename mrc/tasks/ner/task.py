@@ -92,7 +92,7 @@ class NerTask(
     Task[Sentence, Entities],
 ):
     crf: bool = False
-    keeps_to_scheme: bool = True  # we tag text by its scheme's rules, but not ready features
+    keeps_to_scheme: bool = True  # whether the CRF forbids transitions that the tag scheme does
 
     architecture = "ForTokenClassification"
     metrics = ("f1",)
@@ -107,7 +107,7 @@ class NerTask(
     def read(self, files: Sequence[str], settings: Settings) -> Sequence[Sentence]:
         if are_tfrecords(files):
             return read_pretokenized(files, self.labels)[0]
-        return read_sentences(files, settings.encoding, _asked(settings))
+        return read_sentences(files, settings.encoding, _columns(settings))
 
     def labelled(self, examples: Sequence[Sentence]) -> list[Sentence]:
         return [each for each in examples if each.entities is not None]
@@ -122,7 +122,9 @@ class NerTask(
     def load(
         self, source: DataSource, tokenizer: Tokenizer, settings: Settings, split: str
     ) -> TaggedStore:
-        store = load_store(source, tokenizer, window_shape(settings), self.labels, _asked(settings))
+        store = load_store(
+            source, tokenizer, window_shape(settings), self.labels, _columns(settings)
+        )
         if source.training and not store.report["entities"]:
             labelled(store.examples)
             raise UserError(f"{source}: no sentence has an entity to train on")
@@ -310,7 +312,7 @@ def _named(sentence: Sentence) -> list[tuple[str, str]]:
     ]
 
 
-def _asked(settings: Settings) -> TagColumns:
+def _columns(settings: Settings) -> TagColumns:
     if len(settings.text_columns) > 1:
         raise UserError("--task ner takes one of --text_columns: that of the words")
     return TagColumns(next(iter(settings.text_columns), None), settings.label_column)

@@ -53,7 +53,7 @@ class SpanTargets(TeacherTargets[Question]):
             self.probabilities[self._bounds[index] : self._bounds[index + 1]] += shares
 
     def batch(self, windows: np.ndarray, length: int) -> np.ndarray:
-        """As with a label, what a window does not hold whole goes to its first position."""
+        """Make the targets. A span that is not wholly in a window counts for its first position."""
         store = self._store
         targets = np.zeros((len(windows), 2 + length, 2), np.float32)
         for target, window in zip(targets, windows):

@@ -118,7 +118,7 @@ class ReadingTask(
         return with_blanks_resolved(questions, self.unanswerable)
 
     def labelled(self, examples: Sequence[Question]) -> list[Question]:
-        """Test sets often hide their answers as empty ones, so some question must have one."""
+        """Select those with gold answers, or none if all are empty, as in many test sets."""
         return labelled(examples) if any(question.answers for question in examples) else []
 
     def featurize(
@@ -205,7 +205,7 @@ class ReadingTask(
         return SpanNetwork(self.yes_no)
 
     def accepts(self, head: Head) -> bool:
-        """Others' span heads come under many names, or none, so only their tensors can tell."""
+        """Accept any head without labels, since span heads are saved under many class names."""
         return super().accepts(head) or not head.labels
 
     def for_model(self, head: Head, settings: Settings) -> ReadingTask:
@@ -259,10 +259,13 @@ class ReadingTask(
     def duplicate_key(self, example: Question) -> str:
         return example.text
 
+    def is_comparable(self, example: Question) -> bool:
+        return self.unanswerable or bool(example.answers)
+
     def disagree(self, one: Question, other: Question) -> bool:
-        """An answer and a longer one that holds it are a matter of taste."""
+        """Whether the answers differ. Two spans agree if one contains the other."""
         if one.kind != other.kind:
-            return self.unanswerable or bool(one.answers and other.answers)
+            return True
         ours, theirs = ([normalize_text(g.text) for g in x.answers or ()] for x in (one, other))
         return one.kind == "span" and not any(a in b or b in a for a in ours for b in theirs)
 
@@ -278,7 +281,7 @@ class ReadingTask(
             )
 
     def scorable(self, examples: Sequence[Question]) -> Sequence[Question]:
-        """A file of unanswerable questions alone can be scored, if the user asks for that."""
+        """Allow scoring a file in which every question is unanswerable."""
         return labelled(examples)
 
     def require_labels(self, dev: Features) -> None:

@@ -53,6 +53,21 @@ def test_questions_that_are_trained_on_or_contradict_another_are_counted(preproc
     assert "a different label: 1 (id other and id a)" in said
 
 
+def test_a_first_copy_without_an_answer_does_not_hide_a_conflict(preprocess):
+    train = [asked(name, "Who?", "Ann met Bob.", name) for name in ("none", "Ann", "Bob")]
+    train[0].update(answers=[], is_impossible=True)
+    train += [asked(str(n), f"Who is {n}?", "Cy left.", "Cy") for n in range(200)]
+    report, _ = preprocess("squad", "--unanswerable", "false", dev=train)
+    assert report["dev"]["conflicting_duplicates_ids"] == ["Bob"]
+
+
+def test_a_class_of_training_is_not_called_a_mark_for_none_in_dev(preprocess):
+    train = [{"text": f"a {label}", "label": label} for label in (-1, 0, 1, -2, 2)]
+    dev = [{"text": f"b {label}", "label": label} for label in (-1, 2)]
+    report, said = preprocess("classify", train=train, dev=dev)
+    assert report["dev"]["unlabelled"] == 0 and "mark for none" not in said
+
+
 def test_questions_of_dev_and_test_are_left_out_of_training_and_counted(preprocess, tmp_path):
     train = [asked(key, f"Who is {key}?", "Ann met old Bob.", "Bob") for key in "abcd"]
     dev = [asked("x", "WHO is a? ", "ann  met old bob.", "bob")]
