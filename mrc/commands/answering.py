@@ -40,7 +40,7 @@ def add_model_flag(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=flags.argument_type(values.path),
         metavar="PATH",
-        help="a model folder, hub name or ONNX export; several, or a run folder's seeds, vote",
+        help="a model folder, hub name or ONNX export; several, or a run folder, are an ensemble",
     )
 
 

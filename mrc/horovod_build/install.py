@@ -50,7 +50,7 @@ def set_up(gpu_mode: str, gpus_listed: bool, mpi: bool | None) -> str:
             log.warning(
                 "there is a GPU, but Horovod gets no NCCL, so gradients will pass through the "
                 "CPU, which is slower. The cause: %s\n"
-                "Once that is mended, run `run-mrc setup --gpu_mode nccl`.",
+                "Once that is fixed, run `run-mrc setup --gpu_mode nccl`.",
                 error,
             )
     return _install(Recipe(nccl=False, mpi=mpi))

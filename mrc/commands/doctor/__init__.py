@@ -1,4 +1,4 @@
-"""Show versions and devices, and how to mend whatever would stop training."""
+"""Show versions and devices, and how to fix whatever would stop training."""
 
 from __future__ import annotations
 
