@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import threading
+from contextlib import nullcontext
 from typing import Mapping
 
 import numpy as np
@@ -26,6 +28,8 @@ class OnnxBackend:
         runtime = require("onnxruntime", "ONNX")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = threads or machine.threads_per_rank(1)
+        # One run already uses all the threads, and a second at once would only compete with it.
+        self._turn = threading.Lock() if options.intra_op_num_threads > 1 else nullcontext()
         options.log_severity_level = _ERRORS_ONLY
         options.enable_mem_pattern = False  # it plans for shapes that recur, and ours do not
         try:
@@ -67,4 +71,5 @@ class OnnxBackend:
     def run_whole(self, batch: Mapping[str, np.ndarray]) -> Arrays:
         """Run the batch as it is, in one call."""
         feed = {name: np.ascontiguousarray(batch[name], np.int32) for name in self._inputs}
-        return dict(zip(self._outputs, self._session.run(None, feed)))
+        with self._turn:
+            return dict(zip(self._outputs, self._session.run(None, feed)))
