@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 from models import kernels
 from models.config import BertConfig
 from models.custom_gradient import with_gradient
+from models.dropout import Keys, keep_mask
 from models.landmarks import marked
 from models.precision import Precision
 
@@ -22,6 +23,7 @@ class Mode(NamedTuple):
     precision: Precision = Precision()
     dropout_seed: tf.Tensor | None = None
     recompute: bool = False
+    dropout_keys: Keys | None = None  # in a compiled graph
 
     @property
     def training(self) -> bool:
@@ -108,12 +110,7 @@ def drop(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
     if not (mode.training and rate):
         return x
     seed = mode.dropout_seed + tf.constant([_scoped_number("dropout") << 32, 0], tf.int64)
-    # Random bits are dear, so each element gets 16 of them and not a float's 32.
-    size = tf.size(x)
-    words = tf.random.stateless_uniform([(size + 3) // 4], seed, -(2**63), 2**63 - 1, tf.int64)
-    draws = tf.reshape(tf.bitcast(words, tf.int16), [-1])
-    kept = tf.cast(draws >= int(rate * 2**16) - 2**15, x.dtype)
-    return x * tf.reshape(kept[:size], tf.shape(x))
+    return x * keep_mask(x, rate, seed, mode.dropout_keys)
 
 
 def make_up_for_dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:

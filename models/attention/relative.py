@@ -11,6 +11,7 @@ import tensorflow.compat.v1 as tf
 from models import kernels
 from models.attention.plain import Attention
 from models.config import BertConfig
+from models.dropout import for_whole_batch
 from models.families.design import Relative
 from models.layers import Mode, dense, dropout, layer_norm, take_rows, weight
 from models.packing import Packing
@@ -40,7 +41,8 @@ class RelativeAttention(Attention):
         scale = (self.head_size * (1 + len(self._kind.terms))) ** -0.5
         query *= scale
         with tf.variable_scope("relative"):
-            table = dropout(shared[0], self.config.hidden_dropout_prob, mode)
+            once = mode._replace(dropout_keys=for_whole_batch(mode.dropout_keys))
+            table = dropout(shared[0], self.config.hidden_dropout_prob, once)
         terms = []
         if "c2p" in self._kind.terms:
             terms.append(_scores(query, self._project(table, "c2p", "key", mode), mode))

@@ -13,6 +13,7 @@ import tensorflow.compat.v1 as tf
 from models import kernels
 from models.attention.plain import Attention
 from models.config import BertConfig
+from models.dropout import in_blocks
 from models.families.design import Rotary
 from models.layers import Mode, take_rows
 from models.packing import MASKED, Packing
@@ -35,6 +36,7 @@ class RotaryAttention(Attention):
         near = packing.are_near(queries[:, :, None], keys[:, None, :], kind.reach)
         seen = tf.cast(near, tf.float32) * tf.cast(in_range, tf.float32)[:, None, :]
         self._penalty = (MASKED * (1.0 - seen))[:, None]  # [K, 1, C, W]
+        self._query_rows = queries
 
         # As in `HeadSplitter`, these index lists of head-sized vectors.
         head, row = tf.range(self.heads), tf.range(tokens)[:, None]
@@ -57,6 +59,7 @@ class RotaryAttention(Attention):
         query, key, value = tf.split(tf.reshape(qkv, [-1, 3 * self.heads, self.head_size]), 3, 1)
         query, key = self._turned(query, key, self._local_turn, mode)
         blocks = take(query, self._queries), take(key, self._keys), take(value, self._keys)
+        mode = mode._replace(dropout_keys=in_blocks(mode.dropout_keys, self._query_rows))
         context = self.weigh(*blocks, penalty=tf.cast(self._penalty, qkv.dtype), mode=mode)
         return tf.reshape(take(context, self._packed), [-1, self.config.hidden_size])
 
