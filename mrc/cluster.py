@@ -1,4 +1,4 @@
-"""Ranks and what they tell each other. The only importer of Horovod, and only for several."""
+"""Communication between ranks. Only this module imports Horovod, and only for several ranks."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import os
 import pickle
 import threading
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator, Mapping, Sequence, TypeVar
+from types import ModuleType
+from typing import Callable, Iterator, Mapping, Sequence, TypeVar, cast
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -33,8 +34,8 @@ class Cluster:
         """Join the other ranks, and take the device and the threads that `settings` ask for."""
         settings = settings or Settings()
         tf.logging.set_verbosity(tf.logging.ERROR)
-        hvd = _join()
-        self.hvd: Any = hvd
+        hvd = _join(settings)
+        self.hvd = hvd
         self.rank: int = hvd.rank() if hvd else 0
         self.size: int = hvd.size() if hvd else 1
         self.is_chief = self.rank == 0
@@ -59,12 +60,17 @@ class Cluster:
     def session_config(self, xla: bool = False) -> tf.ConfigProto:
         return sessions.session_config(self.threads, self.gpu, xla)
 
+    def gpu_memory(self) -> int | None:
+        """Return the bytes of the smallest GPU among the ranks, or None if any rank has none."""
+        sizes = self.gather(None if self.gpu is None else sessions.gpu_memory(self.gpu))
+        return None if None in sizes else min(size or 0 for size in sizes)
+
     def warn_of_fallbacks(self) -> None:
         for fallback in self._fallbacks:
             log.warning(fallback)
 
     def gather(self, value: T) -> list[T]:
-        """Every rank's `value`, in rank order, on every rank."""
+        """Return every rank's `value`, in rank order, on every rank."""
         if not self.hvd:
             return [value]
         feed = {self._message: np.frombuffer(pickle.dumps(value, protocol=4), np.uint8)}
@@ -74,7 +80,7 @@ class Cluster:
 
     def from_chief(self, work: Callable[[], T]) -> T:
         """Do `work` on rank 0 alone. All ranks get its result, or raise its UserError."""
-        result: Any = None
+        result: T | UserError | None
         try:
             result = work() if self.is_chief else None
         except UserError as error:
@@ -82,10 +88,10 @@ class Cluster:
         result = self.gather(result)[0]
         if isinstance(result, UserError):
             raise result
-        return result
+        return cast(T, result)
 
-    def require_alike(self, own: Mapping[str, Any]) -> None:
-        """Each host reads its own copy of the inputs, and a stale copy would go unnoticed."""
+    def require_alike(self, own: Mapping[str, object]) -> None:
+        """Check that all ranks have the same values, since a host's inputs may be stale."""
         first, *others = self.gather(own)
         for rank, other in enumerate(others, start=1):
             unlike = [name for name in first if first[name] != other.get(name)]
@@ -99,7 +105,7 @@ class Cluster:
         return items[self.rank :: self.size]
 
     def hooks(self) -> list[tf.train.SessionRunHook]:
-        """What gives a new session rank 0's variables."""
+        """Return the hooks that broadcast rank 0's variables to a new session."""
         return [self.hvd.BroadcastGlobalVariablesHook(0)] if self.hvd else []
 
 
@@ -107,7 +113,7 @@ class Cluster:
 def noticing_lost_ranks() -> Iterator[None]:
     """Turn a failed collective into RankLost: the cause lies with another rank, which names it."""
     try:
-        with _telling_of_a_long_wait():
+        with _reporting_a_long_wait():
             yield
     except tf.errors.UnknownError as error:
         if error.op is None or not error.op.type.startswith("Horovod"):
@@ -116,7 +122,7 @@ def noticing_lost_ranks() -> Iterator[None]:
 
 
 @contextmanager
-def _telling_of_a_long_wait() -> Iterator[None]:
+def _reporting_a_long_wait() -> Iterator[None]:
     _, rank, copies = machine.launch()
     words = (
         f"rank {rank} has waited {SECONDS_OF_SILENT_WAITING:g} s for the others, and goes on "
@@ -133,7 +139,7 @@ def _telling_of_a_long_wait() -> Iterator[None]:
         timer.cancel()
 
 
-def horovod_build() -> dict[str, Any]:
+def horovod_build() -> dict[str, object]:
     import horovod
     import horovod.tensorflow as hvd
 
@@ -143,22 +149,25 @@ def horovod_build() -> dict[str, Any]:
 
 
 def _can_listen_on_loopback() -> bool:
-    """Whether this Horovod has the parameter that mrc/horovod_build/edits.py adds."""
+    """Check whether this Horovod has the parameter that mrc/horovod_build/edits.py adds."""
     from horovod.runner.http.http_server import RendezvousServer
 
     return "host" in inspect.signature(RendezvousServer.start).parameters
 
 
-def _join() -> Any:
-    """Horovod, initialised, or None for a lone process. Copies that cannot join would collide."""
+def _join(settings: Settings) -> ModuleType | None:
+    """Initialise Horovod, unless this is a single process. Unjoined copies would collide."""
     launcher, _, copies = machine.launch()
     if copies == 1:
         return None
+    if settings.device == "cpu" or not tf.config.experimental.list_physical_devices("GPU"):
+        # In ms. Polling every 1, Horovod's default, takes a share of the cores that compute.
+        os.environ.setdefault("HOROVOD_CYCLE_TIME", "5")
     started = f"{launcher} started {copies} copies"
     try:
         import horovod.tensorflow as hvd
 
-        with _telling_of_a_long_wait():
+        with _reporting_a_long_wait():
             hvd.init()
     except Exception as error:  # a mismatched build fails in many ways
         raise UserError(

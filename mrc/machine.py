@@ -1,4 +1,4 @@
-"""What a process can tell, before TensorFlow loads, about its launcher and its cores."""
+"""Detect the launcher and the usable cores, and set the environment before TensorFlow loads."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ _LAUNCHERS = (  # each with its variables for the rank and the number of copies
     ("mpirun", "PMI_RANK", "PMI_SIZE"),
     ("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 )
-_XLA_FLAGS = (
+_XLA_FLAGS = (  # for TensorFlow 1, which compiles only by automatic clustering
     "--tf_xla_cpu_global_jit",  # else --xla would do nothing on a CPU
-    # Else a shape's first run is not compiled, and its dropout differs from that of later runs.
+    # Else a shape's first run is not compiled, and it rounds differently from later runs.
     "--tf_xla_enable_lazy_compilation=false",
 )
 OPEN_PORT = (
@@ -35,7 +35,7 @@ class Launch(NamedTuple):
 
 
 def launch() -> Launch:
-    """How many copies of this command were started, by what, and which one this is."""
+    """Detect how many copies of this command were started, by what, and which one this is."""
     variables = list(_LAUNCHERS)
     # An sbatch script sees the job's task count too, though it runs once.
     if os.environ.get("ENVIRONMENT") != "BATCH" and "SLURM_PROCID" in os.environ:
@@ -47,13 +47,13 @@ def launch() -> Launch:
 
 
 def without_launcher(environment: Mapping[str, str]) -> dict[str, str]:
-    """For a rank's child, which is a lone process."""
+    """Remove the launcher's variables, so that a rank's child runs as a single process."""
     marks = {name for _, *names in _LAUNCHERS for name in names}
     return {name: value for name, value in environment.items() if name not in marks}
 
 
 def python_running(code: str) -> list[str]:
-    """The command for a new interpreter that finds the modules this one does."""
+    """Return the command that runs `code` in a new interpreter with this one's import path."""
     return [sys.executable, "-c", f"import sys\nsys.path[:] = {sys.path!a}\n{code}"]
 
 
@@ -77,7 +77,6 @@ def prepare_for_tensorflow() -> None:
         "HOROVOD_STALL_CHECK_DISABLE": "1",
         # Fusing whichever buckets happen to be ready would change the last bits of their sums.
         "HOROVOD_DISABLE_GROUP_FUSION": "1",
-        "HOROVOD_CYCLE_TIME": "5",  # in ms; polling every 1 takes a share of each rank's core
     }
     if platform.machine() == "x86_64":
         defaults["TF_ENABLE_ONEDNN_OPTS"] = "1"  # TensorFlow leaves it off on older processors

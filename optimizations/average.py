@@ -21,7 +21,7 @@ class MovingAverage:
         self.variables = {weight.op.name: slot(weight, "average") for weight in weights}
 
     def update(self, done: tf.Tensor, enabled: tf.Tensor) -> tf.Operation:
-        """Take in the weights of the update after `done` earlier ones, if it was `enabled`."""
+        """Average in the current weights if `enabled`. `done` counts the earlier updates."""
         done = tf.cast(done, tf.float32)
         share = tf.maximum(1 - self._decay, _EARLY_UPDATES / (done + _EARLY_UPDATES))
         share = tf.where(enabled, share, 0.0)

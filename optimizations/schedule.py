@@ -15,10 +15,10 @@ class Decay(NamedTuple):
 
 
 def warm_up_then_decay(
-    peak: float, done: tf.Tensor, warmup: int, total: int, decay: Decay
+    peak: float, done: tf.Tensor, warmup: int | tf.Tensor, total: int | tf.Tensor, decay: Decay
 ) -> tf.Tensor:
-    """The rate once `done` steps are done: linearly up from 0 to `peak`, then down."""
-    done = tf.cast(done, tf.float32)
-    left = tf.maximum(total - done, 0.0) / max(total - warmup, 1)
+    """Return the rate after `done` steps: linearly up from 0 to `peak`, then down."""
+    done, warmup, total = (tf.cast(steps, tf.float32) for steps in (done, warmup, total))
+    left = tf.maximum(total - done, 0.0) / tf.maximum(total - warmup, 1.0)
     falling = decay.end + (peak - decay.end) * left**decay.power
-    return tf.where(done < warmup, peak * (done / max(warmup, 1)), falling)
+    return tf.where(done < warmup, peak * (done / tf.maximum(warmup, 1.0)), falling)

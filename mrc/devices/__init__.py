@@ -1,1 +1,1 @@
-"""Which device a rank computes on, what the user should know of it, and its sessions."""
+"""Choose each rank's device, warn of problems with GPUs, and configure sessions."""

@@ -1,4 +1,4 @@
-"""From every rank's view to each rank's device. All ranks work it out alike, so they stop alike."""
+"""Choose each rank's device. All ranks decide from the same views, so they fail together."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _SAMPLE_ON_THE_CPU = "the sample trains on the CPU, to suit any number of ranks.
 
 class Choice(NamedTuple):
     gpus: Sequence[int | None]  # each rank's, numbered as it sees them; None for the CPU
-    fallbacks: Sequence[str] = ()  # why the CPU does a GPU's work, which is worth saying twice
+    fallbacks: Sequence[str] = ()  # why a GPU is not used; a run repeats these at its end
     notices: Sequence[str] = ()
 
 
@@ -47,7 +47,7 @@ def choose(views: Sequence[View], settings: Settings, nccl: bool) -> Choice:
 
 
 def gpu_for_library(settings: Settings) -> int | None:
-    """What a lone rank would take, and say, but without changing the caller's TensorFlow."""
+    """Choose a GPU as a single rank would, without changing the caller's TensorFlow."""
     if settings.device == "auto" and not settings.gpu_ids and hidden_by_program():
         return None
     choice = choose([look()], settings, nccl=False)
@@ -57,7 +57,7 @@ def gpu_for_library(settings: Settings) -> int | None:
 
 
 def gpus_for_trials(settings: Settings, parallel: int, ranks: int) -> Sequence[int]:
-    """What a sweep shares out. With none, each trial chooses as `train` does."""
+    """Return the GPUs that a sweep shares out. With none, each trial chooses as `train` does."""
     if _on_the_cpu_by_choice(settings):
         return ()
     if settings.device == "auto" and not nvidia.listed_gpus():

@@ -1,4 +1,4 @@
-"""What can be amiss with GPUs, in the words that both training and `doctor` use."""
+"""Problems with GPUs and their fixes, worded once for both training and `doctor`."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def unusable(view: View) -> Iterator[Finding]:
 
 
 def too_new(view: View) -> Iterator[Finding]:
-    """Kernels serve every GPU of their major capability. For a later one, the driver compiles."""
+    """Report a GPU newer than TensorFlow's kernels, for which the driver must compile them."""
     newest = max(view.capabilities, default=0)
     if view.offered and int(newest) > view.newest_kernels:
         text = (

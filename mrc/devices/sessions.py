@@ -17,7 +17,7 @@ _VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 def session_config(
     threads: int | None = None, gpu: int | None = None, xla: bool = False
 ) -> tf.ConfigProto:
-    """Every session takes this, so that a model gives the same bits wherever it is run."""
+    """Return the config of every session, so that a model gives the same bits in all."""
     config = tf.ConfigProto(
         intra_op_parallelism_threads=threads or 0,
         inter_op_parallelism_threads=min(2, threads or 2),
@@ -31,13 +31,20 @@ def session_config(
     else:
         config.gpu_options.allow_growth = True
         config.gpu_options.visible_device_list = str(gpu)
-    if xla:
+    if xla and _VERSION < (2, 0):  # it inlines a function that asks for XLA, and must cluster it
         config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_1
     return config
 
 
+def gpu_memory(gpu: int) -> int:
+    """Return the bytes that TensorFlow may take on a GPU: nearly all that are free."""
+    with tf.Session(graph=tf.Graph(), config=session_config(gpu=gpu)) as session:
+        devices = session.list_devices()
+    return sum(each.memory_limit_bytes for each in devices if each.device_type == "GPU")
+
+
 def try_a_product(gpu: int | None) -> None:
-    """Its input is fed, since TensorFlow would work out a product of constants on the CPU."""
+    """Check a matrix product on a device. Its input is fed, or the CPU would precompute it."""
     config = session_config(gpu=gpu)
     config.allow_soft_placement = False
     with tf.Graph().as_default(), tf.device("/cpu:0" if gpu is None else "/gpu:0"):
@@ -49,7 +56,7 @@ def try_a_product(gpu: int | None) -> None:
 
 
 def keep_to(gpu: int | None) -> None:
-    """Hide the other GPUs from what asks TensorFlow outside a session, as `Precision` does."""
+    """Hide the other GPUs from code that queries TensorFlow outside a session, like `Precision`."""
     present = tf.config.experimental.list_physical_devices("GPU")
     if present:
         tf.config.experimental.set_visible_devices([] if gpu is None else [present[gpu]], "GPU")

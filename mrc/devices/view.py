@@ -1,4 +1,4 @@
-"""The GPUs as one process sees them: by the driver's account, and by TensorFlow's."""
+"""Detect the GPUs that the driver lists to this process, and those that TensorFlow can use."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class View(NamedTuple):
         return min(len(self.listed), len(self.visible.split(",") if self.visible else self.listed))
 
     def shares_gpus_with(self, other: View) -> bool:
-        """Slurm gives a rank a GPU of its own by the variable, or by what the driver may list."""
+        """Check whether two ranks see the same GPUs. Slurm may give each rank its own."""
         return (self.host, self.listed, self.visible) == (other.host, other.listed, other.visible)
 
 
@@ -68,6 +68,6 @@ def hidden_by_program() -> bool:
 
 
 def _newest_kernels(version: str) -> int:
-    """As read from the wheels of 1.15, 2.15 and 2.22. Not all of them say so themselves."""
+    """Return the newest compute capability, as read from the wheels of 1.15, 2.15 and 2.22."""
     major, minor = map(int, version.split(".")[:2])
     return 7 if major == 1 else 8 if minor <= 15 else 9

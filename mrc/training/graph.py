@@ -1,23 +1,30 @@
-"""A seed's graph, and how batches are fed to it."""
+"""The graphs for training and for prediction during a run, and how batches are fed to them."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from functools import partial
+from typing import Dict
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from models.depths import RateShares
+from models.dropout import draw_keys, expand_keys
 from models.heads.network import ROWS, Tensors, placeholders
 from models.layers import Mode
 from models.precision import Precision
 from mrc.settings import Settings
 from mrc.training.job import Job
+from optimizations.compiled import CompiledOptimizer, compile_ops
 from optimizations.rules import AdamW, Lamb, Momentum, Rule
 from optimizations.schedule import Decay
+from optimizations.state import stored_values
 from optimizations.tf_optimization import Optimizer
-from preprocess.windows.batches import filled, padded_lengths, rows_to_compute
+from preprocess.windows.batches import Shape, filled, padded_lengths, rows_to_compute
 from preprocess.windows.features import Draw, Features
+
+Feed = Dict[tf.Tensor, np.ndarray]
 
 
 class PredictionGraph:
@@ -27,49 +34,64 @@ class PredictionGraph:
     """
 
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self._job, self._compiled = job, bool(job.settings.xla)
         self._precision = Precision.named(job.settings.precision)
         signature, self._network = job.task.signature, job.network
         self._inputs = placeholders({**signature.inputs, **signature.labels, **ROWS})
-        self.outputs = self._outputs(Mode(self._precision))
+        self.outputs = self._predictions()
         self.weights = _by_name(tf.trainable_variables())
 
-    def feed(
-        self, store: Features, windows: np.ndarray, draw: Draw | None = None
-    ) -> dict[tf.Tensor, Any]:
-        settings = self._job.settings
-        windows = self._filled(windows)
-        lengths = padded_lengths(store.lengths[windows], settings.max_seq_length, settings.xla)
-        fields = store.batch(windows, int(lengths.max()), draw)
-        fields["rows"] = rows_to_compute(fields["input_mask"], settings.xla)
+    def feed(self, store: Features, windows: np.ndarray, draw: Draw | None = None) -> Feed:
+        limit = self._job.settings.max_seq_length
+        length = int(padded_lengths(store.lengths[windows], limit, self._compiled).max())
+        if self._compiled:
+            size = self._job.micro_batch
+            return self._shaped_feed(store, windows, Shape(size, length, size * length), draw)
+        fields = store.batch(windows, length, draw)
+        return self._feed_of({**fields, "rows": rows_to_compute(fields["input_mask"])})
+
+    def _shaped_feed(
+        self, store: Features, windows: np.ndarray, shape: Shape, draw: Draw | None
+    ) -> Feed:
+        fields = store.batch(filled(windows, shape.windows), shape.length, draw)
+        fields["rows"] = rows_to_compute(fields["input_mask"], shape.tokens)
+        if "masked_rows" in fields:  # pre-training's, whose count varies too
+            slots = fields["masked_lm_positions"]
+            fields["masked_rows"] = rows_to_compute(slots, slots.size)
+        return self._feed_of(fields)
+
+    def _feed_of(self, fields: dict[str, np.ndarray]) -> Feed:
         return {tensor: fields[name] for name, tensor in self._inputs.items() if name in fields}
 
-    def _outputs(self, mode: Mode) -> Tensors:
-        return self._network.outputs(self._inputs, self._job.config, mode)
+    def _predictions(self) -> Tensors:
+        def predict() -> Tensors:
+            return self._network.outputs(self._inputs, self._job.config, Mode(self._precision))
 
-    def _filled(self, windows: np.ndarray) -> np.ndarray:
-        return filled(windows, self._job.micro_batch) if self._job.settings.xla else windows
+        return compile_ops(predict) if self._compiled else predict()
 
 
 class TrainingGraph(PredictionGraph):
-    """Adds a second copy of the network, with dropout, and the optimiser."""
+    """Adds a second copy of the network, with dropout, and the optimiser.
+
+    `state` holds all that a checkpoint stores, by name.
+    """
 
     def __init__(self, job: Job, seed: int, steps: int) -> None:
         tf.set_random_seed(seed)  # for new weights alone: dropout's seed is fed
         super().__init__(job)
         settings = job.settings
-        self._seed = seed
-        self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
+        self.start(job, seed, steps)
         self._loss_weights = tf.placeholder(tf.float32, [None, None], "loss_weights")  # [B, terms]
-        floats = {**job.task.signature.float_labels, **self._network.soft_labels}
-        self._inputs.update(placeholders(floats, tf.float32))
-        outputs = self._outputs(Mode(self._precision, self._dropout_seed, settings.recompute))
-        losses = self._network.losses(outputs, self._inputs)
-        self.optimizer = Optimizer(
-            tf.reduce_sum(tf.reshape(losses, tf.shape(self._loss_weights)) * self._loss_weights),
-            settings.lr,
-            num_train_steps=steps,
-            num_warmup_steps=int(steps * settings.warmup_rate),
+        self._inputs.update(placeholders(self._network.soft_labels, tf.float32))
+        if self._compiled:
+            self._dropout_keys = tf.placeholder(tf.int32, [None], "dropout_keys")
+            # Fed, so that one program serves folds of different sizes.
+            self._fed_steps = [tf.placeholder(tf.int64, [], name) for name in ("steps", "warmup")]
+            optimizer = partial(CompiledOptimizer, self._loss, settings.lr, *self._fed_steps)
+        else:
+            self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
+            optimizer = partial(Optimizer, self._loss(), settings.lr, *self._steps)
+        self.optimizer = optimizer(
             hvd=job.cluster.hvd,
             use_fp16=settings.precision == "float16",
             loss_count=settings.loss_count,
@@ -78,31 +100,65 @@ class TrainingGraph(PredictionGraph):
             rule=_rule(settings),
             decay=Decay(settings.decay_power, settings.end_lr),
             dynamic_loss_scale=settings.dynamic_loss_scale,
-            accumulate=True,
-            sparse_sums=not (settings.xla or settings.deterministic) and job.cluster.gpu is None,
+            loss_is_share=True,
+            accumulate=math.ceil(settings.n_batch / job.micro_batch) > job.cluster.size,
+            sparse_sums=not settings.deterministic and job.cluster.gpu is None,
             reduce_in_float16=settings.reduce_in_float16,
             rate_share=RateShares(job.config, settings.layer_decay, settings.freeze_layers),
             average_decay=settings.ema if steps else None,
         )
-        self.state = _by_name(tf.global_variables())
+        self.state = stored_values()
         if self.optimizer.averages:
             self._predict_with({**self.weights, **self.optimizer.averages})
 
+    def start(self, job: Job, seed: int, steps: int) -> None:
+        """Set what is fed. A compiled graph can thus go on to another seed or fold."""
+        self._job, self._seed = job, seed
+        self._steps = [steps, int(steps * job.settings.warmup_rate)]
+
     def training_feed(
         self, windows: np.ndarray, weights: np.ndarray, batch_index: int, micro_index: int
-    ) -> dict[tf.Tensor, Any]:
-        """A micro-batch. Its dropout depends on its place in the run, not on who computes it."""
-        counted = np.arange(len(self._filled(windows))) < len(windows)
+    ) -> Feed:
+        """Feed a micro-batch. Its dropout depends on its place in the run, not on its rank."""
         return {
             **self.feed(self._job.splits["train"], windows, Draw(self._seed, batch_index)),
-            self._loss_weights: np.outer(counted, weights),
-            self._dropout_seed: [self._seed, batch_index << 24 | micro_index],
+            self._loss_weights: np.tile(weights, [len(windows), 1]),
+            self._dropout_seed: np.array([self._seed, batch_index << 24 | micro_index]),
         }
+
+    def compiled_feed(
+        self,
+        batch: np.ndarray,
+        places: np.ndarray,
+        weights: np.ndarray,
+        batch_index: int,
+        shape: Shape,
+    ) -> Feed:
+        """Feed the windows at `places` in `batch`. Their dropout depends on those places alone."""
+        draw = Draw(self._seed, batch_index)
+        return {
+            **self._shaped_feed(self._job.splits["train"], batch[places], shape, draw),
+            self._loss_weights: np.outer(np.arange(shape.windows) < len(places), weights),
+            self._dropout_keys: draw_keys(*draw, filled(places, shape.windows)),
+            **dict(zip(self._fed_steps, np.array(self._steps))),
+        }
+
+    def _loss(self) -> tf.Tensor:
+        mode = Mode(self._precision, recompute=self._job.settings.recompute)
+        if self._compiled:
+            length = tf.shape(self._inputs["input_mask"])[1]
+            keys = expand_keys(self._dropout_keys, length, self._inputs["rows"])
+            mode = mode._replace(dropout_seed=tf.zeros([2], tf.int64), dropout_keys=keys)
+        else:
+            mode = mode._replace(dropout_seed=self._dropout_seed)
+        outputs = self._network.outputs(self._inputs, self._job.config, mode)
+        losses = self._network.losses(outputs, self._inputs)
+        return tf.reduce_sum(tf.reshape(losses, tf.shape(self._loss_weights)) * self._loss_weights)
 
     def _predict_with(self, weights: dict[str, tf.Variable]) -> None:
         self.weights, root = weights, tf.get_variable_scope()
         with tf.variable_scope(root, custom_getter=lambda getter, name, **_: weights[name]):
-            self.outputs = self._outputs(Mode(self._precision))
+            self.outputs = self._predictions()
 
 
 def _by_name(variables: list[tf.Variable]) -> dict[str, tf.Variable]:

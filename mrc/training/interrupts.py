@@ -1,4 +1,4 @@
-"""The signals that ask a run to stop, put off until the variables and the progress agree."""
+"""Defer the signals that stop a run until the variables and the recorded progress agree."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ class Interrupts:
     def __enter__(self) -> Interrupts:
         self._received: int | None = None
         under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-        heeded = [number for number in STOPPING if not (under_nohup and number == signal.SIGHUP)]
-        self._handlers = {number: signal.signal(number, self._note) for number in heeded}
+        handled = [number for number in STOPPING if not (under_nohup and number == signal.SIGHUP)]
+        self._handlers = {number: signal.signal(number, self._record) for number in handled}
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
@@ -31,5 +31,5 @@ class Interrupts:
         if self._received is not None:
             raise Interrupted(self._received)
 
-    def _note(self, number: int, frame: FrameType | None) -> None:
+    def _record(self, number: int, frame: FrameType | None) -> None:
         self._received = number

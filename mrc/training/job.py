@@ -37,7 +37,7 @@ from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
-from preprocess.windows.batches import BatchPlan, BatchSizes
+from preprocess.windows.batches import BatchPlan, BatchSizes, even_micro_batch
 from preprocess.windows.features import Features
 from tokenizations.tokenizer import Tokenizer
 
@@ -80,8 +80,8 @@ class Job:
     def micro_batch(self) -> int:
         size, batch = self.settings.micro_batch, self.settings.n_batch
         assert size is not None
-        # With --xla each is padded to this size, so take the least that makes no more of them.
-        return math.ceil(batch / math.ceil(batch / size)) if self.settings.xla else size
+        # With --xla each is filled up to this size, so take the least that makes no more of them.
+        return even_micro_batch(batch, size, self.cluster.size) if self.settings.xla else size
 
     def batch_plan(self, seed: int) -> BatchPlan:
         # The first split is the training data, unless --max_steps 0 does without.

@@ -1,4 +1,4 @@
-"""A MonitoredTrainingSession that starts from rank 0's values and never recovers in silence."""
+"""A MonitoredSession that starts from rank 0's values, and fails instead of restarting."""
 
 from __future__ import annotations
 
@@ -11,59 +11,88 @@ import tensorflow.compat.v1 as tf
 from mrc.cluster import noticing_lost_ranks
 from mrc.training.job import Job
 from mrc_base.errors import UserError
+from optimizations.state import initial_values
 
 
 class Session:
     def __init__(self, monitored: tf.train.MonitoredSession) -> None:
         self._monitored = monitored
 
-    def run_step(self, fetches: Any, feed: Mapping[tf.Tensor, Any]) -> Any:
-        """A run that every rank makes, and that the hooks see."""
+    def run_step(self, fetches: object, feed: Mapping[tf.Tensor, np.ndarray]) -> Any:
+        """Make a run that every rank makes, and that the hooks see."""
         with noticing_lost_ranks():
             return self._monitored.run(fetches, feed)
 
-    def run(self, fetches: Any, feed: Mapping[tf.Tensor, Any] | None = None) -> Any:
-        """A run of this rank's own. It goes past the hooks, which would fire unevenly."""
+    def run(self, fetches: object, feed: Mapping[tf.Tensor, np.ndarray] | None = None) -> Any:
+        """Make a run on this rank alone. It bypasses the hooks, which would fire unevenly."""
         return self._monitored.run_step_fn(
             lambda step_context: step_context.session.run(fetches, feed)
         )
 
-    def values(self, variables: dict[str, tf.Variable]) -> dict[str, np.ndarray]:
+    def values(self, variables: Mapping[str, tf.Tensor]) -> dict[str, np.ndarray]:
         return {name: np.asarray(value) for name, value in self.run(variables).items()}
+
+
+class KeptSession(tf.Session):
+    """Outlives each MonitoredSession that borrows it, and so keeps XLA's compiled programs."""
+
+    def close(self) -> None:
+        pass
+
+    def release(self) -> None:
+        super().close()
 
 
 @contextmanager
 def open_session(
-    job: Job, values: dict[str, np.ndarray], hooks: Sequence[tf.train.SessionRunHook] = ()
+    job: Job,
+    values: dict[str, np.ndarray],
+    hooks: Sequence[tf.train.SessionRunHook] = (),
+    kept: KeptSession | None = None,
 ) -> Iterator[Session]:
-    """A session on the default graph. It empties `values`, which replace initialisers by name."""
-    initial = {
-        variable.initializer.inputs[1]: values.pop(variable.op.name)
-        for variable in tf.global_variables()
-        if variable.op.name in values
-    }
-    scaffold = tf.train.Scaffold(
-        init_feed_dict=initial,
-        # The defaults build ops for every variable, to save and check what we never ask them to.
-        saver=tf.train.Saver([], allow_empty=True),
-        ready_op=tf.constant([], tf.string),
-        ready_for_local_init_op=tf.constant([], tf.string),
-    )
+    """Initialise the default graph's variables, in the `kept` session or a new one.
+
+    `values` replace initialisers by name, and are removed from their dict to free the memory.
+    """
     try:
         with noticing_lost_ranks():
-            monitored = tf.train.MonitoredTrainingSession(
-                scaffold=scaffold,
-                hooks=[_OnlyOnce(), *job.cluster.hooks(), *hooks],
-                config=job.cluster.session_config(job.settings.xla),
+            monitored = tf.train.MonitoredSession(
+                _Creator(job, values, kept), [_OnlyOnce(), *job.cluster.hooks(), *hooks]
             )
-        initial.clear()
         # Not `with monitored`, which would take an OutOfRangeError for the end of training.
         try:
             yield Session(monitored)
         finally:
             monitored.close()
     except (tf.errors.ResourceExhaustedError, MemoryError):
-        raise UserError(_out_of_memory_advice(job)) from None
+        raise out_of_memory(job) from None
+
+
+def out_of_memory(job: Job) -> UserError:
+    size = min(job.micro_batch, job.settings.n_batch)
+    remedies = [f"--micro_batch {size // 2} (the batch stays the same)"] if size > 1 else []
+    remedies += [] if job.settings.recompute else ["--recompute"]
+    remedies.append("a smaller --max_seq_length")
+    return UserError(
+        f"out of memory with --micro_batch {job.micro_batch}. Try {', or '.join(remedies)}."
+    )
+
+
+class _Creator(tf.train.SessionCreator):
+    """Does without a Scaffold, which builds ops for every variable to save and check it."""
+
+    def __init__(self, job: Job, values: dict[str, np.ndarray], kept: KeptSession | None) -> None:
+        self._job, self._values, self._kept = job, values, kept
+
+    def create_session(self) -> tf.Session:
+        starts = initial_values()
+        feed = {starts[name]: self._values.pop(name) for name in starts if name in self._values}
+        variables = tf.variables_initializer([*tf.global_variables(), *tf.local_variables()])
+        tables = tf.tables_initializer()
+        config = self._job.cluster.session_config(bool(self._job.settings.xla))
+        session = self._kept or tf.Session(config=config)
+        session.run([variables, tables], feed)
+        return session
 
 
 class _OnlyOnce(tf.train.SessionRunHook):
@@ -78,11 +107,3 @@ class _OnlyOnce(tf.train.SessionRunHook):
                 "The same command resumes from the last checkpoint."
             )
         self._created = True
-
-
-def _out_of_memory_advice(job: Job) -> str:
-    size = min(job.micro_batch, job.settings.n_batch)
-    mends = [f"--micro_batch {size // 2} (the batch stays the same)"] if size > 1 else []
-    mends += [] if job.settings.recompute else ["--recompute"]
-    mends.append("a smaller --max_seq_length")
-    return f"out of memory with --micro_batch {job.micro_batch}. Try {', or '.join(mends)}."

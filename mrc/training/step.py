@@ -3,29 +3,48 @@
 from __future__ import annotations
 
 import time
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
 from mrc.runs.progress import Progress
-from mrc.training.graph import TrainingGraph
+from mrc.training.graph import Feed, TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
 from mrc.training.session import Session
 from mrc_base.errors import Diverged
 from mrc_base.log import log
 from optimizations.loss_scale import LOWEST_SCALE
-from preprocess.windows.batches import BatchPlan, micro_batches
+from optimizations.tf_optimization import Update
+from preprocess.windows.batches import BatchPlan, FewShapes, micro_batches
 
 MOST_SKIPPED_IN_A_ROW = 10
 
 
-class Update(NamedTuple):
-    applied: bool
-    loss: float
-    lr: float
-    loss_scale: float  # that of the next attempt
-    grad_norm: float
+class Feeder:
+    """Turns a step's batch into the feeds of this rank's micro-batches."""
+
+    def __init__(self, job: Job, graph: TrainingGraph) -> None:
+        self._job, self._graph, self._train = job, graph, job.splits["train"]
+        if job.settings.xla:
+            sizes = job.settings.max_seq_length, job.settings.n_batch, job.micro_batch
+            self._shapes = FewShapes(self._train, *sizes, job.cluster.size)
+
+    def feeds(self, batch: np.ndarray, index: int) -> list[Feed]:
+        """An idle rank must still join the all-reduce. It gets the shortest window, weighted 0."""
+        graph, share = self._graph, self._job.cluster.share
+        weights = 1 / np.maximum(self._train.loss_counts(batch), 1)
+        if self._job.settings.xla:
+            parts, shape = self._shapes.cut(batch)
+            return [
+                graph.compiled_feed(batch, places, weights, index, shape) for places in share(parts)
+            ] or [graph.compiled_feed(batch, parts[-1][-1:], 0 * weights, index, shape)]
+        parts = micro_batches(batch, self._train.lengths, self._job.micro_batch)
+        return [
+            graph.training_feed(windows, weights, index, place)
+            for place, windows in share(list(enumerate(parts)))
+        ] or [graph.training_feed(parts[-1][-1:], 0 * weights, index, 0)]
 
 
 class Stepper:
@@ -39,10 +58,11 @@ class Stepper:
     ) -> None:
         self._job, self._plan, self._graph = job, plan, graph
         self._session, self._interrupts = session, interrupts
-        self._lengths = job.splits["train"].lengths
+        self._lengths, self._feeder = job.splits["train"].lengths, Feeder(job, graph)
+        self._prefetched: dict[int, list[Feed]] = {}  # by the batch's index
 
     def advance(self, progress: Progress) -> Update:
-        """Make one update. A batch that overflows is tried at a lower scale, if there is one."""
+        """Make one update. A batch that overflows is retried at a lower scale, if there is one."""
         started, skipped_before = time.perf_counter(), progress.skipped_batches
         while True:
             index = progress.step + progress.skipped_batches
@@ -56,31 +76,27 @@ class Stepper:
         return update
 
     def _attempt(self, index: int) -> Update:
-        graph, optimizer = self._graph, self._graph.optimizer
-        batch = self._plan.batch(index)
-        cut = micro_batches(batch, self._lengths, self._job.micro_batch, self._job.settings.xla)
-        pieces = list(enumerate(cut))
-        weights = 1 / np.maximum(self._job.splits["train"].loss_counts(batch), 1)
-        feeds = [
-            graph.training_feed(windows, weights, index, place)
-            for place, windows in self._job.cluster.share(pieces)
-        ]
-        # An idle rank must still join the all-reduce. It brings the shortest window, weighted 0.
-        *earlier, last = feeds or [graph.training_feed(cut[-1][-1:], 0 * weights, index, 0)]
+        optimizer = self._graph.optimizer
+        *earlier, last = self._prefetched.get(index) or self._feeds(index)
         for feed in earlier:
             self._interrupts.check()
             self._session.run(optimizer.accumulate_op, feed)
         self._interrupts.check()
-        figures = [
-            optimizer.loss,
-            optimizer.learning_rate,
-            optimizer.loss_scale,
-            optimizer.gradient_norm,
-        ]
-        _, updated, values = self._session.run_step(
-            [optimizer.train_op, optimizer.updated, figures], last
-        )
-        return Update(bool(updated), *np.array(values).tolist())
+        fetches = [optimizer.train_op, optimizer.report]
+        if self._job.cluster.gpu is None:  # the cores are busy, so prefetching would gain nothing
+            _, report = self._session.run_step(fetches, last)
+        else:
+            # The new thread takes the run: it holds the GIL first, so the GPU does not wait.
+            with ThreadPoolExecutor(1) as pool:
+                running = pool.submit(self._session.run_step, fetches, last)
+                with suppress(Exception):  # it recurs in the next step, when this one is counted
+                    self._prefetched = {index + 1: self._feeds(index + 1)}
+            _, report = running.result()
+        applied, *figures = report.tolist()
+        return Update(bool(applied), *figures)
+
+    def _feeds(self, index: int) -> list[Feed]:
+        return self._feeder.feeds(self._plan.batch(index), index)
 
     def _after_overflow(self, update: Update, progress: Progress, skipped: int) -> None:
         settings, step = self._job.settings, progress.step + 1
@@ -97,8 +113,8 @@ class Stepper:
             progress.skipped_batches += 1
             log.warning(f"step {step} overflowed, so its batch is skipped")
         else:
-            mend = "--lr" if settings.dynamic_loss_scale else "--loss_scale (0 is dynamic)"
+            flag = "--lr" if settings.dynamic_loss_scale else "--loss_scale (0 is dynamic)"
             raise Diverged(
                 f"step {step}: float16 keeps overflowing at loss scale {update.loss_scale:g}. "
-                f"Try a lower {mend}, or --precision bfloat16 or float32."
+                f"Try a lower {flag}, or --precision bfloat16 or float32."
             )

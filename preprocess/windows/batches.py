@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from mrc_base.errors import UserError
 from preprocess.windows.features import Features
 
 ALIGNMENT = 8  # tensor cores want sizes that are multiples of this
-# XLA compiles each shape anew. With `few_shapes` every batch has the same number of windows, one of
-# so many lengths, and all of its positions computed.
-FEW_LENGTHS = 8
+# XLA compiles each shape anew. So a compiled batch has a fixed number of windows, one of so many
+# lengths, and in training one of so many token counts for that length.
+FEW_LENGTHS = 4
+FEW_TOKEN_COUNTS = 8
+_MOST_WINDOWS_SAMPLED = 100_000  # shards of pre-training hold far more than is worth measuring
 MOST_STEPS_BY_EPOCHS = 10**7  # they are counted one by one before the first is made
 
 
@@ -73,34 +76,89 @@ class BatchPlan:
         return self._seen[steps]
 
 
-def micro_batches(
-    batch: np.ndarray, lengths: np.ndarray, size: int, few_shapes: bool = False
-) -> list[np.ndarray]:
+def micro_batches(batch: np.ndarray, lengths: np.ndarray, size: int) -> list[np.ndarray]:
     """Cut `batch` into runs of similar length, which hold `size` windows on average.
 
     The runs have about equal tokens, so that ranks finish together, unless the attention of one
-    would then take more memory than that of `size` of the longest windows. With `few_shapes`
-    they have equal windows, and none more than `size`.
+    would then take more memory than that of `size` of the longest windows.
     """
     ordered = _longest_first(batch, lengths)
     tokens = lengths[ordered].astype(np.int64)
     count = math.ceil(len(batch) / size)
     run_of_window = (2 * np.cumsum(tokens) - tokens) * count // (2 * tokens.sum())
     runs = np.split(ordered, np.flatnonzero(np.diff(run_of_window)) + 1)
-    if few_shapes or any(len(r) * int(lengths[r[0]]) ** 2 > size * tokens[0] ** 2 for r in runs):
+    if any(len(run) * int(lengths[run[0]]) ** 2 > size * tokens[0] ** 2 for run in runs):
         return np.array_split(ordered, count)
     return runs
 
 
+class Shape(NamedTuple):
+    """The sizes that XLA compiles a micro-batch for."""
+
+    windows: int
+    length: int
+    tokens: int  # the rows that dense layers compute
+
+
+class FewShapes:
+    """Cuts batches for a compiled step, into micro-batches that all have one shape.
+
+    No shape is smaller than that of an average batch, so a short one compiles nothing new.
+    """
+
+    def __init__(self, features: Features, limit: int, batch: int, size: int, ranks: int) -> None:
+        self._lengths, self._limit, self._size, self._ranks = features.lengths, limit, size, ranks
+        sampled = sample_windows(features)
+        lengths = self._lengths[sampled]
+        # Half of all batches have a window that is longer than this.
+        self._usual_length = int(np.quantile(lengths, 0.5 ** (1 / batch)))
+        self._usual_tokens = int(lengths.mean() * size)
+
+    def cut(self, batch: np.ndarray) -> tuple[list[np.ndarray], Shape]:
+        """Return each micro-batch's places in `batch`, longest window first, and their shape."""
+        lengths = self._lengths[batch].astype(np.int64)
+        count = self._ranks * math.ceil(len(batch) / (self._ranks * self._size))
+        # Dealing back and forth gives them about equal tokens.
+        laps, seats = np.divmod(np.arange(len(batch)), count)
+        owners = np.where(laps % 2, count - 1 - seats, seats)
+        ordered = _longest_first(np.arange(len(batch)), lengths)
+        parts = [ordered[owners == owner] for owner in range(min(count, len(batch)))]
+        return parts, self._shape([filled(lengths[part], self._size) for part in parts])
+
+    def _shape(self, parts: Sequence[np.ndarray]) -> Shape:
+        longest = max(self._usual_length, *(part.max() for part in parts))
+        length = int(padded_lengths(np.array(longest), self._limit, few_shapes=True))
+        tokens = max(self._usual_tokens, *(int(part.sum()) for part in parts))
+        step = ALIGNMENT * math.ceil(self._size * length / FEW_TOKEN_COUNTS / ALIGNMENT)
+        return Shape(self._size, length, min(tokens + -tokens % step, self._size * length))
+
+
+def even_micro_batch(batch: int, most: int, ranks: int) -> int:
+    """Return the smallest size that gives each rank no more micro-batches than `most` would."""
+    share = math.ceil(batch / ranks)
+    return math.ceil(share / math.ceil(share / most))
+
+
+def sample_windows(features: Features) -> np.ndarray:
+    """Return all windows, or evenly spaced ones if there are very many."""
+    count = min(len(features), _MOST_WINDOWS_SAMPLED)
+    return np.arange(count) * len(features) // count
+
+
+def longest_windows(features: Features, count: int) -> np.ndarray:
+    """Return the batch that takes most memory, among `sample_windows`."""
+    return _longest_first(sample_windows(features), features.lengths)[:count]
+
+
 def filled(windows: np.ndarray, size: int) -> np.ndarray:
-    """Repeat `windows` until there are at least `size`."""
-    return np.resize(windows, max(size, len(windows)))
+    """Repeat the last of `windows` until there are `size`."""
+    return np.pad(windows, (0, max(size - len(windows), 0)), "edge")
 
 
 def prediction_batches(
     lengths: np.ndarray, size: int, few_shapes: bool = False
 ) -> list[np.ndarray]:
-    """Group all windows by length, with at most the tokens of `size` longest windows."""
+    """Cut all windows into runs of similar length, none larger than `size` of the longest."""
     ordered = _longest_first(np.arange(len(lengths)), lengths)
     runs, start = [], 0
     while start < len(ordered):
@@ -113,15 +171,18 @@ def prediction_batches(
 
 
 def padded_lengths(lengths: np.ndarray, limit: int, few_shapes: bool = False) -> np.ndarray:
-    """Round each window's length up to the positions that it needs in a batch."""
+    """Return the positions that each window needs in a batch."""
     step = ALIGNMENT * (math.ceil(limit / FEW_LENGTHS / ALIGNMENT) if few_shapes else 1)
     return np.minimum(lengths + -lengths % step, limit)
 
 
-def rows_to_compute(mask: np.ndarray, few_shapes: bool = False) -> np.ndarray:
-    """List the flat positions of real tokens, and enough padding to align their count."""
+def rows_to_compute(mask: np.ndarray, count: int | None = None) -> np.ndarray:
+    """Return the flat positions of a batch's real tokens, and then those of some padding.
+
+    There are `count` in all, or by default the next aligned number.
+    """
     real, padding = np.flatnonzero(mask), np.flatnonzero(mask == 0)
-    added = len(padding) if few_shapes else -len(real) % ALIGNMENT
+    added = -len(real) % ALIGNMENT if count is None else count - len(real)
     return np.concatenate([real, padding[:added]]).astype(np.int32)
 
 
