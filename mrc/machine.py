@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import os
 import platform
@@ -88,6 +89,13 @@ def prepare_for_tensorflow() -> None:
     os.environ["TF_XLA_FLAGS"] = " ".join([*lacking, own]).strip()
     if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3":
         quieten_import_of("tensorflow")
+
+
+def release_free_memory() -> None:
+    """Return malloc's free pages to the system. Tensors come from a pool that cannot use them."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
+    if trim:
+        trim(0)
 
 
 def _container_cores() -> int | None:

@@ -1,4 +1,4 @@
-"""A MonitoredSession that starts from rank 0's values, and fails instead of restarting."""
+"""A MonitoredTrainingSession that starts from rank 0's values, and fails instead of restarting."""
 
 from __future__ import annotations
 
@@ -54,11 +54,18 @@ def open_session(
 
     `values` replace initialisers by name, and are removed from their dict to free the memory.
     """
+    initial = {start: values.pop(name) for name, start in initial_values().items() if name in values}
+    hooks = [_OnlyOnce(), *job.cluster.hooks(), *hooks]
     try:
         with noticing_lost_ranks():
-            monitored = tf.train.MonitoredSession(
-                _Creator(job, values, kept), [_OnlyOnce(), *job.cluster.hooks(), *hooks]
-            )
+            if kept:
+                monitored = tf.train.MonitoredSession(_Lender(kept, initial), hooks)
+            else:
+                config = job.cluster.session_config(bool(job.settings.xla))
+                monitored = tf.train.MonitoredTrainingSession(
+                    scaffold=_scaffold(initial), hooks=hooks, config=config
+                )
+        initial.clear()
         # Not `with monitored`, which would take an OutOfRangeError for the end of training.
         try:
             yield Session(monitored)
@@ -78,21 +85,26 @@ def out_of_memory(job: Job) -> UserError:
     )
 
 
-class _Creator(tf.train.SessionCreator):
-    """Does without a Scaffold, which builds ops for every variable to save and check it."""
+def _scaffold(initial: Mapping[tf.Tensor, np.ndarray]) -> tf.train.Scaffold:
+    return tf.train.Scaffold(
+        init_feed_dict=initial,
+        # The defaults build ops for every variable, to save and check what we never ask them to.
+        saver=tf.train.Saver([], allow_empty=True),
+        ready_op=tf.constant([], tf.string),
+        ready_for_local_init_op=tf.constant([], tf.string),
+    )
 
-    def __init__(self, job: Job, values: dict[str, np.ndarray], kept: KeptSession | None) -> None:
-        self._job, self._values, self._kept = job, values, kept
+
+class _Lender(tf.train.SessionCreator):
+    """Resets a kept session's variables. It leaves the graph open, for the next seed's hooks."""
+
+    def __init__(self, kept: KeptSession, initial: Mapping[tf.Tensor, np.ndarray]) -> None:
+        self._kept, self._initial = kept, initial
 
     def create_session(self) -> tf.Session:
-        starts = initial_values()
-        feed = {starts[name]: self._values.pop(name) for name in starts if name in self._values}
         variables = tf.variables_initializer([*tf.global_variables(), *tf.local_variables()])
-        tables = tf.tables_initializer()
-        config = self._job.cluster.session_config(bool(self._job.settings.xla))
-        session = self._kept or tf.Session(config=config)
-        session.run([variables, tables], feed)
-        return session
+        self._kept.run([variables, tf.tables_initializer()], self._initial)
+        return self._kept
 
 
 class _OnlyOnce(tf.train.SessionRunHook):

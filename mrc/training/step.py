@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from mrc import machine
 from mrc.runs.progress import Progress
 from mrc.training.graph import Feed, TrainingGraph
 from mrc.training.interrupts import Interrupts
@@ -60,6 +61,7 @@ class Stepper:
         self._session, self._interrupts = session, interrupts
         self._lengths, self._feeder = job.splits["train"].lengths, Feeder(job, graph)
         self._prefetched: dict[int, list[Feed]] = {}  # by the batch's index
+        self._is_first = True
 
     def advance(self, progress: Progress) -> Update:
         """Make one update. A batch that overflows is retried at a lower scale, if there is one."""
@@ -70,6 +72,9 @@ class Stepper:
             if update.applied:
                 break
             self._after_overflow(update, progress, progress.skipped_batches - skipped_before)
+        if self._is_first:  # which leaves behind the starting weights and the graph passes' work
+            machine.release_free_memory()
+            self._is_first = False
         progress.step += 1
         progress.tokens += int(self._lengths[self._plan.batch(index)].sum())
         progress.train_seconds += time.perf_counter() - started
