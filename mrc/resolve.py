@@ -16,12 +16,22 @@ from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
 from evaluate.reading.language import language_of_examples
 from models.config import BertConfig, Head
 from mrc import pretrained
+from mrc.devices.memory import windows_that_fit
 from mrc.pretrained import default_model, default_reader
 from mrc.registry import CALLBACKS, TASK, TASKS, changes_to_preset, task_for
 from mrc.runs.config_file import read_config
 from mrc.runs.earlier_release import settings_to_resume
 from mrc.runs.folders import resolve_model_name
-from mrc.settings import DECLARED, FITTED, GOOGLE_FILES, SAVED, Settings, SettingValues, layered
+from mrc.settings import (
+    DECLARED,
+    FITTED,
+    GOOGLE_FILES,
+    LARGEST_DEFAULT_MICRO_BATCH,
+    SAVED,
+    Settings,
+    SettingValues,
+    layered,
+)
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import LAST_UNRECORDED, release_in, with_own_defaults
 from mrc.tasks import recipe
@@ -37,12 +47,12 @@ from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
 from preprocess.published import find_published, no_files
 from preprocess.reading.store import WindowStore
+from preprocess.windows.batches import even_micro_batch
 from preprocess.windows.cache import default_cache_dir, writing_to_cache
 from preprocess.windows.features import Features
 from tokenizations.template import FEWEST_IN_A_PAIR
 from tokenizations.tokenizer import Tokenizer
 
-LARGEST_DEFAULT_MICRO_BATCH = 8
 FEWEST_DEFAULT_MICRO_BATCHES = 4  # so that 1 to 4 ranks cut a batch alike
 
 _FILES = ("train_file", "dev_file", "test_file")
@@ -58,7 +68,7 @@ def for_training(
     *,
     sample_allowed: bool = True,
 ) -> Settings:
-    """Resolve the settings of `train`. `finalize` and `for_run_folder` settle the last few."""
+    """Resolve the settings of `train`. `finalize` and the two after it settle the last few."""
     task, given = given_by_user(task, flags, config_path)
     settings = with_defaults(task, given, sample_allowed, to_train=True)
     require_data(settings)
@@ -192,9 +202,7 @@ def _model_for_data(settings: Settings) -> str:
 
 
 def _language_of(examples: Sequence[Example]) -> str:
-    has_text = examples and not getattr(
-        examples[0], "pretokenized", None
-    )
+    has_text = examples and not getattr(examples[0], "pretokenized", None)
     return language_of_examples(examples) if has_text else "english"
 
 
@@ -291,16 +299,10 @@ def require_data(settings: Settings) -> None:
 def finalize(
     settings: Settings, tokenizer: Tokenizer, splits: Mapping[str, Features], ranks: int
 ) -> Settings:
-    """Settle --max_ans_length auto, --do_lower_case and --micro_batch."""
+    """Settle --max_ans_length auto, --do_lower_case and an uncompiled step's --micro_batch."""
     settings = with_casing(with_answer_length(settings, splits), tokenizer)
     even_share = math.ceil(settings.n_batch / max(FEWEST_DEFAULT_MICRO_BATCHES, ranks))
     size = settings.micro_batch or min(even_share, LARGEST_DEFAULT_MICRO_BATCH)
-    busy = math.ceil(settings.n_batch / size)
-    if busy < ranks:
-        log.warning(
-            f"{ranks - busy} of {ranks} ranks will be idle: --n_batch {settings.n_batch} makes "
-            f"only {busy} micro-batches of {size}. Raise --n_batch or lower --micro_batch."
-        )
     return replace(settings, micro_batch=size)
 
 
@@ -331,6 +333,47 @@ def for_run_folder(
     if resuming:  # all of its seeds must be scored and chosen by one release's rules
         settings = replace(settings, defaults=with_own_defaults(stored)["defaults"])
     return replace(settings, checkpoint_dir=str(folder)) if folder else settings
+
+
+class Hardware(NamedTuple):
+    ranks: int
+    gpu_memory: int | None  # the bytes of the smallest GPU; None if any rank has none
+    has_xla: bool  # whether this TensorFlow can be made to compile a whole step
+
+
+def for_hardware(
+    settings: Settings,
+    stored: SettingValues,
+    hardware: Hardware,
+    config: BertConfig,
+    length: int,
+    chooses_micro_batch: bool,
+) -> Settings:
+    """Settle --xla auto, and the --micro_batch that goes with it for windows of `length`.
+
+    A resumed run keeps those that it `stored`. If the step then fails, mrc/training/compilation.py
+    backs off from them.
+    """
+    ranks, memory = hardware.ranks, hardware.gpu_memory
+    if settings.xla is None:
+        # XLA merges a recomputed layer with the first, and its deterministic scatter may be serial.
+        suits = not (settings.recompute or settings.deterministic or settings.max_steps == 0)
+        new = bool(memory and hardware.has_xla and suits)
+        settings = replace(settings, xla=bool(stored.get("xla")) if stored else new)
+    if settings.xla and chooses_micro_batch and stored:
+        settings = replace(settings, micro_batch=stored["micro_batch"])
+    elif settings.xla and chooses_micro_batch and memory:
+        most = windows_that_fit(config, length, settings.precision, memory)
+        settings = replace(settings, micro_batch=even_micro_batch(settings.n_batch, most, ranks))
+
+    size = 1 if settings.xla else settings.micro_batch or 1  # a compiled step deals out windows
+    busy = math.ceil(settings.n_batch / size)
+    if busy < ranks:
+        log.warning(
+            f"{ranks - busy} of {ranks} ranks will be idle: --n_batch {settings.n_batch} makes "
+            f"only {busy} micro-batches of {size}. Raise --n_batch or lower --micro_batch."
+        )
+    return settings
 
 
 # The subcommands that do not train

@@ -40,7 +40,7 @@ def add_flag(
         "help": _help(setting),
         "metavar": "PATH" if setting.parse is values.path else "X",
     }
-    if setting.parse is values.boolean:
+    if setting.parse in (values.boolean, values.boolean_or_auto):
         usual.update(nargs="?", const=True, metavar="BOOL")
     if setting.many:
         usual.update(nargs="+", type=argument_type(_each_of(setting.parse)), action=_Joined)

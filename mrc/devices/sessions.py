@@ -12,6 +12,7 @@ from mrc_base.log import log
 
 HAS_OP_DETERMINISM = hasattr(tf.config.experimental, "enable_op_determinism")
 _VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
+COMPILES_FUNCTIONS = _VERSION >= (2, 0)  # TensorFlow 1 inlines one that asks for XLA
 
 
 def session_config(
@@ -31,7 +32,7 @@ def session_config(
     else:
         config.gpu_options.allow_growth = True
         config.gpu_options.visible_device_list = str(gpu)
-    if xla and _VERSION < (2, 0):  # it inlines a function that asks for XLA, and must cluster it
+    if xla and not COMPILES_FUNCTIONS:
         config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_1
     return config
 

@@ -39,7 +39,7 @@ from mrc_base.own_files import OwnFiles, Record
 InputHashes = Dict[str, Union[str, List[str]]]  # by name; a list has one for each file or teacher
 
 _MISTAKES_PAGE, _DOUBTFUL_LABELS = MISTAKES_FILES
-_DEFAULTS = Settings().as_json()
+_DEFAULTS = {**Settings().as_json(), **Settings().binding()}
 OVERLAP = "training examples that are also in dev or test"  # an input, where there are some
 _OPTIONAL_INPUTS = {"teacher", "unlabelled_file", OVERLAP}
 
@@ -138,7 +138,7 @@ def _refuse_differences(path: Path, stored: JsonObject, run: RunIdentity) -> Non
         advice = "Choose another --checkpoint_dir, or add --overwrite to replace that run."
         raise UserError("\n".join([heading, *lines, advice]))
     before, now = stored.get("micro_batch"), run.settings.micro_batch
-    if before != now:
+    if before != now and not run.settings.xla:  # a compiled step's dropout does not depend on it
         log.warning(
             f"--micro_batch was {before} and is now {now}. "
             "The batches stay the same, but dropout falls differently from here on."

@@ -19,6 +19,7 @@ from mrc.settings.groups import (
 from mrc.settings.releases import RELEASES, Release, with_own_defaults
 from mrc_base.errors import UserError
 
+LARGEST_DEFAULT_MICRO_BATCH = 8  # but for a compiled step on a GPU
 GOOGLE_FILES = ("bert_config_file", "vocab_file", "init_restore_dir")
 _REPLACES = {  # each setting's alternatives
     "model": GOOGLE_FILES,
@@ -86,11 +87,15 @@ class Settings(
     def binding(self) -> SettingValues:
         """Return the settings that define a run: a resumed run must have the same."""
         free = {name for name, each in DECLARED.items() if each.free}
-        return {name: value for name, value in self.as_json().items() if name not in free}
+        bound = {name: value for name, value in self.as_json().items() if name not in free}
+        return {**bound, "xla": bool(self.xla)}  # auto names a folder as the old default did
 
     def saved_with_model(self) -> SettingValues:
         """Return the settings that a model needs to predict as it did in training."""
-        return {name: value for name, value in asdict(self).items() if name in ("task", *SAVED)}
+        saved = {name: value for name, value in asdict(self).items() if name in ("task", *SAVED)}
+        if self.xla and self.micro_batch:  # it may suit a large GPU, and the model may go anywhere
+            saved["micro_batch"] = min(self.micro_batch, LARGEST_DEFAULT_MICRO_BATCH)
+        return saved
 
     def as_json(self) -> SettingValues:
         return dict(json.loads(json.dumps(asdict(self))))

@@ -189,7 +189,7 @@ class OptimizerSettings:
         None,
         values.count,
         "windows in memory at once",
-        on_default="n_batch / max(4, ranks), at most 8",
+        on_default="what fits on a GPU with XLA; else n_batch / max(4, ranks), at most 8",
         saved=True,
         free=True,
     )
@@ -241,7 +241,9 @@ class PrecisionSettings:
     loss_count: int = setting(1000, values.count, "clean steps before the scale doubles")
     recompute: bool = setting(False, values.boolean, "run layers twice to save memory", free=True)
     reduce_in_float16: bool = setting(False, values.boolean, "halve the gradients' traffic")
-    xla: bool = setting(False, values.boolean, "compile the graph; for GPUs")
+    xla: bool | None = setting(
+        None, values.boolean_or_auto, "compile the step", on_default="auto, which is on for a GPU"
+    )
     deterministic: bool = setting(
         False, values.boolean, "the same bits on a GPU too, at some cost in speed", free=True
     )

@@ -21,7 +21,7 @@ class Release(NamedTuple):
 
 
 _SECOND = Release(
-    {"keep_overlap": True, "labels_as_written": True},
+    {"keep_overlap": True, "labels_as_written": True, "xla": False},
     task_of_files="drcd",
     fits_data=False,
     start_competes=False,

@@ -51,6 +51,13 @@ def boolean(text: str) -> bool:
     return text.lower() in ("true", "1")
 
 
+def boolean_or_auto(text: str) -> bool | None:
+    try:
+        return None if text.lower() == "auto" else boolean(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or auto") from None
+
+
 def path(text: str) -> str:
     if not text:
         raise ValueError("expected a path")

@@ -7,30 +7,33 @@ import resource
 import time
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from typing import Callable, Mapping, NamedTuple, TypeVar
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from models.precision import fastest_precision
-from mrc import resolve
 from mrc.inference.model import window_outputs
 from mrc.runs.progress import Progress
+from mrc.training.compilation import SharedGraph, compiling, training_graph
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
 from mrc.training.session import Session, open_session
 from mrc.training.step import Stepper
 from mrc_base.log import log
-from preprocess.windows.batches import BatchPlan, BatchSizes, prediction_batches
+from preprocess.windows.batches import (
+    BatchPlan,
+    BatchSizes,
+    longest_windows,
+    prediction_batches,
+    sample_windows,
+)
 from preprocess.windows.features import Features, at_most
 
 T = TypeVar("T")
 
 _SECONDS_OF_STEPS, _MIN_STEPS, _MAX_STEPS = 10, 2, 30
 _EVALUATION_BATCHES = 5
-_MAX_WINDOWS_MEASURED = 100_000  # shards of pre-training hold far more than is worth measuring
 
 
 class Forecast(NamedTuple):
@@ -60,22 +63,31 @@ class Forecast(NamedTuple):
 
 def forecast(job: Job, seconds_so_far: float) -> Forecast:
     """Time some steps and evaluation batches, and scale them up to the whole run."""
-    fastest = partial(job.cluster.from_chief, fastest_precision)
-    job = replace(job, settings=resolve.for_run_folder(job.settings, {}, False, fastest))
-    settings, cluster, folds = job.settings, job.cluster, len(job.folds)
+    requested, hardware = job, job.hardware()
+    job = replace(
+        job, settings=job.cluster.from_chief(lambda: requested.settings_for(hardware, {}))
+    )
     if job.teachers:
         log.warning("the forecast leaves out the teachers' pass, and any --unlabelled_file")
-    job = job.of_fold(1) if folds else job
+    job = job.of_fold(1) if job.folds else job
+    started = time.perf_counter()
+    with compiling(job, requested) as (settings, shared):
+        seconds_so_far += time.perf_counter() - started
+        return _measure(replace(job, settings=settings), shared, seconds_so_far)
+
+
+def _measure(job: Job, shared: SharedGraph | None, seconds_so_far: float) -> Forecast:
+    settings, cluster, folds = job.settings, job.cluster, len(job.folds)
     train, plan = job.splits["train"], job.batch_plan(settings.seed[0])
-    seen = np.array(at_most(_MAX_WINDOWS_MEASURED, range(len(train))))
+    seen = sample_windows(train)
     tokens = plan.epochs_after(plan.steps) * train.epoch_size * train.lengths[seen].mean()
 
     started = time.perf_counter()
-    with tf.Graph().as_default():
-        graph = TrainingGraph(job, plan.seed, plan.steps)
+    with training_graph(job, plan.seed, plan.steps, shared) as graph:
+        kept = shared.session if shared else None
         values = job.starting_weights(graph.weights) if job.model.weights else {}
-        with open_session(job, values) as session, Interrupts() as interrupts:
-            longest = Stepper(job, _LongestBatches(job, seen), graph, session, interrupts)
+        with open_session(job, values, kept=kept) as session, Interrupts() as interrupts:
+            longest = Stepper(job, _LongestBatches(job), graph, session, interrupts)
             longest.advance(Progress())  # the first step also optimises the graph
             slowest = _seconds(longest.advance, Progress())
             start = max(0, time.perf_counter() - started - 2 * slowest)
@@ -86,7 +98,7 @@ def forecast(job: Job, seconds_so_far: float) -> Forecast:
             first = timed = _after_steps(usual, count)
             if settings.xla:  # the first round compiled, as a run does only once
                 timed = _after_steps(usual, count)
-            start += max(0, first.train_seconds - timed.train_seconds)
+            seconds_so_far += max(0, first.train_seconds - timed.train_seconds)
 
             scored = [split for split in job.splits if split != "train"]
             per_split = {split: _evaluation_seconds(job, split, graph, session) for split in scored}
@@ -108,10 +120,10 @@ def forecast(job: Job, seconds_so_far: float) -> Forecast:
 class _LongestBatches(BatchPlan):
     """A plan that repeats the batch that takes most memory."""
 
-    def __init__(self, job: Job, among: np.ndarray) -> None:
+    def __init__(self, job: Job) -> None:
         train, size = job.splits["train"], job.settings.n_batch
         super().__init__(train, 0, BatchSizes(size), 1, 1)
-        self._batch = among[np.argsort(train.lengths[among])[-size:]]
+        self._batch = longest_windows(train, size)
 
     def batch(self, index: int) -> np.ndarray:
         return self._batch

@@ -82,7 +82,8 @@ class TrainingGraph(PredictionGraph):
         settings = job.settings
         self.start(job, seed, steps)
         self._loss_weights = tf.placeholder(tf.float32, [None, None], "loss_weights")  # [B, terms]
-        self._inputs.update(placeholders(self._network.soft_labels, tf.float32))
+        floats = {**job.task.signature.float_labels, **self._network.soft_labels}
+        self._inputs.update(placeholders(floats, tf.float32))
         if self._compiled:
             self._dropout_keys = tf.placeholder(tf.int32, [None], "dropout_keys")
             # Fed, so that one program serves folds of different sizes.

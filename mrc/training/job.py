@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Mapping, Sequence
 
 import numpy as np
@@ -13,15 +13,17 @@ from models.config import BertConfig, Head
 from models.depths import RateShares
 from models.heads.distillation import DistillationNetwork
 from models.heads.network import Network
+from models.precision import fastest_precision
 from models.weights.names import name_in_full_model
 from models.weights.pretrained import load_weights
 from mrc import pretrained, resolve
 from mrc.cluster import Cluster
+from mrc.devices.sessions import COMPILES_FUNCTIONS
 from mrc.inference.model import Model
 from mrc.inference.predict import digest
 from mrc.registry import CALLBACKS, load_task
 from mrc.runs.resume import OVERLAP, InputHashes
-from mrc.settings import Settings
+from mrc.settings import LARGEST_DEFAULT_MICRO_BATCH, Settings
 from mrc.tasks.base import Example, Task
 from mrc.tasks.protocols import formats_of
 from mrc.tasks.splits import (
@@ -37,7 +39,13 @@ from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ModelFiles
-from preprocess.windows.batches import BatchPlan, BatchSizes, even_micro_batch
+from preprocess.windows.batches import (
+    BatchPlan,
+    BatchSizes,
+    even_micro_batch,
+    longest_windows,
+    padded_lengths,
+)
 from preprocess.windows.features import Features
 from tokenizations.tokenizer import Tokenizer
 
@@ -58,6 +66,7 @@ class Job:
     unlabelled: Sequence[Example]
     data_report: JsonObject  # what report.json holds
     folds: dict[int, dict[str, Features]]  # the splits of each
+    chooses_micro_batch: bool  # since the user gave none
     fold: int | None = None  # the one that `splits` belong to
 
     def of_fold(self, fold: int) -> Job:
@@ -73,6 +82,34 @@ class Job:
         network = DistillationNetwork(self.network, settings.teacher_temperature)
         return replace(self, splits={**self.splits, "train": train}, network=network)
 
+    def uncompiled(self) -> Job:
+        """Return this job without XLA, for work that is too short to repay compiling."""
+        size = min(self.micro_batch, LARGEST_DEFAULT_MICRO_BATCH)
+        settings = replace(self.settings, xla=False, micro_batch=size)
+        return replace(self, settings=settings) if self.settings.xla else self
+
+    def hardware(self) -> resolve.Hardware:
+        """Ask all ranks what they train on."""
+        return resolve.Hardware(self.cluster.size, self.cluster.gpu_memory(), COMPILES_FUNCTIONS)
+
+    def settings_for(
+        self, hardware: resolve.Hardware, stored: JsonObject, folder: Path | None = None
+    ) -> Settings:
+        """Settle the automatic settings. A resumed run keeps those that it `stored`."""
+        settings = resolve.for_run_folder(
+            self.settings, stored, bool(stored), fastest_precision, folder
+        )
+        length = self.compiled_length() if hardware.gpu_memory else settings.max_seq_length
+        return resolve.for_hardware(
+            settings, stored, hardware, self.config, length, self.chooses_micro_batch
+        )
+
+    def compiled_length(self) -> int:
+        """Return the length that a compiled step pads the longest training window to."""
+        train = next(iter(self.splits.values()))
+        longest = train.lengths[longest_windows(train, 1)]
+        return int(padded_lengths(longest, self.settings.max_seq_length, few_shapes=True)[0])
+
     def name_of(self, seed: int) -> str:
         return f"seed {seed} fold {self.fold}" if self.fold else f"seed {seed}"
 
@@ -80,7 +117,7 @@ class Job:
     def micro_batch(self) -> int:
         size, batch = self.settings.micro_batch, self.settings.n_batch
         assert size is not None
-        # With --xla each is filled up to this size, so take the least that makes no more of them.
+        # With --xla each is padded to this size, so take the least that makes no more of them.
         return even_micro_batch(batch, size, self.cluster.size) if self.settings.xla else size
 
     def batch_plan(self, seed: int) -> BatchPlan:
@@ -142,8 +179,10 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
     if teachers:
         hashes["teacher"] = [teacher_fingerprint(*each) for each in teachers]
 
+    chooses_micro_batch = settings.micro_batch is None
     settings = resolve.finalize(settings, tokenizer, splits, cluster.size)
-    shaping = {name: getattr(settings, name) for name in ("seed", "micro_batch", "encoding")}
+    shaping = {name: getattr(settings, name) for name in ("seed", "micro_batch", "encoding", "xla")}
+    shaping["micro_batch"] = (settings.micro_batch, chooses_micro_batch)
     cluster.require_alike({**settings.binding(), **shaping, **hashes})
     hashes["weights"] = cluster.from_chief(model.weights_fingerprint)
     return Job(
@@ -161,6 +200,7 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         unlabelled,
         cluster.from_chief(lambda: summarize_splits(task, splits, settings)),
         folds,
+        chooses_micro_batch,
     )
 
 

@@ -155,6 +155,7 @@ def _predict_out_of_fold(job: Job, folder: SeedFolder) -> Outputs:
 
 
 def _predict_with_best(job: Job, folder: SeedFolder, split: str) -> Outputs:
+    job = job.uncompiled()
     with tf.Graph().as_default():
         graph = PredictionGraph(job)
         values = weights_for(job, graph, folder.best).values if job.cluster.is_chief else {}
@@ -163,6 +164,7 @@ def _predict_with_best(job: Job, folder: SeedFolder, split: str) -> Outputs:
 
 
 def _predict_with_start(job: Job, seed: int, split: str) -> Outputs:
+    job = job.uncompiled()
     values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
 
     def load() -> None:

@@ -54,7 +54,8 @@ def open_session(
 
     `values` replace initialisers by name, and are removed from their dict to free the memory.
     """
-    initial = {start: values.pop(name) for name, start in initial_values().items() if name in values}
+    starts = initial_values()
+    initial = {starts[name]: values.pop(name) for name in starts if name in values}
     hooks = [_OnlyOnce(), *job.cluster.hooks(), *hooks]
     try:
         with noticing_lost_ranks():

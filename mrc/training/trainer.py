@@ -15,9 +15,8 @@ from typing import Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from models.precision import fastest_precision
-from mrc import resolve
 from mrc.registry import CALLBACKS
+from mrc.resolve import Hardware
 from mrc.runs.files import LOG, RESULTS, recording_warnings
 from mrc.runs.folders import RunFolder, SeedFolder
 from mrc.runs.progress import Progress
@@ -32,6 +31,7 @@ from mrc.training.callbacks.evaluation import (
 )
 from mrc.training.callbacks.reporting import MetricsCallback, ProgressBarCallback
 from mrc.training.callbacks.trackers import TrackersCallback
+from mrc.training.compilation import SharedGraph, compiling, training_graph
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
@@ -48,7 +48,9 @@ def train(job: Job) -> RunFolder:
     """Train each seed that has not finished. results.json then lists all the folder's seeds."""
     cluster, folder = job.cluster, folder_for(RunIdentity(job.settings, job.model, job.hashes))
     with ExitStack() as held:
-        job = replace(job, settings=cluster.from_chief(lambda: _open_run(job, folder, held)))
+        requested, hardware = job, job.hardware()
+        settings = cluster.from_chief(lambda: _open_run(requested, hardware, folder, held))
+        job = replace(job, settings=settings)
         results = cluster.from_chief(lambda: _finished_seeds(folder))
         waiting = [seed for seed in job.settings.seed if seed not in results]
         if not waiting:
@@ -58,10 +60,17 @@ def train(job: Job) -> RunFolder:
 
         if waiting and not job.folds:  # folds have their own windows, and so their own targets
             job = job.with_distillation()
+        shared = None
+        if waiting and settings.xla:
+            tried = job.of_fold(1).with_distillation() if job.folds else job
+            working, shared = held.enter_context(compiling(tried, requested))
+            job = replace(job, settings=working)
+            if working != settings:
+                cluster.from_chief(lambda: _record(job, working, folder, resumed={}))
         train_one = cross_validate if job.folds else train_seed
         resume_step = job.settings.resume_step  # of the seed that was under way, which goes first
         for seed in cluster.from_chief(lambda: _checkpointed_first(folder, waiting)):
-            result = train_one(job, seed, folder.seed(seed), resume_step)
+            result = train_one(job, seed, folder.seed(seed), resume_step, shared)
             results[seed] = with_test_scores(job, folder.seed(seed), result)
             if cluster.is_chief and not job.settings.save_best:
                 folder.seed(seed).remove_models()
@@ -71,7 +80,9 @@ def train(job: Job) -> RunFolder:
     return folder
 
 
-def cross_validate(job: Job, seed: int, folder: SeedFolder, resume_step: int | None) -> JsonObject:
+def cross_validate(
+    job: Job, seed: int, folder: SeedFolder, resume_step: int | None, shared: SharedGraph | None
+) -> JsonObject:
     """Train a model for each fold, and score the whole training data as if it had been dev."""
     steps = sum(job.of_fold(fold).batch_plan(seed).steps for fold in job.folds)
     job.cluster.from_chief(lambda: folder.write_plan(steps))
@@ -80,22 +91,25 @@ def cross_validate(job: Job, seed: int, folder: SeedFolder, resume_step: int | N
         results[fold] = job.cluster.from_chief(folder.fold(fold).result)
         if not results[fold]:
             fold_job = job.of_fold(fold).with_distillation()
-            results[fold] = train_seed(fold_job, seed, folder.fold(fold), resume_step)
+            results[fold] = train_seed(fold_job, seed, folder.fold(fold), resume_step, shared)
             resume_step = None
     return score_out_of_fold(job, seed, folder, results)
 
 
-def train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None) -> JsonObject:
+def train_seed(
+    job: Job, seed: int, folder: SeedFolder, resume_step: int | None, shared: SharedGraph | None
+) -> JsonObject:
     """Train one seed or fold, from its checkpoint or the starting model, and return its result."""
     plan, label, cluster = job.batch_plan(seed), job.name_of(seed), job.cluster
     values: dict[str, np.ndarray] = {}  # stays on rank 0: the broadcast hook passes them on
 
     gc.collect()  # a graph is full of cycles, so the last seed's would linger
-    with tf.Graph().as_default():
-        graph = TrainingGraph(job, seed, plan.steps)
+    with training_graph(job, seed, plan.steps, shared) as graph:
         progress, has_head = cluster.from_chief(
             lambda: _restore(job, plan, graph, folder, resume_step, values)
         )
+        if shared and cluster.is_chief:
+            shared.add_new_weights(job, seed, values)
         state = TrainerState(
             job.settings, job.task, job.fold, folder.path, cluster.is_chief, plan, progress
         )
@@ -103,7 +117,8 @@ def train_seed(job: Job, seed: int, folder: SeedFolder, resume_step: int | None)
         hooks = [hook for callback in users for hook in callback.hooks()]
         hooks += [_StopRequests(state)] if hooks else []
 
-        with open_session(job, values, hooks) as session, Interrupts() as interrupts:
+        kept = shared.session if shared else None
+        with open_session(job, values, hooks, kept) as session, Interrupts() as interrupts:
             # An evaluation may be interrupted, and a resumed run does not end that step again.
             # So all that logs at the end of a step comes before it, and the checkpoint comes last.
             callbacks = [
@@ -189,15 +204,12 @@ class _StopRequests(tf.train.SessionRunHook):
 # The run's folder
 
 
-def _open_run(job: Job, folder: RunFolder, held: ExitStack) -> Settings:
+def _open_run(job: Job, hardware: Hardware, folder: RunFolder, held: ExitStack) -> Settings:
     """Lock the folder and log to it until `held` closes. Store and return the final settings."""
     held.enter_context(folder.locked())
-    run = RunIdentity(job.settings, job.model, job.hashes)
-    resumed = prepare_folder(folder, run)
-    settings = resolve.for_run_folder(
-        job.settings, resumed, bool(resumed), fastest_precision, folder.path
-    )
-    record_run(folder, run._replace(settings=settings), resumed, _provenance(job), job.data_report)
+    resumed = prepare_folder(folder, RunIdentity(job.settings, job.model, job.hashes))
+    settings = job.settings_for(hardware, resumed, folder.path)
+    _record(job, settings, folder, resumed)
     held.enter_context(
         also_logging_to({folder.path / (settings.log_file or LOG), folder.path / LOG})
     )
@@ -210,6 +222,11 @@ def _open_run(job: Job, folder: RunFolder, held: ExitStack) -> Settings:
         f"Run folder: {folder.path}"
     )
     return settings
+
+
+def _record(job: Job, settings: Settings, folder: RunFolder, resumed: JsonObject) -> None:
+    run = RunIdentity(settings, job.model, job.hashes)
+    record_run(folder, run, resumed, _provenance(job), job.data_report)
 
 
 def _provenance(job: Job) -> dict[str, object]:

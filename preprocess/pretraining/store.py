@@ -37,7 +37,6 @@ class MaskedWindows(Features):
     padding_id = 0
     vocabulary: Sequence[str]
     report: JsonObject
-    few_shapes = False  # XLA compiles each shape anew
     origin = ""  # stands for the data files in each window's id
 
     @abstractmethod
@@ -54,7 +53,7 @@ class MaskedWindows(Features):
         self, windows: np.ndarray, length: int, draw: Draw | None = None
     ) -> dict[str, np.ndarray]:
         fields = self.fields(windows, length, draw)
-        rows = rows_to_compute(fields["masked_lm_positions"], self.few_shapes)
+        rows = rows_to_compute(fields["masked_lm_positions"])
         return {**fields, "masked_rows": rows}
 
     def loss_counts(self, windows: np.ndarray) -> Sequence[float]:

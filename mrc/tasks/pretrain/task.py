@@ -137,7 +137,7 @@ class PretrainTask(
             store.padding_id = tokenizer.template.padding
         else:
             store = load_store(source, tokenizer, shape, settings.max_predictions_per_seq)
-        store.few_shapes, store.origin = settings.xla, origin_of(files)
+        store.origin = origin_of(files)
         return store
 
     def summarize(self, split: str, features: Features, settings: Settings) -> dict[str, object]:

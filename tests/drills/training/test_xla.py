@@ -1,21 +1,39 @@
 """--xla keeps the promises, with dropout on and windows of many lengths."""
 
+import json
 import os
 import re
 import signal
+from dataclasses import replace
 
+import numpy as np
 import pytest
+import tensorflow.compat.v1 as tf
 
+from models.config import BertConfig
+from mrc import resolve
+from mrc.cluster import Cluster
 from mrc.commands.doctor.check import write_job
+from mrc.runs.progress import Progress
+from mrc.training.graph import TrainingGraph
+from mrc.training.interrupts import Interrupts
+from mrc.training.job import prepare
+from mrc.training.session import open_session
+from mrc.training.step import Stepper
 from tests import cli, ranks
-from tests.toy import assert_same_bits, assert_same_losses, saved_steps
+from tests.toy import assert_same_bits, assert_same_losses, losses, saved_steps
+from tests.unit.models.families.tiny import CONFIGS
+
+TRUE_MEGABYTES = 100  # room for one of those windows, and not for two
+AS_IF_ON_A_GPU = cli.ROOT / "tests" / "as_if_on_a_gpu.py"
 
 
 @pytest.fixture(scope="module")
 def flags(tmp_path_factory):
     """An epoch of 30 windows, whose last batch is short. Compiling takes seconds for each shape."""
     job = write_job(tmp_path_factory.mktemp("job"), width=16, layers=1)
-    sizes = ["--max_train_examples=30", "--n_batch=4", "--micro_batch=2", "--max_steps=8"]
+    job.remove("--micro_batch=4")
+    sizes = ["--max_train_examples=30", "--n_batch=4", "--max_steps=8"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=0")
         yield [*job, *sizes, "--max_seq_length=512", "--threads=1"]
@@ -23,27 +41,106 @@ def flags(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def undisturbed(flags, tmp_path_factory):
+    """Two seeds in one session, in micro-batches of 2. Seed 1 comes second."""
     folder = tmp_path_factory.mktemp("xla")
     dump = f"{os.environ['XLA_FLAGS']} --xla_dump_to={folder / 'compiled'}"
-    cli.run(*flags, "--xla", "--output_dir", folder, env={**os.environ, "XLA_FLAGS": dump})
+    own = ["--xla", "--micro_batch=2", "--seed", 7, 1, "--output_dir", folder]
+    cli.run(*flags, *own, env={**os.environ, "XLA_FLAGS": dump})
     return folder
+
+
+def stored(run):
+    settings = json.loads((run / "settings.json").read_bytes())
+    return settings["xla"], settings["micro_batch"]
 
 
 def test_an_epoch_compiles_few_shapes(undisturbed):
     modules = (undisturbed / "compiled").glob("*before_optimizations.txt")
-    clusters = [re.search(r"\.(cluster_\d+)", module.name)[1] for module in modules]
-    assert 1 < max(map(clusters.count, set(clusters))) <= 10
+    programs = [re.search(r"inference_(\w+?)_\d", module.name)[1] for module in modules]
+    assert programs.count("reduced_update") == 1
+    assert 1 < programs.count("accumulated") == len(programs) - 1 <= 4
 
 
 def test_a_killed_run_ends_with_the_same_bits(flags, undisturbed, tmp_path):
-    flags = [*flags, "--xla", "--save_steps", 4, "--output_dir", tmp_path]
-    with ranks.started(flags) as job:
+    """So the seed before leaves no trace. The second start has only what the first stored."""
+    flags = [*flags, "--save_steps", 4, "--output_dir", tmp_path]
+    with ranks.started([*flags, "--xla", "--micro_batch=2"]) as job:
         assert job.wait_until(lambda: saved_steps(tmp_path)), job.said()
         job.signal(signal.SIGKILL)
     assert "Resuming seed 1 at step 4" in ranks.run(flags)
     assert_same_bits(tmp_path, undisturbed)
+    assert stored(tmp_path) == (True, 2)
+    assert losses(undisturbed, 7) != losses(undisturbed, 1)
 
 
-def test_two_ranks_match_one(flags, undisturbed, tmp_path):
-    ranks.run([*flags, "--xla", "--output_dir", tmp_path], 2)
+@pytest.mark.parametrize("count", [2, 4])
+def test_ranks_that_each_take_one_run_match_one(flags, undisturbed, tmp_path, count):
+    """With no flag. The short batch leaves two of four ranks idle."""
+    ranks.run([*flags, "--output_dir", tmp_path], count, script=AS_IF_ON_A_GPU)
+    assert stored(tmp_path) == (True, 4 // count)
     assert_same_losses(tmp_path, undisturbed)
+
+
+def test_all_ranks_halve_the_micro_batch_when_one_runs_out_of_memory(flags, tmp_path, monkeypatch):
+    """64 heads make a window's attention take tens of megabytes, which are really refused."""
+    config = BertConfig.from_json_file(next(x for x in flags if "config_file" in x).split("=")[1])
+    many_heads = BertConfig(config.vocab_size, 64, 1, 64, 16)
+    (tmp_path / "config.json").write_text(many_heads.to_json_string())
+    flags = [*flags, "--bert_config_file", tmp_path / "config.json", "--max_steps=2"]
+    flags += ["--max_seq_length=256"]
+    ranks.run([*flags, "--output_dir", tmp_path / "whole"], script=AS_IF_ON_A_GPU)
+    assert stored(tmp_path / "whole") == (True, 4)
+
+    monkeypatch.setenv("FAULTY_RANK", "1")
+    monkeypatch.setenv("TRUE_BYTES", str(TRUE_MEGABYTES * 2**20))
+    said = ranks.run([*flags, "--output_dir", tmp_path / "halved"], 2, script=AS_IF_ON_A_GPU)
+    assert "micro-batches of 2 do not fit in memory, so they are halved to 1" in said
+    assert stored(tmp_path / "halved") == (True, 1)
+    assert_same_losses(tmp_path / "halved", tmp_path / "whole")
+
+
+def test_all_ranks_train_without_xla_when_one_cannot_compile(toy, toy_run, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULTY_RANK", "1")
+    monkeypatch.setenv("UNCOMPILABLE", "1")
+    flags = [*toy, "--output_dir", tmp_path]
+    said = ranks.run(flags, 2, script=AS_IF_ON_A_GPU)
+    assert re.search("training without XLA, since compiling failed.*unsupported operations", said)
+    assert stored(tmp_path) == (False, 4)
+    assert_same_losses(tmp_path, toy_run)
+
+
+def test_a_failure_stops_a_run_that_asked_for_xla(flags, tmp_path, monkeypatch):
+    monkeypatch.setenv("UNCOMPILABLE", "1")
+    said = ranks.run([*flags, "--xla", "--output_dir", tmp_path], expect=2, script=AS_IF_ON_A_GPU)
+    assert "--xla: compiling failed" in said and "Traceback" not in said
+
+
+@pytest.mark.parametrize(
+    ("task", "given", "family"),
+    [
+        ("ner", {"crf": True, "ema": 0.9}, "albert"),
+        ("pretrain", {"precision": "float16", "loss_scale": 8.0}, "modernbert"),
+        ("classify", {}, "deberta-v2"),
+    ],
+)
+def test_dropout_does_not_depend_on_the_micro_batch_in_any_family(flags, task, given, family):
+    sizes = {"n_batch": 3, "max_train_examples": 8, "max_dev_examples": 2, "precision": "float32"}
+    job = prepare(resolve.with_defaults(task, {**sizes, "xla": True, **given}), Cluster())
+    shaped = {"vocab_size": job.config.vocab_size, "max_position_embeddings": 512}
+    config = BertConfig.from_dict({**CONFIGS[family], **shaped, "num_hidden_layers": 2})
+    job = replace(
+        job, config=replace(config, hidden_dropout_prob=0.3, attention_probs_dropout_prob=0.3)
+    )
+
+    def figures(size):
+        own = replace(job, settings=replace(job.settings, micro_batch=size))
+        with tf.Graph().as_default():
+            graph = TrainingGraph(own, 1, 9)
+            with open_session(own, {}) as session, Interrupts() as interrupts:
+                stepper = Stepper(own, own.batch_plan(1), graph, session, interrupts)
+                update = stepper.advance(Progress())
+                if size == 3:  # prediction compiles too
+                    session.run(graph.outputs, graph.feed(job.splits["dev"], np.arange(1)))
+        return update.loss, update.grad_norm
+
+    np.testing.assert_allclose(figures(2), figures(3), rtol=2e-3 if "precision" in given else 1e-5)
