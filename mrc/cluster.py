@@ -62,7 +62,8 @@ class Cluster:
 
     def gpu_memory(self) -> int | None:
         """Return the bytes of the smallest GPU among the ranks, or None if any rank has none."""
-        sizes = self.gather(None if self.gpu is None else sessions.gpu_memory(self.gpu))
+        own = None if self.gpu is None else sessions.gpu_memory(self.threads, self.gpu)
+        sizes = self.gather(own)
         return None if None in sizes else min(size or 0 for size in sizes)
 
     def warn_of_fallbacks(self) -> None:

@@ -356,7 +356,7 @@ def for_hardware(
     """
     ranks, memory = hardware.ranks, hardware.gpu_memory
     if settings.xla is None:
-        # XLA merges a recomputed layer with the first, and its deterministic scatter may be serial.
+        # XLA may merge a recomputed layer with the first, and make a deterministic scatter serial.
         suits = not (settings.recompute or settings.deterministic or settings.max_steps == 0)
         new = bool(memory and hardware.has_xla and suits)
         settings = replace(settings, xla=bool(stored.get("xla")) if stored else new)

@@ -1,7 +1,7 @@
 """run-mrc, told that it has a GPU. TensorFlow has none, and so computes on the CPU.
 
-GPU_BYTES is the memory that it is told of. On the rank FAULTY_RANK, TRUE_BYTES limits what
-TensorFlow can really allocate, and UNCOMPILABLE adds an op to the loss that XLA refuses.
+On the rank FAULTY_RANK, TRUE_BYTES limits what TensorFlow can really allocate, and UNCOMPILABLE
+adds an op to the loss that XLA refuses.
 """
 
 import os
@@ -19,7 +19,7 @@ def pretend(patch):
         cluster.gpu = 0
 
     patch(Cluster, "__init__", joined)
-    patch(sessions, "gpu_memory", lambda gpu: int(os.environ.get("GPU_BYTES", 16 * 2**30)))
+    patch(sessions, "gpu_memory", lambda threads, gpu: 16 * 2**30)
 
 
 def spoil_the_loss(patch):
@@ -37,7 +37,7 @@ def spoil_the_loss(patch):
 if __name__ == "__main__":
     faulty = machine.launch().rank == int(os.environ.get("FAULTY_RANK", 0))
     if faulty and "TRUE_BYTES" in os.environ:
-        os.environ["MKL_ALLOC_MAX_BYTES"] = os.environ["TRUE_BYTES"]
+        os.environ["TF_MKL_ALLOC_MAX_BYTES"] = os.environ["TRUE_BYTES"]
     machine.prepare_for_tensorflow()
     from mrc.commands import main
 

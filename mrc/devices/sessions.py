@@ -37,9 +37,10 @@ def session_config(
     return config
 
 
-def gpu_memory(gpu: int) -> int:
+def gpu_memory(threads: int, gpu: int) -> int:
     """Return the bytes that TensorFlow may take on a GPU: nearly all that are free."""
-    with tf.Session(graph=tf.Graph(), config=session_config(gpu=gpu)) as session:
+    # A process's first session sizes the thread pools for all later ones.
+    with tf.Session(graph=tf.Graph(), config=session_config(threads, gpu)) as session:
         devices = session.list_devices()
     return sum(each.memory_limit_bytes for each in devices if each.device_type == "GPU")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import math
+import re
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Callable, Iterator, NamedTuple
@@ -17,6 +18,7 @@ from mrc.training.job import Job
 from mrc.training.session import KeptSession, open_session, out_of_memory
 from mrc_base.errors import RankLost, UserError
 from mrc_base.log import log
+from optimizations.compiled import CompiledOptimizer
 from preprocess.windows.batches import Shape, longest_windows
 
 _MOST_CHARACTERS_QUOTED = 300
@@ -120,11 +122,13 @@ def _run_largest(job: Job, shared: SharedGraph) -> _Failure | None:
     shape = Shape(size, length, size * length)
     feed = graph.compiled_feed(batch, np.arange(len(batch)), weights, 0, shape)
     dev = job.splits.get("dev")
+    assert isinstance(graph.optimizer, CompiledOptimizer)
+    local_op = graph.optimizer.local_op
 
     with shared.tf_graph.as_default(), open_session(job, {}, kept=shared.session) as session:
 
         def run_alone() -> None:
-            session.run(graph.optimizer.local_op, feed)
+            session.run(local_op, feed)
             if dev:
                 session.run(graph.outputs, graph.feed(dev, longest_windows(dev, size)))
 
@@ -149,6 +153,9 @@ def _on_every_rank(job: Job, work: Callable[[], object]) -> _Failure | None:
 
 def _gist(error: Exception) -> str:
     """Return the line of a message that gives the cause, without TensorFlow's stack traces."""
-    lines = getattr(error, "message", str(error)).strip().splitlines() or [type(error).__name__]
-    causes = (line.strip() for line in lines if line.strip().startswith("(0) "))
-    return str(next(causes, lines[0])[:_MOST_CHARACTERS_QUOTED])
+    # A session wraps the runtime's error in one that begins with the trace of the failed op.
+    inner = error.__context__ if isinstance(error.__context__, tf.errors.OpError) else error
+    message = re.sub(r"\{\{.*?\}\}", "", str(getattr(inner, "message", inner)))
+    lines = [line.strip() for line in message.strip().splitlines()] or [type(error).__name__]
+    cause = next((line for line in lines if line.startswith("(0) ")), lines[0])
+    return cause[:_MOST_CHARACTERS_QUOTED]

@@ -140,7 +140,7 @@ def _evaluation_seconds(job: Job, split: str, graph: TrainingGraph, session: Ses
     """Estimate the network's time from a few batches, and add that of scoring the whole split."""
     features: Features = job.splits[split]
     lengths = features.lengths[np.arange(len(features))]
-    batches = prediction_batches(lengths, job.micro_batch, job.settings.xla)
+    batches = prediction_batches(lengths, job.micro_batch, bool(job.settings.xla))
 
     def run(windows: np.ndarray) -> Mapping[str, np.ndarray]:
         return session.run(graph.outputs, graph.feed(features, windows))

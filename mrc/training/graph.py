@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Dict
 
 import numpy as np
@@ -88,11 +87,14 @@ class TrainingGraph(PredictionGraph):
             self._dropout_keys = tf.placeholder(tf.int32, [None], "dropout_keys")
             # Fed, so that one program serves folds of different sizes.
             self._fed_steps = [tf.placeholder(tf.int64, [], name) for name in ("steps", "warmup")]
-            optimizer = partial(CompiledOptimizer, self._loss, settings.lr, *self._fed_steps)
         else:
             self._dropout_seed = tf.placeholder(tf.int64, [2], "dropout_seed")
-            optimizer = partial(Optimizer, self._loss(), settings.lr, *self._steps)
-        self.optimizer = optimizer(
+        total, warmup = self._fed_steps if self._compiled else self._steps
+        self.optimizer = (CompiledOptimizer if self._compiled else Optimizer)(
+            self._loss if self._compiled else self._loss(),
+            settings.lr,
+            num_train_steps=total,
+            num_warmup_steps=warmup,
             hvd=job.cluster.hvd,
             use_fp16=settings.precision == "float16",
             loss_count=settings.loss_count,

@@ -40,7 +40,8 @@ def predict(
         return session.run(graph.outputs, graph.feed(features, windows))
 
     lengths = features.lengths[np.arange(len(features))]
-    outputs = window_outputs(lengths, job.micro_batch, run, job.cluster, split, job.settings.xla)
+    few_shapes = bool(job.settings.xla)
+    outputs = window_outputs(lengths, job.micro_batch, run, job.cluster, split, few_shapes)
     if not all(map(are_finite, outputs.values())):  # every rank has them all, so all stop
         precision = job.settings.precision
         other = ", or --precision bfloat16 or float32" if precision == "float16" else ""

@@ -79,7 +79,7 @@ def open_session(
 def out_of_memory(job: Job) -> UserError:
     size = min(job.micro_batch, job.settings.n_batch)
     remedies = [f"--micro_batch {size // 2} (the batch stays the same)"] if size > 1 else []
-    remedies += [] if job.settings.recompute else ["--recompute"]
+    remedies += [] if job.settings.recompute or job.settings.xla else ["--recompute"]
     remedies.append("a smaller --max_seq_length")
     return UserError(
         f"out of memory with --micro_batch {job.micro_batch}. Try {', or '.join(remedies)}."

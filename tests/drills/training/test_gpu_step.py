@@ -17,6 +17,7 @@ from mrc import resolve
 from mrc.cluster import Cluster
 from mrc.commands.doctor.check import write_job
 from mrc.training.job import prepare
+from optimizations import gradients
 from preprocess.windows.batches import FewShapes, padded_lengths, prediction_batches
 from tests import cli
 from tests.as_if_on_a_gpu import pretend
@@ -30,9 +31,7 @@ def quick_compiling(monkeypatch):
 
 
 def test_a_step_of_twelve_layers_is_one_run_of_one_program(tmp_path, capsys, monkeypatch):
-    from optimizations import gradients
-
-    # As many buckets as BERT-base has, since each adds nodes.
+    # At least as many buckets as BERT-base has, since each adds nodes.
     monkeypatch.setattr(gradients, "BUCKET_FLOATS", 800)
     pretend(monkeypatch.setattr)
     runs = []
@@ -61,11 +60,10 @@ def test_a_step_of_twelve_layers_is_one_run_of_one_program(tmp_path, capsys, mon
     )
     assert stored(tmp_path / "run") == (True, 32)
 
-    # Two trial runs; the seed's start; its three steps; and the fetch of the trained weights.
-    assert [each is not None for each in runs] == [True] * 2 + [False] + [True] * 3 + [False]
+    # Two trial runs; two that start the seed; its three steps; and the fetch of the trained weights.
+    assert [each is not None for each in runs] == [True] * 2 + [False] * 2 + [True] * 3 + [False]
     (graph,) = runs[-2].partition_graphs
     kinds = Counter(node.op for node in graph.node)
-    print("nodes", kinds)
     assert len(graph.node) <= 300 and kinds["VarHandleOp"] >= 199 + 2 * 11
     # Handles and feeds go in, and one vector comes out. No other op could compute or copy.
     assert kinds.keys() == {"VarHandleOp", "_Arg", "StatefulPartitionedCall", "_Retval"}
@@ -103,7 +101,6 @@ def test_five_seeds_of_drcd_compile_at_most_eight_programs(public_data, tmp_path
         shapes.add((size // ranks, limit, size // ranks * limit))  # the trial's
         batches = prediction_batches(dev_lengths, size // ranks, few_shapes=True)
         lengths = {padded_lengths(dev_lengths[each], limit, True).max() for each in batches}
-        print(ranks, sorted(shapes), lengths, len(train), train.lengths.mean())
         return len(shapes) + len(lengths) + (ranks > 1)
 
     assert all(programs(None, dev.lengths, ranks) <= 8 for ranks in (1, 2, 4))

@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
+import mrc
 from models.config import BertConfig
 from mrc import resolve
 from mrc.cluster import Cluster
 from mrc.commands.doctor.check import write_job
+from mrc.registry import CALLBACKS
 from mrc.runs.progress import Progress
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
@@ -21,10 +23,10 @@ from mrc.training.job import prepare
 from mrc.training.session import open_session
 from mrc.training.step import Stepper
 from tests import cli, ranks
-from tests.toy import assert_same_bits, assert_same_losses, losses, saved_steps
+from tests.toy import assert_same_bits, assert_same_losses, losses, run_here, saved_steps
 from tests.unit.models.families.tiny import CONFIGS
 
-TRUE_MEGABYTES = 100  # room for one of those windows, and not for two
+TRUE_MEGABYTES = 100  # the step takes about 70 for two of those windows, and twice that for four
 AS_IF_ON_A_GPU = cli.ROOT / "tests" / "as_if_on_a_gpu.py"
 
 
@@ -81,21 +83,22 @@ def test_ranks_that_each_take_one_run_match_one(flags, undisturbed, tmp_path, co
     assert_same_losses(tmp_path, undisturbed)
 
 
+@pytest.mark.slow
 def test_all_ranks_halve_the_micro_batch_when_one_runs_out_of_memory(flags, tmp_path, monkeypatch):
     """64 heads make a window's attention take tens of megabytes, which are really refused."""
     config = BertConfig.from_json_file(next(x for x in flags if "config_file" in x).split("=")[1])
     many_heads = BertConfig(config.vocab_size, 64, 1, 64, 16)
     (tmp_path / "config.json").write_text(many_heads.to_json_string())
     flags = [*flags, "--bert_config_file", tmp_path / "config.json", "--max_steps=2"]
-    flags += ["--max_seq_length=256"]
+    flags += ["--max_seq_length=256", "--n_batch=8"]
     ranks.run([*flags, "--output_dir", tmp_path / "whole"], script=AS_IF_ON_A_GPU)
-    assert stored(tmp_path / "whole") == (True, 4)
+    assert stored(tmp_path / "whole") == (True, 8)
 
     monkeypatch.setenv("FAULTY_RANK", "1")
     monkeypatch.setenv("TRUE_BYTES", str(TRUE_MEGABYTES * 2**20))
     said = ranks.run([*flags, "--output_dir", tmp_path / "halved"], 2, script=AS_IF_ON_A_GPU)
-    assert "micro-batches of 2 do not fit in memory, so they are halved to 1" in said
-    assert stored(tmp_path / "halved") == (True, 1)
+    assert "micro-batches of 4 do not fit in memory, so they are halved to 2" in said
+    assert stored(tmp_path / "halved") == (True, 2)
     assert_same_losses(tmp_path / "halved", tmp_path / "whole")
 
 
@@ -115,6 +118,31 @@ def test_a_failure_stops_a_run_that_asked_for_xla(flags, tmp_path, monkeypatch):
     assert "--xla: compiling failed" in said and "Traceback" not in said
 
 
+@pytest.mark.slow
+def test_folds_of_two_sizes_and_their_hooks_share_one_graph(flags, tmp_path, capsys, monkeypatch):
+    class Stopping(mrc.Callback):
+        def hooks(self):
+            tf.get_variable("own", [], trainable=False)
+            return [tf.train.StopAtStepHook(last_step=99)]
+
+    monkeypatch.setitem(CALLBACKS.registered, "stopping", Stopping)
+    flags = [each for each in flags if not each.startswith("--max_steps")]
+    flags += ["--max_train_examples=9", "--folds=2", "--dropout=0", "--callbacks=stopping"]
+    flags += ["--max_seq_length=64", "--doc_stride=64", "--max_query_length=8", "--micro_batch=4"]
+    for xla in ("true", "false"):
+        run_here(capsys, *flags, "--xla", xla, "--output_dir", tmp_path / xla)
+
+    def figures(xla, fold):
+        lines = (tmp_path / xla / f"seed_1/fold_{fold}/metrics.jsonl").read_text().splitlines()
+        return [(each["loss"], each["lr"]) for each in map(json.loads, lines) if "loss" in each]
+
+    assert len(figures("true", 1)) != len(figures("true", 2))
+    for fold in (1, 2):
+        np.testing.assert_allclose(figures("true", fold), figures("false", fold), rtol=1e-4)
+    assert "dry run" in run_here(capsys, *flags, "--xla", "--dry_run").out
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "given", "family"),
     [

@@ -12,7 +12,8 @@ def run_step(own_step=False, **options):
     with tf.Graph().as_default(), tf.device("/cpu:1"):
         if own_step:
             with tf.device(None):
-                tf.train.get_or_create_global_step()
+                step = tf.Variable(0, False, name="global_step", dtype=tf.int64, use_resource=False)
+            tf.add_to_collection(tf.GraphKeys.GLOBAL_STEP, step)
         weights = tf.get_variable("kernel", [64, 64], use_resource=True)
         loss = tf.reduce_sum(weights * tf.placeholder_with_default(2.0, []))
         optimizer = Optimizer(loss, 0.1, 10, 0, None, True, 1, None, 4, **options)
