@@ -14,11 +14,11 @@ BUILD_HOROVOD = "run-mrc setup"
 
 class Finding(NamedTuple):
     text: str
-    mend: str  # a shell command
+    fix: str  # a shell command
     fatal: bool  # to `doctor`
 
     def __str__(self) -> str:
-        return f"{self.text}\n    {self.mend}"
+        return f"{self.text}\n    {self.fix}"
 
 
 WITHOUT_NCCL = Finding(
@@ -31,13 +31,13 @@ WITHOUT_NCCL = Finding(
 def unusable(view: View) -> Iterator[Finding]:
     if view.usable or not view.listed:
         return
-    mend = "unset CUDA_VISIBLE_DEVICES" if view.hidden else install_cuda(view)
+    fix = "unset CUDA_VISIBLE_DEVICES" if view.hidden else install_cuda(view)
     names = ", ".join(view.names)
     text = (
         f"The driver on {view.host} lists {len(view.listed)} GPU(s) ({names}) that TensorFlow "
         f"cannot use: {_cause(view)}."
     )
-    yield Finding(text, mend, fatal=not view.hidden)
+    yield Finding(text, fix, fatal=not view.hidden)
 
 
 def too_new(view: View) -> Iterator[Finding]:

@@ -119,6 +119,7 @@ def differences(
 ) -> list[str]:
     """Describe, a line each, the settings and inputs that differ from the stored ones."""
     before = {**_DEFAULTS, **with_own_defaults(stored)}
+    before["xla"] = bool(before["xla"])  # as `Settings.binding` gives it
     dropped = dict.fromkeys(stored.get("inputs", {}).keys() & _OPTIONAL_INPUTS)
     return [
         f"  {name}: was {json.dumps(before.get(name))}, now {json.dumps(value)}"

@@ -47,6 +47,9 @@ def test_every_flag_of_every_verb_stays_with_its_default(release, today):
             assert flag["required"] <= was["required"], f"{verb} now requires {name}"
             assert flag["values"] == was["values"], f"{verb} {name}"
             assert not flag["choices"] or set(was["choices"]) <= set(flag["choices"]), name
+            if name == "--xla":  # now auto, which is still stored as false on a CPU; see below
+                assert (was["default"], flag["default"]) == ("false", "")
+                continue
             assert not was["default"] or flag["default"] == was["default"], f"{verb} {name}"
 
 

@@ -60,7 +60,7 @@ def test_a_step_of_twelve_layers_is_one_run_of_one_program(tmp_path, capsys, mon
     )
     assert stored(tmp_path / "run") == (True, 32)
 
-    # Two trial runs; two that start the seed; its three steps; and the fetch of the trained weights.
+    # Two trial runs, two that start the seed, its three steps, and the fetch of its weights.
     assert [each is not None for each in runs] == [True] * 2 + [False] * 2 + [True] * 3 + [False]
     (graph,) = runs[-2].partition_graphs
     kinds = Counter(node.op for node in graph.node)

@@ -83,7 +83,6 @@ def test_ranks_that_each_take_one_run_match_one(flags, undisturbed, tmp_path, co
     assert_same_losses(tmp_path, undisturbed)
 
 
-@pytest.mark.slow
 def test_all_ranks_halve_the_micro_batch_when_one_runs_out_of_memory(flags, tmp_path, monkeypatch):
     """64 heads make a window's attention take tens of megabytes, which are really refused."""
     config = BertConfig.from_json_file(next(x for x in flags if "config_file" in x).split("=")[1])
@@ -118,7 +117,6 @@ def test_a_failure_stops_a_run_that_asked_for_xla(flags, tmp_path, monkeypatch):
     assert "--xla: compiling failed" in said and "Traceback" not in said
 
 
-@pytest.mark.slow
 def test_folds_of_two_sizes_and_their_hooks_share_one_graph(flags, tmp_path, capsys, monkeypatch):
     class Stopping(mrc.Callback):
         def hooks(self):
@@ -142,7 +140,6 @@ def test_folds_of_two_sizes_and_their_hooks_share_one_graph(flags, tmp_path, cap
     assert "dry run" in run_here(capsys, *flags, "--xla", "--dry_run").out
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "given", "family"),
     [

@@ -103,7 +103,7 @@ def test_numpy_is_blamed_only_if_it_is_too_new(tmp_path, monkeypatch, tensorflow
     record_versions(tmp_path, tensorflow=tensorflow, numpy=numpy)
     monkeypatch.syspath_prepend(tmp_path)
     finding = broken_tensorflow("ImportError: no symbol")
-    assert command in finding.mend
+    assert command in finding.fix
     assert (f"NumPy {numpy} is too new" in finding.text) == ("reinstall" not in command)
 
 

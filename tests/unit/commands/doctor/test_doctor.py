@@ -66,7 +66,7 @@ def test_a_healthy_machine_has_no_findings(changes):
 def test_each_fault_is_named_with_its_mend(changes, text, mend, fatal):
     (finding,) = diagnose(dataclasses.replace(HEALTHY, **changes))
     assert text in finding.text
-    assert mend in finding.mend
+    assert mend in finding.fix
     assert finding.fatal == fatal
 
 
