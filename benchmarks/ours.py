@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import count
 from typing import Dict, Generator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from benchmarks.bench import exported
+from benchmarks.gpu.workload import SEED, Workload
 from models.precision import Precision
 from mrc import resolve
 from mrc.cluster import Cluster
-from mrc.inference.model import Model
+from mrc.inference.model import Model, window_outputs
 from mrc.runs.progress import Progress
 from mrc.settings import Settings
 from mrc.tasks.splits import source_of
@@ -45,6 +48,7 @@ def train(
         task, {**given, "n_batch": batch, "micro_batch": micro_batch, **more}
     )
     job = prepare(settings, Cluster(Settings(threads=threads)))
+    job = replace(job, settings=job.settings_for(job.hardware(), {}))  # as a new run does
     lengths, config = job.splits["train"].lengths.astype(float), job.config
     plan, progress = BatchPlan(job.splits["train"], 1, BatchSizes(batch), 2, None), Progress()
 
@@ -71,6 +75,37 @@ def train(
                 }
 
 
+def repeat_steps(workload: Workload) -> Work:
+    """Every turn takes the same batches, so the first has compiled all of their shapes."""
+    job = workload.job()
+    plan, windows = job.batch_plan(SEED), sum(map(len, workload.batches(job)))
+    with tf.Graph().as_default():
+        graph = TrainingGraph(job, SEED, plan.steps)
+        with open_session(job, {}) as session, Interrupts() as interrupts:
+            stepper = Stepper(job, plan, graph, session, interrupts)
+            while True:
+                progress = Progress()
+                for _ in range(workload.steps):
+                    stepper.advance(progress)
+                yield {"windows": windows}
+
+
+def repeat_windows(workload: Workload) -> Work:
+    """Compute the logits of the workload's windows as `run-mrc predict` does."""
+    job = workload.job()
+    store, windows = job.splits["train"], np.concatenate(workload.batches(job))
+    trained = Model.open(workload.model, {"task": "drcd", "precision": workload.precision})
+    loaded = trained.load(job.cluster)
+    while True:
+        window_outputs(
+            store.lengths[windows],
+            loaded.micro_batch,
+            lambda places: loaded.run_batch(store, windows[places]),
+            job.cluster,
+        )
+        yield {"windows": len(windows)}
+
+
 def multiply(threads: int, precision: str) -> Work:
     with tf.Graph().as_default():
         left, right = (tf.Variable(tf.random.normal([3072, 3072])) for _ in range(2))
@@ -90,6 +125,11 @@ def predict(model: str, file: str, output: str, threads: int, precision: str) ->
         answers = loaded.task.decode([loaded.run(read_questions([file]))]).best
         write_json(output, answers)
         yield {"questions": len(answers)}
+
+
+def predict_exported(model: str, file: str, output: str, threads: int, precision: str) -> Work:
+    """Predict with the model's ONNX export, which computes in float32 whatever the `precision`."""
+    yield from predict(exported(model, f"{model}-onnx"), file, output, threads, "float32")
 
 
 def decode(model: str, files: list[str], threads: int) -> Work:

@@ -16,6 +16,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Callable, Iterator, Mapping, NamedTuple
 
+from benchmarks.gpu.standalone import timed_turn
 from mrc import machine
 from mrc.huge_pages import with_huge_pages
 
@@ -34,14 +35,22 @@ class Standing(NamedTuple):
     peak_megabytes: float
 
 
-def by_turns(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Standing]:
-    """The first turn of each warms it up and does not count, so those are taken side by side."""
+def by_turns(
+    contenders: Mapping[str, Contender], rounds: int, warm_up_together: bool = True
+) -> dict[str, Standing]:
+    """Time `rounds` turns of each, after one that warms it up. List all of them on stderr.
+
+    On a GPU they must not `warm_up_together`, since they time kernels then to choose among them.
+    """
     with ExitStack() as stack:
         take_turn = {name: stack.enter_context(_started(each)) for name, each in contenders.items()}
-        with ThreadPoolExecutor(machine.usable_cores()) as pool:
+        with ThreadPoolExecutor(machine.usable_cores() if warm_up_together else 1) as pool:
             list(pool.map(lambda take: take(), take_turn.values()))
         turns = [{name: take() for name, take in take_turn.items()} for _ in range(rounds)]
-    return {name: _standing([turn[name] for turn in turns]) for name in contenders}
+    for name in contenders:
+        seconds = ", ".join(f"{turn[name].seconds:.2f} s" for turn in turns)
+        print(f"{name}: {seconds or 'warmed up'}", file=sys.stderr)
+    return {name: _standing([turn[name] for turn in turns]) for name in contenders if turns}
 
 
 class _Turn(NamedTuple):
@@ -116,9 +125,7 @@ def _contend(folder: Path) -> None:
     module, function = contender.generator.split(":")
     work = getattr(import_module(module), function)(**contender.arguments)
     while True:
-        started = time.perf_counter()
-        amounts = next(work)
-        seconds = time.perf_counter() - started
+        amounts, seconds = timed_turn(work)
         # Not getrusage, whose peak may be that of the parent.
         megabytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         draft = folder / f"draft_{rank}"

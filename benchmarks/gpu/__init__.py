@@ -1,0 +1,1 @@
+"""The GPU benchmark: BERT-base on DRCD, against transformers at its best."""
