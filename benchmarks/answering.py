@@ -2,40 +2,47 @@
 
 from __future__ import annotations
 
-import subprocess
-import sys
-from typing import Iterator
+from typing import Iterator, Mapping, Sequence
 
-from benchmarks.bench import BASE, CHINESE, SMALL, Bench, Row
+from benchmarks.bench import BASE, CHINESE, SMALL, Bench, Row, exported
 from benchmarks.turns import Contender, by_turns
 
 DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"
 
+# The model, its layers, the questions, and each engine of the peer with its fastest batch sizes.
+_PREDICTIONS = {
+    "two-layer BERT": (SMALL, 2, 2000, {"eager": [32], "compiled": [32], "onnxruntime": [8]}),
+    "4 layers of BERT-base": (BASE, 4, 100, {"eager": [8], "compiled": [8], "onnxruntime": [1, 8]}),
+}
+_EVERY_SIZE = (1, 8, 32)
+_EXPORT = "our export"
+
 
 def prediction(bench: Bench) -> Iterator[Row]:
-    for label, name, layers, count, target in [
-        ("two-layer BERT", SMALL, 2, 2000, 1.4),
-        ("4 layers of BERT-base", BASE, 4, 100, 1.3),
-    ]:
-        model = bench.model(name, layers)
-        yield race(bench, label, model, model, count, bench.precision, target)
+    for label, contenders in prediction_contenders(bench):
+        rates = _rates(bench, contenders)
+        ours, export = rates.pop("ours"), rates.pop(_EXPORT, None)
+        yield _row(f"Prediction, {label}: questions/s", ours, rates, 1.3)
+        if export:
+            theirs = {name: rate for name, rate in rates.items() if "onnxruntime" in name}
+            yield _row("The same, through our ONNX export", export, theirs, 1)
+
+
+def prediction_contenders(bench: Bench) -> Iterator[tuple[str, dict[str, Contender]]]:
+    """onnxruntime cannot be held to AVX2, so in that case neither side uses it."""
+    for label, (name, layers, count, fastest) in _PREDICTIONS.items():
+        work = {**_work(bench, count, bench.precision), "model": bench.model(name, layers)}
+        contenders = {"ours": Contender("benchmarks.ours:predict", work)}
+        for engine, sizes in fastest.items():
+            if engine != "onnxruntime" or not bench.avx2_only:
+                contenders.update(_peers(work, engine, _EVERY_SIZE if bench.every_peer else sizes))
+        if not bench.avx2_only:
+            contenders[_EXPORT] = Contender("benchmarks.ours:predict_exported", work)
+        yield label, contenders
 
 
 def int8(bench: Bench) -> Iterator[Row]:
-    export = str(bench.scratch / "int8")
-    flags = [
-        "--model",
-        DISTILBERT,
-        "--format",
-        "onnx",
-        "--quantize",
-        "int8",
-        "--output_dir",
-        export,
-    ]
-    subprocess.run(
-        [sys.executable, "run_mrc.py", "export", *flags], check=True, capture_output=True
-    )
+    export = exported(DISTILBERT, str(bench.scratch / "int8"), "--quantize", "int8")
     yield race(bench, "DistilBERT, int8 against float32", export, DISTILBERT, 64, "float32", 2)
 
 
@@ -54,23 +61,36 @@ def decoding(bench: Bench) -> Iterator[Row]:
 def race(
     bench: Bench, label: str, our_model: str, model: str, count: int, precision: str, target: float
 ) -> Row:
-    work = {
+    """Time a model that we have made smaller against the original, in plain transformers."""
+    work = _work(bench, count, precision)
+    ours = Contender("benchmarks.ours:predict", {**work, "model": our_model})
+    rates = _rates(bench, {"ours": ours, **_peers({**work, "model": model}, "eager", [8, 32])})
+    return _row(f"Prediction, {label}: questions/s", rates.pop("ours"), rates, target)
+
+
+def _work(bench: Bench, count: int, precision: str) -> dict[str, object]:
+    return {
         "file": bench.questions("squad1/dev-v1.1.json", count),
         "output": str(bench.scratch / "predictions.json"),
         "threads": bench.threads,
         "precision": precision,
     }
-    contenders = {
-        "ours": Contender("benchmarks.ours:predict", {**work, "model": our_model}),
-        **{
-            f"in batches of {size}": Contender(
-                "benchmarks.peer:predict", {**work, "model": model, "batch": size}
-            )
-            for size in (8, 32)
-        },
+
+
+def _peers(work: Mapping[str, object], engine: str, sizes: Sequence[int]) -> dict[str, Contender]:
+    return {
+        f"{engine}, in batches of {size}": Contender(
+            "benchmarks.peer:predict", {**work, "engine": engine, "batch": size}
+        )
+        for size in sizes
     }
-    rates = {name: s.rates["questions"] for name, s in by_turns(contenders, bench.rounds).items()}
-    ours = rates.pop("ours")
-    fastest = max(rates, key=rates.__getitem__)
-    label, against = f"Prediction, {label}: questions/s", f"{rates[fastest]:,.1f} {fastest}"
-    return Row(label, f"{ours:,.1f}", against, ours / rates[fastest], "×", target)
+
+
+def _rates(bench: Bench, contenders: Mapping[str, Contender]) -> dict[str, float]:
+    return {name: s.rates["questions"] for name, s in by_turns(contenders, bench.rounds).items()}
+
+
+def _row(label: str, ours: float, peers: Mapping[str, float], target: float) -> Row:
+    fastest = max(peers, key=peers.__getitem__)
+    against = f"{peers[fastest]:,.1f} {fastest}"
+    return Row(label, f"{ours:,.1f}", against, ours / peers[fastest], "×", target)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import shutil
+import tempfile
+from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import Any, Dict, Iterator, Sequence
+from typing import Any, Callable, Dict, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -19,10 +21,11 @@ from transformers import (
 )
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
+from benchmarks.gpu.standalone import Work, without_compiling
 from benchmarks.peer_features import labelled_windows, read_rows, windows_of
 from mrc_base.model_files import find_model
 
-Work = Iterator[Dict[str, float]]
+Engine = Callable[[Dict[str, np.ndarray]], np.ndarray]  # from a batch to its [B, 2, L] logits
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 N_BEST, LONGEST_ANSWER = 20, 50
 
@@ -59,31 +62,44 @@ def train(
     grouped: bool,
     rounds: int,
     overlap: int | None = None,
+    compiled: bool = False,
 ) -> Work:
     network = _load(model, threads).train()
+    if compiled:
+        network.compile(dynamic=True)
     optimizer = torch.optim.AdamW(network.parameters(), 3e-5, eps=1e-6, fused=True)
     scaler = torch.amp.GradScaler(DEVICE, enabled=precision == "float16")
     features = labelled_windows(model, file, length, overlap)
     lengths = np.array([len(feature["input_ids"]) for feature in features])
     turns = _turns(lengths, batch, grouped, steps, rounds)
-    for turn in cycle([turns[0], *turns]):  # the first warms up
+
+    def backward(part: np.ndarray) -> None:
+        chosen = [features[window] for window in part]
+        inputs = _padded(chosen, lengths[part].max() if grouped else length)
+        start, end = np.array([each["positions"] for each in chosen]).T.copy()
+        with _autocast(precision):
+            output = network(**_tensors({**inputs, "start_positions": start, "end_positions": end}))
+        scaler.scale(output.loss * micro_batch / batch).backward()
+
+    def take(turn: np.ndarray) -> dict[str, float]:
         for windows in turn:
             for part in windows.reshape(-1, micro_batch):
-                chosen = [features[window] for window in part]
-                start, end = torch.tensor(np.array([each["positions"] for each in chosen])).T
-                inputs = _padded(chosen, lengths[part].max() if grouped else length)
-                with _autocast(precision):
-                    output = network(
-                        **inputs, start_positions=start.to(DEVICE), end_positions=end.to(DEVICE)
-                    )
-                scaler.scale(output.loss * micro_batch / batch).backward()
+                backward(part)
             scaler.unscale_(optimizer)
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             scaler.step(optimizer)
             scaler.update()
             optimizer.zero_grad()
-        output.loss.item()  # waits for a GPU
-        yield {"tokens": lengths[turn].sum(), "epochs": lengths[turn].sum() / lengths.sum()}
+        norm.item()  # waits for a GPU
+        return {"tokens": lengths[turn].sum(), "epochs": lengths[turn].sum() / lengths.sum()}
+
+    if compiled:  # the shortest and the longest micro-batch may each need a program of their own
+        parts = sorted(turns.reshape(-1, micro_batch), key=lambda part: lengths[part].max())
+        backward(parts[0])
+        backward(parts[-1])
+        optimizer.zero_grad()
+    for turn in cycle([turns[0], *turns]):  # the first warms up
+        yield from without_compiling(partial(take, turn)) if compiled else [take(turn)]
 
 
 def multiply(threads: int, precision: str) -> Work:
@@ -96,9 +112,17 @@ def multiply(threads: int, precision: str) -> Work:
         yield {"flop": 3 * 2 * 3072**3}
 
 
-def predict(model: str, file: str, output: str, threads: int, precision: str, batch: int) -> Work:
-    network, tokenizer = _load(model, threads), AutoTokenizer.from_pretrained(model)
-    while True:
+def predict(
+    model: str, file: str, output: str, threads: int, precision: str, batch: int, engine: str
+) -> Work:
+    """Answer a file's questions in each turn. `engine` is "eager", "compiled" or "onnxruntime"."""
+    tokenizer, compiled = AutoTokenizer.from_pretrained(model), engine == "compiled"
+    if engine == "onnxruntime":
+        logits_of = onnxruntime_engine(model, threads)
+    else:
+        logits_of = torch_engine(model, threads, precision, compiled)
+
+    def take() -> dict[str, float]:
         rows = read_rows(file)
         windows = windows_of(tokenizer, rows, 384, offsets=True)
         names = {"input_ids", "token_type_ids"} & windows.keys()
@@ -107,9 +131,7 @@ def predict(model: str, file: str, output: str, threads: int, precision: str, ba
         for first in range(0, len(order), batch):
             part = order[first : first + batch]
             chosen = [{name: windows[name][window] for name in names} for window in part]
-            with torch.inference_mode(), _autocast(precision):
-                result = network(**_padded(chosen, len(chosen[0]["input_ids"])))
-            logits = torch.stack([result.start_logits, result.end_logits], 1).float().cpu().numpy()
+            logits = logits_of(_padded(chosen, len(chosen[0]["input_ids"])))
             for window, (start, end) in zip(part, logits):
                 row = windows["overflow_to_sample_mapping"][window]
                 spans[row] += best_spans(windows, window, start, end)
@@ -120,7 +142,72 @@ def predict(model: str, file: str, output: str, threads: int, precision: str, ba
         Path(output).write_text(
             json.dumps({key: "".join(texts[:1]) for key, texts in nbest.items()})
         )
-        yield {"questions": len(rows)}
+        return {"questions": len(rows)}
+
+    yield take()  # warms up
+    while True:
+        yield from without_compiling(take) if compiled else [take()]
+
+
+def torch_engine(model: str, threads: int, precision: str, compiled: bool) -> Engine:
+    """Convert the weights once, since autocast would convert them for every batch."""
+    network = _load(model, threads).to(getattr(torch, precision))
+    if compiled:
+        from torch._inductor import config
+
+        config.freezing = True  # treats the weights as constants
+        network.compile(dynamic=True)
+
+    @torch.inference_mode()
+    def logits_of(batch: dict[str, np.ndarray]) -> np.ndarray:
+        result = network(**_tensors(batch))
+        return torch.stack([result.start_logits, result.end_logits], 1).float().cpu().numpy()
+
+    return logits_of
+
+
+def onnxruntime_engine(model: str, threads: int) -> Engine:
+    """Export a BERT in float32, and apply onnxruntime's fusions for transformers."""
+    import onnxruntime
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    names = ["input_ids", "token_type_ids", "attention_mask"]
+    config = AutoConfig.from_pretrained(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = f"{scratch}/model.onnx"
+        torch.onnx.export(
+            _Fusable(model).eval(),
+            tuple(torch.ones(2, 8, dtype=torch.int64) for _ in names),
+            path,
+            input_names=names,
+            dynamic_axes={name: {0: "batch", 1: "length"} for name in names},
+            opset_version=17,
+            dynamo=False,
+        )
+        fused = optimize_model(path, "bert", config.num_attention_heads, config.hidden_size)
+    if not fused.get_fused_operator_statistics()["Attention"]:
+        raise SystemExit("onnxruntime did not fuse attention, so the peer is not at its fastest")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(
+        fused.model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+    types = {each.name: each.type[len("tensor(") : -1] for each in session.get_inputs()}
+    return lambda batch: session.run(None, {n: batch[n].astype(types[n]) for n in names})[0]
+
+
+class _Fusable(torch.nn.Module):
+    """A reader with plain attention, which onnxruntime recognises and fuses."""
+
+    def __init__(self, model: str) -> None:
+        super().__init__()
+        self.network = AutoModelForQuestionAnswering.from_pretrained(
+            model, attn_implementation="eager"
+        )
+
+    def forward(self, ids: torch.Tensor, types: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        result = self.network(input_ids=ids, token_type_ids=types, attention_mask=mask)
+        return torch.stack([result.start_logits, result.end_logits], 1)
 
 
 def _turns(lengths: np.ndarray, batch: int, grouped: bool, steps: int, rounds: int) -> np.ndarray:
@@ -154,13 +241,17 @@ def best_spans(
     ]
 
 
-def _padded(features: Sequence[dict[str, Any]], length: int) -> dict[str, torch.Tensor]:
+def _padded(features: Sequence[dict[str, Any]], length: int) -> dict[str, np.ndarray]:
     names = features[0].keys() - {"positions"}
     arrays = {name: np.zeros((len(features), length), int) for name in [*names, "attention_mask"]}
     for row, feature in enumerate(features):
         size = len(feature["input_ids"])
         for name, array in arrays.items():
             array[row, :size] = feature.get(name, 1)
+    return arrays
+
+
+def _tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(array).to(DEVICE) for name, array in arrays.items()}
 
 

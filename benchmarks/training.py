@@ -18,19 +18,19 @@ _FILES = {
 }
 
 
-def epoch(name: str, shape: dict[str, Any], bench: Bench) -> Iterator[Row]:
+def epoch(name: str, shape: dict[str, Any], aim: float, bench: Bench) -> Iterator[Row]:
     work = work_of(bench, CHINESE, 2, shape, steps=1)
-    peers = _peers(bench, {**work, "overlap": PEERS_OVERLAP}, padded=False)
+    peers = _peers(bench, {**work, "overlap": PEERS_OVERLAP}, small=False)
     standings = by_turns({"ours": _ours(work, window_overlap=OUR_OVERLAP), **peers}, bench.rounds)
     seconds = {who: 1 / each.rates["epochs"] for who, each in standings.items()}
     ours, fastest = seconds.pop("ours"), min(peers, key=seconds.__getitem__)
     label, theirs = f"An epoch of {name}, 2 layers of BERT-base: seconds", seconds[fastest]
-    yield Row(label, f"{ours:,.0f}", f"{theirs:,.0f} {fastest}", theirs / ours, "×", 1.7)
+    yield Row(label, f"{ours:,.0f}", f"{theirs:,.0f} {fastest}", theirs / ours, "×", aim)
 
 
 def small_model(bench: Bench) -> Iterator[Row]:
     work = work_of(bench, SMALL, 2, SQUAD, steps=10)
-    yield from _rows("SQuAD, two-layer BERT", _race(bench, work, 1, padded=True), 1.4)
+    yield from _rows("SQuAD, two-layer BERT", _race(bench, work, 1, small=True), 1.4, 1)
 
 
 def base_width(bench: Bench) -> Iterator[Row]:
@@ -39,11 +39,11 @@ def base_width(bench: Bench) -> Iterator[Row]:
         bench,
         work_of(bench, BASE, 4, SQUAD, steps=1),
         frozen_layers=2,
-        padded=False,
+        small=False,
         our_products=Contender("benchmarks.ours:multiply", products),
         their_products=Contender("benchmarks.peer:multiply", products),
     )
-    yield from _rows("SQuAD, 4 layers of BERT-base", standings, 1.25)
+    yield from _rows("SQuAD, 4 layers of BERT-base", standings, 1.3, 1.1)
     useful = standings["ours"].rates["flop"] / 1e9
     dense = max(standings[f"{whose}_products"].rates["flop"] for whose in ("our", "their")) / 1e9
     against = f"{dense:.0f} in dense products"
@@ -56,6 +56,13 @@ def two_ranks(bench: Bench) -> Iterator[Row]:
     one, two = (each.rates["tokens"] for each in by_turns(contenders, bench.rounds).values())
     label = "2 ranks of one core, SQuAD, 4 layers of BERT-base: tokens/s"
     yield Row(label, f"{two:,.0f}", f"{one:,.0f} on 1 rank", two / one, "×", 1.75)
+
+
+def wide_peers(bench: Bench) -> Iterator[dict[str, Contender]]:
+    """Yield the peers of DRCD's epoch, and then those of base width."""
+    drcd = {**work_of(bench, CHINESE, 2, DRCD, steps=1), "overlap": PEERS_OVERLAP}
+    for work in (drcd, work_of(bench, BASE, 4, SQUAD, steps=1)):
+        yield _peers(bench, work, small=False)
 
 
 def work_of(
@@ -75,26 +82,33 @@ def _ours(work: dict[str, Any], **settings: object) -> Contender:
     return Contender("benchmarks.ours:train", {**work, **settings})
 
 
-def _peers(bench: Bench, work: dict[str, Any], padded: bool) -> dict[str, Contender]:
-    def peer(grouped: bool, micro_batch: int) -> Contender:
-        own = {"grouped": grouped, "micro_batch": micro_batch, "rounds": bench.rounds}
-        return Contender("benchmarks.peer:train", {**work, **own})
+def _peers(bench: Bench, work: dict[str, Any], small: bool) -> dict[str, Contender]:
+    """On a CPU, only a `small` model is faster in whole batches than in micro-batches."""
 
+    def peer(grouped: bool, micro_batch: int, compiled: bool = False) -> Contender:
+        own = {"grouped": grouped, "micro_batch": micro_batch, "compiled": compiled}
+        return Contender("benchmarks.peer:train", {**work, **own, "rounds": bench.rounds})
+
+    sizes = {"grouped, in micro-batches": work["micro_batch"]}
+    if small or bench.every_peer:
+        sizes["grouped"] = work["batch"]
     return {
-        "grouped": peer(True, work["batch"]),
-        "grouped, in micro-batches": peer(True, work["micro_batch"]),
-        **({"padded": peer(False, work["micro_batch"])} if padded else {}),
+        **{name: peer(True, size) for name, size in sizes.items()},
+        **{f"{name}, compiled": peer(True, size, compiled=True) for name, size in sizes.items()},
+        **({"padded": peer(False, work["micro_batch"])} if small else {}),
     }
 
 
 def _race(
-    bench: Bench, work: dict[str, Any], frozen_layers: int, padded: bool, **others: Contender
+    bench: Bench, work: dict[str, Any], frozen_layers: int, small: bool, **others: Contender
 ) -> dict[str, Standing]:
     ours = {"ours": _ours(work), "frozen": _ours(work, freeze_layers=frozen_layers)}
-    return by_turns({**ours, **_peers(bench, work, padded), **others}, bench.rounds)
+    return by_turns({**ours, **_peers(bench, work, small), **others}, bench.rounds)
 
 
-def _rows(work: str, standings: dict[str, Standing], target: float) -> Iterator[Row]:
+def _rows(
+    work: str, standings: dict[str, Standing], target: float, memory_target: float
+) -> Iterator[Row]:
     peers = {
         name: each for name, each in standings.items() if name.startswith(("grouped", "padded"))
     }
@@ -109,4 +123,6 @@ def _rows(work: str, standings: dict[str, Standing], target: float) -> Iterator[
     leanest = min(peers, key=lambda name: peers[name].peak_megabytes)
     ours, theirs = standings["ours"].peak_megabytes, peers[leanest].peak_megabytes
     against = f"{theirs:,.0f} {leanest}"
-    yield Row("Peak MB there", f"{ours:,.0f}", against, ours / theirs, "×", 1, at_most=True)
+    yield Row(
+        "Peak MB there", f"{ours:,.0f}", against, ours / theirs, "×", memory_target, at_most=True
+    )
