@@ -91,6 +91,7 @@ class Exported:
     ) -> Callable[[list[jax.Array], list[jax.Array]], list[jax.Array]]:
         """JAX cannot import StableHLO, so put it in the place of an export with its signature."""
         import jax
+        from jax import export
         from jax.extend import mlir
         from jaxlib.mlir.dialects.stablehlo import get_current_version
 
@@ -99,7 +100,7 @@ class Exported:
 
         blank = jax.jit(lambda *_: [jax.numpy.zeros(*each) for each in results], keep_unused=True)
         exported = dataclasses.replace(
-            jax.export.export(blank)(*(jax.ShapeDtypeStruct(*each) for each in arguments)),
+            export.export(blank)(*(jax.ShapeDtypeStruct(*each) for each in arguments)),
             mlir_module_serialized=mlir.serialize_portable_artifact(text, get_current_version()),
         )
         # After these, TensorFlow lists the variables that changed once more.
