@@ -7,6 +7,11 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
+# On a CPU, bfloat16 speeds up products, whose cost grows with the square of the width, and slows
+# down the element-wise ops, whose cost grows with the width. docs/performance.md has the figures.
+# Timing the two at each start would make a run's precision, and so its losses, depend on the load.
+MIN_HIDDEN_SIZE_FOR_CPU_BFLOAT16 = 256
+
 
 @dataclass(frozen=True)
 class Precision:
@@ -25,13 +30,12 @@ class Precision:
         return cls(dtype, dtype if _is_native(name) else tf.float32)
 
     @classmethod
-    def on_device(cls, name: str, on_gpu: bool) -> Precision:
-        """For one session, which may keep to the CPU beside a GPU. `name` may be "auto"."""
+    def on_device(cls, name: str, on_gpu: bool, hidden_size: int) -> Precision:
+        """Resolve `name`, which may be "auto", for a session that may use the CPU beside a GPU."""
         if on_gpu:
-            return cls.named(fastest_precision() if name == "auto" else name)
-        fastest = tf.bfloat16 if _cpu_has_bfloat16() else tf.float32
-        dtype = fastest if name == "auto" else tf.as_dtype(name)
-        return cls(dtype, dtype if dtype == fastest else tf.float32)
+            return cls.named(fastest_precision(hidden_size) if name == "auto" else name)
+        dtype = tf.as_dtype(_fastest_on_cpu(hidden_size) if name == "auto" else name)
+        return cls(dtype, dtype if dtype == tf.bfloat16 and _cpu_has_bfloat16() else tf.float32)
 
     @property
     def is_native(self) -> bool:
@@ -42,12 +46,17 @@ class Precision:
         return tf.cast(tf.matmul(left, right, **transposes), self.dtype)
 
 
-def fastest_precision() -> str:
-    """The name of the precision that trains fastest on this machine."""
+def fastest_precision(hidden_size: int) -> str:
+    """Name the precision in which a model of this width trains fastest on this machine."""
     if _gpus():
         capability = _gpu_capability()
         return "bfloat16" if capability >= 8 else "float16" if capability >= 7 else "float32"
-    return "bfloat16" if _is_native("bfloat16") else "float32"
+    return _fastest_on_cpu(hidden_size)
+
+
+def _fastest_on_cpu(hidden_size: int) -> str:
+    is_wide = hidden_size >= MIN_HIDDEN_SIZE_FOR_CPU_BFLOAT16
+    return "bfloat16" if is_wide and _cpu_has_bfloat16() else "float32"
 
 
 def _is_native(name: str) -> bool:

@@ -49,7 +49,8 @@ def test_a_file_of_empty_answers_is_unlabelled(toy, toy_run, tmp_path, capsys):
 def test_the_graph_for_bfloat16_hardware_follows_float32(
     toy, toy_run, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("models.precision._is_native", lambda name: True)  # slow here, but it runs
+    monkeypatch.setattr("models.precision._cpu_has_bfloat16", lambda: True)  # slow, but it runs
+    monkeypatch.setattr("models.precision.MIN_HIDDEN_SIZE_FOR_CPU_BFLOAT16", 0)
     run_here(capsys, *toy, "--precision", "auto", "--output_dir", tmp_path)
     assert json.loads((tmp_path / "settings.json").read_bytes())["precision"] == "bfloat16"
     np.testing.assert_allclose(losses(tmp_path), losses(toy_run), atol=0.1)
