@@ -1,4 +1,4 @@
-"""The one encoder, on real tokens only. A config's `design` says how its family builds it.
+"""The encoder of every family, computed on real tokens only. A config's `design` shapes it.
 
 Shapes: B windows of L positions hold T real tokens of width H.
 """
@@ -6,7 +6,7 @@ Shapes: B windows of L positions hold T real tokens of width H.
 from __future__ import annotations
 
 from functools import partial
-from typing import Callable
+from typing import Callable, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
@@ -27,20 +27,50 @@ from models.layers import (
 from models.packing import Packing
 
 
+class Selection(NamedTuple):
+    """The packed rows that a layer computes after its attention. None selects all of them."""
+
+    packing: Packing
+    rows: tf.Tensor | None
+
+    def take(self, x: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Select the rows of `x`, [T, H]."""
+        return x if self.rows is None else take_rows(x, self.rows, mode)
+
+    def dropout(self, x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
+        """Apply to the selected rows the masks that they would have among all T."""
+        if self.rows is None or not (mode.training and rate):
+            return dropout(x, rate, mode)
+        ones = tf.ones([tf.size(self.packing.rows), x.shape.as_list()[-1]], x.dtype)
+        return x * tf.gather(dropout(ones, rate, mode), self.rows)
+
+
 def encode(
-    input_ids: tf.Tensor, segment_ids: tf.Tensor, packing: Packing, config: BertConfig, mode: Mode
+    input_ids: tf.Tensor,
+    segment_ids: tf.Tensor,
+    packing: Packing,
+    config: BertConfig,
+    mode: Mode,
+    rows: tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """[B, L] ids to [T, H] states. Every call in a graph shares the same variables."""
-    design = config.design
+    """Encode [B, L] ids as [T, H] states. Every call in a graph shares the same variables.
+
+    With `rows`, return only those of the T. The last layer then skips the other tokens after its
+    attention, which saves three quarters of its dense products.
+    """
+    design, last = config.design, config.num_hidden_layers - 1
     with tf.variable_scope("bert", reuse=tf.AUTO_REUSE, use_resource=True):
         hidden = embedded = embed(input_ids, segment_ids, packing, config, mode)
         attention = attention_for(packing, config, mode)
         for index in range(config.num_hidden_layers):
             # Dropout goes by the variable scope, so the layers that share one need their own seeds.
             owner, own_mode = (0, mode.reseeded(index)) if design.shared_layers else (index, mode)
+            selection = Selection(packing, rows if index == last else None)
+            convolution = design.convolution if index == 0 else None  # it reads every row
             layer = partial(
                 norm_first_layer if design.norm_first else transformer_layer,
                 attend=partial(attention, layer=index, mode=own_mode),
+                selection=Selection(packing, None) if convolution else selection,
                 index=index,
                 config=config,
                 mode=own_mode,
@@ -48,8 +78,9 @@ def encode(
             with tf.variable_scope(f"encoder/layer_{owner}"):
                 inputs = (hidden, *attention.shared)
                 hidden = recomputed(layer, *inputs) if mode.recompute else layer(*inputs)
-            if design.convolution and index == 0:
-                hidden = add_convolved(hidden, embedded, design.convolution, packing, config, mode)
+            if convolution:
+                hidden = add_convolved(hidden, embedded, convolution, packing, config, mode)
+                hidden = selection.take(hidden, mode)
         if not design.norm_first:
             return hidden
         with tf.variable_scope("encoder"):
@@ -59,6 +90,7 @@ def encode(
 def embed(
     input_ids: tf.Tensor, segment_ids: tf.Tensor, packing: Packing, config: BertConfig, mode: Mode
 ) -> tf.Tensor:
+    """Embed [B, L] ids as [T, H] states."""
     design = config.design
 
     def look_up(name: str, entries: int, ids: tf.Tensor) -> tf.Tensor:
@@ -87,18 +119,23 @@ def transformer_layer(
     hidden: tf.Tensor,
     *shared: tf.Tensor,
     attend: Callable[..., tf.Tensor],
+    selection: Selection,
     index: int,
     config: BertConfig,
     mode: Mode,
 ) -> tf.Tensor:
+    """Apply a post-norm layer, as in BERT."""
+
     def add_and_norm(x: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
         with tf.variable_scope("output"):
-            return layer_norm(narrow(x, config, mode) + residual, config, mode)
+            x = output_projection(x, selection, config, mode)
+            return layer_norm(x + residual, config, mode)
 
     with tf.variable_scope("attention"):
-        hidden = add_and_norm(attend(hidden, *shared), hidden)
+        context = attend(hidden, *shared)
+        hidden = add_and_norm(selection.take(context, mode), selection.take(hidden, mode))
     with tf.variable_scope("intermediate"):
-        wide = widen(hidden, config, mode)
+        wide = intermediate(hidden, config, mode)
     return add_and_norm(wide, hidden)
 
 
@@ -106,24 +143,30 @@ def norm_first_layer(
     hidden: tf.Tensor,
     *shared: tf.Tensor,
     attend: Callable[..., tf.Tensor],
+    selection: Selection,
     index: int,
     config: BertConfig,
     mode: Mode,
 ) -> tf.Tensor:
+    """Apply a pre-norm layer, as in ModernBERT."""
+
     def add(x: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
-        # Nothing normalises this sum, and it outgrows 16 bits.
         with tf.variable_scope("output"):
-            return tf.cast(narrow(x, config, mode), tf.float32) + tf.cast(residual, tf.float32)
+            x = output_projection(x, selection, config, mode)
+            # Nothing normalises the residual stream, so it would overflow float16.
+            return tf.cast(x, tf.float32) + tf.cast(residual, tf.float32)
 
     with tf.variable_scope("attention"):
         normed = layer_norm(hidden, config, mode) if index else hidden  # embeddings come normed
-        hidden = add(attend(normed, *shared), hidden)
+        context = attend(normed, *shared)
+        hidden = add(selection.take(context, mode), selection.take(hidden, mode))
     with tf.variable_scope("intermediate"):
-        wide = widen(layer_norm(hidden, config, mode), config, mode)
+        wide = intermediate(layer_norm(hidden, config, mode), config, mode)
     return add(wide, hidden)
 
 
-def widen(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
+def intermediate(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
+    """Apply the feed-forward block's first dense layer and its activation, which may be gated."""
     gated = config.design.gated
     wide = dense(x, ["dense"], config.intermediate_size * (2 if gated else 1), config, mode)
     if not gated:
@@ -132,9 +175,12 @@ def widen(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
     return activation(wide, config.hidden_act, mode) * gate
 
 
-def narrow(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
+def output_projection(
+    x: tf.Tensor, selection: Selection, config: BertConfig, mode: Mode
+) -> tf.Tensor:
+    """Project the selected rows `x` to width H, and apply dropout."""
     x = dense(x, ["dense"], config.hidden_size, config, mode)
-    return dropout(x, config.hidden_dropout_prob, mode)
+    return selection.dropout(x, config.hidden_dropout_prob, mode)
 
 
 def add_convolved(
@@ -145,7 +191,7 @@ def add_convolved(
     config: BertConfig,
     mode: Mode,
 ) -> tf.Tensor:
-    """The convolution is one product, of each token's neighbours side by side."""
+    """Add DeBERTa-v2's convolution of the embeddings, as one product over stacked neighbours."""
     reach, width = kind.width // 2, config.hidden_size
     here = tf.range(tf.size(packing.rows))[:, None]
     around, in_range = packing.within_range(here + tf.range(-reach, reach + 1))

@@ -37,6 +37,10 @@ class Packing:
         flat = tf.unsorted_segment_sum(packed, self.rows, tf.size(self.real))
         return tf.reshape(flat, [self.shape[0], self.shape[1], *packed.shape.as_list()[1:]])
 
+    def row_numbers(self) -> tf.Tensor:
+        """Return the packed row at each of the [B, L] positions, or 0 where none is computed."""
+        return self.unpack(tf.range(tf.size(self.rows)))
+
     def within_range(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The nearest of the T packed rows to each of these, and whether that is the row itself."""
         nearest = tf.minimum(tf.maximum(rows, 0), tf.size(self.rows) - 1)
@@ -63,7 +67,7 @@ class HeadSplitter:
         batch, length = packing.shape[0], packing.shape[1]
         head, part = tf.range(heads), tf.range(3)
         # Padding borrows row 0: as a key it is masked, and as a query it is never read.
-        row = packing.unpack(tf.range(tf.size(packing.rows)))[:, None, :]  # [B, 1, L]
+        row = packing.row_numbers()[:, None, :]  # [B, 1, L]
         window = (packing.rows // length)[:, None]  # [T, 1]
 
         # Both layouts are seen as lists of head-sized vectors; these index one from the other.

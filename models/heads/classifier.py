@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
-from models.heads.network import Fields, Network, Tensors, cross_entropy, last_states
-from models.heads.pooler import pooled
+from models.heads.network import Fields, Network, Tensors, cross_entropy
+from models.heads.pooler import pooled_output
 from models.layers import Mode, bias, dropout, weight
 
 
@@ -17,7 +17,7 @@ class ClassifierNetwork(Network):
     label_count: int
 
     def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        summary = pooled(*last_states(inputs, config, mode), config, mode)
+        summary = pooled_output(inputs, config, mode)
         return {"logits": label_logits(summary, self.label_count, config, mode)}
 
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:

@@ -44,9 +44,25 @@ def placeholders(axes: Mapping[str, Sequence[str]], dtype: tf.DType = tf.int32) 
 
 
 def last_states(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:
-    """The encoder's [T, H] states of the real tokens, and where those lie in the batch."""
+    """Return the encoder's [T, H] states of the real tokens, and their places in the batch."""
     packing = Packing(inputs["input_mask"], inputs.get("rows"))
     return encode(inputs["input_ids"], inputs["segment_ids"], packing, config, mode), packing
+
+
+def states_at(positions: tf.Tensor, inputs: Fields, config: BertConfig, mode: Mode) -> tf.Tensor:
+    """Return the encoder's [M, H] states at M flat positions of the [B, L] batch.
+
+    This is cheaper than picking them from `last_states`, since the last layer skips the others.
+    """
+    packing = Packing(inputs["input_mask"], inputs.get("rows"))
+    rows = tf.gather(tf.reshape(packing.row_numbers(), [-1]), positions)
+    return encode(inputs["input_ids"], inputs["segment_ids"], packing, config, mode, rows)
+
+
+def first_positions(inputs: Fields) -> tf.Tensor:
+    """Return the flat position of each window's first token, [B]."""
+    shape = tf.shape(inputs["input_mask"])
+    return tf.range(shape[0]) * shape[1]
 
 
 def encoded(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:

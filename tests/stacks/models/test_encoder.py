@@ -5,6 +5,9 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig
+from models.heads.classifier import ClassifierNetwork, label_logits
+from models.heads.network import last_states
+from models.heads.pooler import pooled
 from models.heads.span import SpanNetwork
 from models.layers import Mode, dropout
 from models.tf_modeling import BertModelMRC
@@ -91,6 +94,16 @@ def test_recomputing_gives_the_same_gradients_with_dropout_on():
     inputs, feed = fed(batch_of([5, 13, 16], 16))
     modes = [seeded(), seeded()._replace(recompute=True)]
     assert_all_close(*evaluate([gradients_of(inputs, CONFIG, mode) for mode in modes], feed))
+
+
+def test_a_classifiers_last_layer_computes_only_first_tokens_with_the_same_dropout():
+    (inputs, feed), mode = fed(batch_of([5, 13, 16], 16)), seeded()
+    ours = ClassifierNetwork(4).outputs(inputs, CONFIG, mode)["logits"]
+    gelus = [op.outputs[0] for op in ours.graph.get_operations() if op.type == "Erf"]
+    summary = pooled(*last_states(inputs, CONFIG, mode), CONFIG, mode)
+    ours, expected, gelus = evaluate([ours, label_logits(summary, 4, CONFIG, mode), gelus], feed)
+    assert_all_close(ours, expected)
+    assert [len(each) for each in gelus] == [5 + 13 + 16, 3]
 
 
 def test_classic_models_share_variables_and_take_a_float_mask():
