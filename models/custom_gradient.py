@@ -1,7 +1,7 @@
 """Give a tensor a gradient function of our own.
 
 `tf.custom_gradient` puts each function in a global registry, which keeps every seed's graph alive
-for ever. Here the graph itself holds them.
+for ever. Here each function is stored in its own graph.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ _NAME = "RunMrcCustomGradient"
 
 
 def with_gradient(output: tf.Tensor, gradient: Gradient, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
-    """`output`, whose gradient goes straight to `inputs`, by `gradient`."""
+    """Return `output`, with `gradient` as its gradient function with respect to `inputs`."""
     with output.graph.gradient_override_map({"IdentityN": _NAME}):
         marked = tf.identity_n([output, *inputs])[0]
     output.graph.add_to_collection((_NAME, marked.op.name), gradient)  # a tuple key is not exported

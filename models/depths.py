@@ -1,4 +1,4 @@
-"""How far each weight lies from the input, and what share of the learning rate that gives it."""
+"""Layer-wise learning rate decay and layer freezing."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from models.families.tensors import PROJECTION
 from mrc_base.errors import UserError
 
 _EMBEDDINGS = ("bert/embeddings/", "bert/encoder/relative/", f"{PROJECTION}/")
-_CONVOLUTION = "bert/encoder/convolution/"  # it stands beside the first layer
+_CONVOLUTION = "bert/encoder/convolution/"  # it counts as part of the first layer
 
 
 @dataclass(frozen=True)
 class RateShares:
-    """From a weight's name to its share. A share of 0 freezes it.
+    """Map a weight's name to its multiplier of the learning rate. 0 freezes the weight.
 
     The head gets the whole rate, and each layer `layer_decay` times that of the one above. The
     embeddings count as one more layer, and layers that share their weights as a single one.
@@ -23,7 +23,7 @@ class RateShares:
 
     config: BertConfig
     layer_decay: float = 1.0
-    frozen_layers: int | None = None  # so many of the first, and the embeddings
+    frozen_layers: int | None = None  # freezes the embeddings and this many layers
 
     def __post_init__(self) -> None:
         frozen, layers = self.frozen_layers or 0, self.config.num_hidden_layers
@@ -46,7 +46,7 @@ class RateShares:
 
 
 def _depth_in_encoder(name: str) -> int | None:
-    """0 for the embeddings, 1 for the first layer, and None for what follows the last."""
+    """Return 0 for the embeddings, n for the nth layer, and None for what follows the last."""
     layer = re.match(r"bert/encoder/layer_(\d+)/", name)
     if layer:
         return int(layer[1]) + 1

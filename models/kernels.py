@@ -1,4 +1,4 @@
-"""Operations whose gradients are written out: TensorFlow's own take twice the passes over memory.
+"""Ops with custom gradients, which make half as many passes over memory as TensorFlow's own.
 
 Each returns its value and its gradient function, for `with_gradient`.
 """
@@ -29,7 +29,7 @@ def gelu(x: tf.Tensor) -> Differentiated:
 
 
 def gelu_by_tanh(x: tf.Tensor) -> Differentiated:
-    """Written with a sigmoid, which is the same curve in fewer passes."""
+    """Compute GELU's tanh approximation with a sigmoid, which takes fewer passes."""
     linear = 2 * math.sqrt(2 / math.pi)
     cubic = 0.044715 * linear
     gate = tf.sigmoid((tf.square(x) * cubic + linear) * x)
@@ -42,8 +42,8 @@ def gelu_by_tanh(x: tf.Tensor) -> Differentiated:
     return gate * x, gradient
 
 
-def normalise(x: tf.Tensor, gamma: tf.Tensor, *beta: tf.Tensor, epsilon: float) -> Differentiated:
-    """Layer normalisation of [T, H], with a `beta` or without."""
+def layer_norm(x: tf.Tensor, gamma: tf.Tensor, *beta: tf.Tensor, epsilon: float) -> Differentiated:
+    """Normalise each row of [T, H]. `beta` is optional."""
     centred = x - _row_mean(x)
     scale = tf.rsqrt(_row_mean(tf.square(centred)) + epsilon)
     normed = centred * scale
@@ -61,16 +61,17 @@ def attention(
     query: tf.Tensor,
     key: tf.Tensor,
     value: tf.Tensor,
-    *learnt: tf.Tensor,
+    *biases: tf.Tensor,
     penalty: tf.Tensor,
     drop: Callable[[tf.Tensor], tf.Tensor],
     precision: Precision,
 ) -> Differentiated:
-    """Attention over [B, N, L, D], in which `drop` zeroes weights.
+    """Compute dot-product attention over [B, N, L, D]. `drop` applies dropout to the weights.
 
-    The `learnt` terms, [B, N, L, L], and `penalty` are added to the scores. Only the first train.
+    `biases`, each [B, N, L, L], and the mask `penalty` are added to the scores. Only `biases` get
+    gradients.
     """
-    scores = sum(learnt, precision.matmul(query, key, transpose_b=True)) + penalty
+    scores = sum(biases, precision.matmul(query, key, transpose_b=True)) + penalty
     weights = tf.cast(tf.nn.softmax(tf.cast(scores, precision.kernel_dtype)), scores.dtype)
     kept = drop(weights)
     context = precision.matmul(kept, value)
@@ -84,14 +85,14 @@ def attention(
             precision.matmul(to_scores, key),
             precision.matmul(to_scores, query, transpose_a=True),
             precision.matmul(kept, upstream, transpose_a=True),
-            *[to_scores] * len(learnt),
+            *[to_scores] * len(biases),
         ]
 
     return context, gradient
 
 
 def rotate(x: tf.Tensor, cos: tf.Tensor, sin: tf.Tensor) -> Differentiated:
-    """Turn each pair of an element in the last axis's first half and its twin in the second."""
+    """Apply rotary position embeddings, pairing element i of the last axis with i + D / 2."""
 
     def swapped(vectors: tf.Tensor) -> tf.Tensor:
         halves = tf.reshape(vectors, [-1, 2, x.shape.as_list()[-1] // 2])
@@ -104,10 +105,10 @@ def rotate(x: tf.Tensor, cos: tf.Tensor, sin: tf.Tensor) -> Differentiated:
 
 
 def unskew(x: tf.Tensor) -> Differentiated:
-    """[B, N, L, 2L] to [B, N, L, L], whose [i, j] is x's [i, L + j - i].
+    """Shift [B, N, L, 2L] relative scores into [B, N, L, L], whose [i, j] is x's [i, L + j - i].
 
-    Read with a row one element shorter, each row starts one further back. That only copies runs
-    of memory, where a gather would move one element at a time.
+    Reshaping to rows one element shorter shifts each row by one more than the last. That copies
+    whole runs of memory, where a gather would move one element at a time.
     """
     batch, heads, length, width = tf.unstack(tf.shape(x), 4)
     count = batch * heads  # sizes are spelt out, since tf2onnx mistakes a slice's -1
@@ -125,7 +126,7 @@ def unskew(x: tf.Tensor) -> Differentiated:
 
 
 def take_rows(x: tf.Tensor, rows: tf.Tensor) -> Differentiated:
-    """`tf.gather`, but with a dense gradient."""
+    """Gather rows like `tf.gather`, but with a dense gradient."""
 
     def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
         spread = tf.unsorted_segment_sum(tf.cast(upstream, tf.float32), rows, tf.shape(x)[0])

@@ -1,4 +1,4 @@
-"""The small parts of the graph. Each that has variables opens one scope, named as Google's is."""
+"""Basic layers. Their variable scopes have the names that Google's BERT gives them."""
 
 from __future__ import annotations
 
@@ -30,19 +30,20 @@ class Mode(NamedTuple):
         return self.dropout_seed is not None
 
     def reseeded(self, number: int) -> Mode:
-        """This mode, with other dropout masks for each number."""
+        """Return this mode with different dropout masks for each `number`."""
         if self.dropout_seed is None:
             return self
         shift = tf.constant([number << 32, 0], tf.int64)
         return self._replace(dropout_seed=self.dropout_seed + shift)
 
     def apply(self, kernel: Callable[..., kernels.Differentiated], *x: tf.Tensor) -> tf.Tensor:
-        """Outside training a kernel is plain ops, which TensorFlow and ONNX can fuse."""
+        """Run `kernel`. Only training attaches its gradient, which would hinder op fusion."""
         output, gradient = kernel(*x)
         return with_gradient(output, gradient, x) if self.training else output
 
 
 def weight(name: str, shape: Sequence[int], config: BertConfig) -> tf.Variable:
+    """Get or create a variable of the current scope, initialised from a truncated normal."""
     # Seeded by name, a new weight does not depend on what else the graph holds.
     # Op determinism refuses a random op with no seed, even one that never runs.
     seed = secrets.randbits(31) if tf.get_default_graph().seed is None else _scoped_number(name)
@@ -51,13 +52,14 @@ def weight(name: str, shape: Sequence[int], config: BertConfig) -> tf.Variable:
 
 
 def bias(name: str, size: int, value: float = 0.0) -> tf.Variable:
+    """Get or create a vector variable of the current scope, initialised to `value`."""
     return tf.get_variable(name, [size], initializer=tf.constant_initializer(value))
 
 
 def dense(
     x: tf.Tensor, scopes: Sequence[str], units: int, config: BertConfig, mode: Mode
 ) -> tf.Tensor:
-    """[T, width] to [T, len(scopes) * units]: one product serves the layers of all `scopes`."""
+    """Apply a dense layer for each of `scopes` in one product: [T, len(scopes) * units]."""
     matrices, biases = [], []
     for scope in scopes:
         with tf.variable_scope(scope):
@@ -77,7 +79,7 @@ def layer_norm(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
         width = x.shape.as_list()[-1]
         weights = [bias("gamma", width, 1.0).value()]
         weights += [bias("beta", width).value()] if config.design.biases else []
-        kernel = partial(kernels.normalise, epsilon=config.layer_norm_eps)
+        kernel = partial(kernels.layer_norm, epsilon=config.layer_norm_eps)
         normed = mode.apply(kernel, tf.cast(x, tf.float32), *weights)
         return marked("layer_norm", x, tf.cast(normed, mode.precision.dtype), *weights)
 
@@ -87,7 +89,7 @@ def activation(x: tf.Tensor, name: str, mode: Mode) -> tf.Tensor:
 
 
 def nonlinearity(x: tf.Tensor, name: str, mode: Mode) -> tf.Tensor:
-    """One of `ACTIVATIONS`, in the type of `x`."""
+    """Apply the activation function `name` in the type of `x`."""
     functions = {
         "gelu": lambda x: marked("gelu", x, mode.apply(kernels.gelu, x)),
         "gelu_new": partial(mode.apply, kernels.gelu_by_tanh),
@@ -118,7 +120,7 @@ def make_up_for_dropout(x: tf.Tensor, rate: float, mode: Mode) -> tf.Tensor:
 
 
 def recomputed(layer: Callable[..., tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor:
-    """`layer(*inputs)`, which the backward pass runs again in place of keeping its activations."""
+    """Return `layer(*inputs)` with gradient checkpointing: the backward pass runs it again."""
     scope, output = tf.get_variable_scope(), layer(*inputs)
     variables = tf.trainable_variables(f"{scope.name}/")
 
@@ -129,7 +131,7 @@ def recomputed(layer: Callable[..., tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor
             again = [tf.identity(tf.stop_gradient(x)) for x in inputs]
             output_again = layer(*again)
         to_input, *to_others = tf.gradients(output_again, [*again, *variables], upstream)
-        # The layer below waits until this one has let go of its activations.
+        # The layer below waits until this one has freed its activations.
         with tf.control_dependencies(to_others):
             return [tf.identity(to_input), *to_others]
 

@@ -1,4 +1,4 @@
-"""Between a padded batch and its real tokens, so that dense layers never see padding.
+"""Convert between a padded batch and its real tokens, so that dense layers never see padding.
 
 Shapes: B windows of L positions hold T real tokens; attention has N heads of size D.
 """
@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from models.custom_gradient import with_gradient
 
-MASKED = -10000.0  # nothing after a softmax, yet finite in float16
+MASKED = -10000.0  # zero after a softmax, yet finite in float16
 
 
 class Packing:
@@ -29,11 +29,11 @@ class Packing:
         self.positions = rows % self.shape[1]  # [T]
 
     def pack(self, padded: tf.Tensor) -> tf.Tensor:
-        """[B, L] to [T]."""
+        """Pack [B, L] into [T]."""
         return tf.gather(tf.reshape(padded, [-1]), self.rows)
 
     def unpack(self, packed: tf.Tensor) -> tf.Tensor:
-        """[T, ...] to [B, L, ...], with zeros for padding."""
+        """Unpack [T, ...] into [B, L, ...], with zeros for padding."""
         flat = tf.unsorted_segment_sum(packed, self.rows, tf.size(self.real))
         return tf.reshape(flat, [self.shape[0], self.shape[1], *packed.shape.as_list()[1:]])
 
@@ -42,25 +42,25 @@ class Packing:
         return self.unpack(tf.range(tf.size(self.rows)))
 
     def within_range(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The nearest of the T packed rows to each of these, and whether that is the row itself."""
+        """Clip `rows` to the T packed rows. Also return whether each was in range."""
         nearest = tf.minimum(tf.maximum(rows, 0), tf.size(self.rows) - 1)
         return nearest, tf.equal(nearest, rows)
 
     def are_near(self, here: tf.Tensor, there: tf.Tensor, reach: int) -> tf.Tensor:
-        """Whether the packed row `there` is a real token of the window of `here`, within reach."""
-        # On this line, windows lie out of each other's reach, and padding out of all.
+        """Tell whether row `there` is a real token in the window of `here`, within `reach`."""
+        # Space the windows more than `reach` apart, and move padding out of every token's reach.
         places = self.rows + self.rows // self.shape[1] * reach
         real = self.pack(tf.cast(self.real, tf.int32))
         apart = tf.gather(places, here) - tf.gather((places + reach + 1) * real - reach - 1, there)
         return tf.abs(apart) <= reach
 
     def padding_penalty(self, dtype: tf.DType) -> tf.Tensor:
-        """[B, L]: what to add to logits so that a softmax ignores padding."""
+        """Return the additive mask, [B, L], that makes a softmax ignore padding."""
         return tf.cast(MASKED * (1.0 - tf.cast(self.real, tf.float32)), dtype)
 
 
 class HeadSplitter:
-    """Unpacks and transposes for attention in a single gather, and so does the gradient."""
+    """Split packed rows into padded attention heads and back, in one gather each way."""
 
     def __init__(self, packing: Packing, heads: int, head_size: int) -> None:
         self.packing, self.heads, self.head_size = packing, heads, head_size
@@ -77,7 +77,7 @@ class HeadSplitter:
         self._packed_qkv = self._packed[:, None, :] + part[:, None] * (batch * heads * length)
 
     def split(self, qkv: tf.Tensor) -> list[tf.Tensor]:
-        """[T, 3 * N * D] to query, key and value, each [B, N, L, D]."""
+        """Split [T, 3 * N * D] into query, key and value, each [B, N, L, D]."""
         shape = [-1, 3 * self.heads * self.head_size]
 
         def gradient(padded: tf.Tensor) -> list[tf.Tensor]:
@@ -88,7 +88,7 @@ class HeadSplitter:
         )
 
     def merge(self, context: tf.Tensor) -> tf.Tensor:
-        """[B, N, L, D] to [T, N * D]."""
+        """Merge [B, N, L, D] into [T, N * D]."""
 
         def gradient(packed: tf.Tensor) -> list[tf.Tensor]:
             real = tf.cast(self.packing.real, packed.dtype)[:, None, :, None]

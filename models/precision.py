@@ -74,13 +74,13 @@ def _has_bfloat16_kernels() -> bool:
 
 
 def _gpus() -> list[tf.config.PhysicalDevice]:
-    """Every GPU here, since ranks share one precision; but none if this process keeps off them."""
+    """List all the host's GPUs, since ranks share one precision, or none if none is visible."""
     devices = tf.config.experimental
     return list(devices.list_physical_devices("GPU")) if devices.get_visible_devices("GPU") else []
 
 
 def _gpu_capability() -> int:
-    """The oldest GPU's major compute capability: 7 has float16 tensor cores, 8 bfloat16 too."""
+    """Return the oldest GPU's major compute capability: 7 has fast float16, 8 bfloat16 too."""
     if not _has_bfloat16_kernels():
         return 7
     details = map(tf.config.experimental.get_device_details, _gpus())

@@ -1,4 +1,4 @@
-"""Self-attention, in one file for each way of telling positions."""
+"""Self-attention, in one file for each kind of position encoding."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""BERT's attention, which leaves positions to the embeddings.
+"""BERT's attention, for models with absolute position embeddings.
 
 Shapes: B windows of L positions hold T real tokens of width H; there are N heads of size D.
 """
@@ -16,9 +16,9 @@ from models.packing import HeadSplitter, Packing
 
 
 class Attention:
-    """Made once for a batch, and called by each layer."""
+    """Multi-head self-attention. It is built once for a batch, and called by each layer."""
 
-    shared: tuple[tf.Tensor, ...] = ()  # what all layers read and train; each call is given them
+    shared: tuple[tf.Tensor, ...] = ()  # trainable tensors that every layer's call is given
 
     def __init__(self, packing: Packing, config: BertConfig) -> None:
         self.packing, self.config = packing, config
@@ -27,26 +27,27 @@ class Attention:
         self.splitter = HeadSplitter(packing, self.heads, self.head_size)
 
     def __call__(self, hidden: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
-        """[T, H] to [T, H]."""
+        """Project [T, H] states to queries, keys and values, and return the [T, H] context."""
         config = self.config
         scopes = ["qkv"] if config.design.fused_qkv else ["query", "key", "value"]
         with tf.variable_scope("self"):
             qkv = dense(hidden, scopes, 3 * config.hidden_size // len(scopes), config, mode)
             context = self.context(qkv, *shared, layer=layer, mode=mode)
-            # Here, the tensor is smallest.
+            # Rescaling the context is cheaper than rescaling the attention weights.
             return make_up_for_dropout(context, config.attention_probs_dropout_prob, mode)
 
     def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
-        """[T, 3 * H] to [T, H]."""
+        """Compute the [T, H] context from [T, 3 * H] queries, keys and values."""
         query, key, value = self.splitter.split(qkv)  # [B, N, L, D]
         return self.over_windows(query * self.head_size**-0.5, key, value, mode=mode)
 
     def over_windows(self, *operands: tf.Tensor, mode: Mode) -> tf.Tensor:
-        """[T, H], from what `kernels.attention` takes for whole windows."""
+        """Attend over whole windows, given the operands of `kernels.attention`. Return [T, H]."""
         penalty = self.packing.padding_penalty(operands[0].dtype)[:, None, None, :]
         return self.splitter.merge(self.weigh(*operands, penalty=penalty, mode=mode))
 
     def weigh(self, *operands: tf.Tensor, penalty: tf.Tensor, mode: Mode) -> tf.Tensor:
+        """Apply `kernels.attention` with the additive mask `penalty`, and with dropout."""
         kernel = partial(
             kernels.attention,
             penalty=penalty,

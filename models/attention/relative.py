@@ -1,4 +1,4 @@
-"""DeBERTa's attention, which adds to each score what the two tokens make of their distance.
+"""DeBERTa's disentangled attention, with content-to-position and position-to-content scores.
 
 Shapes: B windows of L positions; N heads of size D; R embeddings of distances, of width H.
 """
@@ -27,7 +27,7 @@ class RelativeAttention(Attention):
             table = layer_norm(table, config, mode) if kind.normed else table
             self.shared = (tf.cast(table, mode.precision.dtype),)
 
-        # A token meets the distances to 2L places around it. As a key, it sees them reversed.
+        # Each token is scored against 2L relative positions, whose sign is reversed for a key.
         length, farthest = packing.shape[1], config.max_position_embeddings
         ahead = tf.range(2 * length) - length
         rows = embedding_rows(np.arange(-farthest, farthest + 1), kind)
@@ -52,7 +52,7 @@ class RelativeAttention(Attention):
         return self.over_windows(query, key, value, *terms, mode=mode)
 
     def _project(self, table: tf.Tensor, term: str, role: str, mode: Mode) -> tf.Tensor:
-        """[R, H] to [N, D, 2L]."""
+        """Project the [R, H] relative position embeddings to [N, D, 2L]."""
         scope = role if self._kind.shares_projections else f"pos_{role}"
         embedded = take_rows(table, self._rows[term], mode)
         projected = dense(embedded, [scope], self.config.hidden_size, self.config, mode)
@@ -60,7 +60,7 @@ class RelativeAttention(Attention):
 
 
 def embedding_rows(distances: np.ndarray, kind: Relative) -> np.ndarray:
-    """For each distance of a query after its key, the row of its embedding."""
+    """Map each relative position, query minus key, to the row of its embedding."""
     near, span = kind.buckets // 2, kind.buckets or kind.longest
     if kind.buckets:
         size = np.maximum(np.abs(distances), near)
@@ -71,5 +71,5 @@ def embedding_rows(distances: np.ndarray, kind: Relative) -> np.ndarray:
 
 
 def _scores(tokens: tf.Tensor, distances: tf.Tensor, mode: Mode) -> tf.Tensor:
-    """[B, N, L, D] and [N, D, 2L] to [B, N, L, L]: each token against its distance to each."""
+    """Score [B, N, L, D] tokens against [N, D, 2L] relative positions, giving [B, N, L, L]."""
     return mode.apply(kernels.unskew, mode.precision.matmul(tokens, distances))

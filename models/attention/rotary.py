@@ -18,15 +18,19 @@ from models.families.design import Rotary
 from models.layers import Mode, take_rows
 from models.packing import MASKED, Packing
 
-_LARGEST_BLOCK = 64  # smaller blocks score fewer keys in vain, but copy each key more often
+_LARGEST_BLOCK = 64  # smaller blocks score fewer masked keys, but copy each key more often
 
 
 class RotaryAttention(Attention):
     def __init__(self, packing: Packing, config: BertConfig, kind: Rotary) -> None:
         super().__init__(packing, config)
         self._global_every = kind.global_every
-        self._global_turn = self._turn(tf.range(packing.shape[1]), kind.global_base)  # [L, D]
-        self._local_turn = self._turn(packing.positions[:, None], kind.local_base)  # [T, 1, D]
+        self._global_rotation = self._rotation(
+            tf.range(packing.shape[1]), kind.global_base
+        )  # [L, D]
+        self._local_rotation = self._rotation(
+            packing.positions[:, None], kind.local_base
+        )  # [T, 1, D]
 
         # Blocks are cut from the packed rows, across windows, so they hold no padding.
         size, tokens = min(kind.reach + 1, _LARGEST_BLOCK), tf.size(packing.rows)
@@ -49,7 +53,7 @@ class RotaryAttention(Attention):
             return self._nearby(qkv, mode)
         query, key, value = self.splitter.split(qkv)
         return self.over_windows(
-            *self._turned(query, key, self._global_turn, mode), value, mode=mode
+            *self._rotated(query, key, self._global_rotation, mode), value, mode=mode
         )
 
     def _nearby(self, qkv: tf.Tensor, mode: Mode) -> tf.Tensor:
@@ -57,26 +61,26 @@ class RotaryAttention(Attention):
             return take_rows(tf.reshape(vectors, [-1, self.head_size]), indices, mode)
 
         query, key, value = tf.split(tf.reshape(qkv, [-1, 3 * self.heads, self.head_size]), 3, 1)
-        query, key = self._turned(query, key, self._local_turn, mode)
+        query, key = self._rotated(query, key, self._local_rotation, mode)
         blocks = take(query, self._queries), take(key, self._keys), take(value, self._keys)
         mode = mode._replace(dropout_keys=in_blocks(mode.dropout_keys, self._query_rows))
         context = self.weigh(*blocks, penalty=tf.cast(self._penalty, qkv.dtype), mode=mode)
         return tf.reshape(take(context, self._packed), [-1, self.config.hidden_size])
 
-    def _turn(self, positions: tf.Tensor, base: float) -> tuple[tf.Tensor, tf.Tensor]:
-        """The cosines and sines that `kernels.rotate` takes, along a new last axis."""
-        speeds = base ** -(np.arange(0, self.head_size, 2) / self.head_size)
-        signed = np.concatenate([-speeds, speeds]).astype(np.float32)
+    def _rotation(self, positions: tf.Tensor, base: float) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return the cosines and sines that `kernels.rotate` takes, along a new last axis."""
+        frequencies = base ** -(np.arange(0, self.head_size, 2) / self.head_size)
+        signed = np.concatenate([-frequencies, frequencies]).astype(np.float32)
         angles = tf.expand_dims(tf.cast(positions, tf.float32), -1) * signed
         return tf.cos(angles), tf.sin(angles)
 
-    def _turned(
-        self, query: tf.Tensor, key: tf.Tensor, turn: tuple[tf.Tensor, tf.Tensor], mode: Mode
+    def _rotated(
+        self, query: tf.Tensor, key: tf.Tensor, rotation: tuple[tf.Tensor, tf.Tensor], mode: Mode
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The query is scaled in the same pass."""
+        """Rotate the query and the key. The query is scaled in the same pass."""
 
         def rotate(x: tf.Tensor, scale: float) -> tf.Tensor:
-            cos, sin = (tf.cast(table * scale, x.dtype) for table in turn)
+            cos, sin = (tf.cast(table * scale, x.dtype) for table in rotation)
             return mode.apply(partial(kernels.rotate, cos=cos, sin=sin), x)
 
         return rotate(query, self.head_size**-0.5), rotate(key, 1.0)

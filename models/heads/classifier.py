@@ -28,7 +28,7 @@ class ClassifierNetwork(Network):
 
 
 def label_logits(states: tf.Tensor, labels: int, config: BertConfig, mode: Mode) -> tf.Tensor:
-    """[n, H] to float32 [n, labels], after dropout."""
+    """Apply dropout to [n, H], and project it to float32 [n, labels]."""
     with tf.variable_scope("loss"):
         states = dropout(tf.cast(states, tf.float32), config.hidden_dropout_prob, mode)
     # Google's run_classifier.py keeps these two outside any scope.

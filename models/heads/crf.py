@@ -1,6 +1,6 @@
 """A linear-chain conditional random field over the positions that a mask picks.
 
-`logits` are [B, L, K] and `mask` is bool [B, L]; the chain steps over what it leaves out.
+`logits` are [B, L, K] and `mask` is bool [B, L]; the chain skips positions where it is false.
 `transitions[i, j]`, [K + 1, K + 1], scores tag j after tag i. Tag K is the chain's two ends.
 """
 
@@ -16,7 +16,7 @@ _NEVER = -1e9  # finite, so that gradients are
 def log_likelihood(
     logits: tf.Tensor, tags: tf.Tensor, mask: tf.Tensor, transitions: tf.Tensor
 ) -> tf.Tensor:
-    """[B]: the log probability of `tags`, [B, L]."""
+    """Return the log probability, [B], of `tags`, [B, L]."""
     # The score of one path is the sum over all paths with the others barred, so one pass does both.
     barred = tf.one_hot(tags, logits.shape.as_list()[-1], on_value=0.0, off_value=_NEVER)
     both = tf.concat([logits + barred, logits], 0)
@@ -26,10 +26,10 @@ def log_likelihood(
 
 
 def viterbi_scores(logits: tf.Tensor, mask: tf.Tensor, transitions: tf.Tensor) -> tf.Tensor:
-    """[B, L, K]: the score of the best path through each tag, less that of the best of all paths.
+    """Return the max-marginals, [B, L, K], relative to the score of the best path.
 
-    So their argmax is Viterbi's path, and the rest tell how close its rivals came. Outside the
-    mask they are 0.
+    Each is the score of the best path through that tag, so their argmax is the Viterbi path.
+    Outside the mask they are 0.
     """
 
     def best(moves: tf.Tensor, axis: int) -> tf.Tensor:
@@ -48,7 +48,7 @@ def _sweep(
     transitions: tf.Tensor,
     combine: Callable[[tf.Tensor, int], tf.Tensor],
 ) -> tf.Tensor:
-    """[B, L, K + 1]: the scores of the paths up to each position, combined by their last tag."""
+    """Run the forward algorithm: [B, L, K + 1] scores of the paths that end in each tag."""
 
     def step(scores: tf.Tensor, here: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
         emitted, counts = here

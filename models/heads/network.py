@@ -1,4 +1,4 @@
-"""What training and prediction ask of an encoder with a head on it."""
+"""The interface of an encoder with a head, and the helpers that heads are built from."""
 
 from __future__ import annotations
 
@@ -20,19 +20,21 @@ ROWS = {"rows": ("tokens",)}  # the field that `Packing` may be fed, with its ax
 
 
 class Network(ABC):
+    """An encoder with a task's head. Shapes: B windows of L positions hold T real tokens."""
+
     soft_labels: ClassVar[Mapping[str, Sequence[str]]] = {}  # float32 fields that `losses` reads
 
     @abstractmethod
     def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        """What the losses and a run's evaluations are worked out from."""
+        """Build the outputs from which the losses and a run's evaluations are computed."""
 
     def served(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        """What `predict` and `export` compute, without labels."""
+        """Build the outputs of `predict` and `export`, which have no labels."""
         return self.outputs(inputs, config, mode)
 
     @abstractmethod
     def losses(self, outputs: Tensors, inputs: Fields) -> tf.Tensor:
-        """[B], or [B, terms]. Each term is summed, and divided by its `Features.loss_counts`."""
+        """Return [B], or [B, terms]. Each term's sum is divided by its `Features.loss_counts`."""
 
     def distillation_logits(self, outputs: Tensors) -> tf.Tensor:
         """[B, choices, options]: the logits of each softmax, in a head that a teacher can teach."""
@@ -66,7 +68,7 @@ def first_positions(inputs: Fields) -> tf.Tensor:
 
 
 def encoded(inputs: Fields, config: BertConfig, mode: Mode) -> tuple[tf.Tensor, Packing]:
-    """`last_states`, made ready for a head that scores each token."""
+    """Return `last_states`, after the transform that ModernBERT puts before every head."""
     hidden, packing = last_states(inputs, config, mode)
     if config.design.transform_in_every_head:
         hidden = transformed(hidden, config, mode)

@@ -19,7 +19,7 @@ from mrc_base.errors import UserError
 
 class PretrainingNetwork(Network):
     def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        """The likeliest class and the label's loss: [B, P] for masks, [B] for next sentences.
+        """Return the predicted class and the loss: [B, P] for masks, [B] for next sentences.
 
         Logits would not do as the output: those of a dev set take gigabytes.
         """
@@ -40,7 +40,7 @@ class PretrainingNetwork(Network):
         return outputs
 
     def served(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        """Float32 logits, [B, P, V], at every one of masked_lm_positions."""
+        """Return float32 logits, [B, P, V], at every one of masked_lm_positions."""
         positions = _masked_positions(inputs)
         states = states_at(tf.reshape(positions, [-1]), inputs, config, mode)
         if config.model_type == "bert":

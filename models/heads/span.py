@@ -17,9 +17,9 @@ class SpanNetwork(Network):
     yes_no: bool = False
 
     def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        """Float32 start_logits and end_logits, each [B, L], and perhaps yes_no_logits, [B, 2].
+        """Return float32 start_logits and end_logits, [B, L], and perhaps yes_no_logits, [B, 2].
 
-        Padding gets logits that never win.
+        Padding is masked.
         """
         hidden, packing = encoded(inputs, config, mode)
         with tf.variable_scope("cls/squad", reuse=tf.AUTO_REUSE, use_resource=True):
@@ -55,7 +55,7 @@ class SpanNetwork(Network):
 
 
 def _two_logits(hidden: tf.Tensor, config: BertConfig) -> tf.Tensor:
-    """[T, H] to float32 [T, 2]."""
+    """Project [T, H] to float32 [T, 2]."""
     kernel = weight("output_weights", [2, config.hidden_size], config)
     logits = tf.matmul(tf.cast(hidden, tf.float32), kernel, transpose_b=True)
     return tf.nn.bias_add(logits, bias("output_bias", 2))

@@ -24,7 +24,7 @@ class TaggingNetwork(Network):
     label_count: int
 
     def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        """Float32 logits, [B, L, labels], with zeros for padding."""
+        """Return float32 logits, [B, L, labels], with zeros for padding."""
         hidden, packing = encoded(inputs, config, mode)
         return {"logits": packing.unpack(label_logits(hidden, self.label_count, config, mode))}
 
@@ -42,7 +42,7 @@ class CrfNetwork(TaggingNetwork):
     allowed: Sequence[Sequence[bool]]  # whether tag j may follow tag i; it sets the first values
 
     def outputs(self, inputs: Fields, config: BertConfig, mode: Mode) -> Tensors:
-        """Outside training, the best chain over `word_positions` has each word's highest score."""
+        """Return logits. Outside training, their argmax at `word_positions` is the Viterbi path."""
         logits = super().outputs(inputs, config, mode)["logits"]
         if mode.training:
             return {"logits": logits}

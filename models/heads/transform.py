@@ -10,7 +10,7 @@ from models.layers import Mode, activation, dense, layer_norm
 
 
 def transformed(states: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
-    """[n, H] to [n, the embeddings' width]."""
+    """Apply a dense layer, an activation and LayerNorm: [n, H] to [n, the embeddings' width]."""
     with tf.variable_scope(TRANSFORM, reuse=tf.AUTO_REUSE, use_resource=True):
         states = dense(states, ["dense"], config.embedding_size, config, mode)
         states = activation(states, config.design.transform_activation or config.hidden_act, mode)
