@@ -160,7 +160,11 @@ class Model:
         from mrc.inference.backends.tensorflow import TensorFlowBackend, device_precision
 
         precision = device_precision(
-            self.files.name, self.settings.precision, gpu is not None, self.precision_was_given
+            self.files.name,
+            self.settings.precision,
+            gpu is not None,
+            self.precision_was_given,
+            self.config.hidden_size,
         )
         return TensorFlowBackend(self.files, self.config, self.task, precision, threads, gpu)
 

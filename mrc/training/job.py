@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Mapping, Sequence
 
@@ -96,9 +97,8 @@ class Job:
         self, hardware: resolve.Hardware, stored: JsonObject, folder: Path | None = None
     ) -> Settings:
         """Settle the automatic settings. A resumed run keeps those that it `stored`."""
-        settings = resolve.for_run_folder(
-            self.settings, stored, bool(stored), fastest_precision, folder
-        )
+        fastest = partial(fastest_precision, self.config.hidden_size)
+        settings = resolve.for_run_folder(self.settings, stored, bool(stored), fastest, folder)
         length = self.compiled_length() if hardware.gpu_memory else settings.max_seq_length
         return resolve.for_hardware(
             settings, stored, hardware, self.config, length, self.chooses_micro_batch

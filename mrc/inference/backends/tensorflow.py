@@ -72,12 +72,14 @@ def initialise(
     session.run(list(by_initialiser), {op.inputs[1]: value for op, value in by_initialiser.items()})
 
 
-def device_precision(model_name: str, name: str, on_gpu: bool, was_given: bool) -> Precision:
+def device_precision(
+    model_name: str, name: str, on_gpu: bool, was_given: bool, hidden_size: int
+) -> Precision:
     """Fall back to float32 on a device that would emulate `name`, unless the user asked for it.
 
     Emulated 16 bits are slower than float32, and less exact.
     """
-    precision = Precision.on_device(name, on_gpu)
+    precision = Precision.on_device(name, on_gpu, hidden_size)
     if precision.is_native or was_given:
         return precision
     log.info(f"{model_name} was trained in {name}, which this device lacks: using float32")
