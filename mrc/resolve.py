@@ -8,7 +8,7 @@ puts the rest under it, and takes from the data only what the user left open.
 from __future__ import annotations
 
 import math
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
@@ -43,7 +43,7 @@ from mrc.tasks.reading.task import ReadingTask
 from mrc.tasks.splits import file_setting, files_of, window_shape
 from mrc_base import __version__
 from mrc_base.errors import UserError
-from mrc_base.log import log
+from mrc_base.log import held_warnings, log
 from mrc_base.model_files import ModelFiles
 from preprocess.published import find_published, no_files
 from preprocess.reading.store import WindowStore
@@ -226,6 +226,7 @@ def _fitted_to_data(settings: Settings, given: SettingValues, to_train: bool) ->
         _validate_scored_files(settings, given)
         labelled = choosing.count_trainable(questions, bool(settings.unanswerable))
 
+    given = {**TASKS[settings.task].defaults, **given}  # a preset's own recipe stands
     if trains and labelled:
         settings = _propose(settings, recipe.dev_share(examples, labelled, given), given)
         share = 1 - (1 / settings.folds if settings.folds else settings.dev_share or 0)
@@ -239,7 +240,9 @@ def _deciding_files(settings: Settings) -> Sequence[str]:
 
 
 def _deciding_examples(settings: Settings) -> Sequence[Example]:
-    return task_for(settings).read(_deciding_files(settings), settings)
+    # Without training data the task has no labels yet, so a warning about one could be wrong.
+    with nullcontext() if settings.train_file else held_warnings():
+        return task_for(settings).read(_deciding_files(settings), settings)
 
 
 def _has_own_files(settings: Settings, split: str) -> bool:

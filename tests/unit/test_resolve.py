@@ -154,3 +154,11 @@ def test_a_run_that_stored_no_callbacks_resumes_only_without_them():
     assert not differences(stored, Settings().binding(), {})
     changed = differences(stored, Settings(callbacks=("timer",)).binding(), {})
     assert changed == ['  callbacks: was [], now ["timer"]']
+
+
+def test_a_presets_own_recipe_is_not_fitted_to_the_data(monkeypatch):
+    recipe = {"n_batch": 4, "train_epochs": 1.0, "seed": (5, 6)}
+    monkeypatch.setitem(TASKS.registered, "sts", Preset(Similarity, recipe))
+    write_json("a.json", [f"it is the {n}" for n in range(60)])
+    settings = resolve.for_training("sts", {"model": "model", "train_file": ("a.json",)})
+    assert {name: getattr(settings, name) for name in recipe} == recipe and settings.dev_share
