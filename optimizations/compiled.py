@@ -35,6 +35,8 @@ class CompiledOptimizer(Optimizer):
 
     Gradients and slots lie in flat buckets. Horovod sends a bucket without copying it first, and
     the host has a few dozen slots to look up at each launch instead of hundreds.
+    `global_step` and `loss_scale` are resource variables: fetched beside `train_op`, they may be
+    those before the update. `report` is never stale.
 
     Attributes:
         local_op: computes a micro-batch without waiting for another rank. It may change any state.

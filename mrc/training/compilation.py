@@ -12,6 +12,7 @@ from typing import Callable, Iterator, NamedTuple
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from mrc.cluster import noticing_lost_ranks
 from mrc.settings import Settings
 from mrc.training.graph import PredictionGraph, TrainingGraph
 from mrc.training.job import Job
@@ -29,9 +30,11 @@ class SharedGraph:
 
     def __init__(self, job: Job) -> None:
         with tf.Graph().as_default() as self.tf_graph:
+            # First, or tracing would start the eager runtime, which sizes the process's thread
+            # pool without our config.
+            self.session = KeptSession(config=job.cluster.session_config(xla=True))
             self.graph = TrainingGraph(job, job.settings.seed[0], steps=1)
             self._weights = [each.op.name for each in tf.trainable_variables()]
-            self.session = KeptSession(config=job.cluster.session_config(xla=True))
 
     def add_new_weights(self, job: Job, seed: int, values: dict[str, np.ndarray]) -> None:
         """Draw the weights that `values` lacks, as a new graph would. Ours has a seed built in."""
@@ -41,6 +44,9 @@ class SharedGraph:
         with tf.Graph().as_default():
             tf.set_random_seed(seed)
             weights = PredictionGraph(job.uncompiled()).weights
+            if not weights.keys() >= set(missing):  # a task may use some only in training
+                TrainingGraph(job.uncompiled(), seed, steps=1)
+                weights = {each.op.name: each for each in tf.trainable_variables()}
             with tf.Session(config=job.cluster.session_config()) as session:
                 values.update(session.run({name: weights[name].initial_value for name in missing}))
 
@@ -75,7 +81,10 @@ def compiling(job: Job, requested: Job) -> Iterator[tuple[Settings, SharedGraph 
     shared = None
     try:
         while job.settings.xla and job.settings.max_steps != 0:
-            log.info("Compiling with XLA, once for all seeds. Each new shape may take a minute.")
+            log.info(
+                "Compiling with XLA, once for all seeds (--xla false skips it). "
+                "Each new shape may take a minute."
+            )
             shared, failure = _try(job)
             if not failure:
                 break
@@ -125,17 +134,21 @@ def _run_largest(job: Job, shared: SharedGraph) -> _Failure | None:
     assert isinstance(graph.optimizer, CompiledOptimizer)
     local_op = graph.optimizer.local_op
 
-    with shared.tf_graph.as_default(), open_session(job, {}, kept=shared.session) as session:
+    # Not through the MonitoredSession, which would hide the UnavailableError of a missing ptxas.
+    run = shared.session.run
 
-        def run_alone() -> None:
-            session.run(local_op, feed)
-            if dev:
-                session.run(graph.outputs, graph.feed(dev, longest_windows(dev, size)))
+    def run_alone() -> None:
+        run(local_op, feed)
+        if dev:
+            run(graph.outputs, graph.feed(dev, longest_windows(dev, size)))
 
+    def run_together() -> None:
+        with noticing_lost_ranks():
+            run([graph.optimizer.train_op, graph.optimizer.report], feed)
+
+    with shared.tf_graph.as_default(), open_session(job, {}, kept=shared.session):
         # A rank that failed before the all-reduce would leave the others waiting in it.
-        return _on_every_rank(job, run_alone) or _on_every_rank(
-            job, lambda: session.run_step([graph.optimizer.train_op, graph.optimizer.report], feed)
-        )
+        return _on_every_rank(job, run_alone) or _on_every_rank(job, run_together)
 
 
 def _on_every_rank(job: Job, work: Callable[[], object]) -> _Failure | None:

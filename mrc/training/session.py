@@ -15,8 +15,8 @@ from optimizations.state import initial_values
 
 
 class Session:
-    def __init__(self, monitored: tf.train.MonitoredSession) -> None:
-        self._monitored = monitored
+    def __init__(self, monitored: tf.train.MonitoredSession, has_user_hooks: bool) -> None:
+        self._monitored, self.has_user_hooks = monitored, has_user_hooks
 
     def run_step(self, fetches: object, feed: Mapping[tf.Tensor, np.ndarray]) -> Any:
         """Make a run that every rank makes, and that the hooks see."""
@@ -56,20 +56,20 @@ def open_session(
     """
     starts = initial_values()
     initial = {starts[name]: values.pop(name) for name in starts if name in values}
-    hooks = [_OnlyOnce(), *job.cluster.hooks(), *hooks]
+    all_hooks = [_OnlyOnce(), *job.cluster.hooks(), *hooks]
     try:
         with noticing_lost_ranks():
             if kept:
-                monitored = tf.train.MonitoredSession(_Lender(kept, initial), hooks)
+                monitored = tf.train.MonitoredSession(_Lender(kept, initial), all_hooks)
             else:
                 config = job.cluster.session_config(bool(job.settings.xla))
                 monitored = tf.train.MonitoredTrainingSession(
-                    scaffold=_scaffold(initial), hooks=hooks, config=config
+                    scaffold=_scaffold(initial), hooks=all_hooks, config=config
                 )
         initial.clear()
         # Not `with monitored`, which would take an OutOfRangeError for the end of training.
         try:
-            yield Session(monitored)
+            yield Session(monitored, has_user_hooks=bool(hooks))
         finally:
             monitored.close()
     except (tf.errors.ResourceExhaustedError, MemoryError):

@@ -88,7 +88,9 @@ class Stepper:
             self._session.run(optimizer.accumulate_op, feed)
         self._interrupts.check()
         fetches = [optimizer.train_op, optimizer.report]
-        if self._job.cluster.gpu is None:  # the cores are busy, so prefetching would gain nothing
+        # A CPU's cores are busy, so prefetching would gain nothing. A user's hooks need this
+        # thread, since the default graph is its own.
+        if self._job.cluster.gpu is None or self._session.has_user_hooks:
             _, report = self._session.run_step(fetches, last)
         else:
             # The new thread takes the run: it holds the GIL first, so the GPU does not wait.

@@ -1,10 +1,13 @@
 """--xla keeps the promises, with dropout on and windows of many lengths."""
 
+import gc
 import json
 import os
 import re
 import signal
+import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +15,8 @@ import tensorflow.compat.v1 as tf
 
 import mrc
 from models.config import BertConfig
+from models.heads.span import SpanNetwork
+from models.layers import weight
 from mrc import resolve
 from mrc.cluster import Cluster
 from mrc.commands.doctor.check import write_job
@@ -20,14 +25,22 @@ from mrc.runs.progress import Progress
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import prepare
-from mrc.training.session import open_session
+from mrc.training.session import KeptSession, open_session
 from mrc.training.step import Stepper
 from tests import cli, ranks
+from tests.as_if_on_a_gpu import pretend
 from tests.toy import assert_same_bits, assert_same_losses, losses, run_here, saved_steps
 from tests.unit.models.families.tiny import CONFIGS
 
 TRUE_MEGABYTES = 100  # the step takes about 70 for two of those windows, and twice that for four
 AS_IF_ON_A_GPU = cli.ROOT / "tests" / "as_if_on_a_gpu.py"
+COUNTS_THREADS = """
+import os
+from mrc.commands import main
+
+assert not main()
+print(len(os.listdir("/proc/self/task")))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -169,3 +182,67 @@ def test_dropout_does_not_depend_on_the_micro_batch_in_any_family(flags, task, g
         return update.loss, update.grad_norm
 
     np.testing.assert_allclose(figures(2), figures(3), rtol=2e-3 if "precision" in given else 1e-5)
+
+
+def test_the_warning_gives_the_cause_when_the_compiler_is_unavailable(
+    flags, tmp_path, capsys, monkeypatch
+):
+    """A GPU without ptxas raises this error, which a MonitoredSession takes for a preemption."""
+
+    class Unreadable:
+        def __array__(self, *_, **__):
+            raise tf.errors.UnavailableError(None, None, "No PTX compilation provider")
+
+    def feed(*arguments, own=TrainingGraph.compiled_feed):
+        return dict.fromkeys(own(*arguments), Unreadable())
+
+    pretend(monkeypatch.setattr)
+    monkeypatch.setattr(TrainingGraph, "compiled_feed", feed)
+    said = run_here(capsys, *flags, "--max_steps=1", "--output_dir", tmp_path).err
+    assert re.search("training without XLA.*No PTX compilation provider", said)
+    assert stored(tmp_path) == (False, 1)
+    # Only deleting a session frees its variables, whose memory the next attempt needs.
+    assert not any(type(each) is KeptSession for each in gc.get_objects())
+
+
+def test_a_hook_runs_in_the_main_thread_on_a_gpu(flags, tmp_path, capsys, monkeypatch):
+    """The default graph belongs to a thread, as do many libraries' connections."""
+    seen = []
+
+    class Looking(tf.train.SessionRunHook):
+        def before_run(self, run_context):
+            seen.append((threading.current_thread(), tf.train.get_global_step() is not None))
+
+    class Hooked(mrc.Callback):
+        def hooks(self):
+            return [Looking()]
+
+    pretend(monkeypatch.setattr)
+    monkeypatch.setitem(CALLBACKS.registered, "hooked", Hooked)
+    own = ["--xla=false", "--max_steps=2", "--callbacks=hooked", "--output_dir", tmp_path]
+    run_here(capsys, *flags, *own)
+    assert seen == [(threading.main_thread(), True)] * 2
+
+
+def test_each_seed_draws_the_weights_that_only_the_loss_has(flags, tmp_path, capsys, monkeypatch):
+    def losses_with_a_weight(network, outputs, inputs, own=SpanNetwork.losses):
+        config = SimpleNamespace(initializer_range=0.3)
+        with tf.variable_scope("own", reuse=tf.AUTO_REUSE, use_resource=True):
+            return own(network, outputs, inputs) * tf.exp(weight("scale", [], config))
+
+    monkeypatch.setattr(SpanNetwork, "losses", losses_with_a_weight)
+    flags = [*flags, "--max_seq_length=64", "--doc_stride=64", "--max_query_length=8"]
+    flags += ["--max_steps=1", "--dropout=0", "--micro_batch=4"]
+    run_here(capsys, *flags, "--xla", "--seed", 7, 1, "--output_dir", tmp_path / "compiled")
+    run_here(capsys, *flags, "--output_dir", tmp_path / "plain")
+    assert_same_losses(tmp_path / "compiled", tmp_path / "plain")
+
+
+def test_a_compiled_run_has_the_threads_that_it_asked_for(flags, tmp_path):
+    """Tracing a function starts TensorFlow's eager runtime, whose pool has one for every core."""
+    script = tmp_path / "counting.py"
+    threads = 10 * os.cpu_count() + 50  # more than all other pools have together
+    script.write_text(COUNTS_THREADS)
+    own = ["--xla", "--max_steps=1", f"--threads={threads}", "--output_dir", tmp_path / "run"]
+    own += ["--max_seq_length=64", "--doc_stride=64", "--max_query_length=8", "--micro_batch=4"]
+    assert int(cli.run(*flags, *own, script=script).stdout.split()[-1]) > threads
