@@ -22,12 +22,13 @@ from mrc.commands.console import show
 from mrc.commands.doctor.probes import cause_in
 from mrc.commands.flags import training_flags
 from mrc.devices.sessions import HAS_OP_DETERMINISM
+from mrc.runs.files import SETTINGS
 from mrc.runs.folders import RunFolder, SeedFolder
 from mrc.settings import Settings
 from mrc.training.job import prepare
 from mrc.training.trainer import train
 from mrc_base.errors import Interrupted, UserError
-from mrc_base.files import write_json, write_text
+from mrc_base.files import read_object, write_json, write_text
 from mrc_base.log import log
 
 # How far a loss of about 5 may lie from the CPU's in float32. A GPU's TF32 keeps 10 bits.
@@ -137,9 +138,12 @@ class _Checks:
         given = parser.parse_args([*self._flags, *own])
         settings = resolve.for_training(given.task, training_flags(given), given.config)
         train(prepare(settings, self._cluster))
-        return self._cluster.from_chief(
-            lambda: compare(Trained.read(run), Trained.read(self._folder / "reference"), tolerance)
-        )
+        return self._cluster.from_chief(lambda: self._verdict(run, tolerance))
+
+    def _verdict(self, run: Path, tolerance: float) -> Verdict:
+        verdict = compare(Trained.read(run), Trained.read(self._folder / "reference"), tolerance)
+        compiled = read_object(run / SETTINGS)["xla"]  # false too if compiling failed
+        return verdict._replace(detail=f"{verdict.detail}; {'with' if compiled else 'without'} XLA")
 
     def _train_in_child(self, name: str, *flags: str) -> Trained:
         with self._start(name, *flags) as process:

@@ -15,6 +15,6 @@ def test_a_loss_that_strays_fails(last, passes):
 
 def test_two_ranks_pass_every_check():
     report = cli.run("doctor", "--check", ranks=2).stdout
-    assert "2 rank(s)" in report
+    assert "2 rank(s)" in report and report.count("; without XLA") == 3
     passed = re.findall(r":([a-z][\w ]*?) +pass +[\d,]+ tokens/s", report)
     assert passed == ["cpu reference", "kill and resume", "float32", "float16", "bfloat16"]
