@@ -8,6 +8,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from mrc.settings import Settings
+from mrc.tasks.scoring import review_seed
 from mrc_base.errors import UserError
 from tests.stacks.tasks.ner import test_task as in_stacks
 from tests.stacks.tasks.ner.test_task import NER, flags_for, load, predict, training_flags
@@ -34,7 +35,7 @@ def test_the_report_tells_mistakes_apart(run, tmp_path):
     spans = [("L", 0, 1), ("P", 2, 3), ("P", 6, 7), ("L", 10, 11)]
     found = {"0": [dict(zip(("type", "start", "end"), span)) for span in spans]}
     (tmp_path / "predictions.json").write_text(json.dumps(found))
-    review = NER.review([tmp_path / "gold"], tmp_path, Settings(), None)
+    review = review_seed(NER, [tmp_path / "gold"], tmp_path, Settings(), None)
     assert [row[1:4] for row in review.mistakes.rows] == [
         ("wrong type", "a (L)", "a (P)"),
         ("wrong edges", "b (P)", "b c (P)"),

@@ -7,6 +7,7 @@ import pytest
 from mrc.commands import main
 from mrc.registry import load_task
 from mrc.settings import Settings
+from mrc.tasks.scoring import scored_examples
 from mrc_base.log import log
 from tests.toy import best_weights, metrics, results, run_here
 
@@ -80,6 +81,6 @@ def test_a_crf_learns_and_every_verb_agrees_on_its_score(run, sample, tmp_path, 
     assert scored["f1"] == scores["test"]["mean"]["f1"]
     assert (scored["total"], list(scored["by_type"])) == (200, ["LOC", "ORG", "PER"])
 
-    tally = NER.tally(*NER.answered([dev], run / "seed_1" / "predictions.json", Settings()))
+    tally = NER.tally(*scored_examples(NER, [dev], run / "seed_1" / "predictions.json", Settings()))
     assert len(tally.amounts) == 50
     assert tally.rates(tally.by_example().sum(axis=0))["f1"] == scores["best"]["f1"]
