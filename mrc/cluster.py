@@ -129,8 +129,8 @@ def _reporting_a_long_wait() -> Iterator[None]:
         f"rank {rank} has waited {SECONDS_OF_SILENT_WAITING:g} s for the others, and goes on "
         "waiting. One may be downloading, preparing data, scoring or saving; or it may be stuck."
     )
-    # Handled directly, since the other ranks log only errors.
-    record = logging.makeLogRecord({"msg": words, "levelno": logging.INFO})
+    # Handled directly, whatever the log's level, and marked for the console of any rank.
+    record = logging.makeLogRecord({"msg": words, "levelno": logging.INFO, "every_rank": True})
     timer = threading.Timer(SECONDS_OF_SILENT_WAITING, log.handle, [record])
     if copies > 1:
         timer.start()

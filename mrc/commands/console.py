@@ -79,7 +79,8 @@ def start_logging() -> None:
     log.handlers, log.propagate = [console, Backlog()], False
     # Any rank may build a cache entry, which must store its warnings for rank 0 to show.
     log.setLevel(logging.INFO)
-    console.setLevel(logging.NOTSET if machine.launch().rank == 0 else logging.ERROR)
+    if machine.launch().rank > 0:
+        console.addFilter(lambda x: x.levelno >= logging.ERROR or hasattr(x, "every_rank"))
     logging.raiseExceptions = False  # a full disk must not bury its own message in tracebacks
 
 
