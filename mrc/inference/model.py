@@ -156,7 +156,7 @@ class Model:
         if self.onnx_file:
             from mrc.inference.backends.onnx import OnnxBackend
 
-            return OnnxBackend(self.onnx_file, threads)
+            return OnnxBackend(self.onnx_file, threads, self.config.hidden_size)
         from mrc.inference.backends.tensorflow import TensorFlowBackend, device_precision
 
         precision = device_precision(

@@ -17,14 +17,17 @@ from mrc_base.optional import require
 
 PRODUCER = "run-mrc"
 _ERRORS_ONLY = 3
-_POSITIONS_AT_ONCE = 512  # few enough for a layer's activations to stay in the processor's cache
+# Positions times the hidden size: few enough for a layer's activations to stay in the processor's
+# cache. A narrow model takes more positions, or the cost of each call would outweigh its work.
+_STATES_AT_ONCE = 512 * 768
 _PADDING_LOGIT = -10000.0  # as in the graph
 
 
 class OnnxBackend:
     """Computes the outputs of the task's signature for a batch. Any thread may call it."""
 
-    def __init__(self, path: PathLike, threads: int | None = None) -> None:
+    def __init__(self, path: PathLike, threads: int | None = None, hidden_size: int = 768) -> None:
+        self._positions_at_once = _STATES_AT_ONCE // hidden_size
         runtime = require("onnxruntime", "ONNX")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = threads or machine.threads_per_rank(1)
@@ -55,7 +58,7 @@ class OnnxBackend:
     def __call__(self, batch: Mapping[str, np.ndarray]) -> Arrays:
         """Run a few windows at a time, without the padding that all of those end in."""
         mask = batch["input_mask"]
-        step = max(1, _POSITIONS_AT_ONCE // mask.shape[1])
+        step = max(1, self._positions_at_once // mask.shape[1])
         parts: dict[str, list[np.ndarray]] = {name: [] for name in self._outputs}
         padded = [name for name, axes in self._inputs.items() if axes[1:2] == ["length"]]
         for first in range(0, len(mask), step):
