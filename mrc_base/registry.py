@@ -21,6 +21,7 @@ class Registry(Mapping[str, T]):
     def __init__(self, group: str, convert: Callable[[object], T]) -> None:
         self.group, self._convert = group, convert
         self.registered: dict[str, T] = {}
+        self.unavailable: dict[str, str] = {}  # known names, with the error that using one raises
 
     def register(self, name: str, item: object) -> None:
         converted = self._convert(item)
@@ -33,7 +34,7 @@ class Registry(Mapping[str, T]):
         return self.registered[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.registered or name in self._entry_points()
+        return name in self.registered or name in self.unavailable or name in self._entry_points()
 
     def __iter__(self) -> Iterator[str]:
         return iter({**self.registered, **self._entry_points()})
@@ -42,6 +43,8 @@ class Registry(Mapping[str, T]):
         return len(list(iter(self)))
 
     def _load(self, name: str) -> None:
+        if name in self.unavailable:
+            raise UserError(self.unavailable[name])
         reference, *others = self._entry_points()[name]
         if others:
             raise UserError(

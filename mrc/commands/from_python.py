@@ -13,7 +13,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Callable, Dict, Mapping, TypeVar
+from typing import Callable, Mapping, TypeVar
 
 from models.families import FAMILIES
 from mrc import machine
@@ -141,33 +141,21 @@ class _Imported:
 
 def _register_pickled(registry: Registry[T], items: Mapping[str, bytes | str]) -> None:
     """Register those that this process lacks. One that cannot be imported fails only if used."""
-    known = registry.registered = _PartlyImported(registry.registered)
-    for name in items.keys() - known.keys():
+    for name in items.keys() - registry.registered.keys():
         item = items[name]
         if isinstance(item, str):
-            known.failures[name] = item
+            registry.unavailable[name] = _not_importable(name, item)
             continue
         try:
-            known.setdefault(name, pickle.loads(item))  # its module may register it on import
+            # Its module may register it on import.
+            registry.registered.setdefault(name, pickle.loads(item))
         except Exception as error:  # importing the user's module may raise anything
-            known.failures[name] = f"{type(error).__name__}: {error}"
+            registry.unavailable[name] = _not_importable(name, f"{type(error).__name__}: {error}")
 
 
-class _PartlyImported(Dict[str, T]):
-    """Registered items. The names in `failures` are known too, but looking one up raises."""
-
-    def __init__(self, items: Mapping[str, T]) -> None:
-        super().__init__(items)
-        self.failures: dict[str, str] = {}
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or name in self.failures
-
-    def __missing__(self, name: str) -> T:
-        if name not in self.failures:
-            raise KeyError(name)
-        raise UserError(
-            f"{name!r} is registered here, but mrc.train runs in a new process, which cannot "
-            f"import it ({self.failures[name]}). Define it at the top level of a module, and not "
-            "in the main script, a notebook or a function."
-        )
+def _not_importable(name: str, cause: str) -> str:
+    return (
+        f"{name!r} is registered here, but mrc.train runs in a new process, which cannot "
+        f"import it ({cause}). Define it at the top level of a module, and not "
+        "in the main script, a notebook or a function."
+    )
