@@ -102,6 +102,14 @@ def summarize_splits(task: Task, splits: Mapping[str, Features], settings: Setti
     return {"format": 1, "task": task.name, **reports}
 
 
+def warn_of_truncation(split: str, count: int, settings: Settings) -> None:
+    if count:
+        log.warning(
+            f"{split}: {count:,} example(s) are cut to --max_seq_length "
+            f"{settings.max_seq_length} tokens"
+        )
+
+
 def warn_of_unknown_tokens(split: str, share: float) -> None:
     if share > 0.05:
         log.warning(

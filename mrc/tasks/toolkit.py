@@ -11,10 +11,9 @@ import numpy as np
 
 from mrc.settings import Settings
 from mrc.tasks.base import E, Example
-from mrc.tasks.splits import warn_of_unknown_tokens, window_shape
+from mrc.tasks.splits import warn_of_truncation, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
-from mrc_base.log import log
 from preprocess.classify.examples import Text
 from preprocess.classify.store import build_windows
 from preprocess.files.examples import one_from_each, read_examples, records_in, with_unique_ids
@@ -73,11 +72,7 @@ def text_features(
         inputs.append(Text(example.id, tuple(map(without_surrogates, parts)), None, example.source))
     built = build_windows(inputs, tokenizer, window_shape(settings))
     where = examples[0].source.rpartition(", ")[0] or "input"
-    if built.report["truncated"]:
-        log.warning(
-            f"{where}: {built.report['truncated']:,} example(s) are cut to --max_seq_length "
-            f"{settings.max_seq_length} tokens"
-        )
+    warn_of_truncation(where, built.report["truncated"], settings)
     warn_of_unknown_tokens(where, built.report["unknown_token_share"])
     return _LabelledTexts(built._replace(load_examples=lambda: examples), labels)
 

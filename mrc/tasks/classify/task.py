@@ -45,7 +45,7 @@ from mrc.tasks.protocols import (
 )
 from mrc.tasks.review import Comparison, Review, ShownTable, read_nbest
 from mrc.tasks.scoring import score_examples
-from mrc.tasks.splits import files_of, warn_of_unknown_tokens, window_shape
+from mrc.tasks.splits import files_of, warn_of_truncation, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from mrc_base.log import log
@@ -283,11 +283,7 @@ def _unseen(store: TextStore) -> dict[str, str]:
 
 
 def _warn_of_losses(split: str, store: TextStore, settings: Settings) -> None:
-    if store.report["truncated"]:
-        log.warning(
-            f"{split}: {store.report['truncated']:,} example(s) are cut to --max_seq_length "
-            f"{settings.max_seq_length} tokens"
-        )
+    warn_of_truncation(split, store.report["truncated"], settings)
     unseen = Counter(_unseen(store).values())
     warn_of(
         f"{split}: labels unseen in training, whose examples count as wrong",
