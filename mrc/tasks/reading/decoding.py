@@ -19,7 +19,7 @@ from evaluate.reading.spans import (
     Decoded,
     Reading,
     average_spans,
-    decode_readings,
+    decode,
     nbest_json,
     readings_of,
 )
@@ -35,19 +35,26 @@ def may_abstain(result: Result) -> bool:
 
 def readings(result: Result) -> Iterator[Reading]:
     """Gather each question's windows with their logits."""
-    outputs = result.outputs
-    logits = list(map(np.column_stack, zip(outputs["start_logits"], outputs["end_logits"])))
-    return readings_of(cast(WindowStore, result.features), logits, outputs.get("yes_no_logits", ()))
+    store, verdicts = cast(WindowStore, result.features), result.outputs.get("yes_no_logits", ())
+    return readings_of(store, _span_logits(result), verdicts)
 
 
-def find_spans(result: Result, among: Iterator[Reading] | None = None) -> Decoded:
-    """Search for one model's best spans: in its own `readings`, unless others are given."""
-    return decode_readings(
-        readings(result) if among is None else among,
+def find_spans(result: Result) -> Decoded:
+    """Search for one model's best spans."""
+    return decode(
+        cast(WindowStore, result.features),
+        _span_logits(result),
         n_best=result.settings.n_best,
         max_ans_length=result.settings.max_ans_length,
         unanswerable=may_abstain(result),
+        verdicts=result.outputs.get("yes_no_logits", ()),
     )
+
+
+def _span_logits(result: Result) -> list[np.ndarray]:
+    """Stack each window's start and end logits as [length, 2]."""
+    outputs = result.outputs
+    return list(map(np.column_stack, zip(outputs["start_logits"], outputs["end_logits"])))
 
 
 def average(

@@ -9,9 +9,9 @@ from itertools import accumulate, chain, islice, repeat
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from evaluate.reading.search import Window
-from evaluate.reading.spans import Decoded, Reading, Span, average_spans
+from evaluate.reading.spans import Decoded, Reading, Span, average_spans, decode_readings
 from mrc.tasks.base import Result
-from mrc.tasks.reading.decoding import find_spans, readings
+from mrc.tasks.reading.decoding import may_abstain, readings
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 
@@ -87,7 +87,12 @@ def best_answers(
 
 def decode_requests(requests: Sequence[Request], result: Result) -> Decoded:
     """Find one model's spans, in each request's passages laid end to end."""
-    return find_spans(result, _joined(requests, readings(result)))
+    return decode_readings(
+        _joined(requests, readings(result)),
+        n_best=result.settings.n_best,
+        max_ans_length=result.settings.max_ans_length,
+        unanswerable=may_abstain(result),
+    )
 
 
 def placed(span: Span, request: Request) -> Answer:
