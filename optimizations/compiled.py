@@ -1,16 +1,25 @@
-"""The training step as XLA programs: one for a lone rank that needs no accumulation, else two."""
+"""The training step as XLA programs.
+
+A lone rank has one, or with accumulation one for the gradients and one for the update. Several
+ranks also split the gradients' program in two, so that the all-reduce can start in between.
+"""
 
 from __future__ import annotations
 
-from typing import Callable, Sequence, TypeVar
+from functools import wraps
+from typing import Callable, List, Sequence, Tuple, TypeVar
 
 import tensorflow.compat.v1 as tf
 
 from optimizations import state
-from optimizations.gradients import buckets
+from optimizations.gradients import buckets, sum_over_ranks
+from optimizations.overlap import Remainder, split_backward_pass
 from optimizations.tf_optimization import Optimizer
 
+COMPILES_FUNCTIONS = not tf.__version__.startswith("1.")  # TensorFlow 1 inlines and clusters them
+
 T = TypeVar("T")
+_Results = Tuple[List[tf.Tensor], List[tf.Tensor]]  # the terms to add up, and any other tensors
 
 
 def compile_ops(build: Callable[[], T]) -> T:
@@ -24,7 +33,7 @@ def compile_ops(build: Callable[[], T]) -> T:
         with tf.init_scope():
             return getter(*args, **named)
 
-    flag = "experimental_compile" if tf.__version__.startswith("1.") else "jit_compile"
+    flag = "jit_compile" if COMPILES_FUNCTIONS else "experimental_compile"
     root = tf.get_variable_scope()
     with tf.variable_scope(root, custom_getter=outside, auxiliary_name_scope=False):
         return tf.function(build, autograph=False, **{flag: True})()
@@ -45,7 +54,8 @@ class CompiledOptimizer(Optimizer):
     _compiled = True
 
     def _build(self, loss: Callable[[], tf.Tensor], accumulate: bool, sparse_sums: bool) -> None:
-        sums: list[tf.Variable] = []
+        self._accumulates = accumulate
+        self._sums: list[tf.Variable] = []
 
         def gradients() -> list[tf.Tensor]:
             *terms, share = self._differentiate(loss(), dense=True)
@@ -53,15 +63,12 @@ class CompiledOptimizer(Optimizer):
 
         def accumulated() -> tf.Tensor:
             terms = gradients()
-            with tf.init_scope():
-                sums.extend(_local_zeros(term.shape.as_list()) for term in terms)
-            for total, term in zip(sums, terms):
-                total.assign_add(term, read_value=False)
+            self._add_to_new_sums(terms)
             return terms[-1]
 
         def update(terms: Sequence[tf.Tensor]) -> tf.Tensor:
             report = self._apply(terms, self._schedule())
-            for total in sums:
+            for total in self._sums:
                 total.assign(tf.zeros(total.shape), read_value=False)
             return report
 
@@ -69,21 +76,78 @@ class CompiledOptimizer(Optimizer):
             return update(gradients())
 
         def reduced_update() -> tf.Tensor:
-            return update(totals if self._hvd else [total.read_value() for total in sums])
+            return update([tf.cast(total, tf.float32) for total in totals])
 
-        if not (accumulate or self._hvd):
-            self.report = compile_ops(step)
-            self.local_op = self.report.op
+        if self._hvd:
+            totals = self._reduce_with_overlap(gradients)
+            self.report = compile_ops(reduced_update)
         elif accumulate:
-            self.local_op = self.accumulate_op = compile_ops(accumulated).op
-            with tf.control_dependencies([self.accumulate_op]):
-                totals = self._over_ranks([total.read_value() for total in sums])
+            self.local_op, totals = compile_ops(accumulated).op, self._sums
+            with tf.control_dependencies([self.local_op]):
                 self.report = compile_ops(reduced_update)
         else:
-            own = compile_ops(gradients)
-            self.local_op, totals = own[-1].op, self._over_ranks(own)
-            self.report = compile_ops(reduced_update)
+            self.report = compile_ops(step)
+            self.local_op = self.report.op
+        if accumulate:
+            self.accumulate_op = self.local_op
         self.train_op = self.report.op
+
+    def _reduce_with_overlap(self, gradients: Callable[[], list[tf.Tensor]]) -> list[tf.Tensor]:
+        """Sum `gradients` over ranks. The upper buckets leave while the lower ones are computed."""
+        assert self._hvd
+        remainder: Remainder | None = None
+
+        def first_gradients() -> _Results:
+            nonlocal remainder
+            terms = gradients()
+            remainder = split_backward_pass(terms) if COMPILES_FUNCTIONS else None
+            if remainder is None:
+                return terms, []
+            return terms[len(remainder.buckets) :], remainder.handed_over()
+
+        def remaining_gradients() -> _Results:
+            assert remainder
+            return remainder.build(handed_over), []
+
+        upper, handed_over = self._compile_gradients(first_gradients)
+        if remainder is None:
+            return list(self._over_ranks(upper))
+
+        # On a GPU, an all-reduce waits for every kernel that was launched before it. The executor
+        # starts an op's consumers before the ops that only wait for it, so one op hands over all
+        # the buckets, and the second program waits for that op. Horovod's own cast to float16
+        # would come between it and the all-reduces.
+        dtype = tf.float16 if self._reduce_in_float16 else tf.float32
+        upper = tf.identity_n([*(tf.cast(each, dtype) for each in upper[:-1]), upper[-1]])
+        upper_totals = self._over_ranks(upper)
+        with tf.control_dependencies([upper[0].op]):
+            lower, _ = self._compile_gradients(remaining_gradients)
+        return [*sum_over_ranks(lower, self._hvd, self._reduce_in_float16), *upper_totals]
+
+    def _compile_gradients(self, build: Callable[[], _Results]) -> _Results:
+        """Compile `build` as the new `local_op`. With accumulation, sums replace its terms."""
+        earlier = len(self._sums)
+
+        @wraps(build)  # which names it in XLA's dumps and profiles
+        def program() -> tuple[tf.Tensor, list[tf.Tensor], list[tf.Tensor]]:
+            terms, others = build()
+            if self._accumulates:
+                self._add_to_new_sums(terms)
+            # Without a result there would be no op to run.
+            return tf.zeros([0]), [] if self._accumulates else terms, others
+
+        done, terms, others = compile_ops(program)
+        self.local_op = done.op
+        if not self._accumulates:
+            return terms, others
+        with tf.control_dependencies([done]):  # a sum that XLA returned would be a copy
+            return [total.read_value() for total in self._sums[earlier:]], others
+
+    def _add_to_new_sums(self, terms: Sequence[tf.Tensor]) -> None:
+        for term in terms:
+            with tf.init_scope():
+                self._sums.append(_local_zeros(term.shape.as_list()))
+            self._sums[-1].assign_add(term, read_value=False)
 
     def _move(
         self, gradients: Sequence[tf.Tensor], factor: tf.Tensor, rate: tf.Tensor, finite: tf.Tensor

@@ -20,7 +20,7 @@ from mrc.training.session import KeptSession, open_session, out_of_memory
 from mrc_base.errors import RankLost, UserError
 from mrc_base.log import log
 from optimizations.compiled import CompiledOptimizer
-from preprocess.windows.batches import Shape, longest_windows
+from preprocess.windows.batches import Shape, largest_items, longest_windows
 
 _MOST_CHARACTERS_QUOTED = 300
 
@@ -126,9 +126,10 @@ def _try(job: Job) -> tuple[SharedGraph | None, _Failure | None]:
 
 def _run_largest(job: Job, shared: SharedGraph) -> _Failure | None:
     graph, size, train = shared.graph, job.micro_batch, job.splits["train"]
-    batch, length = longest_windows(train, size), job.compiled_length()
+    batch, length = largest_items(train, size), job.compiled_length()
     weights = np.zeros(len(train.loss_counts(batch)))
-    shape = Shape(size, length, size * length)
+    windows = max(size, len(batch))
+    shape = Shape(windows, length, windows * length)
     feed = graph.compiled_feed(batch, np.arange(len(batch)), weights, 0, shape)
     dev = job.splits.get("dev")
     assert isinstance(graph.optimizer, CompiledOptimizer)

@@ -41,7 +41,8 @@ class Feeder:
             return [
                 graph.compiled_feed(batch, places, weights, index, shape) for places in share(parts)
             ] or [graph.compiled_feed(batch, parts[-1][-1:], 0 * weights, index, shape)]
-        parts = micro_batches(batch, self._train.lengths, self._job.micro_batch)
+        sizes = self._train.item_sizes(batch)
+        parts = micro_batches(batch, self._train.lengths, self._job.micro_batch, sizes)
         return [
             graph.training_feed(windows, weights, index, place)
             for place, windows in share(list(enumerate(parts)))
