@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Mapping, NamedTuple, Sequence
 
 from typing_extensions import TypeGuard
@@ -64,6 +64,11 @@ class Head(NamedTuple):
 SPAN_HEAD = Head("ForQuestionAnswering")
 
 
+class LayerSize(NamedTuple):
+    num_attention_heads: int
+    intermediate_size: int
+
+
 @dataclass
 class BertConfig:
     """Google's fields and defaults, Hugging Face's `layer_norm_eps`, and the model's family."""
@@ -82,6 +87,7 @@ class BertConfig:
     layer_norm_eps: float = 1e-12
     model_type: str = "bert"
     own: Values = field(default_factory=dict)  # the keys that only its family has
+    layer_sizes: tuple[LayerSize, ...] = ()  # of a pruned model, whose heads keep their size
 
     def __post_init__(self) -> None:
         self.model_type = _model_type(vars(self))
@@ -101,6 +107,7 @@ class BertConfig:
                 f"hidden_size {self.hidden_size} is not a multiple of "
                 f"num_attention_heads {self.num_attention_heads}"
             )
+        self._check_layer_sizes()
         self._check_weight_count()
 
     @property
@@ -119,6 +126,29 @@ class BertConfig:
     def longest_window(self) -> int:
         return self.max_position_embeddings - self.design.first_position
 
+    @property
+    def fits_googles_code(self) -> bool:
+        return self.family.google_checkpoints and not self.layer_sizes
+
+    @property
+    def head_size(self) -> int:
+        return self.hidden_size // self.num_attention_heads
+
+    @property
+    def sizes(self) -> tuple[LayerSize, ...]:
+        """The size of each layer, whether or not the model was pruned."""
+        usual = LayerSize(self.num_attention_heads, self.intermediate_size)
+        return self.layer_sizes or (usual,) * self.num_hidden_layers
+
+    def with_sizes(self, sizes: Sequence[LayerSize]) -> BertConfig:
+        """Return the config of these layers, in a form that transformers opens if there is one."""
+        if len(set(sizes)) == 1 and sizes[0].num_attention_heads == self.num_attention_heads:
+            width = sizes[0].intermediate_size
+            return replace(
+                self, num_hidden_layers=len(sizes), intermediate_size=width, layer_sizes=()
+            )
+        return replace(self, num_hidden_layers=len(sizes), layer_sizes=tuple(sizes))
+
     @classmethod
     def from_dict(cls, values: Values) -> BertConfig:
         """Read a config, refusing other architectures and ignoring keys that shape nothing."""
@@ -135,7 +165,10 @@ class BertConfig:
         # Without a model_type of the family's, a config has Google's keys.
         keys = family.keys if values.get("model_type") == model_type else {}
         given = {name: values[key] for name, key in _keyed(keys).items() if key in values}
-        return cls(**{**family.defaults, **given}, model_type=model_type, own=values)
+        sizes = _read_layer_sizes(values.get("layer_sizes"))
+        return cls(
+            **{**family.defaults, **given}, model_type=model_type, own=values, layer_sizes=sizes
+        )
 
     @classmethod
     def from_json_file(cls, json_file: PathLike) -> BertConfig:
@@ -150,7 +183,7 @@ class BertConfig:
     def to_dict(self) -> JsonObject:
         """Give values that `from_dict` reads back, with Google's keys if those suffice."""
         googles = {name: getattr(self, name) for name in _FIELDS}
-        if self.family.google_checkpoints and _model_type(googles) == self.model_type:
+        if self.fits_googles_code and _model_type(googles) == self.model_type:
             return googles
         return self._under_familys_keys()
 
@@ -204,7 +237,19 @@ class BertConfig:
 
     def _under_familys_keys(self) -> JsonObject:
         values = {key: getattr(self, name) for name, key in _keyed(self.family.keys).items()}
+        if self.layer_sizes:
+            values["layer_sizes"] = [size._asdict() for size in self.layer_sizes]
         return {**values, **self.own, "model_type": self.model_type}
+
+    def _check_layer_sizes(self) -> None:
+        if self.layer_sizes and len(self.layer_sizes) != self.num_hidden_layers:
+            raise UserError(
+                f"layer_sizes has {len(self.layer_sizes)} entries, and the model has "
+                f"{self.num_hidden_layers} layers"
+            )
+        for index, size in enumerate(self.layer_sizes):
+            for name, value in size._asdict().items():
+                _check_size(f"{name} of layer {index}", value, least=1, most=getattr(self, name))
 
     def _check_weight_count(self) -> None:
         if self.num_hidden_layers > MOST_LAYERS:
@@ -222,8 +267,18 @@ class BertConfig:
 
 
 _FIELDS = {
-    each.name: each.type for each in fields(BertConfig) if each.name not in ("model_type", "own")
+    each.name: each.type
+    for each in fields(BertConfig)
+    if each.name not in ("model_type", "own", "layer_sizes")
 }
+
+
+def _read_layer_sizes(listed: Sequence[Values] | None) -> tuple[LayerSize, ...]:
+    try:
+        return tuple(LayerSize(**size) for size in listed or ())
+    except TypeError:
+        keys = " and ".join(LayerSize._fields)
+        raise UserError(f"layer_sizes must be a list of objects with {keys}") from None
 
 
 def _keyed(keys: Mapping[str, str | None]) -> dict[str, str]:
@@ -274,11 +329,9 @@ def _activation(name: str, value: object) -> str:
     return str(known)
 
 
-def _check_size(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= LARGEST_SIZE:
-        raise UserError(
-            f"{name} must be a whole number from {least} to {LARGEST_SIZE:,}, not {value!r}"
-        )
+def _check_size(name: str, value: object, least: int, most: int = LARGEST_SIZE) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise UserError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
 def _is_number(value: object) -> TypeGuard[float]:

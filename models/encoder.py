@@ -13,6 +13,7 @@ import tensorflow.compat.v1 as tf
 from models.attention import attention_for
 from models.config import BertConfig
 from models.families.design import Convolution
+from models.landmarks import marked
 from models.layers import (
     Mode,
     activation,
@@ -61,8 +62,10 @@ def encode(
     design, last = config.design, config.num_hidden_layers - 1
     with tf.variable_scope("bert", reuse=tf.AUTO_REUSE, use_resource=True):
         hidden = embedded = embed(input_ids, segment_ids, packing, config, mode)
-        attention = attention_for(packing, config, mode)
-        for index in range(config.num_hidden_layers):
+        head_counts = sorted({size.num_attention_heads for size in config.sizes})
+        attentions = {heads: attention_for(packing, config, heads, mode) for heads in head_counts}
+        for index, size in enumerate(config.sizes):
+            attention = attentions[size.num_attention_heads]
             # Dropout goes by the variable scope, so the layers that share one need their own seeds.
             owner, own_mode = (0, mode.reseeded(index)) if design.shared_layers else (index, mode)
             selection = Selection(packing, rows if index == last else None)
@@ -128,14 +131,14 @@ def transformer_layer(
 
     def add_and_norm(x: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
         with tf.variable_scope("output"):
-            x = output_projection(x, selection, config, mode)
-            return layer_norm(x + residual, config, mode)
+            total = output_projection(x, selection, config, mode) + residual
+            return layer_norm(marked("residual", [x, residual], total), config, mode)
 
     with tf.variable_scope("attention"):
         context = attend(hidden, *shared)
         hidden = add_and_norm(selection.take(context, mode), selection.take(hidden, mode))
     with tf.variable_scope("intermediate"):
-        wide = intermediate(hidden, config, mode)
+        wide = intermediate(hidden, index, config, mode)
     return add_and_norm(wide, hidden)
 
 
@@ -152,23 +155,24 @@ def norm_first_layer(
 
     def add(x: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
         with tf.variable_scope("output"):
-            x = output_projection(x, selection, config, mode)
+            projected = output_projection(x, selection, config, mode)
             # Nothing normalises the residual stream, so it would overflow float16.
-            return tf.cast(x, tf.float32) + tf.cast(residual, tf.float32)
+            total = tf.cast(projected, tf.float32) + tf.cast(residual, tf.float32)
+            return marked("residual", [x, residual], total)
 
     with tf.variable_scope("attention"):
         normed = layer_norm(hidden, config, mode) if index else hidden  # embeddings come normed
         context = attend(normed, *shared)
         hidden = add(selection.take(context, mode), selection.take(hidden, mode))
     with tf.variable_scope("intermediate"):
-        wide = intermediate(layer_norm(hidden, config, mode), config, mode)
+        wide = intermediate(layer_norm(hidden, config, mode), index, config, mode)
     return add(wide, hidden)
 
 
-def intermediate(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
+def intermediate(x: tf.Tensor, index: int, config: BertConfig, mode: Mode) -> tf.Tensor:
     """Apply the feed-forward block's first dense layer and its activation, which may be gated."""
-    gated = config.design.gated
-    wide = dense(x, ["dense"], config.intermediate_size * (2 if gated else 1), config, mode)
+    gated, width = config.design.gated, config.sizes[index].intermediate_size
+    wide = dense(x, ["dense"], width * (2 if gated else 1), config, mode)
     if not gated:
         return activation(wide, config.hidden_act, mode)
     wide, gate = tf.split(wide, 2, axis=1)

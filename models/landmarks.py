@@ -1,4 +1,4 @@
-"""Record a graph's dense layers, LayerNorms and GELUs, so that an export can replace them."""
+"""Record the layers of a graph that an export replaces with faster forms."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ _COLLECTION = ("landmarks",)  # a tuple key is not exported
 class Landmark(NamedTuple):
     """One use of a layer in a graph."""
 
-    layer: str  # "dense", "layer_norm" or "gelu"
+    layer: str  # "dense", "layer_norm", "gelu", "scatter" or "residual"
     owner: str  # the same wherever the same weights are used
-    input: tf.Tensor
+    inputs: Sequence[tf.Tensor]
     output: tf.Tensor
     weights: Sequence[tf.Tensor]
 
 
 def marked(
-    layer: str, x: tf.Tensor, y: tf.Tensor, *weights: tf.Tensor, name: str = ""
+    layer: str, inputs: Sequence[tf.Tensor], y: tf.Tensor, *weights: tf.Tensor, name: str = ""
 ) -> tf.Tensor:
-    """Record that `layer` computed `y` from `x` and `weights`, and return `y`."""
+    """Record that `layer` computed `y` from `inputs` and `weights`, and return `y`."""
     owner = f"{tf.get_variable_scope().name}/{name}"
-    y.graph.add_to_collection(_COLLECTION, Landmark(layer, owner, x, y, weights))
+    y.graph.add_to_collection(_COLLECTION, Landmark(layer, owner, inputs, y, weights))
     return y
 
 

@@ -70,7 +70,7 @@ def dense(
     if biases:
         weights.append(tf.concat(biases, axis=0))
         y = tf.nn.bias_add(y, tf.cast(weights[1], x.dtype))
-    return marked("dense", x, y, *weights, name="_".join(scopes))
+    return marked("dense", [x], y, *weights, name="_".join(scopes))
 
 
 def layer_norm(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
@@ -81,7 +81,7 @@ def layer_norm(x: tf.Tensor, config: BertConfig, mode: Mode) -> tf.Tensor:
         weights += [bias("beta", width).value()] if config.design.biases else []
         kernel = partial(kernels.layer_norm, epsilon=config.layer_norm_eps)
         normed = mode.apply(kernel, tf.cast(x, tf.float32), *weights)
-        return marked("layer_norm", x, tf.cast(normed, mode.precision.dtype), *weights)
+        return marked("layer_norm", [x], tf.cast(normed, mode.precision.dtype), *weights)
 
 
 def activation(x: tf.Tensor, name: str, mode: Mode) -> tf.Tensor:
@@ -91,7 +91,7 @@ def activation(x: tf.Tensor, name: str, mode: Mode) -> tf.Tensor:
 def nonlinearity(x: tf.Tensor, name: str, mode: Mode) -> tf.Tensor:
     """Apply the activation function `name` in the type of `x`."""
     functions = {
-        "gelu": lambda x: marked("gelu", x, mode.apply(kernels.gelu, x)),
+        "gelu": lambda x: marked("gelu", [x], mode.apply(kernels.gelu, x)),
         "gelu_new": partial(mode.apply, kernels.gelu_by_tanh),
         "relu": tf.nn.relu,
         "tanh": tf.tanh,

@@ -8,6 +8,7 @@ from __future__ import annotations
 import tensorflow.compat.v1 as tf
 
 from models.custom_gradient import with_gradient
+from models.landmarks import marked
 
 MASKED = -10000.0  # zero after a softmax, yet finite in float16
 
@@ -34,7 +35,8 @@ class Packing:
 
     def unpack(self, packed: tf.Tensor) -> tf.Tensor:
         """Unpack [T, ...] into [B, L, ...], with zeros for padding."""
-        flat = tf.unsorted_segment_sum(packed, self.rows, tf.size(self.real))
+        operands = packed, self.rows, tf.size(self.real)
+        flat = marked("scatter", operands, tf.unsorted_segment_sum(*operands))
         return tf.reshape(flat, [self.shape[0], self.shape[1], *packed.shape.as_list()[1:]])
 
     def row_numbers(self) -> tf.Tensor:
@@ -76,8 +78,10 @@ class HeadSplitter:
         self._padded_qkv = (row * 3 + part[:, None, None, None]) * heads + head[:, None]
         self._packed_qkv = self._packed[:, None, :] + part[:, None] * (batch * heads * length)
 
-    def split(self, qkv: tf.Tensor) -> list[tf.Tensor]:
+    def split(self, qkv: tf.Tensor, training: bool) -> list[tf.Tensor]:
         """Split [T, 3 * N * D] into query, key and value, each [B, N, L, D]."""
+        if not training:  # onnxruntime would copy all three again to unstack them
+            return [self._take(qkv, indices) for indices in tf.unstack(self._padded_qkv, 3)]
         shape = [-1, 3 * self.heads * self.head_size]
 
         def gradient(padded: tf.Tensor) -> list[tf.Tensor]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import tensorflow.compat.v1 as tf
 
 # On a CPU, bfloat16 speeds up products, whose cost grows with the square of the width, and slows
-# down the element-wise ops, whose cost grows with the width. docs/performance.md has the figures.
+# down the element-wise ops, whose cost grows with the width. benchmarks/precision.py times both.
+# On a Zen 4, a step was 0.99, 1.17 and 1.39 times as fast at widths of 128, 256 and 384.
 # Timing the two at each start would make a run's precision, and so its losses, depend on the load.
 MIN_HIDDEN_SIZE_FOR_CPU_BFLOAT16 = 256
 

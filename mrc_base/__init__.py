@@ -1,3 +1,3 @@
 """Errors, logging and file handling that every package shares."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -31,6 +31,7 @@ CARD = "README.md"
 OWN_SETTINGS = "mrc_settings.json"
 ONNX = "model.onnx"
 FOLDER_FORMAT = 1
+PRUNED_FORMAT = 2  # only of a model whose config has layer_sizes, which earlier releases ignore
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class ModelFiles:
         """Read the settings that were stored with a model that we trained."""
         if self.own_settings is None:
             return {}
-        stored = read_versioned(self.own_settings, FOLDER_FORMAT)
-        return {key: value for key, value in stored.items() if key != "format"}
+        stored = read_versioned(self.own_settings, PRUNED_FORMAT)
+        return {key: value for key, value in stored.items() if key not in ("format", "version")}
 
     def weights_fingerprint(self) -> str:
         """Hash the content of the weights, whatever their path."""

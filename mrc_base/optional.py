@@ -12,9 +12,12 @@ from mrc_base.errors import UserError
 _EXTRA_OF = {
     "bm25s": "documents",
     "comet_ml": "comet",
+    "docx": "documents",
     "fastapi": "serve",
     "h5py": "hdf5",
     "httptools": "serve",
+    "lxml": "documents",
+    "markdown_it": "documents",
     "mlflow": "mlflow",
     "onnx": "onnx",
     "onnxruntime": "onnx",
@@ -22,6 +25,7 @@ _EXTRA_OF = {
     "prometheus_client": "serve",
     "psycopg": "postgres",
     "pyarrow": "parquet",
+    "pypdfium2": "documents",
     "regex": "documents",
     "sqlalchemy": "sweep",
     "Stemmer": "documents",
@@ -52,6 +56,8 @@ def require_installed(package: str, needed_by: str) -> None:
 
 
 def how_to_install(package: str) -> str:
+    if package == "tensorflow":  # which only an install for serving lacks
+        return "In run-mrc's folder, run: pip install ."
     extra = _EXTRA_OF[package]
     python = f"on Python {_OLDEST_PYTHON[extra]} or later, " if extra in _OLDEST_PYTHON else ""
     return f'In run-mrc\'s folder, {python}run: pip install ".[{extra}]"'

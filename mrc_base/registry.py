@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from functools import reduce
+from functools import partial, reduce
 from importlib import import_module
 from typing import Callable, Iterator, Mapping, TypeVar
 
@@ -22,11 +22,15 @@ class Registry(Mapping[str, T]):
         self.group, self._convert = group, convert
         self.registered: dict[str, T] = {}
         self.unavailable: dict[str, str] = {}  # known names, with the error that using one raises
+        self.copied: set[str] = set()  # the names whose items were pickled by another process
 
     def register(self, name: str, item: object) -> None:
+        """Add a name. A new definition of its item may replace it, as when a cell is run again."""
         converted = self._convert(item)
-        if self.registered.setdefault(name, converted) != converted:
+        old = self.registered.get(name, converted)
+        if old != converted and _definition_of(old) != _definition_of(converted):
             raise UserError(f"{name!r} is taken in {self.group}. Register it under another name.")
+        self.registered[name] = converted
 
     def __getitem__(self, name: str) -> T:
         if name not in self.registered:
@@ -69,6 +73,13 @@ class Registry(Mapping[str, T]):
         for name, reference in sorted({(x.name, x.value) for x in entry_points(group=self.group)}):
             found.setdefault(name, []).append(reference)
         return found
+
+
+def _definition_of(item: object) -> object:
+    """Name the class or function that an item is, or holds as a `partial` or a preset does."""
+    inner = item.func if isinstance(item, partial) else getattr(item, "task", item)
+    name = getattr(inner, "__qualname__", None)
+    return (inner.__module__, name) if name else id(item)
 
 
 def load_reference(reference: str) -> object:

@@ -11,10 +11,10 @@ from models.layers import Mode
 from models.packing import Packing
 
 
-def attention_for(packing: Packing, config: BertConfig, mode: Mode) -> Attention:
+def attention_for(packing: Packing, config: BertConfig, heads: int, mode: Mode) -> Attention:
     kind = config.design.attention
     if isinstance(kind, Relative):
-        return RelativeAttention(packing, config, kind, mode)
+        return RelativeAttention(packing, config, heads, kind, mode)
     if isinstance(kind, Rotary):
-        return RotaryAttention(packing, config, kind)
-    return Attention(packing, config)
+        return RotaryAttention(packing, config, heads, kind)
+    return Attention(packing, config, heads)

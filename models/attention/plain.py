@@ -16,14 +16,14 @@ from models.packing import HeadSplitter, Packing
 
 
 class Attention:
-    """Multi-head self-attention. It is built once for a batch, and called by each layer."""
+    """Multi-head self-attention. One is built for a batch, for all layers with this many heads."""
 
     shared: tuple[tf.Tensor, ...] = ()  # trainable tensors that every layer's call is given
 
-    def __init__(self, packing: Packing, config: BertConfig) -> None:
+    def __init__(self, packing: Packing, config: BertConfig, heads: int) -> None:
         self.packing, self.config = packing, config
-        self.heads = config.num_attention_heads
-        self.head_size = config.hidden_size // self.heads
+        self.heads, self.head_size = heads, config.head_size
+        self.width = heads * self.head_size  # H, unless heads were pruned
         self.splitter = HeadSplitter(packing, self.heads, self.head_size)
 
     def __call__(self, hidden: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
@@ -31,14 +31,14 @@ class Attention:
         config = self.config
         scopes = ["qkv"] if config.design.fused_qkv else ["query", "key", "value"]
         with tf.variable_scope("self"):
-            qkv = dense(hidden, scopes, 3 * config.hidden_size // len(scopes), config, mode)
+            qkv = dense(hidden, scopes, 3 * self.width // len(scopes), config, mode)
             context = self.context(qkv, *shared, layer=layer, mode=mode)
             # Rescaling the context is cheaper than rescaling the attention weights.
             return make_up_for_dropout(context, config.attention_probs_dropout_prob, mode)
 
     def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
         """Compute the [T, H] context from [T, 3 * H] queries, keys and values."""
-        query, key, value = self.splitter.split(qkv)  # [B, N, L, D]
+        query, key, value = self.splitter.split(qkv, mode.training)  # [B, N, L, D]
         return self.over_windows(query * self.head_size**-0.5, key, value, mode=mode)
 
     def over_windows(self, *operands: tf.Tensor, mode: Mode) -> tf.Tensor:

@@ -18,8 +18,10 @@ from models.packing import Packing
 
 
 class RelativeAttention(Attention):
-    def __init__(self, packing: Packing, config: BertConfig, kind: Relative, mode: Mode) -> None:
-        super().__init__(packing, config)
+    def __init__(
+        self, packing: Packing, config: BertConfig, heads: int, kind: Relative, mode: Mode
+    ) -> None:
+        super().__init__(packing, config, heads)
         self._kind = kind
         with tf.variable_scope("encoder/relative"):
             shape = [2 * (kind.buckets or kind.longest), config.hidden_size]
@@ -37,7 +39,7 @@ class RelativeAttention(Attention):
         }
 
     def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
-        query, key, value = self.splitter.split(qkv)
+        query, key, value = self.splitter.split(qkv, mode.training)
         scale = (self.head_size * (1 + len(self._kind.terms))) ** -0.5
         query *= scale
         with tf.variable_scope("relative"):
@@ -55,7 +57,7 @@ class RelativeAttention(Attention):
         """Project the [R, H] relative position embeddings to [N, D, 2L]."""
         scope = role if self._kind.shares_projections else f"pos_{role}"
         embedded = take_rows(table, self._rows[term], mode)
-        projected = dense(embedded, [scope], self.config.hidden_size, self.config, mode)
+        projected = dense(embedded, [scope], self.width, self.config, mode)
         return tf.reshape(tf.transpose(projected), [self.heads, self.head_size, -1])
 
 

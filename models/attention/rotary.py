@@ -22,8 +22,8 @@ _LARGEST_BLOCK = 64  # smaller blocks score fewer masked keys, but copy each key
 
 
 class RotaryAttention(Attention):
-    def __init__(self, packing: Packing, config: BertConfig, kind: Rotary) -> None:
-        super().__init__(packing, config)
+    def __init__(self, packing: Packing, config: BertConfig, heads: int, kind: Rotary) -> None:
+        super().__init__(packing, config, heads)
         self._global_every = kind.global_every
         self._global_rotation = self._rotation(
             tf.range(packing.shape[1]), kind.global_base
@@ -51,7 +51,7 @@ class RotaryAttention(Attention):
     def context(self, qkv: tf.Tensor, *shared: tf.Tensor, layer: int, mode: Mode) -> tf.Tensor:
         if layer % self._global_every:
             return self._nearby(qkv, mode)
-        query, key, value = self.splitter.split(qkv)
+        query, key, value = self.splitter.split(qkv, mode.training)
         return self.over_windows(
             *self._rotated(query, key, self._global_rotation, mode), value, mode=mode
         )
@@ -65,7 +65,7 @@ class RotaryAttention(Attention):
         blocks = take(query, self._queries), take(key, self._keys), take(value, self._keys)
         mode = mode._replace(dropout_keys=in_blocks(mode.dropout_keys, self._query_rows))
         context = self.weigh(*blocks, penalty=tf.cast(self._penalty, qkv.dtype), mode=mode)
-        return tf.reshape(take(context, self._packed), [-1, self.config.hidden_size])
+        return tf.reshape(take(context, self._packed), [-1, self.width])
 
     def _rotation(self, positions: tf.Tensor, base: float) -> tuple[tf.Tensor, tf.Tensor]:
         """Return the cosines and sines that `kernels.rotate` takes, along a new last axis."""

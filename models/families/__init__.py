@@ -16,3 +16,5 @@ FAMILIES: Registry[Family] = Registry("run_mrc.families", _family)  # by model_t
 for _module in (bert, distilbert, roberta, electra, ernie, albert, deberta, modernbert):
     for _model_type in _module.FAMILY.classes:
         FAMILIES.register(_model_type, _module.FAMILY)
+
+BUILT_IN_FAMILIES = frozenset(FAMILIES.registered)

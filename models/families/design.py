@@ -9,7 +9,7 @@ class Relative(NamedTuple):
     """Attention scores a token against an embedding of its distance from another."""
 
     longest: int  # greater distances share the outermost embedding
-    buckets: int  # if any: so many embeddings each way, ever coarser over the outer half
+    buckets: int  # if any: this many embeddings each way, ever coarser over the outer half
     terms: tuple[str, ...]  # c2p is a query against a distance, and p2c a key against one
     normed: bool
     shares_projections: bool  # distances go through the tokens' own query and key layers

@@ -31,7 +31,10 @@ FAMILY = Family(
             "generator_lm_head.bias",
         ),
     },
-    with_head={"ForSequenceClassification": tensors.linear("", "classifier.out_proj")},
+    with_head={
+        "ForSequenceClassification": tensors.linear("", "classifier.out_proj"),
+        "ForMultipleChoice": tensors.module(tensors.POOLER, "sequence_summary.summary"),
+    },
     defaults={
         "hidden_size": 256,
         "num_attention_heads": 4,

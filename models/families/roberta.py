@@ -21,7 +21,10 @@ FAMILY = Family(
         **tensors.module(tensors.POOLER, "classifier.dense"),
         **tensors.masked_head("lm_head.dense", "lm_head.layer_norm", "lm_head.bias"),
     },
-    with_head={"ForSequenceClassification": tensors.linear("", "classifier.out_proj")},
+    with_head={
+        "ForSequenceClassification": tensors.linear("", "classifier.out_proj"),
+        "ForMultipleChoice": tensors.module(tensors.POOLER, "roberta.pooler.dense"),
+    },
     defaults={"type_vocab_size": 2},
     own={**CARRIED, "pad_token_id": 1},
     fixed={"position_embedding_type": "absolute"},

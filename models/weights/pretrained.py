@@ -87,7 +87,9 @@ def _match_labels(source: Path, values: dict[str, np.ndarray], head: Head) -> No
         rows = [row_of[label] for label in head.labels]
         values.update({name: tensors[name][rows] for name in names.LABEL_HEAD if name in tensors})
     else:
-        log.warning(f"{source}: its head is for another task or other labels, so it starts anew")
+        log.warning(
+            f"{source}: its head is for another task or other labels, so it is reinitialised"
+        )
 
 
 def _stored_head(source: Path) -> Head:
@@ -127,7 +129,7 @@ def _fits(source: Path, name: str, stored: tuple[int, ...], wanted: tuple[int, .
     mismatch = f"{source}: {name} has shape {list(stored)}, and the model needs {list(wanted)}"
     if names.is_encoder(name):
         raise UserError(f"{mismatch}. Check that the config belongs to these weights.")
-    log.warning(f"{mismatch}, so it starts anew")
+    log.warning(f"{mismatch}, so it is reinitialised")
     return False
 
 

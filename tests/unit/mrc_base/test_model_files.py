@@ -108,12 +108,12 @@ def test_mistyped_paths_are_explained(tmp_path):
 def test_settings_that_cannot_be_trusted_are_refused(tmp_path):
     files = {
         "tokenizer_config.json": '{"do_lower_case": "no"}',
-        "mrc_settings.json": '{"format":2}',
+        "mrc_settings.json": '{"format":3}',
     }
     model = find_model(str(fill(tmp_path, files)), weights=False)
     with pytest.raises(UserError, match="do_lower_case must be true or false"):
         model.tokenizer.switch("do_lower_case")
-    with pytest.raises(UserError, match="has format 2"):
+    with pytest.raises(UserError, match="has format 3"):
         model.saved_settings()
 
 
