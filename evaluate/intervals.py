@@ -20,7 +20,7 @@ from mrc_base.errors import UserError
 LEVEL = 0.95
 RESAMPLES = 2000
 _DRAWS_AT_ONCE = 1 << 21
-# Scoring every resample anew is slow, so there are fewer of them, and fewer still of a large set.
+# Scoring every resample again is slow, so there are fewer of them, and fewer still of a large set.
 _FEWEST_RESCORED, _MOST_RESCORED, _EXAMPLES_RESCORED = 200, 500, 1_000_000
 
 

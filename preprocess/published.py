@@ -14,6 +14,10 @@ PUBLISHER = "https://raw.githubusercontent.com"
 _DRCD = "DRCKnowledgeTeam/DRCD/b944790de5af02c5fbb7cd9cb1473d27d169eebf"
 _CMRC = "ymcui/cmrc2018/c0eb1b6ba219847457e6af3180da722bbeb656af/squad-style-data"
 _SQUAD = "rajpurkar/SQuAD-explorer/eee5fdbf62f8613a7812b03419e6b29617b74fd1/dataset"
+_C3 = "nlpdata/c3/1f41682ebb684d63afe7c583c8f38e137fc8a826/data"
+_MULTISPANQA = (
+    "haonan-li/MultiSpanQA/39f1c2550aabb1b2a0eb7058f641026e9f044956/data/MultiSpanQA_data"
+)
 
 _LARGEST_FILE = 64 << 20  # SQuAD 2.0's training file has 42 MB
 _CLASSIC_FOLDER = Path("origin_data", "DRCD")  # where old command lines keep the data
@@ -28,6 +32,7 @@ class PublishedFile(NamedTuple):
         return PurePosixPath(self.address).name
 
 
+# Each file is under the name of its split. Where a split has several, that is "split/part".
 PUBLISHED: dict[str, dict[str, PublishedFile]] = {
     "drcd": {
         "train": PublishedFile(
@@ -58,6 +63,29 @@ PUBLISHED: dict[str, dict[str, PublishedFile]] = {
         ),
         "dev": PublishedFile(f"{_SQUAD}/dev-v2.0.json", "c6fa1a89a12c90b7fbfa8f6fb437cfff27af41ca"),
     },
+    "c3": {
+        f"{split}/{part}": PublishedFile(f"{_C3}/c3-{part}-{split}.json", pin)
+        for split, part, pin in [
+            ("train", "d", "6c3a8c25382266b8fd2d012fa66a0163a753f765"),
+            ("train", "m", "2cdc3feacd93988c916099a23fd35a80a286f8e1"),
+            ("dev", "d", "05f2622cce8aed0df95b8c457c2bcb84f4b5ed7e"),
+            ("dev", "m", "32f7aa82d01a23e88d1e37eb21b4289fc008975a"),
+            ("test", "d", "df6b54edaf50f8e1bf95ba606b512472bdaeb788"),
+            ("test", "m", "fd52154962dd765a4fd381012049435d2706f829"),
+        ]
+    },
+    "multispanqa": {
+        "train": PublishedFile(
+            f"{_MULTISPANQA}/train.json", "82f1b58f5e32e5e691ce96e0c099119c8be982be"
+        ),
+        "dev": PublishedFile(
+            f"{_MULTISPANQA}/valid.json", "2a1316637b89857d95c180068830f1e7b8d8c051"
+        ),
+    },
+}
+RESTRICTIONS = {
+    "c3": "C3's licence allows non-commercial research only.",
+    "multispanqa": "MultiSpanQA states no licence, so ask its authors what you may do with it.",
 }
 
 
@@ -79,7 +107,7 @@ def download_folder(task: str, data_dir: PathLike) -> Path:
 
 
 def find_published(task: str, data_dir: PathLike) -> dict[str, Path]:
-    """Return the task's published files that are on disk, by split."""
+    """Return the task's published files that are on disk, under their keys in `PUBLISHED`."""
     folders = (download_folder(task, data_dir), Path(data_dir), _CLASSIC_FOLDER)
     found: dict[str, Path] = {}
     for split, file in PUBLISHED.get(task, {}).items():
@@ -87,6 +115,21 @@ def find_published(task: str, data_dir: PathLike) -> dict[str, Path]:
             if (folder / file.name).is_file():
                 found.setdefault(split, folder / file.name)
     return found
+
+
+def published_splits(task: str, data_dir: PathLike) -> dict[str, tuple[str, ...]]:
+    """List the files of each split that is on disk. Refuse one that is there only in part."""
+    found, splits = find_published(task, data_dir), {}
+    for split in dict.fromkeys(key.partition("/")[0] for key in found):
+        keys = [key for key in PUBLISHED[task] if key.partition("/")[0] == split]
+        absent = [PUBLISHED[task][key].name for key in keys if key not in found]
+        if absent:
+            raise UserError(
+                f"{data_dir}: has part of {task}'s {split} data, but not {absent[0]}. Run "
+                f"`run-mrc download --task {task}`, or name the files with --{split}_file."
+            )
+        splits[split] = tuple(str(found[key]) for key in keys)
+    return splits
 
 
 def sample_notice(task: str) -> str:
@@ -97,7 +140,7 @@ def sample_notice(task: str) -> str:
         )
     return (
         f"This is a small made-up sample, not the real {task} data. "
-        f"Get that with: python run_mrc.py download --task {task}"
+        f"Get that with: run-mrc download --task {task}"
     )
 
 

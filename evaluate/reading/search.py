@@ -52,6 +52,20 @@ def ranked_spans(
         done, count = count, 4 * count
 
 
+def windows_outside(windows: Sequence[Window], ranges: Sequence[tuple[int, int]]) -> list[Window]:
+    """Cut the windows into their runs of tokens that touch none of the character `ranges`."""
+    firsts, lasts = np.array(ranges, np.int64).reshape(-1, 2).T
+    parts = []
+    for window in windows:
+        taken = ((window.offsets[:, :1] < lasts) & (firsts < window.offsets[:, 1:])).any(axis=1)
+        edges = np.flatnonzero(np.diff(np.r_[True, taken, True])).tolist()
+        for first, stop in zip(edges[::2], edges[1::2]):
+            owned = window.owned[first:stop]
+            if owned:
+                parts.append(Window(window.logits, owned, window.offsets[first:stop]))
+    return parts
+
+
 def _side_by_side(
     windows: Sequence[Window], reach: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

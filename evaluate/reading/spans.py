@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
 from evaluate.reading.edges import corrected_edges
-from evaluate.reading.search import Window, ranked_spans
+from evaluate.reading.search import Window, ranked_spans, windows_outside
 from mrc_base.errors import UserError
 from preprocess.reading.examples import VERDICTS
 from preprocess.reading.store import WindowStore
@@ -41,6 +41,9 @@ class Span(NamedTuple):
     probability: float
 
 
+SpanT = TypeVar("SpanT", Found, Span)
+
+
 class Reading(NamedTuple):
     """One question's passage, and the model's outputs for each of its windows."""
 
@@ -55,7 +58,8 @@ class Decoded:
     """The best spans of a set of questions, by id, before any threshold or temperature.
 
     The two kinds of scores are there only if questions may be unanswerable. A no-answer score
-    is the null score less the best answer's.
+    is the null score less the best answer's. Without `overlap`, a list goes on until `n_best` of
+    its spans do not overlap. It keeps the others too, since the probabilities depend on them.
     """
 
     n_best: int = 1
@@ -63,6 +67,7 @@ class Decoded:
     null_scores: dict[str, float] = field(default_factory=dict)
     best_texts: dict[str, str] = field(default_factory=dict)
     no_answer_scores: dict[str, float] = field(default_factory=dict)
+    overlap: bool = True
 
     def answers(self, threshold: float = 0.0) -> dict[str, str]:
         """Return each question's best text, or "" if its no-answer score is above `threshold`."""
@@ -81,11 +86,12 @@ class Decoded:
         ahead = max(1, sum(span.score >= empty.score for span in found))
         # Decided as `answers` does: at a threshold that equals some score, rounding matters.
         place = 0 if self.no_answer_scores[key] > threshold else ahead
-        return [*found[:place], empty, *found[place:]][: max(self.n_best, CANDIDATES)]
+        ranked = [*found[:place], empty, *found[place:]]
+        return ranked[: max(self.n_best, CANDIDATES)] if self.overlap else ranked
 
     def nbest(self, threshold: float = 0.0, temperature: float = 1.0) -> dict[str, list[Span]]:
         lists = self.candidates({"no_answer_threshold": threshold, "temperature": temperature})
-        return {key: spans[: self.n_best] for key, spans in lists.items()}
+        return {key: top(spans, self.n_best, self.overlap) for key, spans in lists.items()}
 
     def candidates(self, calibration: Mapping[str, float]) -> dict[str, list[Span]]:
         """Return each question's `ranked` list with its probabilities, for `average_spans`."""
@@ -110,6 +116,7 @@ def decode(
     max_ans_length: int,
     unanswerable: bool,
     verdicts: Sequence[np.ndarray] = (),
+    overlap: bool = True,
 ) -> Decoded:
     """Answer every question in `store`, given what `readings_of` takes."""
     if len(logits) != len(store):
@@ -119,18 +126,24 @@ def decode(
         n_best=n_best,
         max_ans_length=max_ans_length,
         unanswerable=unanswerable,
+        overlap=overlap,
     )
 
 
 def decode_readings(
-    readings: Iterable[Reading], *, n_best: int, max_ans_length: int, unanswerable: bool
+    readings: Iterable[Reading],
+    *,
+    n_best: int,
+    max_ans_length: int,
+    unanswerable: bool,
+    overlap: bool = True,
 ) -> Decoded:
     """Answer one question at a time, so that the working memory is that of one passage."""
     if min(n_best, max_ans_length) < 1:
         raise UserError(
             f"n_best and max_ans_length must be at least 1, not {n_best} and {max_ans_length}"
         )
-    decoded, count = Decoded(n_best), max(n_best, CANDIDATES)
+    decoded, count = Decoded(n_best, overlap=overlap), max(n_best, CANDIDATES)
     for reading in readings:
         key, windows = reading.id, reading.windows
         if not all(np.isfinite(w.logits).all() and np.isfinite(w.verdicts).all() for w in windows):
@@ -140,6 +153,8 @@ def decode_readings(
             )
         spans = _distinct_spans(reading, count, max_ans_length)
         found = _best_of([*spans, *_verdicts(windows)], count)
+        if not overlap:
+            found += further_spans(reading, found, n_best, max_ans_length)
         null_score = _null_score(windows)
         if unanswerable:
             decoded.null_scores[key] = null_score
@@ -208,6 +223,41 @@ def _distinct_spans(reading: Reading, n_best: int, max_ans_length: int) -> list[
     return best
 
 
+def further_spans(
+    reading: Reading, listed: Sequence[Found], count: int, max_ans_length: int
+) -> list[Found]:
+    """Find the next best spans, until `count` of these and of the `listed` do not overlap.
+
+    Hundreds of spans may overlap a good one, so only the text between those chosen is searched.
+    """
+    chosen, texts = top(listed, count, overlap=False), {span.text for span in listed}
+    further: list[Found] = []
+    while len(chosen) < count:
+        rest = windows_outside(reading.windows, [(span.start, span.end) for span in chosen])
+        found = _distinct_spans(reading._replace(windows=rest), len(texts) + 1, max_ans_length)
+        new = [span for span in found if span.text not in texts]
+        added = top([*chosen, *new], count, overlap=False)[len(chosen) :]
+        if not added:
+            break
+        chosen += added
+        further += added
+        texts.update(span.text for span in added)
+    return sorted(further, key=lambda span: -span.score)
+
+
+def top(ranked: Sequence[SpanT], count: int, overlap: bool = True) -> list[SpanT]:
+    """Keep the first `count`. Without `overlap`, skip those that share text with one kept."""
+    if overlap:
+        return list(ranked[:count])
+    kept: list[SpanT] = []
+    for span in ranked:
+        if len(kept) == count:
+            break
+        if not any(span.start < other.end and other.start < span.end for other in kept):
+            kept.append(span)
+    return kept
+
+
 def _best_of(spans: list[Found], n_best: int) -> list[Found]:
     """Keep the best spans, with each text once. Of equal scores, the one listed first wins."""
     distinct: dict[str, Found] = {}
@@ -224,18 +274,21 @@ def _with_probabilities(ranked: list[Found], temperature: float) -> list[Span]:
     return [Span(*span, weight / total) for span, weight in zip(ranked, weights)]
 
 
-def average_spans(models: Sequence[Mapping[str, list[Span]]], n_best: int) -> dict[str, list[Span]]:
+def average_spans(
+    models: Sequence[Mapping[str, list[Span]]], n_best: int, overlap: bool = True
+) -> dict[str, list[Span]]:
     """Rank each question's texts by their mean probability over the models of an ensemble.
 
     Texts are compared, not tokens, so the models' vocabularies may differ.
     """
-    if len(models) == 1:
-        return {key: spans[:n_best] for key, spans in models[0].items()}
-    return {key: _ranked_by_mean([each[key] for each in models])[:n_best] for key in models[0]}
+    merged = ((key, ranked_by_mean([each[key] for each in models])) for key in models[0])
+    return {key: top(spans, n_best, overlap) for key, spans in merged}
 
 
-def _ranked_by_mean(lists: list[list[Span]]) -> list[Span]:
-    """Merge the lists. Entries after the first CANDIDATES only lengthen the result."""
+def ranked_by_mean(lists: Sequence[list[Span]]) -> list[Span]:
+    """Merge the models' lists. Entries after the first CANDIDATES only lengthen the result."""
+    if len(lists) == 1:
+        return lists[0]
     candidates = _merged_by_text([spans[:CANDIDATES] for spans in lists])
     texts = {span.text for span in candidates}
     rest = _merged_by_text(

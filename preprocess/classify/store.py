@@ -124,7 +124,7 @@ def _tokenise(
     room = shape.room(tokenizer.template, segments=parts)
     tokens = tokenizer.encode(part for text in texts for part in text.parts)
     whole = np.diff(tokens.bounds).reshape(-1, parts)
-    kept = _longest_first(whole, room)
+    kept = longest_first(whole, room)
     issues.note_where("truncated", (kept < whole).any(axis=1))
     issues.note_where("empty", (whole == 0).any(axis=1))
     firsts = FIRST_TEXT_ROW + tokens.bounds[:-1].reshape(-1, parts)
@@ -133,7 +133,7 @@ def _tokenise(
     return ragged_arrays(segments, table, np.arange(len(texts)))[0]
 
 
-def _longest_first(lengths: np.ndarray, room: int) -> np.ndarray:
+def longest_first(lengths: np.ndarray, room: int) -> np.ndarray:
     """Truncate lengths [n, parts] as transformers' longest_first strategy does."""
     if lengths.shape[1] == 1:
         return np.minimum(lengths, room)

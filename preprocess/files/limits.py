@@ -1,4 +1,4 @@
-"""How much a data file may hold. docs/data-files.md lists the same numbers."""
+"""How much a data file may hold. docs/data.md lists the main limits."""
 
 MAX_PASSAGE_CHARACTERS = 5_000_000
 MAX_NESTING = 64
@@ -15,3 +15,6 @@ MAX_LINES_ABOVE_HEADER = 100
 # pair of tags at every word.
 MAX_LABELS = 20_000
 MAX_CRF_TYPES = 200
+
+MAX_OPTIONS = 100
+MAX_WINDOWS_OF_A_QUESTION = 512  # to train on multiple choice, which has them in memory at once

@@ -81,7 +81,7 @@ def place_loosely(context: str, mention: str, offset: int | None) -> Placement |
 def has_whole_word(context: str, text: str) -> bool:
     """Check whether the text occurs, in any case, with no letter or digit joined to it."""
     return any(
-        not (_is_in_word(context[start - 1 : start]) or _is_in_word(context[end : end + 1]))
+        not (is_in_word(context[start - 1 : start]) or is_in_word(context[end : end + 1]))
         for start, end in _matches(context, text)
     )
 
@@ -108,12 +108,13 @@ def _edge(context: str, at: int) -> int:
     before, after = context[at - 1 : at], context[at : at + 1]
     if _IN_A_NUMBER.match(context, at):
         return _INSIDE_A_WORD
-    if _is_in_word(before) and _is_in_word(after):
+    if is_in_word(before) and is_in_word(after):
         return _INSIDE_A_WORD if before.isdigit() == after.isdigit() else _JOINED
     return _JOINED if _AT_A_HYPHEN.match(context, at) else _BETWEEN_WORDS
 
 
-def _is_in_word(character: str) -> bool:
+def is_in_word(character: str) -> bool:
+    """Check for a letter, digit or mark of a script that has spaces between its words."""
     if not character or _UNSPACED.match(character):
         return False
     return character.isalnum() or is_mark(character)

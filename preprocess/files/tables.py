@@ -43,7 +43,7 @@ class Table:
             if width > len(self.names):
                 raise UserError(
                     f"{place}: has {width} cells, and the header {len(self.names)}. "
-                    f"Put double quotes round cells that hold {self.separator!r}."
+                    f"Put double quotes around cells that hold {self.separator!r}."
                 )
             yield Record(place, {**blank, **dict(zip(self.names, cells))})
 

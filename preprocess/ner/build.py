@@ -159,7 +159,7 @@ def tokenise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> list[Tokeni
         own = slice(bounds[0], bounds[-1])
         ids = tokens.ids[own]
         if sentence.words is None and continues is not None:
-            firsts, ranges = _words(tokens.ranges[own], continues[ids])
+            firsts, ranges = words_of(tokens.ranges[own], continues[ids])
         else:
             sizes = np.diff(bounds)
             if not sizes.all():  # some characters are ignored, but every word needs a position
@@ -177,7 +177,7 @@ def _with_words(sentence: Sentence) -> Sentence:
     return sentence._replace(words=word_ranges(sentence.text))
 
 
-def _words(ranges: np.ndarray, continues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def words_of(ranges: np.ndarray, continues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each word's first token and its character range, given those of the tokens."""
     starts, ends = ranges.T
     has_text = starts < ends

@@ -1,1 +1,1 @@
-"""Text or HDF5 shards to masked pairs of segments. docs/pretraining.md describes both."""
+"""Text or HDF5 shards to masked pairs of segments. docs/other-tasks.md describes both."""

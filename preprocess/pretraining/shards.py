@@ -266,7 +266,7 @@ def find_shards(paths: Sequence[str]) -> list[Path]:
     found = {path: _shards_at(Path(path)) for path in paths}
     others = [path for path, shards in found.items() if not shards]
     if others and len(others) < len(found):
-        raise UserError(f"{others[0]}: is no HDF5 shard, and shards cannot be mixed with text")
+        raise UserError(f"{others[0]}: is not an HDF5 shard, and shards cannot be mixed with text")
     return [shard for path in paths for shard in found[path]]
 
 

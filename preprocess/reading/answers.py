@@ -196,6 +196,13 @@ def placements(question: Question) -> Iterator[Placement]:
                 yield found._replace(repair=found.repair and f"the answer {found.repair}")
 
 
+def located(answer: GoldAnswer, context: str) -> Placement | None:
+    """Find one answer in its passage: exactly, or else loosely."""
+    if not answer.text.strip() or answer in VERDICTS:
+        return None
+    return place_exactly(context, *answer) or place_loosely(context, *answer)
+
+
 def passage_spellings(question: Question) -> list[str]:
     """Return loosely matched answers as the passage spells them, which a model can predict.
 

@@ -1,6 +1,6 @@
 """Write the reading tasks' windows as npy, padded or compact, or as classic JSON features.
 
-docs/features.md gives the formats.
+docs/reference.md gives the formats.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def write_npy(store: WindowStore, file: BinaryIO) -> None:
     np.save(file, structured(input_ids=arrays["token_ids"], offsets=arrays["token_ranges"]))
     log.warning(
         "padded windows would take %.1f GB, so the npy dump holds each token once and "
-        "windows that point at them (see the compact layout in docs/features.md)",
+        "windows that point at them (see the compact layout in docs/reference.md)",
         padded_bytes / 1e9,
     )
 

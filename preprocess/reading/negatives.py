@@ -15,7 +15,7 @@ from tokenizations.tokenizer import Tokenizer
 
 _CHOICES = 8  # wrong passages for each question
 _TRIED = 32  # the most alike, among which they are looked for
-_BLOCK = 2048  # a passage is compared with so many neighbours, so the work grows with the data
+_BLOCK = 2048  # a passage is compared with this many neighbours, so the work grows with the data
 _DIMENSIONS = 1024
 
 

@@ -19,7 +19,9 @@ from preprocess.files.records import (
     missing,
     warn_of,
     without_surrogates,
+    wrong_type,
 )
+from preprocess.ner.tags import chunks_of, is_tag
 from preprocess.reading.answers import (
     are_markers,
     are_placeholders,
@@ -37,6 +39,7 @@ from preprocess.reading.fields import (
     missing_text,
     substitutes,
 )
+from tokenizations.ragged import row_splits
 
 _UNLABELLED = "questions with no 'answers' field, unlike the rest of their file"
 _EMPTY = "questions whose text or passage is empty"
@@ -56,6 +59,7 @@ _AMBIGUOUS_MARKER = (
 )
 _JOINED = "rows whose answers join those of an earlier row with the same id, passage and question"
 _HALF_A_PAIR = "records with half a surrogate pair, read as U+FFFD"
+_FOR_CHOICE = "\nIf these are multiple-choice questions, give --task choice."
 
 
 def questions_in(
@@ -117,7 +121,8 @@ class _QuestionFinder:
             else:
                 yield from self._find_in_object(as_object(node, "the record"), place, path, source)
         except BadRecord as error:
-            raise UserError(f"{source}{_id_note(node)}: {error}") from None
+            advice = _FOR_CHOICE if _has_options(node) else ""
+            raise UserError(f"{source}{_id_note(node)}: {error}{advice}") from None
 
     def resolved(self, questions: list[Question]) -> list[Question]:
         """Drop empty and impossible answers, unless a yes or no shows the layout to be CJRC's."""
@@ -144,6 +149,8 @@ class _QuestionFinder:
     ) -> Iterator[Question]:
         keys = keys_among(tuple(node), self.columns)
         if keys.question in node and "qas" not in node:
+            if _is_words(node[keys.question]) and _is_words(node.get(keys.context)):
+                node = _with_words_joined(node, keys, self.columns)
             yield self._question(node, self._passage(node, keys, source), source)
             return
         for key in ("qas", "paragraphs", "data"):
@@ -256,6 +263,37 @@ class _QuestionFinder:
                 return None
             self.issues[_POSSIBLE_BUT_UNANSWERED].append(source)
         return tuple(answers)
+
+
+def _is_words(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(word) is str for word in value)
+
+
+def _with_words_joined(node: Fields, keys: QuestionKeys, columns: Columns) -> Fields:
+    """Convert MultiSpanQA's lists of words to texts, and its tags to answers in the passage."""
+    words, name = node[keys.context], columns.answers or "label"
+    context = " ".join(words)
+    joined = {**node, keys.context: context, keys.question: " ".join(node[keys.question])}
+    tags = joined.pop(name, None)
+    if tags is None:
+        return joined
+    if not (_is_words(tags) and all(map(is_tag, tags))):
+        raise wrong_type(repr(name), "a list of the tags B, I and O", tags)
+    if len(tags) != len(words):
+        raise BadRecord(f"has {len(words)} words in its passage, and {len(tags)} tags")
+    starts = row_splits([len(word) + 1 for word in words]).tolist()
+    joined[keys.answers or "answers"] = [
+        {"text": context[starts[first] : starts[end] - 1], "answer_start": starts[first]}
+        for first, end, _ in chunks_of(tags)
+    ]
+    return joined
+
+
+def _has_options(node: object) -> bool:
+    """Check for a record of RACE's, or for one of C3's, whose second item lists its questions."""
+    if isinstance(node, list) and len(node) > 1 and isinstance(node[1], list) and node[1]:
+        node = node[1][0]
+    return isinstance(node, dict) and not node.keys().isdisjoint(["options", "choices", "choice"])
 
 
 def _is_blank(node: Fields, keys: QuestionKeys) -> bool:

@@ -20,7 +20,6 @@ from preprocess.windows.features import Draw
 from preprocess.windows.shape import Cuts, WindowShape, cut_windows
 from preprocess.windows.store import (
     FIRST_TEXT_ROW,
-    PAD_ROW,
     FeatureData,
     IssueCollector,
     Segments,
@@ -52,7 +51,7 @@ class WindowStore(Store[Question]):
     With --yes_no, `verdicts` are 1 for yes, 2 for no and else 0.
     """
 
-    per_position = ("input_ids", "segment_ids", "offsets")
+    per_position: tuple[str, ...] = ("input_ids", "segment_ids", "offsets")
     negative_windows: int | None = None  # an epoch's most without the answer, for each question
 
     def __init__(self, built: FeatureData, shape: WindowShape, template: Template) -> None:
@@ -116,18 +115,15 @@ class WindowStore(Store[Question]):
     def batch(
         self, windows: np.ndarray, length: int, draw: Draw | None = None
     ) -> dict[str, np.ndarray]:
-        rows, segment_ids = self._grids(windows, length)
         return {
-            "input_ids": self.arrays["token_ids"].take(rows).astype(np.int32),
-            "input_mask": (rows != PAD_ROW).astype(np.int32),
-            "segment_ids": segment_ids.astype(np.int32),
+            **self.segments.inputs(self.arrays["token_ids"], windows, length),
             "start_positions": self.start_positions.take(windows),
             "end_positions": self.end_positions.take(windows),
             **self.verdicts(windows, "verdicts"),
         }
 
     def fields(self, windows: np.ndarray, length: int) -> dict[str, np.ndarray]:
-        rows, segment_ids = self._grids(windows, length)
+        rows, segment_ids = self.segments.grids(windows, length)
         return {
             "input_ids": self.arrays["token_ids"].take(rows),
             "segment_ids": segment_ids.view(np.uint8),
@@ -140,15 +136,6 @@ class WindowStore(Store[Question]):
     def verdicts(self, windows: np.ndarray, name: str) -> dict[str, np.ndarray]:
         """Return the windows' yes/no labels under `name`, or nothing without --yes_no."""
         return {name: self.arrays["verdicts"].take(windows)} if "verdicts" in self.arrays else {}
-
-    def _grids(self, windows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return each position's row in the token table and its segment id, both [n, length]."""
-        column, positions = np.asarray(windows, np.intp)[:, None], np.arange(length, dtype=np.int32)
-        if self.lengths[column].max(initial=0) > length:
-            raise ValueError(f"a window does not fit in {length} positions")
-        return self.segments.rows_at(column, positions), self.segments.segment_ids(
-            column, positions
-        )
 
 
 def build_store(
@@ -208,7 +195,7 @@ def build_windows(
     rooms = shape.room(template, segments=2) - query_lengths
     cuts = cut_windows(passages[:, 1] - passages[:, 0], rooms, shape, kept)
     if shape.window_overlap is not None:
-        cuts = _with_overlap_owned(cuts, shape.window_overlap)
+        cuts = with_overlap_owned(cuts, shape.window_overlap)
     arrays = {
         # These have a row for each token: the special ones, the passages', then the questions'.
         "token_ids": token_ids,
@@ -312,7 +299,7 @@ def _keep_for_training(
     return kept
 
 
-def _with_overlap_owned(cuts: Cuts, overlap: int) -> Cuts:
+def with_overlap_owned(cuts: Cuts, overlap: int) -> Cuts:
     """Let a window own the starts of answers that run past the end of the one before."""
     later, begin = np.flatnonzero(cuts.first), cuts.owned_begin.copy()
     outrunning = (cuts.first + cuts.size)[later - 1] - overlap

@@ -10,12 +10,14 @@ import numpy as np
 
 from mrc_base.errors import UserError
 from preprocess.windows.features import Features
+from tokenizations.ragged import ragged_range, row_splits
 
 ALIGNMENT = 8  # tensor cores want sizes that are multiples of this
-# XLA compiles each shape anew. So a compiled batch has a fixed number of windows, one of so many
+# XLA compiles once per shape. So a compiled batch has a fixed number of windows, one of so many
 # lengths, and in training one of so many token counts for that length.
 FEW_LENGTHS = 4
 FEW_TOKEN_COUNTS = 8
+_WINDOW_STEPS = 4  # where items differ in size, the windows grow by quarters of the usual number
 _MOST_WINDOWS_SAMPLED = 100_000  # shards of pre-training hold far more than is worth measuring
 MOST_STEPS_BY_EPOCHS = 10**7  # they are counted one by one before the first is made
 
@@ -62,7 +64,8 @@ class BatchPlan:
         epoch, start = divmod(self._seen_after(index), self._windows)
         if epoch != self._epoch:
             self._epoch, self._order = epoch, self._features.order(self.seed, epoch)
-        return self._order[start : start + self._seen_after(index + 1) - self._seen_after(index)]
+        size = self._seen_after(index + 1) - self._seen_after(index)
+        return self._features.windows_of(self._order[start : start + size])
 
     def epochs_after(self, steps: int) -> float:
         return self._seen_after(steps) / self._windows
@@ -76,20 +79,36 @@ class BatchPlan:
         return self._seen[steps]
 
 
-def micro_batches(batch: np.ndarray, lengths: np.ndarray, size: int) -> list[np.ndarray]:
-    """Cut `batch` into runs of similar length, which hold `size` windows on average.
+class _Items:
+    """The items of a batch: runs of `sizes` windows, whose `lengths` are given."""
+
+    def __init__(self, lengths: np.ndarray, sizes: np.ndarray) -> None:
+        self.sizes, self._firsts = sizes, row_splits(sizes)[:-1]
+        self.tokens = np.add.reduceat(lengths.astype(np.int64), self._firsts)
+        self.longest = np.maximum.reduceat(lengths.astype(np.int64), self._firsts)
+
+    def places(self, items: np.ndarray) -> np.ndarray:
+        """Return the places of these items' windows in the batch."""
+        return np.repeat(self._firsts[items], self.sizes[items]) + ragged_range(self.sizes[items])
+
+
+def micro_batches(
+    batch: np.ndarray, lengths: np.ndarray, size: int, item_sizes: np.ndarray | None = None
+) -> list[np.ndarray]:
+    """Cut `batch` into runs of similar length, which hold `size` whole items on average.
 
     The runs have about equal tokens, so that ranks finish together, unless the attention of one
-    would then take more memory than that of `size` of the longest windows.
+    would then take more memory than that of `size` of the largest items.
     """
-    ordered = _longest_first(batch, lengths)
-    tokens = lengths[ordered].astype(np.int64)
-    count = math.ceil(len(batch) / size)
-    run_of_window = (2 * np.cumsum(tokens) - tokens) * count // (2 * tokens.sum())
-    runs = np.split(ordered, np.flatnonzero(np.diff(run_of_window)) + 1)
-    if any(len(run) * int(lengths[run[0]]) ** 2 > size * tokens[0] ** 2 for run in runs):
-        return np.array_split(ordered, count)
-    return runs
+    items = _Items(lengths[batch], np.ones_like(batch) if item_sizes is None else item_sizes)
+    ordered = np.argsort(-items.longest, kind="stable")
+    tokens, count = items.tokens[ordered], math.ceil(len(ordered) / size)
+    run_of_item = (2 * np.cumsum(tokens) - tokens) * count // (2 * tokens.sum())
+    runs = np.split(ordered, np.flatnonzero(np.diff(run_of_item)) + 1)
+    most = size * (items.sizes * items.longest**2).max()
+    if any(items.sizes[run].sum() * items.longest[run[0]] ** 2 > most for run in runs):
+        runs = np.array_split(ordered, count)
+    return [batch[items.places(run)] for run in runs]
 
 
 class Shape(NamedTuple):
@@ -107,30 +126,36 @@ class FewShapes:
     """
 
     def __init__(self, features: Features, limit: int, batch: int, size: int, ranks: int) -> None:
-        self._lengths, self._limit, self._size, self._ranks = features.lengths, limit, size, ranks
+        self._features, self._limit, self._size, self._ranks = features, limit, size, ranks
         sampled = sample_windows(features)
-        lengths = self._lengths[sampled]
+        items = _Items(features.lengths[sampled], features.item_sizes(sampled))
         # Half of all batches have a window that is longer than this.
-        self._usual_length = int(np.quantile(lengths, 0.5 ** (1 / batch)))
-        self._usual_tokens = int(lengths.mean() * size)
+        self._usual_length = int(np.quantile(items.longest, 0.5 ** (1 / batch)))
+        self._usual_tokens = int(items.tokens.mean() * size)
+        self._usual_windows = math.ceil(items.sizes.mean() * size)
 
     def cut(self, batch: np.ndarray) -> tuple[list[np.ndarray], Shape]:
         """Return each micro-batch's places in `batch`, longest window first, and their shape."""
-        lengths = self._lengths[batch].astype(np.int64)
-        count = self._ranks * math.ceil(len(batch) / (self._ranks * self._size))
+        lengths = self._features.lengths[batch].astype(np.int64)
+        items = _Items(lengths, self._features.item_sizes(batch))
+        ordered = np.argsort(-items.tokens, kind="stable")
+        count = self._ranks * math.ceil(len(ordered) / (self._ranks * self._size))
         # Dealing back and forth gives them about equal tokens.
-        laps, seats = np.divmod(np.arange(len(batch)), count)
+        laps, seats = np.divmod(np.arange(len(ordered)), count)
         owners = np.where(laps % 2, count - 1 - seats, seats)
-        ordered = _longest_first(np.arange(len(batch)), lengths)
-        parts = [ordered[owners == owner] for owner in range(min(count, len(batch)))]
-        return parts, self._shape([filled(lengths[part], self._size) for part in parts])
+        dealt = (ordered[owners == owner] for owner in range(min(count, len(ordered))))
+        parts = [_longest_first(items.places(own), lengths) for own in dealt]
+        return parts, self._shape([lengths[part] for part in parts])
 
     def _shape(self, parts: Sequence[np.ndarray]) -> Shape:
+        extra = max(max(map(len, parts)) - self._usual_windows, 0)
+        growth = math.ceil(self._usual_windows / _WINDOW_STEPS)
+        windows = self._usual_windows + extra + -extra % growth
         longest = max(self._usual_length, *(part.max() for part in parts))
         length = int(padded_lengths(np.array(longest), self._limit, few_shapes=True))
-        tokens = max(self._usual_tokens, *(int(part.sum()) for part in parts))
-        step = ALIGNMENT * math.ceil(self._size * length / FEW_TOKEN_COUNTS / ALIGNMENT)
-        return Shape(self._size, length, min(tokens + -tokens % step, self._size * length))
+        tokens = max(self._usual_tokens, *(int(filled(part, windows).sum()) for part in parts))
+        step = ALIGNMENT * math.ceil(windows * length / FEW_TOKEN_COUNTS / ALIGNMENT)
+        return Shape(windows, length, min(tokens + -tokens % step, windows * length))
 
 
 def even_micro_batch(batch: int, most: int, ranks: int) -> int:
@@ -140,14 +165,21 @@ def even_micro_batch(batch: int, most: int, ranks: int) -> int:
 
 
 def sample_windows(features: Features) -> np.ndarray:
-    """Return all windows, or evenly spaced ones if there are very many."""
-    count = min(len(features), _MOST_WINDOWS_SAMPLED)
-    return np.arange(count) * len(features) // count
+    """Return the windows of all items, or of evenly spaced ones if there are very many."""
+    count = min(features.item_count, _MOST_WINDOWS_SAMPLED)
+    return features.windows_of(np.arange(count) * features.item_count // count)
 
 
 def longest_windows(features: Features, count: int) -> np.ndarray:
-    """Return the batch that takes most memory, among `sample_windows`."""
+    """Return the batch of predictions that takes most memory, among `sample_windows`."""
     return _longest_first(sample_windows(features), features.lengths)[:count]
+
+
+def largest_items(features: Features, count: int) -> np.ndarray:
+    """Return the windows of the training batch that takes most memory, among `sample_windows`."""
+    sampled = sample_windows(features)
+    items = _Items(features.lengths[sampled], features.item_sizes(sampled))
+    return sampled[items.places(np.argsort(-items.sizes * items.longest, kind="stable")[:count])]
 
 
 def filled(windows: np.ndarray, size: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Write any task's windows for other programs to read. docs/features.md gives the formats."""
+"""Write any task's windows for other programs to read. docs/reference.md gives the formats."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import BinaryIO, Callable, Iterable, Iterator, Mapping, TypeVar
 
 import numpy as np
 
+from mrc_base import __version__
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, atomic_path, final_path, write_json
 from mrc_base.model_files import FOLDER_FORMAT, OWN_SETTINGS
@@ -20,6 +21,7 @@ from tokenizations.tokenizer import Tokenizer
 F = TypeVar("F", bound=Features)
 
 FORMAT = 1
+TOKENIZER_FOLDER = "tokenizer"  # beside the dumps
 
 _POSITIONS_AT_ONCE = 2**17
 
@@ -50,7 +52,7 @@ def write_tokenizer(folder: Path, tokenizer: Tokenizer, settings: Mapping[str, o
         config.update(_class_of(tokenizer))
     folder.mkdir()
     write_json(folder / TOKENIZER_CONFIG, config)
-    write_json(folder / OWN_SETTINGS, {**settings, "format": FOLDER_FORMAT})
+    write_json(folder / OWN_SETTINGS, {**settings, "format": FOLDER_FORMAT, "version": __version__})
     for name, content in tokenizer.saved_files.items():
         (folder / name).write_bytes(content)
 

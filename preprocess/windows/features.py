@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
+from tokenizations.ragged import ragged_range
+
 T = TypeVar("T")
 
 INPUTS = ("input_ids", "input_mask", "segment_ids")  # of every network, each int32 [B, L]
@@ -20,13 +22,18 @@ class Draw(NamedTuple):
 
 
 class Features(ABC):
-    """Numbered windows of tokens."""
+    """Numbered windows of tokens.
+
+    Training shuffles items, and --n_batch and --micro_batch count them. An item is one window,
+    unless `item_bounds` joins those that the loss compares: they then share a micro-batch.
+    """
 
     lengths: np.ndarray  # each window's tokens; training indexes it only with arrays of windows
     example_index: np.ndarray  # the number of each window's example, in ascending order
     per_position: tuple[str, ...] = INPUTS  # those of `fields` that have padding
     labels: tuple[str, ...] = ()  # the classes that its label ids stand for, if it has any
     left_out: Sequence[str] = ()  # the ids of training examples that are in dev or test too
+    item_bounds: np.ndarray | None = None  # each item's first window, and then the count of all
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -59,17 +66,40 @@ class Features(ABC):
 
     def loss_counts(self, windows: np.ndarray) -> Sequence[float]:
         """Count what each term of the loss is averaged over, in a batch of these windows."""
-        return [len(windows)]
+        return [len(self.item_sizes(windows))]
 
     @property
     def epoch_size(self) -> int:
-        """The number of windows in an epoch, which need not use all."""
-        return len(self)
+        """The number of items in an epoch, which need not use all."""
+        return self.item_count
 
     def order(self, seed: int, epoch: int) -> np.ndarray:
-        """Shuffle the windows for an epoch. Training only takes slices of the result."""
+        """Shuffle the items for an epoch. Training only takes slices of the result."""
         # RandomState, unlike Generator, promises the same stream in every numpy release.
-        return np.random.RandomState([seed, epoch]).permutation(len(self))
+        return np.random.RandomState([seed, epoch]).permutation(self.item_count)
+
+    @property
+    def item_count(self) -> int:
+        return len(self) if self.item_bounds is None else len(self.item_bounds) - 1
+
+    @property
+    def windows_per_item(self) -> float:
+        return 1.0 if self.item_bounds is None else len(self) / self.item_count
+
+    def windows_of(self, items: np.ndarray) -> np.ndarray:
+        """List the windows of these items, one item after another."""
+        if self.item_bounds is None:
+            return items
+        firsts = self.item_bounds[items]
+        sizes = self.item_bounds[items + 1] - firsts
+        return np.repeat(firsts, sizes) + ragged_range(sizes)
+
+    def item_sizes(self, windows: np.ndarray) -> np.ndarray:
+        """Count the windows of each item in a batch that `windows_of` gave."""
+        if self.item_bounds is None:
+            return np.ones(len(windows), np.int64)
+        is_first = self.item_bounds[np.searchsorted(self.item_bounds, windows)] == windows
+        return np.diff([*np.flatnonzero(is_first), len(windows)])
 
 
 def at_most(limit: int | None, examples: Sequence[T]) -> Sequence[T]:

@@ -90,8 +90,11 @@ def cut_windows(
         count = counts[example].astype(np.int64)
         size = -(-(length + (count - 1) * (room - step)) // count)
         first = place * (length - size) // np.maximum(count - 1, 1)
-    first, size = first.astype(np.int32), size.astype(np.int32)
+    return with_owners(example, first.astype(np.int32), size.astype(np.int32))
 
+
+def with_owners(example: np.ndarray, first: np.ndarray, size: np.ndarray) -> Cuts:
+    """Give each token to the window of its example in which it has the most context."""
     owned_begin, owned_end = first.copy(), first + size
     followed = np.flatnonzero(example[:-1] == example[1:])
     owned_end[followed] = owned_begin[followed + 1] = _ownership_boundary(

@@ -40,7 +40,7 @@ class FaultSummary(NamedTuple):
             lines += [f"  {line}" for line in self.first_few]
             if self.examples > len(self.first_few):
                 lines.append(f"  and {self.examples - len(self.first_few)} more")
-            raise UserError("\n".join([*lines, "Mend the data, or leave out --strict."]))
+            raise UserError("\n".join([*lines, "Repair the data, or leave out --strict."]))
 
 
 class IssueCollector:
@@ -110,6 +110,22 @@ class Segments:
         self.template, self.firsts, self.sizes = template, firsts, sizes
         self.begins = template.segment_begins(sizes)
         self.lengths = np.asarray(sum(sizes) + template.special_positions(len(sizes)), np.int32)
+
+    def grids(self, windows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each position's row in the token table and its segment id, both [n, length]."""
+        column, positions = np.asarray(windows, np.intp)[:, None], np.arange(length, dtype=np.int32)
+        if self.lengths[column].max(initial=0) > length:
+            raise ValueError(f"a window does not fit in {length} positions")
+        return self.rows_at(column, positions), self.segment_ids(column, positions)
+
+    def inputs(self, table: np.ndarray, windows: np.ndarray, length: int) -> dict[str, np.ndarray]:
+        """Make the input_ids, input_mask and segment_ids of a batch."""
+        rows, segment_ids = self.grids(windows, length)
+        return {
+            "input_ids": table.take(rows).astype(np.int32),
+            "input_mask": (rows != PAD_ROW).astype(np.int32),
+            "segment_ids": segment_ids.astype(np.int32),
+        }
 
     def rows_at(self, windows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         rows = np.where(positions < self.lengths[windows], SEPARATOR_ROW, PAD_ROW)

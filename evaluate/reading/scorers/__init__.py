@@ -38,7 +38,7 @@ class Scorer(NamedTuple):
 
     @property
     def credits_abstaining(self) -> bool:
-        """Whether abstaining rightly earns F1. In KorQuAD, two empty answers share nothing."""
+        """Whether a correct abstention earns F1. In KorQuAD, two empty answers share nothing."""
         return self.compare("", [])[1] > 0
 
     def grade(self, question: Question, prediction: str | None) -> Grade:

@@ -64,7 +64,7 @@ def test_compact_npy_holds_the_same_when_read_as_the_manual_says(
     monkeypatch.setattr(dumps, "MAX_PADDED_BYTES", 100)
     monkeypatch.chdir(tmp_path)
     dump(store, tmp_path, "train", "npy")
-    manual = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     names = {}
     exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[-1], names)
     assert lines == [

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluate.ner.entities import read_entities, scores_by_type, tally_entities
-from evaluate.ner.tagging import Tagged, vote
+from evaluate.ner.tagging import Tagged, ensemble_files
 from mrc_base.errors import UserError
 from preprocess.ner.examples import Entity, Sentence, from_words
 
@@ -37,11 +37,11 @@ def test_scores_equal_seqevals(rows):
     ]
 
 
-def test_half_the_models_carry_a_vote_and_the_likelier_wins_an_overlap():
+def test_half_the_models_suffice_and_the_likelier_wins_an_overlap():
     sentence = Sentence("s", "New York Times", None, "")
     city, paper, last = Entity(0, 8, "LOC"), Entity(0, 14, "ORG"), Entity(9, 14, "PER")
     opinions = [{city: 0.5, last: 1.0}, {city: 0.5}, {paper: 0.75}, {paper: 0.75}]
-    files = vote([[Tagged(sentence, each)] for each in opinions])
+    files = ensemble_files([[Tagged(sentence, each)] for each in opinions])
     assert files["predictions.json"] == {
         "s": [{"type": "ORG", "text": "New York Times", "start": 0, "end": 14}]
     }

@@ -138,7 +138,7 @@ def test_a_bad_shard_is_named(tmp_path, changes, message):
 def test_other_refusals(folder, tmp_path, monkeypatch):
     with pytest.raises(UserError, match="holds no HDF5 shards"):
         opened(tmp_path)
-    with pytest.raises(UserError, match="README: is no HDF5 shard"):
+    with pytest.raises(UserError, match="README: is not an HDF5 shard"):
         find_shards([str(folder), str(folder / "README")])
     (tmp_path / "cut.hdf5").write_bytes((folder / "a.hdf5").read_bytes()[:3000])
     with pytest.raises(UserError, match=r"cut\.hdf5: cannot be read as HDF5"):

@@ -1,0 +1,1 @@
+"""Decode and score answers of several spans."""

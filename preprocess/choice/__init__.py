@@ -1,0 +1,1 @@
+"""Multiple choice: from files to a window for each option."""
