@@ -41,7 +41,7 @@ def saved_settings(files: ModelFiles, known: Mapping[str, Setting]) -> SettingVa
     except UserError as error:
         raise UserError(
             f"{error}. The model was trained for a task that is not installed here. "
-            "Install the package that provides it."
+            "Install the package that provides it, or give its file as --plugins."
         ) from None
     return parse_settings(saved, known, files.own_settings)
 
@@ -52,7 +52,9 @@ def detect_task(files: ModelFiles, head: Head, abstains: bool = False) -> str:
         if not issubclass(preset.task_class, ReadingTask) and load_task(name).accepts(head):
             return name
     if head.labels:
-        raise UserError(f"{files.name}: is a model {head.architecture}, which no task here serves")
+        raise UserError(
+            f"{files.name}: is a model {head.architecture}, which no installed task supports"
+        )
     vocabulary = Tokenizer(files.tokenizer).vocabulary
     chinese = sum(re.search(f"[{HAN}]", token) is not None for token in vocabulary)
     task = "cmrc2018" if chinese > len(vocabulary) / 3 else "squad2" if abstains else "squad"

@@ -24,6 +24,7 @@ class Servable(ABC, Generic[E]):
     """Answers one input, for `predict --text` and `serve`. Other tasks predict for files only."""
 
     input_flags: ClassVar[tuple[str, ...]] = ("text",)  # those of `predict` that give the input
+    optional_flags: ClassVar[tuple[str, ...]] = ()  # those that may be given beside them
     pipeline_tag: ClassVar[str | None] = None  # Hugging Face's name for the task, if it has one
 
     @abstractmethod

@@ -56,6 +56,15 @@ class Review(NamedTuple):
     cautions: Sequence[str] = ()
 
 
+def read_confidences(seed_folder: Path, needed: str) -> dict[str, float]:
+    """Read the probability of each example's first candidate in nbest.json."""
+
+    def take(nbest: JsonObject) -> dict[str, float]:
+        return {key: float(listed[0]["probability"]) for key, listed in nbest.items()}
+
+    return read_nbest(seed_folder, take, needed)
+
+
 def read_nbest(seed_folder: Path, take: Callable[[JsonObject], T], needed: str) -> T:
     """Apply `take` to nbest.json, which may be absent. If that fails, the file is damaged."""
     path = seed_folder / "nbest.json"

@@ -43,7 +43,7 @@ from mrc.tasks.protocols import (
     TeacherTargets,
     teacher_softmax,
 )
-from mrc.tasks.review import Comparison, Review, ShownTable, read_nbest
+from mrc.tasks.review import Comparison, Review, ShownTable, read_confidences
 from mrc.tasks.scoring import score_examples
 from mrc.tasks.splits import files_of, warn_of_truncation, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
@@ -296,7 +296,7 @@ def _review(texts: Sequence[Text], predictions: Mapping[str, str], seed_folder: 
     if not texts:
         return Review(0)
     answered = [(text, predictions[text.id]) for text in texts]
-    sure = read_nbest(seed_folder, _confidences, "each id needs a list of label and probability")
+    sure = read_confidences(seed_folder, "each id needs a list of label and probability")
     wrong = [(text, label) for text, label in answered if label != text.label]
     wrong.sort(key=lambda mistake: -sure.get(mistake[0].id, 0))
     confusions = Counter((text.label, label) for text, label in wrong)
@@ -319,7 +319,3 @@ def _review(texts: Sequence[Text], predictions: Mapping[str, str], seed_folder: 
     )
     confidences = [(sure[t.id], float(label == t.label)) for t, label in answered if t.id in sure]
     return Review(len(answered), tables, mistakes, confidences or None)
-
-
-def _confidences(nbest: JsonObject) -> dict[str, float]:
-    return {key: float(listed[0]["probability"]) for key, listed in nbest.items()}

@@ -214,7 +214,7 @@ class NerTask(
     # Results
 
     def decode(self, results: Sequence[Result]) -> Predictions[Entities]:
-        files = tagging.vote(
+        files = tagging.ensemble_files(
             [tagging.decode(cast(TaggedStore, x.features), x.outputs["logits"]) for x in results]
         )
         return Predictions(files["predictions.json"], files["nbest.json"])

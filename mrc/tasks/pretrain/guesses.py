@@ -100,7 +100,7 @@ def read_guesses(path: Path, gold_files: Sequence[str]) -> JsonObject:
                 f"{path}: the prediction for {key!r} needs {', '.join(Guesses._fields)}. {expected}"
             )
         if not key.startswith(f"{origin}-"):
-            raise UserError(f"{path}: {key!r} is no window of {name_files(gold_files)}")
+            raise UserError(f"{path}: {key!r} is not a window of {name_files(gold_files)}")
     return stored
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Iterator, Mapping, Sequence, cast
+from typing import TYPE_CHECKING, Iterator, Mapping, Sequence, cast
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from mrc.tasks.reading.validation import all_answered, without_negatives
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore
 
+if TYPE_CHECKING:
+    from mrc.tasks.reading.task import ReadingTask
+
 
 def may_abstain(result: Result) -> bool:
     return "no_answer_threshold" in result.task.calibrated
@@ -39,6 +42,20 @@ def readings(result: Result) -> Iterator[Reading]:
     return readings_of(store, _span_logits(result), verdicts)
 
 
+def normalised_readings(result: Result) -> Iterator[Reading]:
+    """Do as `readings` does, with a log-softmax over each window's passage and first token."""
+    store, logits = cast(WindowStore, result.features), []
+    for each, begin, end in zip(_span_logits(result), store.passage_begin, store.passage_end):
+        places = each[np.r_[0, begin:end]].astype(np.float64)
+        highest = places.max(axis=0)
+        logits.append(each - highest - np.log(np.exp(places - highest).sum(axis=0)))
+    return readings_of(store, logits)
+
+
+def may_overlap(result: Result) -> bool:
+    return cast("ReadingTask", result.task).overlap
+
+
 def find_spans(result: Result) -> Decoded:
     """Search for one model's best spans."""
     return decode(
@@ -48,6 +65,7 @@ def find_spans(result: Result) -> Decoded:
         max_ans_length=result.settings.max_ans_length,
         unanswerable=may_abstain(result),
         verdicts=result.outputs.get("yes_no_logits", ()),
+        overlap=may_overlap(result),
     )
 
 
@@ -61,7 +79,8 @@ def average(
     decoded: Sequence[Decoded], calibrations: Sequence[Calibration], n_best: int, abstains: bool
 ) -> Predictions[str]:
     """Rank the spans that each model found by their mean probability."""
-    nbest = average_spans(list(map(Decoded.candidates, decoded, calibrations)), n_best)
+    candidates = list(map(Decoded.candidates, decoded, calibrations))
+    nbest = average_spans(candidates, n_best, decoded[0].overlap)
     null_odds = {
         key: sum(each.no_answer_scores[key] for each in decoded) / len(decoded)
         for key in (decoded[0].no_answer_scores if abstains else ())

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import reprlib
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, chain, islice, repeat
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from evaluate.reading.search import Window
-from evaluate.reading.spans import Decoded, Reading, Span, average_spans, decode_readings
+from evaluate.reading.spans import Decoded, Reading, Span, decode_readings, ranked_by_mean, top
 from mrc.tasks.base import Result
-from mrc.tasks.reading.decoding import may_abstain, readings
+from mrc.tasks.reading.decoding import may_abstain, may_overlap, readings
 from mrc_base.errors import UserError
 from preprocess.reading.examples import Question
 
@@ -40,10 +40,15 @@ class Request(NamedTuple):
     question: str
     passages: list[str]
     handicaps: Sequence[float] = ()  # taken from the score of every answer in each passage
+    prefixes: Sequence[int] = ()  # how many of each passage's first characters hold no answer
 
     def starts(self) -> list[int]:
         """List where each passage begins when they are laid end to end."""
         return [0, *accumulate(map(len, self.passages[:-1]))]
+
+    def characters(self) -> int:
+        """Count those that a model reads, with the question once for each passage."""
+        return sum(len(self.question) + len(passage) for passage in self.passages)
 
 
 def checked_request(pair: object) -> Request:
@@ -72,26 +77,38 @@ def questions_of(requests: Sequence[Request]) -> list[Question]:
 
 
 def best_answers(
-    requests: Sequence[Request], results: Sequence[Result], top_k: int
+    requests: Sequence[Request], results: Sequence[Result], top_k: int, overlap: bool = True
 ) -> list[list[Answer]]:
     """Rank each request's answers, from each model's result for `questions_of` the requests."""
-    candidates = []
-    for result in results:
-        result = result._replace(settings=replace(result.settings, n_best=top_k))
-        candidates.append(decode_requests(requests, result).candidates(result.calibration))
     return [
-        [placed(span, request) for span in spans]
-        for request, spans in zip(requests, average_spans(candidates, top_k).values())
+        [placed(span, request) for span in top(spans, top_k, overlap)]
+        for request, spans in zip(requests, candidate_spans(requests, results, top_k, overlap))
     ]
+
+
+def candidate_spans(
+    requests: Sequence[Request], results: Sequence[Result], count: int, overlap: bool
+) -> list[list[Span]]:
+    """Rank all the spans that have a probability, and more if the `top` `count` need them."""
+    by_model = [
+        _decode(requests, result, count, overlap).candidates(result.calibration).values()
+        for result in results
+    ]
+    return list(map(ranked_by_mean, zip(*by_model)))
 
 
 def decode_requests(requests: Sequence[Request], result: Result) -> Decoded:
     """Find one model's spans, in each request's passages laid end to end."""
+    return _decode(requests, result, result.settings.n_best, may_overlap(result))
+
+
+def _decode(requests: Sequence[Request], result: Result, n_best: int, overlap: bool) -> Decoded:
     return decode_readings(
         _joined(requests, readings(result)),
-        n_best=result.settings.n_best,
+        n_best=n_best,
         max_ans_length=result.settings.max_ans_length,
         unanswerable=may_abstain(result),
+        overlap=overlap,
     )
 
 
@@ -110,13 +127,20 @@ def _joined(requests: Sequence[Request], of_passages: Iterator[Reading]) -> Iter
     for number, request in enumerate(requests):
         parts = islice(of_passages, len(request.passages))
         handicaps = chain(request.handicaps, repeat(0.0))
+        prefixes = chain(request.prefixes, repeat(0))
         windows = [
             _moved(window, start, handicap)
-            for part, start, handicap in zip(parts, request.starts(), handicaps)
-            for window in part.windows
+            for part, start, handicap, prefix in zip(parts, request.starts(), handicaps, prefixes)
+            for window in (_after(prefix, each) for each in part.windows)
             if window.owned  # what the model says of an empty passage must not count
         ]
         yield Reading(str(number), "".join(request.passages), windows, request.starts())
+
+
+def _after(prefix: int, window: Window) -> Window:
+    """Let no span start in the first `prefix` characters of the passage."""
+    count = int((window.offsets[:, 1] <= prefix).sum()) if prefix else 0
+    return window._replace(owned=window.owned[count:], offsets=window.offsets[count:])
 
 
 def _moved(window: Window, start: int, handicap: float) -> Window:

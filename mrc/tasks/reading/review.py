@@ -194,8 +194,8 @@ def _by_length(cases: Sequence[Case], chinese: bool) -> ShownTable:
     groups: dict[int, list[Case]] = {}
     for case in cases:
         texts = [gold.text for gold in case.question.answers or () if gold.text]
-        declined = case.question.kind == "no_answer"
-        length = 0 if declined else max(len(_LENGTH_UNIT.findall(texts[0])), 1)
+        unanswerable = case.question.kind == "no_answer"
+        length = 0 if unanswerable else max(len(_LENGTH_UNIT.findall(texts[0])), 1)
         groups.setdefault(bisect_left(_LONGEST_OF_GROUP, length), []).append(case)
     rows = [_row(_GROUP_NAMES[index], group) for index, group in sorted(groups.items())]
     unit = "Chinese characters; a number or a foreign word counts as one" if chinese else "words"

@@ -91,6 +91,7 @@ class ReadingTask(
     scorer: str = "squad"
     unanswerable: bool = False
     yes_no: bool = False
+    overlap: bool = True  # whether the answers in an n-best list may share text
 
     architecture = SPAN_HEAD.architecture
     metrics = ("em", "f1")
@@ -186,7 +187,7 @@ class ReadingTask(
         return write_sample(folder, self.language, self.unanswerable, self.yes_no)
 
     def inspector(self, split: str, features: Features, vocabulary: Sequence[str]) -> Inspector:
-        return _QuestionInspector(split, without_negatives(features), vocabulary)
+        return QuestionInspector(split, without_negatives(features), vocabulary)
 
     # Model
 
@@ -276,6 +277,9 @@ class ReadingTask(
         untyped = {name for name in ("scorer", *self._kinds) if getattr(settings, name) is None}
         if self.labelled(examples):  # or it is not scored, or is refused for that
             where = ", ".join(files_of(settings, split))
+            # Earlier releases have --labels_as_written, so their runs resume.
+            if split == "train" and settings.task == "qa" and not settings.labels_as_written:
+                validation.refuse_parts(examples, where)
             validation.refuse_mismatches(
                 examples, where, settings.task, self.scorer, self._kinds, untyped
             )
@@ -326,7 +330,7 @@ class ReadingTask(
         return Comparison(example.text, " ‖ ".join(golds), prediction)
 
 
-class _QuestionInspector(Inspector[Question]):
+class QuestionInspector(Inspector[Question]):
     """Marks the answer in the windows that hold it."""
 
     def describe(self, example: Question) -> list[tuple[str, str]]:

@@ -20,10 +20,12 @@ from mrc.tasks.splits import warn_of_unknown_tokens
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.reading import negatives
-from preprocess.reading.answers import refuse_ambiguous_blanks
+from preprocess.reading.answers import located, refuse_ambiguous_blanks
 from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore
-from preprocess.windows.features import Features
+from preprocess.spans.files import joined_copies
+from preprocess.windows.features import Features, at_most
+from preprocess.windows.parts import normalize_text
 
 # The scorers that suit each language, the usual one first.
 _SCORERS = {
@@ -43,6 +45,7 @@ _DESCRIBED = {
 }
 KINDS = {"unanswerable": "have no answer", "yes_no": "are answered by yes or no"}
 _HARDLY_EVER = 0.1  # as often as the labels ask for
+_MOST_COMPARED = 2000  # questions
 _COUNTS = {
     "repaired": "labels repaired",
     "ambiguous": "ambiguous",
@@ -68,8 +71,11 @@ def mismatches(
             "--task qa, which also chooses a model for the language."
         )
     elif scorer not in suited:
-        yield f"the {scorer} scorer gives no F1 for declining rightly. Add --scorer {suited[0]}."
+        yield f"the {scorer} scorer gives no F1 for abstaining correctly. Add --scorer {suited[0]}."
     yield from disallowed_kinds(questions, allowed)
+    evidence = _evidence_of_parts(questions)
+    if evidence:
+        yield f"{evidence}. A reader gives one, and any is scored as right. --task spans finds all."
 
 
 def refuse_mismatches(
@@ -103,6 +109,50 @@ def refuse_mismatches(
         raise UserError("\n  ".join([f"{where}: does not suit the task:", *causes]))
 
 
+def refuse_parts(questions: Sequence[Question], where: str) -> None:
+    """Raise if the answers are parts of one answer, since a reader learns only the first."""
+    evidence = _evidence_of_parts(questions)
+    if evidence:
+        raise UserError(
+            f"{where}: {evidence}. --task qa would learn only the first. Give --task spans to "
+            "find them all. If any one of them is a whole answer, add --labels_as_written."
+        )
+
+
+def _evidence_of_parts(questions: Sequence[Question]) -> str | None:
+    """Describe the answers if most questions that have several have them in separate places.
+
+    Annotators who give alternatives mostly mark the same place. One question in a hundred, or a
+    single one, may be a labelling error.
+    """
+    several = [each for each in questions if len(each.answers or ()) > 1]
+    singles = [each for each in questions if len(each.answers or ()) == 1]
+    # A file may have a row for each part. But COVID-QA merely repeats one question in eighty.
+    repeated = [joined for joined, _ in joined_copies(singles)]
+    several += repeated if len(repeated) > len(singles) / 20 else []
+    compared = at_most(_MOST_COMPARED, several)
+    in_parts = list(filter(_has_parts, compared))
+    share = len(in_parts) / max(len(compared), 1)
+    if share <= 0.5 or share * len(several) <= max(len(questions) / 100, 1):
+        return None
+    first, second, *_ = dict.fromkeys(gold.text for gold in in_parts[0].answers or ())
+    return (
+        f"of the {len(several):,} questions with several answers, {share:.0%} have them in "
+        f"separate places, such as {first[:60]!r} and {second[:60]!r} (id {in_parts[0].id})"
+    )
+
+
+def _has_parts(question: Question) -> bool:
+    """Check that the answers differ in their texts, and that no two share a character."""
+    golds = set(question.answers or ())
+    if len({normalize_text(gold.text) for gold in golds}) < 2:
+        return False
+    places = [located(gold, question.context) for gold in golds]
+    ranges = sorted({place[:2] for place in places if place})
+    is_apart = all(end <= start for (_, end), (start, _) in zip(ranges, ranges[1:]))
+    return all(places) and len(ranges) > 1 and is_apart
+
+
 def _described(language: str) -> str:
     return _DESCRIBED.get(language, language.capitalize())
 
@@ -132,16 +182,16 @@ def common_kinds(questions: Sequence[Question]) -> dict[str, int]:
 def warn_of_collapse(who: str, questions: Sequence[Question], answers: Mapping[str, str]) -> None:
     """Warn if a model that may abstain nearly always does, or hardly ever."""
     total, lacking = len(questions), sum(each.kind == "no_answer" for each in questions)
-    declined = sum(not answers[each.id] for each in questions)
-    facts = f"{declined:,} of {total:,} dev questions, of which {lacking:,} have no answer"
-    if total - declined < _HARDLY_EVER * (total - lacking):
+    abstained = sum(not answers[each.id] for each in questions)
+    facts = f"{abstained:,} of {total:,} dev questions, of which {lacking:,} have no answer"
+    if total - abstained < _HARDLY_EVER * (total - lacking):
         log.warning(
-            f"{who} {'always' if declined == total else 'nearly always'} declines ({facts}), "
+            f"{who} {'always' if abstained == total else 'nearly always'} abstains ({facts}), "
             "so its score says little of its reading. Train longer, or a larger model."
         )
-    elif declined < _HARDLY_EVER * lacking:
+    elif abstained < _HARDLY_EVER * lacking:
         log.warning(
-            f"{who} {'hardly ever' if declined else 'never'} declines ({facts}). "
+            f"{who} {'hardly ever' if abstained else 'never'} abstains ({facts}). "
             "Train on more questions that have none, or add --negatives 0.5."
         )
 

@@ -126,21 +126,21 @@ def test_texts_are_compared_too_and_a_share_keeps_copies_together(preprocess, ta
 
 
 @pytest.mark.parametrize(
-    "lacking, declined, words",
+    "lacking, abstained, words",
     [
-        (50, 100, "seed 1 always declines (100 of 100 dev questions, of which 50 have no answer)"),
-        (50, 97, "nearly always declines"),
-        (50, 0, "never declines"),
-        (50, 3, "hardly ever declines"),
+        (50, 100, "seed 1 always abstains (100 of 100 dev questions, of which 50 have no answer)"),
+        (50, 97, "nearly always abstains"),
+        (50, 0, "never abstains"),
+        (50, 3, "hardly ever abstains"),
         (50, 40, None),
         (0, 0, None),
         (98, 97, None),
     ],
 )
-def test_a_model_that_always_or_never_declines_is_warned_of(lacking, declined, words):
+def test_a_model_that_always_or_never_abstains_is_warned_of(lacking, abstained, words):
     golds = [() if n < lacking else (GoldAnswer("a", 0),) for n in range(100)]
     store = SimpleNamespace(examples=[Question(str(n), "?", "a", x) for n, x in enumerate(golds)])
-    predictions = {str(n): "" if n < declined else "a" for n in range(100)}
+    predictions = {str(n): "" if n < abstained else "a" for n in range(100)}
     with held_warnings() as said:
         load_task("squad2").warn_of_collapse("seed 1", SimpleNamespace(plain=store), predictions)
     assert [words in each for each in said] == ([True] if words else [])
