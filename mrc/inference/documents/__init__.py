@@ -1,1 +1,1 @@
-"""Answer from a folder of documents: BM25 picks a few chunks, and the reader reads only those."""
+"""Answer from a folder of documents: a search picks a few chunks, and a reader reads those."""

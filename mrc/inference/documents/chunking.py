@@ -17,6 +17,19 @@ _GAP = re.compile(rf"{_LINE_END}[^\S\r\n]*{_LINE_END}")
 _HEADING = re.compile(r"#{1,6} [^\r\n]*\Z")
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _WORD = re.compile(rf"\S{{1,{SMALLEST // 4}}}")
+_MARKER = r"(?:[-*+•◦▪‣–]|\(?(?:\d{1,3}|[a-z])[.)])[^\S\r\n]"
+_ITEM = re.compile(rf"\s*{_MARKER}")
+# A colon, and then items, each of which runs to the next blank line.
+_LIST = re.compile(
+    rf"[:：][^\S\r\n]*(?=[\r\n])(?:\s+{_MARKER}[^\r\n]*(?:{_LINE_END}[^\S\r\n]*\S[^\r\n]*)*)+"
+)
+_LONGEST_LEAD_IN = 200
+
+
+class IntroducedList(NamedTuple):
+    start: int
+    end: int
+    lead_in: str  # the sentence before it, which ends with a colon
 
 
 class _Segment(NamedTuple):
@@ -31,11 +44,23 @@ def chunk_ranges(text: str) -> Iterator[tuple[int, int]]:
     return ((chunk.start, chunk.end) for chunk in _packed(paragraphs, SMALLEST))
 
 
+def introduced_lists(text: str) -> list[IntroducedList]:
+    """Find the lists that follow a colon, so that one of several chunks can repeat its lead-in."""
+    lists = []
+    for found in _LIST.finditer(text):
+        before = text[max(0, found.start() - _LONGEST_LEAD_IN) : found.start() + 1]
+        lead_in = split_sentences(_GAP.split(before)[-1])[-1]
+        lists.append(IntroducedList(found.start() + 1, found.end(), lead_in))
+    return lists
+
+
 def _paragraphs(text: str) -> Iterator[_Segment]:
-    """Split at blank lines, but keep a Markdown heading with the paragraph below it."""
+    """Split at blank lines, but not below a heading or a colon, or above an item of a list."""
     start = below = 0
     for gap in _GAP.finditer(text):
-        if not _HEADING.match(text[below : gap.start()].strip() or "# "):
+        above = text[below : gap.start()].strip() or "# "
+        leads_in = _HEADING.match(above) or above.endswith((":", "："))
+        if not (leads_in or _ITEM.match(text, gap.end(), gap.end() + _LONGEST_LEAD_IN)):
             yield _segment(text, start, gap.start())
             start = gap.end()
         below = gap.end()

@@ -1,57 +1,52 @@
-"""Index the chunks of documents with BM25, and search them. The index is cached by content."""
+"""Search documents for the few chunks that a reader should read: by BM25, and then a reranker."""
 
 from __future__ import annotations
 
-import json
-import operator
-import unicodedata
 from dataclasses import astuple, dataclass
-from typing import NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from mrc.inference.documents.chunking import LARGEST, SMALLEST, chunk_ranges
-from mrc.inference.documents.files import find_files, is_prose, read_passages
+from mrc.inference.documents.chunks import Chunk
+from mrc.inference.documents.files import Skipped, describe_skipped, find_files
+from mrc.inference.documents.formats import FORMATS
+from mrc.inference.documents.language import ENGLISH, TERSE, is_english
+from mrc.inference.documents.store import open_index
+from mrc.inference.documents.terms import Terms
 from mrc.tasks.reading.requests import Answer, Request, checked_request
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike, name_files
-from mrc_base.log import log
-from mrc_base.optional import require
+from mrc_base.log import log, warn_once
 from preprocess.files.opening import printable_name
-from preprocess.windows.cache import DataSource, cached
-from preprocess.windows.store import FeatureData
-from tokenizations.ragged import row_splits
-from tokenizations.simplified import simplify
 
-CHUNKS = 5  # that are read for a question, unless --pieces is given
-_FORMAT = 1  # raise it when the same files would give other chunks or terms
+CHUNKS = 5  # that are read for a question without a reranker, unless --pieces is given
 
-# Scripts that put no space between words, or as Korean does, none before their endings.
-_UNSPACED = "".join(
-    rf"\p{{scx={script}}}"
-    for script in ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar")
-)
-_LETTER = r"\p{L}\p{M}\p{N}"
+# These were chosen on questions of SQuAD's dev set that the benchmark does not ask.
+_RERANKED, _LEAST_SHARE = 10, 0.6  # so many chunks at most, with this share of BM25's best score
+_BM25_WEIGHT = 0.3  # beside the reranker's logit
+_READ, _MARGIN = 2, 3.0  # so many at most, with a score this close to the best
+_IRRELEVANT = -5.0  # a best logit under this means that no chunk has the answer
 
-
-class Chunk(NamedTuple):
-    file: str
-    record: str | None  # the place of its passage in a data file; None in a text file
-    start: int  # in the file's text, or in that passage
-    text: str
+_CAUSES_SHOWN = 5  # in an error
 
 
 @dataclass(frozen=True)
 class DocumentAnswer(Answer):
     """An answer whose `start` and `end` are in `file`, or in the passage of its `record`.
 
-    `context` is the chunk that was read, which begins at `context_start`, and `passage` its rank.
+    `context` is the chunk that was read, and `passage` its rank. The answer lies in it at
+    `start - context_start`.
     """
 
     file: str | None = None
     record: str | None = None
     context: str = ""
     context_start: int = 0
+    page: int | None = None  # of a PDF, from 1
+    heading: str | None = None  # the nearest above it
+
+
+LOCATION = ("file", "record", "context", "context_start", "page", "heading")
 
 
 class Hits(NamedTuple):
@@ -59,121 +54,125 @@ class Hits(NamedTuple):
 
     question: str
     chunks: list[Chunk]  # best first
-    scores: list[float]  # BM25's
+    scores: list[float]
+    is_irrelevant: bool = False  # chunks were found, and the reranker rejected them all
 
     @property
     def request(self) -> Request:
-        """The question with its chunks as passages, each penalised by its lower BM25 score.
+        """The question with its chunks as passages, each penalised by its lower score.
 
         A reader is often sure of an answer in the wrong chunk.
         """
-        passages = [chunk.text for chunk in self.chunks] or [""]
-        return Request(self.question, passages, [self.scores[0] - each for each in self.scores])
+        passages = [chunk.with_subject for chunk in self.chunks]
+        handicaps = [self.scores[0] - each for each in self.scores]
+        subjects = [len(whole) - len(x.text) for whole, x in zip(passages, self.chunks)]
+        return Request(self.question, passages or [""], handicaps, subjects)
 
     def locate(self, answer: Answer) -> DocumentAnswer:
         """Find where an answer to `request` lies in its file."""
         if answer.passage is None:
             return DocumentAnswer(*astuple(answer))
-        file, record, start, text = self.chunks[answer.passage]
-        in_file = answer.text, start + answer.start, start + answer.end
+        chunk = self.chunks[answer.passage]
+        subject = len(chunk.with_subject) - len(chunk.text)
+        first, last = answer.start - subject, answer.end - subject - 1
+        start = chunk.in_file(first)
         return DocumentAnswer(
-            *in_file, answer.probability, answer.passage, file, record, text, start
+            answer.text,
+            start,
+            chunk.in_file(last) + 1,
+            answer.probability,
+            answer.passage,
+            chunk.file,
+            chunk.record,
+            chunk.text,
+            start - first,
+            chunk.page_at(first),
+            chunk.heading,
         )
 
 
+class Reranking(NamedTuple):
+    score: Callable[[str, Sequence[str]], np.ndarray]  # a logit for a question with each text
+    only_english: bool = True
+    abstains: bool = True
+
+
 class Documents:
-    """Finds the `top_k` likeliest chunks for a question. Threads may share it."""
+    """Finds the likeliest chunks for a question: `top_k`, if it is given. Threads may share it."""
 
     def __init__(
         self,
         paths: Sequence[PathLike],
-        top_k: int = CHUNKS,
+        top_k: int | None = None,
         encoding: str | None = None,
         cache_dir: PathLike | None = None,
     ) -> None:
-        self.top_k, self._terms = top_k, Terms()
-        files = find_files(paths)
+        self.reranking: Reranking | None = None
+        self._asked_for, self._terms = top_k, Terms()
+        files, self.skipped = find_files(paths)
         self.files = list(map(printable_name, files))
-        source = DataSource(files, encoding=encoding, cache_dir=cache_dir)
-        key = ["documents", _FORMAT, SMALLEST, LARGEST, self._terms.version]
-        built = cached(source, None, [*key, *map(is_prose, files)], lambda: self._build(source))
-        self._arrays = built.arrays
-        self._numbers = {term: number for number, term in enumerate(built.labels)}
-        log.info(f"documents: {len(self):,} piece(s) in {len(files):,} file(s)")
+        if not files:
+            raise _nothing_to_search(paths, f"has no such file: {' '.join(FORMATS)}", self.skipped)
+        self._index = open_index(paths, files, self._terms, encoding, cache_dir)
+        self.skipped += self._index.skipped(self.files)
+        if not self._index.numbers:
+            raise _nothing_to_search(self.files, "no words to search", self.skipped)
+        for line in describe_skipped(self.skipped):
+            warn_once(line)
+        notes = self._index.notes
+        self.languages = {x: note.language for x, note in zip(self.files, notes) if note.language}
+        log.info(f"documents: {len(self):,} chunk(s) in {len(self.languages):,} file(s)")
 
     def __len__(self) -> int:
-        return len(self._arrays["piece_bounds"]) - 1
-
-    def search(self, question: str) -> Hits:
-        """Rank the chunks that share a term with the question. The earlier one wins a tie."""
-        checked_request((question, ""))
-        arrays, scores = self._arrays, np.zeros(len(self), np.float32)
-        for term in self._terms(question):
-            if term in self._numbers:
-                own = slice(*arrays["term_bounds"][self._numbers[term] :][:2])
-                scores[arrays["holders"][own]] += arrays["weights"][own]
-        last = min(self.top_k, len(scores))
-        rivals = np.flatnonzero((scores >= np.partition(scores, -last)[-last]) & (scores > 0))
-        best = rivals[np.argsort(-scores[rivals], kind="stable")[:last]]
-        return Hits(question, list(map(self._chunk, best)), scores[best].tolist())
-
-    def _chunk(self, number: int) -> Chunk:
-        start, end = self._arrays["piece_bounds"][number : number + 2]
-        file_number, *rest = json.loads(self._arrays["pieces"][start:end].tobytes())
-        return Chunk(self.files[file_number], *rest)
-
-    def _build(self, source: DataSource) -> FeatureData:
-        numbers: dict[str, int] = {}
-        stored, terms = [], []
-        for passage in read_passages(list(map(str, source.paths)), source.encoding):
-            for start, end in chunk_ranges(passage.text):
-                text = passage.text[start:end]
-                fields = [passage.file_number, passage.record, start, text]
-                stored.append(json.dumps(fields, ensure_ascii=False).encode("utf-8"))
-                terms.append([numbers.setdefault(x, len(numbers)) for x in self._terms(text)])
-        if not numbers:
-            raise UserError(
-                f"{name_files(self.files)}: no words to search. A data file needs its passages in "
-                "a field or column such as 'context' or 'text'."
-            )
-        bm25 = require("bm25s", "--documents").BM25(k1=1.2, b=0.75)
-        matrix = bm25.build_index_from_ids(list(numbers.values()), terms, show_progress=False)
-        arrays = {
-            "pieces": np.frombuffer(b"".join(stored), np.uint8),
-            "piece_bounds": row_splits(list(map(len, stored))),
-            # For each term, a run of the chunks that hold it and of its weight in each.
-            "term_bounds": matrix["indptr"],
-            "holders": matrix["indices"],
-            "weights": matrix["data"],
-        }
-        return FeatureData(arrays, {}, labels=list(numbers))
-
-
-class Terms:
-    """Splits text into English stems, or into characters and their pairs in unspaced scripts."""
-
-    def __init__(self) -> None:
-        regex = require("regex", "--documents")
-        self._stemming = require("Stemmer", "--documents")
-        listed = require("bm25s.stopwords", "--documents").STOPWORDS_EN_PLUS
-        self._stop_words = set(listed) - {"won"}  # it is listed as a half of "won't"
-        self._accents = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
-        self._unspaced = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[{_LETTER}]]+")
-        self._word = regex.compile(rf"[{_LETTER}]+")
+        return int(self._index.arrays["is_first"].sum())
 
     @property
-    def version(self) -> str:
-        """The stemmer's version, since an index is of no use with other stems."""
-        return self._stemming.version()
+    def are_english(self) -> bool:
+        return set(self.languages.values()) <= {ENGLISH, TERSE}
 
-    def __call__(self, text: str) -> list[str]:
-        runs = []
-        if not text.isascii():
-            text = self._accents.sub("", unicodedata.normalize("NFKD", text))
-            text = unicodedata.normalize("NFC", text)
-            runs, text = self._unspaced.findall(text), self._unspaced.sub(" ", text)
-        words = [x for x in self._word.findall(text.casefold()) if x not in self._stop_words]
-        terms = self._stemming.Stemmer("english").stemWords(words)  # threads cannot share one
-        for run in simplify(" ".join(runs)).split() if runs else ():
-            terms += [*run, *map(operator.add, run, run[1:])]
-        return terms
+    @property
+    def top_k(self) -> int:
+        """The most chunks that are read for a question."""
+        reranks_all = self.reranking and (self.are_english or not self.reranking.only_english)
+        return self._asked_for or (_READ if reranks_all else CHUNKS)
+
+    def search(self, question: str, may_abstain: bool | None = None) -> Hits:
+        """Rank the chunks that share a term with the question. The earlier one wins a tie."""
+        checked_request((question, ""))
+        count, reranking = self._asked_for or CHUNKS, self.reranking
+        chunks, scores = self._by_bm25(question, max(count, _RERANKED) if reranking else count)
+        if reranking and chunks:
+            rivals = max(self._asked_for or 1, int((scores >= _LEAST_SHARE * scores[0]).sum()))
+            if not reranking.only_english or is_english(question, chunks[:rivals]):
+                abstains = reranking.abstains if may_abstain is None else may_abstain
+                logits = reranking.score(question, [x.with_subject for x in chunks[:rivals]])
+                if abstains and logits.max() < _IRRELEVANT:
+                    return Hits(question, [], [], is_irrelevant=True)
+                return self._reranked(question, chunks, scores[:rivals], logits)
+        return Hits(question, chunks[:count], scores[:count].tolist())
+
+    def _by_bm25(self, question: str, count: int) -> tuple[list[Chunk], np.ndarray]:
+        scores = self._index.scores(self._terms(question))
+        last = min(count, len(scores))
+        rivals = np.flatnonzero((scores >= np.partition(scores, -last)[-last]) & (scores > 0))
+        best = rivals[np.argsort(-scores[rivals], kind="stable")[:last]]
+        return [self._index.chunk(number, self.files) for number in best], scores[best]
+
+    def _reranked(
+        self, question: str, chunks: Sequence[Chunk], bm25: np.ndarray, logits: np.ndarray
+    ) -> Hits:
+        scores = logits + _BM25_WEIGHT * bm25
+        count = self._asked_for or min(_READ, int((scores >= scores.max() - _MARGIN).sum()))
+        best = np.argsort(-scores, kind="stable")[:count]
+        return Hits(question, [chunks[n] for n in best], scores[best].tolist())
+
+
+def _nothing_to_search(
+    paths: Sequence[PathLike], problem: str, skipped: Sequence[Skipped]
+) -> UserError:
+    lines = [f"{name_files(list(map(printable_name, paths)))}: {problem}"]
+    causes = describe_skipped(skipped, briefly=True)
+    lines += [f"  {line}" for line in causes[:_CAUSES_SHOWN]]
+    if len(causes) > _CAUSES_SHOWN:
+        lines.append(f"  and {len(causes) - _CAUSES_SHOWN:,} more causes")
+    return UserError("\n".join(lines))

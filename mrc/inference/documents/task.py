@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import unicodedata
 from dataclasses import fields, replace
-from typing import Callable, Iterable, NamedTuple, Sequence, cast
+from typing import TYPE_CHECKING, Callable, NamedTuple, Sequence, cast
 
 import numpy as np
 
 from evaluate.reading.spans import Span
-from mrc.inference.documents.index import Chunk, Documents, Hits
+from mrc.inference.documents.chunks import Chunk
+from mrc.inference.documents.index import LOCATION, Documents, Hits
 from mrc.inference.model import Ensemble
 from mrc.settings import Settings
 from mrc.tasks.base import Example, Predictions, Result, Task
 from mrc.tasks.reading.requests import decode_requests, placed, questions_of
 from mrc.tasks.reading.task import ReadingTask
+from mrc_base.log import log
+from mrc_base.progress_bar import progress_bar
 from preprocess.files.records import warn_of
 from preprocess.reading.examples import Question
 from preprocess.windows.features import Draw, Features
 from tokenizations.tokenizer import Tokenizer
 
-_LOCATION = ("start", "end", "file", "record")
+if TYPE_CHECKING:
+    from mrc.cluster import Cluster
+
+_ROUND = 16  # questions for each rank
 _STRETCH = 20  # characters: two passages seldom share many such by chance
 
 
@@ -39,17 +45,30 @@ class Retrieved(NamedTuple):
         return self.hits.question
 
 
-def retrieve(questions: Iterable[Question], documents: Documents) -> list[Retrieved]:
-    """Search for each question. Those that find the same chunk share it, to save memory."""
+def retrieve(
+    questions: Sequence[Question], documents: Documents, cluster: Cluster | None = None
+) -> list[Retrieved]:
+    """Search for each question, on all ranks. A chunk that several find is kept once."""
+    ranks, rank = (cluster.size, cluster.rank) if cluster else (1, 0)
     known: dict[Chunk, Chunk] = {}
-    found = []
-    for question in questions:
-        text = question.text
-        hits = documents.search(text) if text.strip() else Hits(text, [], [])
-        hits.chunks[:] = [known.setdefault(chunk, chunk) for chunk in hits.chunks]
-        found.append(Retrieved(question.id, hits))
-    unmatched = [each.id for each in found if not each.hits.chunks]
+    found: list[Retrieved] = []
+    with progress_bar("search", len(questions), "question", shown=not rank) as bar:
+        # In rounds, so that no rank waits long for another.
+        for first in range(0, len(questions), ranks * _ROUND):
+            part = questions[first : first + ranks * _ROUND]
+            texts = [question.text for question in part[rank::ranks]]
+            own = [documents.search(x) if x.strip() else Hits(x, [], []) for x in texts]
+            shares = cluster.gather(own) if cluster else [own]
+            for number, question in enumerate(part):
+                hits = shares[number % ranks][number // ranks]
+                hits.chunks[:] = [known.setdefault(chunk, chunk) for chunk in hits.chunks]
+                found.append(Retrieved(question.id, hits))
+            bar.update(len(part))
+    unmatched = [key for key, hits in found if not (hits.chunks or hits.is_irrelevant)]
     warn_of("questions with no answer, as the documents have none of their words", unmatched)
+    rejected = sum(hits.is_irrelevant for _, hits in found)
+    if rejected:
+        log.info(f"{rejected:,} question(s) get no answer, as the reranker finds nothing relevant")
     return found
 
 
@@ -84,7 +103,7 @@ class _DocumentsTask(ReadingTask):
         for (_, hits), request, entries in zip(examples, requests, found.nbest.values()):
             for entry in entries:
                 answer = hits.locate(placed(Span(**entry), request))
-                entry.update((name, getattr(answer, name)) for name in _LOCATION)
+                entry.update((name, getattr(answer, name)) for name in ("start", "end", *LOCATION))
         return Predictions(
             dict(zip(ids, found.best.values())),
             dict(zip(ids, found.nbest.values())),

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from mrc.inference.documents import index
+from mrc.inference.documents import store
 from mrc.inference.documents.index import Documents
 from mrc.inference.documents.task import recalls
 from mrc_base.errors import UserError
@@ -44,7 +44,7 @@ def write(folder, files):
 )
 def test_a_question_finds_its_file_in_any_script_and_spelling(tmp_path, question, name):
     [best] = Documents([write(tmp_path, TEXTS)], top_k=1).search(question).chunks
-    assert best == (str(tmp_path / name), None, 0, TEXTS[name])
+    assert best.file == str(tmp_path / name)
 
 
 def test_scores_and_order_are_the_librarys(tmp_path):
@@ -53,7 +53,7 @@ def test_scores_and_order_are_the_librarys(tmp_path):
     texts = ["red fox red", "red hen", "blue fox fox jump high", "green frog", "hen red"]
     documents = Documents([write(tmp_path, {f"{n}.txt": x for n, x in enumerate(texts)})], 9)
     theirs = bm25s.BM25(k1=1.2, b=0.75)
-    theirs.index([text.split() for text in texts], show_progress=False)
+    theirs.index([[str(n), *text.split()] for n, text in enumerate(texts)], show_progress=False)
     hits = documents.search("Is a red fox red?")
     assert [chunk.text for chunk in hits.chunks] == [texts[n] for n in (0, 1, 4, 2)]
     assert hits.scores == pytest.approx(theirs.get_scores(["red", "fox", "red"])[[0, 1, 4, 2]])
@@ -107,10 +107,10 @@ def test_what_is_left_out_is_named_each_time(tmp_path, caplog):
     ("files", "message"),
     [
         ({}, "no such folder"),
-        ({"a.pdf": "x"}, "has no such file"),
+        ({"a.png": "x"}, "has no such file"),
         ({"a.csv": "x,y\n1,2"}, "no words to search"),
-        ({"a.txt": "fox", "b.txt": "圖書館建於清朝".encode("big5")}, "b.txt, line 1.*--encoding"),
-        ({"a.json": '{"text": '}, "a.json, line 1"),
+        ({"b.txt": "圖書館建於清朝".encode("big5")}, "b.txt: line 1.*--encoding"),
+        ({"a.json": '{"text": '}, "a.json: line 1"),
     ],
 )
 def test_bad_documents_are_refused_with_the_cause(tmp_path, files, message):
@@ -124,16 +124,17 @@ MANY = {f"{number:03}.txt": f"fox {number}" for number in range(300)}
 @pytest.mark.parametrize(
     ("name", "content"), [("150.txt", b"caf\xe9 au lait"), ("150.json", "[{"), ("150.md", b"BZh9")]
 )
-def test_an_error_about_one_of_many_documents_names_only_it(tmp_path, name, content):
-    with pytest.raises(UserError, match=name) as error:
-        Documents([write(tmp_path, {**MANY, name: content})])
-    assert str(error.value).count(str(tmp_path)) == 1
+def test_one_bad_file_among_many_is_named_and_stops_nothing(tmp_path, name, content, caplog):
+    documents = Documents([write(tmp_path, {**MANY, name: content})])
+    assert [each.file for each in documents.skipped] == [str(tmp_path / name)]
+    assert len(documents) == len({*MANY} - {name})
+    assert caplog.text.count(str(tmp_path)) == caplog.text.count(name) == 1
 
 
 def test_an_error_about_all_of_many_documents_counts_them(tmp_path):
     with pytest.raises(UserError, match=r"002\.txt and 297 more: no words"):
         Documents([write(tmp_path / "empty", dict.fromkeys(MANY, ""))])
-    write(tmp_path / "scans", {f"{number:03}/a.pdf": "" for number in range(300)})
+    write(tmp_path / "scans", {f"{number:03}/a.png": "" for number in range(300)})
     with pytest.raises(UserError, match="002 and 297 more: has no such file"):
         Documents(sorted((tmp_path / "scans").iterdir()))
 
@@ -146,8 +147,8 @@ def test_the_cache_lists_many_documents_in_a_short_line(tmp_path, capsys):
 
 
 def test_the_index_is_cached_by_content(tmp_path, monkeypatch):
-    read, calls = index.read_passages, []
-    monkeypatch.setattr(index, "read_passages", lambda *given: calls.append(1) or read(*given))
+    read, calls = store.read_document, []
+    monkeypatch.setattr(store, "read_document", lambda *given: calls.append(1) or read(*given))
     first, moved = write(tmp_path / "first", {"a.txt": "red fox"}), tmp_path / "moved"
     Documents([first], cache_dir=tmp_path / "cache")
     shutil.move(first, moved)

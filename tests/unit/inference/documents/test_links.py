@@ -50,7 +50,7 @@ def test_links_that_lead_out_are_left_out_and_named_each_time(docs, caplog):
         caplog.clear()
         assert found_in(docs) == OWN
         [warning] = [each for each in caplog.messages if "left out" in each]
-        named = warning[warning.index("(") + 1 : warning.rindex(")")].split(", ")
+        named = warning.split(": ")[1].split(", ")
         assert sorted(named) == sorted(str(docs / name) for name in OUTSIDE)
 
 
@@ -79,5 +79,5 @@ def test_a_folder_of_nothing_but_such_links_is_refused_with_the_cause(tmp_path):
     os.mkdir(write(tmp_path, {"secret.txt": "fox"}) / "docs")
     for number in range(100):
         (tmp_path / "docs" / f"{number:02}.txt").symlink_to(tmp_path / "secret.txt")
-    with pytest.raises(UserError, match=r"lead out .*: 100 \(.*19\.txt and 80 more\)"):
+    with pytest.raises(UserError, match=r"19\.txt and 80 more: is a symbolic link"):
         Documents([tmp_path / "docs"])
