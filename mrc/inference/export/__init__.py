@@ -16,11 +16,20 @@ from mrc.inference.backends import Arrays
 from mrc.inference.backends.tensorflow import TensorFlowBackend
 from mrc.inference.export import tensorflow_files
 from mrc.inference.model import Model
+from mrc.inference.model_card import Stage, hub_name, model_card
 from mrc.tasks.base import BY_POSITION, BY_WINDOW, Axes, Signature
 from mrc_base import __version__
 from mrc_base.errors import UserError
-from mrc_base.files import PathLike, atomic_path, read_versioned, require_utf_8, write_json
+from mrc_base.files import (
+    PathLike,
+    atomic_path,
+    read_versioned,
+    require_utf_8,
+    write_json,
+    write_text,
+)
 from mrc_base.log import log
+from mrc_base.model_files import CARD
 from mrc_base.optional import require
 from mrc_base.own_files import OwnFiles, Record, checksums_of
 from mrc_base.weight_files import weights_at
@@ -78,7 +87,10 @@ def export(
         actual = run_export(draft, probes)
         errors = _compare(probes, expected, actual, model.task.signature, bool(quantize))
         summary = {"kind": kind, "quantize": quantize, "source": model.files.name, "check": errors}
-        _write_manifest(draft, {"version": __version__, **summary})
+        write_text(draft / CARD, _card(model, kind, quantize, errors["relative_error"]))
+        # The manifest is published with the folder, so it names no path.
+        public_source = hub_name(model.files) or "a local model"
+        _write_manifest(draft, {"version": __version__, **summary, "source": public_source})
         _refuse_to_lose_files(target)  # again: some may have come meanwhile
     return {"output_dir": str(target), **summary}
 
@@ -98,6 +110,8 @@ def _writer_and_runner(kind: str, quantize: str | None) -> tuple[_Write, _Run]:
 def _require_googles_bert(model: Model) -> None:
     if not model.config.family.google_checkpoints:
         what = f"is {model.config.family.name}"
+    elif model.config.layer_sizes:
+        what = "has layers that were pruned to sizes of their own"
     elif model.tokenizer.template.continuation_mark != "##":
         what = "has a tokenizer other than BERT's WordPiece"
     else:
@@ -106,6 +120,21 @@ def _require_googles_bert(model: Model) -> None:
         f"{model.files.name}: {what}, which Google's BERT code cannot run, so it has no "
         "tf1_checkpoint. Use --format saved_model or onnx."
     )
+
+
+def _card(model: Model, kind: str, quantize: str | None, error: float) -> str:
+    note = (
+        f"Exported as `{kind}` in {quantize or 'float32'}. On built-in text, its logits differ "
+        f"from the source's by {error:.2%} of their spread."
+    )
+    stage = Stage(
+        "Export",
+        note + (" It was not scored: any scores above are from before." if quantize else ""),
+        settings={"task": model.task.name, "max_seq_length": model.settings.max_seq_length},
+        relation="quantized" if quantize else None,
+        same_outputs=not quantize,
+    )
+    return model_card(model.task, model.config, model.files, stage, kind)
 
 
 # The check against the source's logits
@@ -149,17 +178,22 @@ def _compare(
     quantized: bool,
 ) -> dict[str, float]:
     """Measure how far apart the logits of real tokens are, and raise if it is too far."""
-    source, exported = (
-        np.concatenate(
-            [
-                np.ravel(logits[name][probe["input_mask"] == 1 if "length" in axes else ...])
-                for probe, logits in zip(probes, side)
-                for name, axes in signature.outputs.items()
-            ]
+    sources, differences = [], []
+    for name, axes in signature.outputs.items():
+        wanted, found = (
+            np.concatenate(
+                [
+                    np.ravel(logits[name][probe["input_mask"] == 1 if "length" in axes else ...])
+                    for probe, logits in zip(probes, side)
+                ]
+            )
+            for side in (expected, actual)
         )
-        for side in (expected, actual)
-    )
-    errors = np.abs(exported - source)
+        # Positions compete only with each other, so a shift of them all changes no answer.
+        shift = np.mean(found - wanted) if quantized and tuple(axes) == BY_POSITION else 0
+        sources.append(wanted)
+        differences.append(found - wanted - shift)
+    source, errors = np.concatenate(sources), np.abs(np.concatenate(differences))
     spread = max(source.std(), 1e-3)
     if all(len(axes) == 1 for axes in signature.outputs.values()):
         # One number a window, for three windows of the same text, has next to no spread.
@@ -197,8 +231,8 @@ def _destination(output_dir: PathLike, source: PathLike) -> Path:
         raise UserError(f"{output_dir}: holds the model itself. Choose another --output_dir.")
     if folder == Path.cwd() or os.path.ismount(folder):
         raise UserError(
-            f"{output_dir}: is the working folder or a mount point, which cannot be replaced at "
-            f"one stroke. Name a new folder in it, such as {Path(output_dir, 'export')}."
+            f"{output_dir}: is the working folder or a mount point, which cannot be replaced "
+            f"atomically. Name a new folder in it, such as {Path(output_dir, 'export')}."
         )
     require_utf_8(folder, "TensorFlow")
     _refuse_to_lose_files(folder)

@@ -63,6 +63,7 @@ def _find_cuts(source: TensorFlowBackend) -> list[Landmark]:
         each
         for each in landmarks_in(graph)
         if each.output.op.name in needed
+        and each.layer != "residual"
         and (each.layer != "dense" or each.owner.startswith(ENCODER_SCOPE))
     ]
 
@@ -73,19 +74,22 @@ def _graph_around(
     """Replace the cuts' outputs and the variables by placeholders. Return the variables too."""
     variables = source.variables
     holes = {
-        **{cut.output.op.name: cut.output.shape for cut in cuts},
-        **{name: variable.shape for name, variable in variables.items()},
+        **{cut.output.op.name: cut.output for cut in cuts},
+        **variables,
     }
     whole = source.session.graph.as_graph_def()
     for node in whole.node:
         if node.name in holes:
-            shape = tf.AttrValue(shape=holes[node.name].as_proto())
-            _rewrite(node, "Placeholder", [], dtype=_FLOAT32, shape=shape)
+            hole = holes[node.name]
+            dtype = tf.AttrValue(type=hole.dtype.base_dtype.as_datatype_enum)
+            shape = tf.AttrValue(shape=hole.shape.as_proto())
+            _rewrite(node, "Placeholder", [], dtype=dtype, shape=shape)
         elif node.op == "ReadVariableOp":
             _rewrite(node, "Identity", node.input, T=_FLOAT32)
         elif node.op == "ResourceGather":
             _rewrite(node, "Gather", node.input, Tparams=_FLOAT32, Tindices=node.attr["Tindices"])
-    ends = [*source.inputs.values(), *source.outputs.values(), *(cut.input for cut in cuts)]
+    ends = [*source.inputs.values(), *source.outputs.values()]
+    ends += [x for cut in cuts for x in cut.inputs]
     rest = tf.graph_util.extract_sub_graph(whole, [tensor.op.name for tensor in ends])
     return rest, {
         f"{node.name}:0": variables[node.name] for node in rest.node if node.name in variables
@@ -101,6 +105,7 @@ def _convert(
 ) -> list[onnx.NodeProto]:
     """Convert `rest`, and give its constants to `layers`. Each cut's ends keep their names."""
     ends = {**source.inputs, **source.outputs}
+    read_by_cuts = {x.name for cut in cuts for x in cut.inputs}
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(rest, name="")
     converted = tfonnx.process_tf_graph(
@@ -109,7 +114,7 @@ def _convert(
         input_names=[f"{node.name}:0" for node in rest.node if node.op == "Placeholder"],
         output_names=[
             *(tensor.name for tensor in source.outputs.values()),
-            *sorted({cut.input.name for cut in cuts} - {cut.output.name for cut in cuts}),
+            *sorted(read_by_cuts - {cut.output.name for cut in cuts}),
         ],
         tensors_to_rename={tensor.name: name for name, tensor in ends.items()},
     )
@@ -130,7 +135,7 @@ def _add_layers(
     values = session.run({cut.owner: cut.weights for cut in cuts if cut.weights})
     for cut in cuts:
         own = (cut.owner, *values[cut.owner]) if cut.weights else ()
-        getattr(layers, cut.layer)(cut.input.name, cut.output.name, *own)
+        getattr(layers, cut.layer)(*(x.name for x in cut.inputs), cut.output.name, *own)
 
 
 def _topologically_sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:

@@ -1,4 +1,8 @@
-"""Write the costly layers in the forms that onnxruntime runs as single kernels."""
+"""Write the costly layers in the forms that onnxruntime runs as single kernels.
+
+On a CPU, its other fused operators do not pay: SkipLayerNormalization and MatMulNBits are slower
+than what they replace, and MultiHeadAttention is no faster.
+"""
 
 from __future__ import annotations
 
@@ -50,6 +54,23 @@ class Layers:
             self._node("MatMul", product, x, self.constant(f"{owner}/kernel", kernel))
         if bias:
             self._node("Add", y, product, self.constant(f"{owner}/bias", *bias))
+
+    def scatter(self, x: str, rows: str, count: str, y: str) -> None:
+        """Put the rows of `x`, [T, ...], at the distinct `rows` of `count` rows of zeros.
+
+        TensorFlow does it as a sum of segments, which tf2onnx would convert into a sort.
+        """
+        last = self.constant("last_axis", np.array([-1], np.int64))
+
+        def as_column(name: str, role: str) -> str:
+            wide = self._node("Cast", f"{y}/{role}_int64", name, to=onnx.TensorProto.INT64)
+            return self._node("Unsqueeze", f"{y}/{role}", wide, last)
+
+        row_shape = self._node("Shape", f"{y}/row_shape", x, start=1)
+        shape = self._node("Concat", f"{y}/shape", as_column(count, "count"), row_shape, axis=0)
+        zero = self._node("CastLike", f"{y}/zero", self._number(0), x)
+        zeros = self._node("Expand", f"{y}/zeros", zero, shape)
+        self._node("ScatterND", y, zeros, as_column(rows, "rows"), x)
 
     def _int8_product(self, x: str, y: str, owner: str, kernel: np.ndarray) -> None:
         """Multiply in 8 bits, with a scale for each column of the kernel and for each token.
