@@ -1,1 +1,1 @@
-"""Us against transformers on PyTorch, by turns in one run. docs/performance.md has the method."""
+"""Us against transformers on PyTorch, by turns in one run. docs/results.md has the method."""

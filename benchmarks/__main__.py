@@ -48,7 +48,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     if not arguments.data:
-        parser.error("give --data or MRC_TEST_DATA: the folder that docs/testing.md describes")
+        parser.error("give --data or MRC_TEST_DATA: the folder described in docs/contributing.md")
     avx2_only, has_gpu = arguments.isa == "avx2", _has_gpu()
     if (
         arguments.precision == "bfloat16"

@@ -43,7 +43,8 @@ def prediction_contenders(bench: Bench) -> Iterator[tuple[str, dict[str, Contend
 
 def int8(bench: Bench) -> Iterator[Row]:
     export = exported(DISTILBERT, str(bench.scratch / "int8"), "--quantize", "int8")
-    yield race(bench, "DistilBERT, int8 against float32", export, DISTILBERT, 64, "float32", 2)
+    ours, peers = against_transformers(bench, {"ours": export}, DISTILBERT, 64, "float32")
+    yield _row("Prediction, DistilBERT, int8 against float32: questions/s", ours["ours"], peers, 2)
 
 
 def decoding(bench: Bench) -> Iterator[Row]:
@@ -58,14 +59,17 @@ def decoding(bench: Bench) -> Iterator[Row]:
     yield Row(label, f"{seconds[0]:.2f} s", against, 100 * seconds[0] / seconds[1], "%", 2, True)
 
 
-def race(
-    bench: Bench, label: str, our_model: str, model: str, count: int, precision: str, target: float
-) -> Row:
-    """Time a model that we have made smaller against the original, in plain transformers."""
+def against_transformers(
+    bench: Bench, our_models: Mapping[str, str], model: str, count: int, precision: str
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Return the rates of models that we made smaller, and of their source in transformers."""
     work = _work(bench, count, precision)
-    ours = Contender("benchmarks.ours:predict", {**work, "model": our_model})
-    rates = _rates(bench, {"ours": ours, **_peers({**work, "model": model}, "eager", [8, 32])})
-    return _row(f"Prediction, {label}: questions/s", rates.pop("ours"), rates, target)
+    ours = {
+        name: Contender("benchmarks.ours:predict", {**work, "model": folder})
+        for name, folder in our_models.items()
+    }
+    rates = _rates(bench, {**ours, **_peers({**work, "model": model}, "eager", [8, 32])})
+    return {name: rates.pop(name) for name in ours}, rates
 
 
 def _work(bench: Bench, count: int, precision: str) -> dict[str, object]:

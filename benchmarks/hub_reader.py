@@ -43,7 +43,7 @@ def our_answers(model: str, file: str, int8: bool, threads: int) -> dict[str, st
 
 
 def their_answers(model: str, questions: Sequence[Question], threads: int) -> dict[str, str]:
-    """With its own tokenizer and decoding. It declines where no span beats the empty one."""
+    """With its own tokenizer and decoding. It abstains where no span beats the empty one."""
     torch.set_num_threads(threads)
     network = AutoModelForQuestionAnswering.from_pretrained(model)
     tokenizer, answers = AutoTokenizer.from_pretrained(model), {}

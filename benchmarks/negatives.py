@@ -37,7 +37,7 @@ def wrong_passages(questions: Sequence[Question], whole: Sequence[Question]) -> 
 
 
 def figures(reader: Reader, questions: Sequence[Question], wrong: list[list[str]]) -> list[float]:
-    """EM and F1, then the share declined on the right passages and on each set of wrong ones."""
+    """EM and F1, then the abstention rate on the right passages and on each set of wrong ones."""
     texts = [each.text for each in questions]
     answers = [
         [best.text for (best,) in reader.answer_batch(zip(texts, passages))]
@@ -61,7 +61,7 @@ def main() -> None:
     train = [sys.executable, "run_mrc.py", *_RECIPE.split(), "--model", SMALL, "--threads", "1"]
     train += ["--train_file", str(data / "train_part.json"), "--precision", "float32"]
     train += ["--dev_file", str(data / "dev_500.json")]
-    print("| --negatives | EM | F1 | Declined: own passage | random | next |")
+    print("| --negatives | EM | F1 | Abstained: own passage | random | next |")
     for share in ("0.5", "0"):
         run = arguments.output_dir / share
         command = [*train, "--negatives", share, "--output_dir", str(run)]

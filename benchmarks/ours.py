@@ -120,7 +120,7 @@ def multiply(threads: int, precision: str) -> Work:
 
 def predict(model: str, file: str, output: str, threads: int, precision: str) -> Work:
     trained = Model.open(model, {"task": "squad", "precision": precision, "threads": threads})
-    loaded = trained.load(Cluster(Settings(threads=threads)))
+    loaded = trained.load(Cluster(Settings(threads=threads)), bulk=True)
     while True:
         answers = loaded.task.decode([loaded.run(read_questions([file]))]).best
         write_json(output, answers)

@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="use the other half of the articles")
     arguments, more_flags = parser.parse_known_args()
     if not arguments.data:
-        parser.error("give --data or MRC_TEST_DATA: the folder that docs/testing.md describes")
+        parser.error("give --data or MRC_TEST_DATA: the folder described in docs/contributing.md")
 
     folder, started = arguments.output_dir / arguments.set, time.monotonic()
     files = write_splits(Path(arguments.data, _FILES[arguments.set]), arguments.tuning, folder)

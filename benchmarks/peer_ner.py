@@ -1,4 +1,4 @@
-"""NER on WNUT 17 as transformers' example does it: first pieces carry the tags, seqeval scores."""
+"""NER on WNUT 17 as transformers' example does it: first tokens carry the tags, seqeval scores."""
 
 from __future__ import annotations
 

@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--max_steps", type=int, help="to try the script out")
     arguments = parser.parse_args()
     if not arguments.data:
-        parser.error("give --data or MRC_TEST_DATA: the folder that docs/testing.md describes")
+        parser.error("give --data or MRC_TEST_DATA: the folder described in docs/contributing.md")
 
     torch.set_num_threads(1)
     module, metrics = (

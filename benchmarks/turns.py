@@ -27,6 +27,7 @@ class Contender(NamedTuple):
     generator: str
     arguments: Mapping[str, object]
     pinned_ranks: int | None = None  # so many Horovod ranks, each held to one CPU core
+    python: str = sys.executable  # another, for a peer that needs an environment of its own
 
 
 class Standing(NamedTuple):
@@ -83,7 +84,7 @@ def _started(contender: Contender) -> Iterator[Callable[[], _Turn]]:
         def take_turn() -> _Turn:
             nonlocal process
             process = process or subprocess.Popen(
-                [*(launcher if ranks > 1 else []), sys.executable, "-m", __name__, name],
+                [*(launcher if ranks > 1 else []), contender.python, "-m", __name__, name],
                 stdout=log,
                 stderr=log,
                 env=with_huge_pages(os.environ) if is_ours else None,  # as the command line does

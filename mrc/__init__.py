@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from models.families.family import Family
     from models.heads.network import Network
     from mrc.commands.from_python import TrainingResult, train
+    from mrc.inference.dump_decoding import decode_answers
+    from mrc.inference.pipeline import pipeline
     from mrc.inference.reader import Reader
     from mrc.registry import Preset, register
     from mrc.settings import Settings
@@ -19,12 +21,14 @@ if TYPE_CHECKING:
     from mrc.tasks.reading.requests import Answer
     from mrc.tasks.toolkit import read_records, text_features
     from mrc.training.callbacks.base import Callback, TrainerState
+    from preprocess.windows.dump_reader import Dump
     from preprocess.windows.features import Features
     from tokenizations.tokenizer import Tokenizer
 
 __all__ = [
     "Answer",
     "Callback",
+    "Dump",
     "Family",
     "Features",
     "Network",
@@ -39,6 +43,8 @@ __all__ = [
     "TrainerState",
     "TrainingResult",
     "UserError",
+    "decode_answers",
+    "pipeline",
     "read_records",
     "register",
     "text_features",
@@ -49,6 +55,8 @@ _MODULES = {
     "models.families.family": ["Family"],
     "models.heads.network": ["Network"],
     "mrc.commands.from_python": ["TrainingResult", "train"],
+    "mrc.inference.dump_decoding": ["decode_answers"],
+    "mrc.inference.pipeline": ["pipeline"],
     "mrc.inference.reader": ["Reader"],
     "mrc.registry": ["Preset", "register"],
     "mrc.settings": ["Settings"],
@@ -56,6 +64,7 @@ _MODULES = {
     "mrc.tasks.reading.requests": ["Answer"],
     "mrc.tasks.toolkit": ["read_records", "text_features"],
     "mrc.training.callbacks.base": ["Callback", "TrainerState"],
+    "preprocess.windows.dump_reader": ["Dump"],
     "preprocess.windows.features": ["Features"],
     "tokenizations.tokenizer": ["Tokenizer"],
 }

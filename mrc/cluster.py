@@ -173,7 +173,7 @@ def _join(settings: Settings) -> ModuleType | None:
     except Exception as error:  # a mismatched build fails in many ways
         raise UserError(
             f"{started}, but they cannot join through Horovod: {error}\n"
-            "`run-mrc setup` builds it, and `run-mrc doctor` says what else is amiss."
+            "`run-mrc setup` builds it, and `run-mrc doctor` says what else is wrong."
         ) from None
     if hvd.size() != copies:
         raise UserError(

@@ -123,8 +123,7 @@ def open_config(settings: Settings, files: ModelFiles, tokenizer: Tokenizer) -> 
         )
     config.validate_kept_layers(settings.layers)
     return replace(
-        config,
-        num_hidden_layers=len(settings.layers) or layers,
+        config.with_sizes([config.sizes[layer] for layer in settings.layers or range(layers)]),
         hidden_dropout_prob=settings.dropout,
         attention_probs_dropout_prob=settings.dropout,
     )

@@ -1,10 +1,11 @@
-"""Tasks, families of encoders and callbacks, by name: ours, and those of other packages."""
+"""Tasks, losses, callbacks and families of encoders, by name: ours, and the user's own."""
 
 from __future__ import annotations
 
+import inspect
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Mapping, NamedTuple, cast
+from typing import TYPE_CHECKING, Callable, Mapping, NamedTuple, cast
 
 from mrc.settings import Setting, Settings
 from mrc.settings.parsing import parse_settings
@@ -54,12 +55,26 @@ def _as_preset(item: object) -> Preset:
     return item._replace(defaults=parse_settings(item.defaults, source="a Preset's defaults"))
 
 
+def _as_loss(item: object) -> Callable[..., object]:
+    if isinstance(item, type) or not callable(item):
+        raise TypeError(f"{item!r} is not a function")
+    try:
+        inspect.signature(item).bind("outputs", "inputs", "loss")
+    except (TypeError, ValueError):
+        raise UserError(
+            f"{getattr(item, '__name__', item)}: a loss must take three arguments: the outputs, "
+            "the inputs and the task's own loss"
+        ) from None
+    return item
+
+
 TASKS: Registry[Preset] = Registry("run_mrc.tasks", _as_preset)
 CALLBACKS: Registry[type] = Registry("run_mrc.callbacks", lambda x: _subclass_of(_CALLBACK, x))
+LOSSES: Registry[Callable[..., object]] = Registry("run_mrc.losses", _as_loss)
 
 
 def register(name: str, item: object) -> None:
-    """Make a `Task` class or `Preset`, a `Callback` class, or an encoder's `Family` known by name.
+    """Name a `Task` class or `Preset`, a loss function, a `Callback` class or a `Family`.
 
     A family's name is the `model_type` of its configs.
     """
@@ -69,11 +84,15 @@ def register(name: str, item: object) -> None:
         TASKS.register(name, item)
     elif _extends(item, _CALLBACK):
         CALLBACKS.register(name, item)
+    elif callable(item) and not isinstance(item, type):
+        LOSSES.register(name, item)
     else:
         from models.families import FAMILIES, Family
 
         if not isinstance(item, Family):
-            raise UserError(f"{item!r} is not a Task class, a Preset, a Callback class or a Family")
+            raise UserError(
+                f"{item!r} is not a Task class, a Preset, a function, a Callback class or a Family"
+            )
         FAMILIES.register(name, item)
 
 
@@ -113,6 +132,29 @@ register(
 )
 register("classify", Preset("mrc.tasks.classify.task:ClassifyTask"))
 register("ner", Preset("mrc.tasks.ner.task:NerTask"))
+_CHOICE = Preset(
+    "mrc.tasks.choice.task:ChoiceTask",
+    defaults={"max_query_length": 128, "window_overlap": 32},
+    # Under dropout, a new model first learns to score all options alike, and may stay there.
+    sample_recipe={**_SAMPLE_RECIPE, "n_batch": 16, "dropout": 0.0},
+)
+_SPANS = Preset(
+    "mrc.tasks.spans.task:SpansTask", defaults={"max_query_length": 128, "window_overlap": 96}
+)
+
+
+def _published(general: Preset, language: str, **recipe: object) -> Preset:
+    defaults = {**general.defaults, **recipe}
+    return general._replace(defaults=defaults, variant={"language": language}, published=True)
+
+
+register("choice", _CHOICE)
+register("c3", _published(_CHOICE, "simplified", n_batch=16, lr=2e-5, train_epochs=8))
+register("race", _published(_CHOICE, "english", n_batch=16, lr=2e-5, train_epochs=3))
+register("spans", _SPANS)
+register(
+    "multispanqa", _published(_SPANS, "english", n_batch=4, train_epochs=3, window_overlap=128)
+)
 register(
     "pretrain",
     Preset(
@@ -122,6 +164,7 @@ register(
         published=True,
     ),
 )
+BUILT_IN_TASKS = frozenset(TASKS.registered)
 
 
 def _task_name(text: str) -> str:
@@ -132,4 +175,4 @@ def _task_name(text: str) -> str:
 
 
 # The setting `task` is declared here, since its values are the names above.
-TASK = Setting(Settings.task, _task_name, f"{', '.join(TASKS.registered)}, or another package's")
+TASK = Setting(Settings.task, _task_name, f"the task: {', '.join(TASKS.registered)}, or your own")

@@ -11,14 +11,14 @@ import math
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
+from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Sequence, cast
 
 from evaluate.reading.language import language_of_examples
 from models.config import BertConfig, Head
 from mrc import pretrained
 from mrc.devices.memory import windows_that_fit
 from mrc.pretrained import default_model, default_reader
-from mrc.registry import CALLBACKS, TASK, TASKS, changes_to_preset, task_for
+from mrc.registry import CALLBACKS, LOSSES, TASK, TASKS, changes_to_preset, task_for
 from mrc.runs.config_file import read_config
 from mrc.runs.earlier_release import settings_to_resume
 from mrc.runs.folders import resolve_model_name
@@ -45,7 +45,8 @@ from mrc_base import __version__
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings, log
 from mrc_base.model_files import ModelFiles
-from preprocess.published import find_published, no_files
+from preprocess.published import no_files, published_splits
+from preprocess.reading.examples import Question
 from preprocess.reading.store import WindowStore
 from preprocess.windows.batches import even_micro_batch
 from preprocess.windows.cache import default_cache_dir, writing_to_cache
@@ -138,13 +139,13 @@ def with_defaults(
     if room <= 0 and "max_query_length" not in given:
         settings = replace(settings, max_query_length=max(1, settings.max_seq_length // 2))
 
-    published = {} if settings.train_file else find_published(task, settings.data_dir)
+    published = {} if settings.train_file else published_splits(task, settings.data_dir)
     names_inputs = published or given.keys() & {*_MODEL_SOURCES, *_FILES, "data_dir"}
     if sample_allowed and not names_inputs and issubclass(preset.task_class, HasSample):
         sample_recipe: SettingValues = {"precision": "float32", **preset.sample_recipe}
         return _with_sample(_propose(settings, sample_recipe, fixed))
     splits = [split for split in published if split != "test" and _has_own_files(settings, split)]
-    settings = _propose(settings, {f"{x}_file": (str(published[x]),) for x in splits}, given)
+    settings = _propose(settings, {f"{x}_file": published[x] for x in splits}, given)
     names_model = bool(_MODEL_SOURCES & {*given, *preset.defaults})
     if not names_model:
         settings = replace(settings, model=default_model(task_for(settings).language))
@@ -225,6 +226,10 @@ def _fitted_to_data(settings: Settings, given: SettingValues, to_train: bool) ->
             settings = _propose(settings, {"unanswerable": True}, given)
         _validate_scored_files(settings, given)
         labelled = choosing.count_trainable(questions, bool(settings.unanswerable))
+    elif trains and labelled and isinstance(examples[0], Question):  # its passages may be long
+        tokenizer = pretrained.describe_reader(settings).tokenizer
+        questions = cast("Sequence[Question]", examples)
+        windows = choosing.windows_per_question(questions, tokenizer, settings)
 
     given = {**TASKS[settings.task].defaults, **given}  # a preset's own recipe stands
     if trains and labelled:
@@ -263,10 +268,19 @@ def _validate(settings: Settings) -> None:
     if settings.dev_file and not _has_own_files(settings, "dev"):
         flag = "--folds" if settings.folds else "--dev_share"
         raise UserError(f"{flag} takes dev from the training data, so leave out --dev_file")
+    require_registered(settings)
+
+
+def require_registered(settings: Settings) -> None:
+    """Refuse the name of a callback or a loss that nothing offers."""
+    none = "none, since neither an installed package nor a file of --plugins offers one"
     for name in settings.callbacks:
         if name not in CALLBACKS:
-            known = ", ".join(CALLBACKS) or "none, since no installed package offers one"
+            known = ", ".join(CALLBACKS) or none
             raise UserError(f"--callbacks: there is no callback {name!r}. The callbacks: {known}.")
+    if settings.loss is not None and settings.loss not in LOSSES:
+        known = ", ".join(LOSSES) or none
+        raise UserError(f"--loss: there is no loss {settings.loss!r}. The losses: {known}.")
 
 
 def _validate_scored_files(settings: Settings, given: SettingValues) -> None:
@@ -305,8 +319,14 @@ def finalize(
     """Settle --max_ans_length auto, --do_lower_case and an uncompiled step's --micro_batch."""
     settings = with_casing(with_answer_length(settings, splits), tokenizer)
     even_share = math.ceil(settings.n_batch / max(FEWEST_DEFAULT_MICRO_BATCHES, ranks))
-    size = settings.micro_batch or min(even_share, LARGEST_DEFAULT_MICRO_BATCH)
-    return replace(settings, micro_batch=size)
+    per_item = splits["train"].windows_per_item if "train" in splits else 1.0
+    most = _items_within(LARGEST_DEFAULT_MICRO_BATCH, per_item)
+    return replace(settings, micro_batch=settings.micro_batch or min(even_share, most))
+
+
+def _items_within(windows: int, windows_per_item: float) -> int:
+    """Convert a limit on windows to one on the items of `Features`, which --micro_batch counts."""
+    return max(1, round(windows / windows_per_item))
 
 
 def with_answer_length(settings: Settings, splits: Mapping[str, Features]) -> Settings:
@@ -351,6 +371,7 @@ def for_hardware(
     config: BertConfig,
     length: int,
     chooses_micro_batch: bool,
+    windows_per_item: float = 1.0,
 ) -> Settings:
     """Settle --xla auto, and the --micro_batch that goes with it for windows of `length`.
 
@@ -366,7 +387,8 @@ def for_hardware(
     if settings.xla and chooses_micro_batch and stored:
         settings = replace(settings, micro_batch=stored["micro_batch"])
     elif settings.xla and chooses_micro_batch and memory:
-        most = windows_that_fit(config, length, settings.precision, memory)
+        windows = windows_that_fit(config, length, settings.precision, memory)
+        most = _items_within(windows, windows_per_item)
         settings = replace(settings, micro_batch=even_micro_batch(settings.n_batch, most, ranks))
 
     size = 1 if settings.xla else settings.micro_batch or 1  # a compiled step deals out windows
@@ -398,10 +420,10 @@ def for_scoring(task: str | None, given: SettingValues) -> Settings:
     """Resolve for `evaluate`, which needs dev data and no model."""
     settings = Settings(task=task or task_meant_by(given), **given)
     if not settings.dev_file:
-        published = find_published(settings.task, settings.data_dir)
+        published = published_splits(settings.task, settings.data_dir)
         if "dev" not in published:
             raise no_files(settings.task, "dev", settings.data_dir)
-        settings = replace(settings, dev_file=(str(published["dev"]),))
+        settings = replace(settings, dev_file=published["dev"])
     return _with_answer_kinds(settings, given)
 
 

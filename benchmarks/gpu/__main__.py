@@ -33,7 +33,7 @@ def main() -> None:
     standalone.add_timing_flags(parser)
     arguments = parser.parse_args()
     if not arguments.data:
-        parser.error("give --data or MRC_TEST_DATA: the folder that docs/testing.md describes")
+        parser.error("give --data or MRC_TEST_DATA: the folder described in docs/contributing.md")
 
     file = str(Path(arguments.data, "drcd", "train_part.json"))
     workload = Workload(

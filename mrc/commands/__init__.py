@@ -13,12 +13,11 @@ from types import ModuleType
 from typing import Iterator, NoReturn, Sequence
 
 from mrc.commands.console import run_as_program
-from mrc.commands.flags import words_for
+from mrc.commands.flags import add_plugins_flag, load_plugins_in, words_in_file
 from mrc.huge_pages import restart_with_huge_pages
 from mrc.settings.aliases import likely_meant
 from mrc_base import __version__
 from mrc_base.errors import UserError
-from mrc_base.files import read_object
 
 SUBCOMMANDS = (
     "train",
@@ -28,6 +27,7 @@ SUBCOMMANDS = (
     "predict",
     "serve",
     "export",
+    "shrink",
     "report",
     "sweep",
     "compare",
@@ -36,6 +36,7 @@ SUBCOMMANDS = (
     "setup",
     "doctor",
 )
+_WITHOUT_PLUGINS = ("download", "cache", "setup", "doctor")
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -48,29 +49,34 @@ def parser_for(subcommand: str) -> Parser:
     parser = Parser(f"run-mrc {subcommand}", _summary(subcommand))
     parser.add_argument("--version", action="version", version=f"run-mrc {__version__}")
     _module_of(subcommand).add_arguments(parser)
+    if subcommand not in _WITHOUT_PLUGINS:
+        add_plugins_flag(parser)
     return parser
 
 
 def _dispatch(words: list[str]) -> int:
     if len(words) == 1 and words[0].endswith(".json"):  # run_qa.py takes its flags so, too
-        words = words_for(read_object(words[0], example='{"learning_rate": 5e-5}'))
+        words = words_in_file(words[0])
     named = bool(words) and not words[0].startswith("-")
     subcommand = words.pop(0) if named else "train"
     if subcommand not in SUBCOMMANDS:
         guesses = difflib.get_close_matches(subcommand, SUBCOMMANDS, n=1)
         known = ", ".join(SUBCOMMANDS)
-        hint = f"Did you mean {guesses[0]}?" if guesses else f"The verbs: {known}."
-        raise UserError(f"there is no verb {subcommand!r}. {hint}")
+        hint = f"Did you mean {guesses[0]}?" if guesses else f"The subcommands: {known}."
+        raise UserError(f"there is no subcommand {subcommand!r}. {hint}")
 
     parser = parser_for(subcommand)
     if not named:
-        parser.prog = "run-mrc [VERB]"
+        parser.prog = "run-mrc [SUBCOMMAND]"
     if not named and {"-h", "--help"} & set(words):
         listing = "\n".join(f"  {each:12}{_summary(each)}" for each in SUBCOMMANDS)
         parser.description = (
-            f"verbs (`run-mrc VERB --help` has their flags):\n{listing}\n\nThe default is train."
+            f"subcommands (`run-mrc SUBCOMMAND --help` lists the flags of one):\n{listing}\n\n"
+            "The default is train, whose flags follow."
         )
     with diagnosing_tensorflow():
+        if subcommand not in _WITHOUT_PLUGINS:
+            load_plugins_in(words)
         return _module_of(subcommand).run(parser.parse(words))
 
 

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--prune",
         type=flags.argument_type(values.amount),
         metavar="DAYS",
-        help="first remove the entries that have not been used for so many days; 0 for all",
+        help="remove the entries that have not been used for this many days; 0 removes all",
     )
 
 

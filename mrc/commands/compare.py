@@ -16,12 +16,13 @@ _FLAGS = {
     "format": Setting(
         "text",
         values.one_of("text", "markdown", "latex", "csv", "json"),
-        "text, markdown, latex, csv or json",
+        "the output format: text, markdown, latex, csv or json",
     ),
     "table": Setting(
         "differences",
         values.one_of("differences", "means"),
-        "differences from the first run on each data set, or means of models by data sets",
+        "differences compares each run with the first on its data set; means gives each "
+        "model's mean score on each data set",
     ),
     "split": Setting(("dev", "test"), values.one_of("dev", "test"), "the splits to show"),
     "metric": Setting(

@@ -114,7 +114,7 @@ def _run_and_explain(command: Callable[[list[str]], int], words: Sequence[str]) 
         return _fail(f"{error}\nThe checkpoints and best model from before it are kept.", 1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{place}{error.strerror or error}. What was saved before is whole.", 1)
+        return _fail(f"{place}{error.strerror or error}. What was saved before is intact.", 1)
     except RankLost as error:
         # If every rank says this, Horovod's own words are the only clue: NCCL's errors come so.
         cause = f"rank {machine.launch().rank} stops because another rank did, or a link broke."

@@ -13,7 +13,7 @@ from mrc.registry import TASK
 from mrc_base.errors import UserError
 from mrc_base.files import atomic_path
 from mrc_base.log import log
-from preprocess.published import PUBLISHED, PUBLISHER, blob_hash, download_folder
+from preprocess.published import PUBLISHED, PUBLISHER, RESTRICTIONS, blob_hash, download_folder
 
 TIMEOUT_SECONDS = 60
 _BLOCK_BYTES = 1 << 16
@@ -25,7 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--data_dir", default="data", help="the files go in DATA_DIR/TASK (default: data)"
     )
     parser.add_argument(
-        "--mirror", default=PUBLISHER, metavar="URL", help=f"an address in place of {PUBLISHER}"
+        "--mirror",
+        default=PUBLISHER,
+        metavar="URL",
+        help=f"download from this address instead of {PUBLISHER}",
     )
 
 
@@ -37,6 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if not arguments.mirror.lower().startswith(("https://", "http://")):
         raise UserError(f"--mirror {arguments.mirror}: must begin with https:// or http://")
+    if arguments.task in RESTRICTIONS:
+        log.warning(RESTRICTIONS[arguments.task])
     folder = download_folder(arguments.task, arguments.data_dir)
     files = {folder / file.name: file for file in PUBLISHED[arguments.task].values()}
     present = [target for target, file in files.items() if is_downloaded(target, file.blob_hash)]

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="PATH",
-        help="JSON, from id to prediction",
+        help="a JSON file that maps each example's id to its prediction",
     )
     flags.add_settings(parser, DataSettings, only=_DATA_FLAGS)
     flags.add_settings(parser, AnswerSettings, only={"scorer", "unanswerable", "yes_no"})

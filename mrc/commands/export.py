@@ -14,10 +14,15 @@ from mrc_base.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", required=True, help="a model folder, a run for its best seed, or a hub name"
+        "--model",
+        required=True,
+        help="a model folder, a hub name, or a run folder, whose best model is used",
     )
     parser.add_argument(
-        "--format", required=True, choices=("saved_model", "onnx", "tf1_checkpoint")
+        "--format",
+        required=True,
+        choices=("saved_model", "onnx", "tf1_checkpoint"),
+        help="the format to write",
     )
     parser.add_argument(
         "--output_dir",
@@ -26,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a new or empty folder, or an earlier export to replace",
     )
     parser.add_argument(
-        "--quantize", choices=("int8",), help="with --format onnx: 8-bit dense layers, for CPUs"
+        "--quantize",
+        choices=("int8",),
+        help="with --format onnx, quantise the dense layers to 8 bits, for speed on CPUs",
     )
     flags.add_flag(parser, "task", TASK._replace(default=None, on_default="the model's own"))
 

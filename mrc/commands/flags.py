@@ -5,19 +5,22 @@ from __future__ import annotations
 import argparse
 import numbers
 import os
-from typing import Any, Container, Mapping
+from typing import Any, Container, Mapping, Sequence
 
 from mrc.registry import TASK
 from mrc.settings import DECLARED, Setting, SettingValues, values
 from mrc.settings.declaration import declared_in
 from mrc_base.errors import UserError
+from mrc_base.files import read_object
 
 _OTHER_NAMES = {"checkpoint_dir": ["--output_dir"]}
 
 
 def add_task_flag(parser: argparse.ArgumentParser) -> None:
     """Add --task. Its default is None, since the task then depends on the other flags."""
-    add_flag(parser, "task", TASK._replace(on_default="qa where a file is named"), default=None)
+    add_flag(
+        parser, "task", TASK._replace(on_default="naming a data file selects qa"), default=None
+    )
 
 
 def add_settings(
@@ -45,6 +48,36 @@ def add_flag(
     if setting.many:
         usual.update(nargs="+", type=argument_type(_each_of(setting.parse)), action=_Joined)
     section.add_argument(f"--{name}", *_OTHER_NAMES.get(name, []), **{**usual, **options})
+
+
+def add_plugins_flag(parser: argparse.ArgumentParser) -> None:
+    if parser.get_default("plugins") is None:  # `train` has it among its settings
+        add_flag(parser, "plugins", DECLARED["plugins"], default=argparse.SUPPRESS)
+
+
+def load_plugins_in(words: Sequence[str]) -> None:
+    """Run the --plugins before the other flags are parsed, since they add values of --task."""
+    if _name_plugins(words):
+        from mrc.plugins.loading import load_plugins
+
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("--plugins", nargs="*", default=())  # the real parser reports errors
+        load_plugins([values.path(x) for x in parser.parse_known_args(words)[0].plugins if x])
+
+
+def words_in_file(path: str) -> list[str]:
+    """Read a JSON file of flags. It may be a stored run's, so it cannot name code to run."""
+    words = words_for(read_object(path, example='{"learning_rate": 5e-5}'))
+    if _name_plugins(words):
+        raise UserError(
+            f"{path}: names plugins, and a settings file may not run code. If you trust them, "
+            "give the file as --config, and name them with --plugins."
+        )
+    return words
+
+
+def _name_plugins(words: Sequence[str]) -> bool:
+    return any(word.partition("=")[0] == "--plugins" for word in words)
 
 
 def given_settings(arguments: argparse.Namespace) -> SettingValues:
@@ -76,10 +109,12 @@ def _word(name: str, value: object) -> str:
         if os.fspath(value).startswith("--"):
             raise UserError(f"{name}: {os.fspath(value)!r} would be taken for a flag")
         return os.fspath(value)
+    if callable(value) and name in ("task", "loss", "callbacks"):
+        raise UserError(f'{name}: expected a name. Give it one with mrc.register("NAME", ...).')
     if not isinstance(value, numbers.Real):
         raise UserError(
             f"{name}: expected a number, a string or a path, or a list of them, not a "
-            f"{type(value).__name__}. Data must be in a file."
+            f"{type(value).__name__}"
         )
     return str(value).lower()
 

@@ -5,6 +5,8 @@ TensorFlow keeps its devices, threads and memory for as long as a process lives.
 
 from __future__ import annotations
 
+import argparse
+import logging
 import os
 import pickle
 import subprocess
@@ -12,28 +14,34 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
-from typing import Callable, Mapping, TypeVar
+from typing import Mapping, Sequence, TypeVar
+
+import cloudpickle
 
 from models.families import FAMILIES
 from mrc import machine
 from mrc.commands import console, diagnosing_tensorflow, parser_for
-from mrc.commands.flags import words_for
+from mrc.commands.flags import load_plugins_in, words_for
+from mrc.commands.in_memory import as_files
 from mrc.commands.train import run_training
 from mrc.experiments.sweep.processes import TetheredProcess
 from mrc.huge_pages import with_huge_pages
-from mrc.registry import CALLBACKS, TASKS
+from mrc.plugins.patches import refuse_patches
+from mrc.registry import CALLBACKS, LOSSES, TASKS
+from mrc.runs import given_data
 from mrc.runs.files import RESULTS
 from mrc.runs.folders import RunFolder
 from mrc_base.errors import UserError
-from mrc_base.files import JsonObject, read_object, write_json
-from mrc_base.registry import Registry, load_reference
+from mrc_base.files import JsonObject, draft_in, read_object, remove, write_json
+from mrc_base.log import log
+from mrc_base.registry import Registry
 
 T = TypeVar("T")
 
 _CHILD = f"from {__name__} import _in_child; sys.exit(_in_child(*sys.argv[1:]))"
 _OUTCOME, _REGISTERED = "outcome.json", "registered.pickle"  # in a private temporary folder
-_REGISTRIES: tuple[Registry, ...] = (TASKS, CALLBACKS, FAMILIES)
+_CACHE = "cache"  # there too, for the features of data that was given in memory
+_REGISTRIES: tuple[Registry, ...] = (TASKS, LOSSES, CALLBACKS, FAMILIES)
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,23 @@ class TrainingResult:
 
 
 def train(**settings: object) -> TrainingResult:
-    """Fine-tune a model, or resume doing so. `settings` are named as the flags of `train` are."""
-    words = words_for(settings)
-    if parser_for("train").parse(words).dry_run:
-        raise UserError("dry_run gives no results to return: use `run-mrc train --dry_run`")
-    with tempfile.TemporaryDirectory() as scratch:
+    """Fine-tune a model, or resume doing so. `settings` are named as the flags of `train` are.
+
+    A list of dicts, a DataFrame or a Dataset may stand for any data file.
+    """
+    # Unlike a TemporaryDirectory, a draft that a kill leaves behind is deleted by the next call.
+    with draft_in(Path(tempfile.gettempdir())) as scratch:
+        files = as_files(settings, scratch / given_data.FOLDER)
+        words = words_for(files)
+        # Only the child runs the plugins, so only it knows their tasks.
+        known = {**files, "task": None} if settings.get("plugins") else files
+        arguments = parser_for("train").parse(words_for(known))
+        if arguments.dry_run:
+            raise UserError("dry_run gives no results to return: use `run-mrc train --dry_run`")
+        refuse_patches(_registered_in_use(arguments, settings.get("task")))
         registered = [_pickled(registry) for registry in _REGISTRIES]
         Path(scratch, _REGISTERED).write_bytes(pickle.dumps(registered))
-        code = _run_child([*machine.python_running(_CHILD), scratch, *words])
+        code = _run_child([*machine.python_running(_CHILD), str(scratch), *words])
         path = Path(scratch, _OUTCOME)
         outcome = read_object(path) if path.exists() else {}
     cause = outcome.get("cause", "its process was killed or stopped")
@@ -87,23 +104,55 @@ def _run_child(command: list[str]) -> int:
 
 
 def _in_child(scratch: str, *words: str) -> int:
+    data, cache = Path(scratch, given_data.FOLDER), Path(scratch, _CACHE)
+    messages = _Shortening(scratch)
+    if data.exists():
+        os.environ["MRC_CACHE"] = str(cache)  # cached features hold the texts too
+        log.addFilter(messages)
+
     def command(words: list[str]) -> int:
         try:
             with diagnosing_tensorflow():
-                registered = pickle.loads(Path(scratch, _REGISTERED).read_bytes())
-                for registry, items in zip(_REGISTRIES, registered):
-                    _register_pickled(registry, items)
+                _register_pickled(pickle.loads(Path(scratch, _REGISTERED).read_bytes()), words)
                 folder = run_training(parser_for("train").parse(words))
         except Exception as error:
-            write_json(Path(scratch, _OUTCOME), {"cause": str(error)})
+            write_json(Path(scratch, _OUTCOME), {"cause": messages.shorten(str(error))})
             raise
+        finally:  # the caller may have been killed
+            remove(data)
+            remove(cache)
         write_json(Path(scratch, _OUTCOME), {"folder": os.path.abspath(str(folder))})
         return 0
 
     return console.run_as_program(command, words)
 
 
-# What the caller registered. Pickle stores classes and functions by their import paths.
+class _Shortening(logging.Filter):
+    """Makes messages name the argument that held the data, and not its temporary file."""
+
+    def __init__(self, scratch: str) -> None:
+        super().__init__()
+        self._prefix = os.path.join(scratch, given_data.FOLDER, "")
+
+    def shorten(self, message: str) -> str:
+        return message.replace(self._prefix, "")
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = self.shorten(record.getMessage()), ()
+        return True
+
+
+# What the caller registered. cloudpickle stores a module's classes and functions by their import
+# paths, and those of a script or a notebook whole.
+
+
+def _registered_in_use(arguments: argparse.Namespace, task: object) -> list[object]:
+    preset = TASKS.registered.get(str(task))
+    return [
+        preset and preset.task,
+        LOSSES.registered.get(getattr(arguments, "loss", "")),
+        *map(CALLBACKS.registered.get, getattr(arguments, "callbacks", ())),
+    ]
 
 
 def _pickled(registry: Registry[T]) -> dict[str, bytes | str]:
@@ -111,51 +160,41 @@ def _pickled(registry: Registry[T]) -> dict[str, bytes | str]:
     items: dict[str, bytes | str] = {}
     for name, item in registry.registered.items():
         try:
-            items[name] = pickle.dumps(item)
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
-            # A family may hold lambdas, but its module can be imported.
-            reference = _import_path(item)
-            items[name] = pickle.dumps(_Imported(reference)) if reference else str(error)
+            items[name] = cloudpickle.dumps(item)
+        except Exception as error:  # the user's objects may raise anything
+            items[name] = f"{type(error).__name__}: {error}"
     return items
 
 
-def _import_path(item: object) -> str | None:
-    """Find "module:name" of a global variable that holds `item`, outside the main script."""
-    for module_name, module in list(sys.modules.items()):
-        if isinstance(module, ModuleType) and module is not sys.modules["__main__"]:
-            for name, value in list(vars(module).items()):
-                if value is item:
-                    return f"{module_name}:{name}"
-    return None
+def _register_pickled(pickled: Sequence[Mapping[str, bytes | str]], words: Sequence[str]) -> None:
+    """Register the plugins' items, and the caller's over them.
 
-
-@dataclass(frozen=True)
-class _Imported:
-    """Unpickles as the object at an import path."""
-
-    reference: str
-
-    def __reduce__(self) -> tuple[Callable[[str], object], tuple[str]]:
-        return load_reference, (self.reference,)
-
-
-def _register_pickled(registry: Registry[T], items: Mapping[str, bytes | str]) -> None:
-    """Register those that this process lacks. One that cannot be imported fails only if used."""
-    for name in items.keys() - registry.registered.keys():
-        item = items[name]
+    One that cannot be copied fails only if it is used.
+    """
+    wanted = [
+        (registry, name, items[name])
+        for registry, items in zip(_REGISTRIES, pickled)
+        for name in items
+        if name not in registry.registered  # built in
+    ]
+    load_plugins_in(words)
+    # All are loaded first, since importing a module may register its own item under such a name.
+    loaded = [(registry, name, _unpickled(item)) for registry, name, item in wanted]
+    for registry, name, item in loaded:
+        registry.registered.pop(name, None)
         if isinstance(item, str):
-            registry.unavailable[name] = _not_importable(name, item)
-            continue
-        try:
-            # Its module may register it on import.
-            registry.registered.setdefault(name, pickle.loads(item))
-        except Exception as error:  # importing the user's module may raise anything
-            registry.unavailable[name] = _not_importable(name, f"{type(error).__name__}: {error}")
+            registry.unavailable[name] = (
+                f"{name!r} is registered here, but mrc.train runs in a new process, to which it "
+                f"cannot be copied ({item}). Define it at the top level of a module, or let it "
+                "make what cannot be pickled when it runs."
+            )
+        else:
+            registry.registered[name] = item
+            registry.copied.add(name)
 
 
-def _not_importable(name: str, cause: str) -> str:
-    return (
-        f"{name!r} is registered here, but mrc.train runs in a new process, which cannot "
-        f"import it ({cause}). Define it at the top level of a module, and not "
-        "in the main script, a notebook or a function."
-    )
+def _unpickled(item: bytes | str) -> object:
+    try:
+        return pickle.loads(item) if isinstance(item, bytes) else item
+    except Exception as error:  # importing the user's module may raise anything
+        return f"{type(error).__name__}: {error}"

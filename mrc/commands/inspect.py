@@ -18,13 +18,19 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--id", nargs="+", dest="ids", metavar="ID", help="these, in any split")
+    which.add_argument(
+        "--id",
+        nargs="+",
+        dest="ids",
+        metavar="ID",
+        help="show the examples with these ids, from any split",
+    )
     which.add_argument(
         "--first",
         type=flags.argument_type(values.count),
         default=3,
         metavar="N",
-        help="so many of each split (default: 3)",
+        help="show the first N examples of each split (default: 3)",
     )
     train.add_setting_flags(parser)
 

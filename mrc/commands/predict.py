@@ -6,7 +6,7 @@ import argparse
 import json
 import os
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence
 
@@ -26,25 +26,55 @@ if TYPE_CHECKING:
 
 _FOR_FILES = ("input", "output_dir")
 _WITH_DOCUMENTS = ((*_FOR_FILES, "documents"), ("question", "documents"))
-_WAYS = (_FOR_FILES, ("question", "context"), ("text",), *_WITH_DOCUMENTS)
+_WITH_OPTIONS = (("question", "options"), ("question", "context", "options"))
+_WAYS = (_FOR_FILES, ("question", "context"), ("text",), *_WITH_DOCUMENTS, *_WITH_OPTIONS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     path = flags.argument_type(values.path)
     answering.add_model_flag(parser)
     files = parser.add_argument_group("for files")
-    files.add_argument("--input", nargs="+", type=path, metavar="PATH", help="in any layout")
-    files.add_argument("--output_dir", type=path, metavar="PATH", help="for predictions.json")
+    files.add_argument(
+        "--input",
+        nargs="+",
+        type=path,
+        metavar="PATH",
+        help="the files of examples to predict for; their format is detected",
+    )
+    files.add_argument(
+        "--output_dir",
+        type=path,
+        metavar="PATH",
+        help="the folder to write predictions.json and nbest.json to",
+    )
     files.add_argument(
         "--top_k",
         type=flags.argument_type(values.count),
         metavar="N",
         help="keep only the first N of each list in nbest.json",
     )
+    files.add_argument(
+        "--overlap",
+        type=flags.argument_type(values.boolean),
+        nargs="?",
+        const=True,
+        metavar="BOOL",
+        help="false leaves out of nbest.json each answer that overlaps a better one",
+    )
     single = parser.add_argument_group("for one example")
-    single.add_argument("--question", metavar="TEXT", help="for a reading task")
-    single.add_argument("--context", nargs="+", metavar="TEXT", help="one passage or several")
-    single.add_argument("--text", nargs="+", metavar="TEXT", help="for other tasks; or a pair")
+    single.add_argument("--question", metavar="TEXT", help="the question to answer")
+    single.add_argument(
+        "--context", nargs="+", metavar="TEXT", help="the passage, or passages, to answer from"
+    )
+    single.add_argument(
+        "--options", nargs="+", metavar="TEXT", help="the options of a multiple-choice question"
+    )
+    single.add_argument(
+        "--text",
+        nargs="+",
+        metavar="TEXT",
+        help="the text, or pair of texts, for a task without questions",
+    )
     answering.add_document_flags(parser)
     answering.add_setting_flags(parser)
 
@@ -54,20 +84,23 @@ def run(arguments: argparse.Namespace) -> int:
     given = {name: value for name, value in given.items() if value is not None}
     if set(given) not in map(set, _WAYS):
         raise UserError(f"give either {', or '.join(map(_spelled, _WAYS))}")
-    if arguments.top_k and not arguments.input:
-        raise UserError("--top_k is for the lists in nbest.json, so it needs --input")
+    for name in ("top_k", "overlap"):
+        if getattr(arguments, name) is not None and not arguments.input:
+            raise UserError(f"--{name} is for the lists in nbest.json, so it needs --input")
     _refuse_file_names(arguments)
     if arguments.input and machine.launch().rank == 0:
         _refuse_to_lose_files(Path(arguments.output_dir), arguments.input)
 
-    ensemble, cluster = answering.open_ensemble(arguments)
+    ensemble, cluster, documents = answering.open_models_and_documents(arguments)
     if not (arguments.input or arguments.documents):
-        wanted = answering.servable(ensemble).input_flags
-        if set(given) != set(wanted):
+        task = answering.servable(ensemble)
+        wanted = task.input_flags
+        if set(given) - set(task.optional_flags) != set(wanted):
             raise UserError(
                 f"{ensemble.name} is for --task {ensemble.task.name}: give {_spelled(wanted)}"
             )
-    documents = answering.open_documents(arguments, ensemble)
+    if arguments.overlap is False:
+        ensemble = _without_overlap(ensemble)
     if arguments.input:
         _predict_files(ensemble, arguments, documents, cluster)
     else:
@@ -96,6 +129,20 @@ def _refuse_file_names(arguments: argparse.Namespace) -> None:
                     f"{'folder' if is_folder else 'file'}. {advice}. "
                     "If the name is your text, add a space after it."
                 )
+
+
+def _without_overlap(ensemble: Ensemble) -> Ensemble:
+    from mrc.tasks.reading.task import ReadingTask
+
+    models = []
+    for model in ensemble.models:
+        if not isinstance(model.task, ReadingTask):
+            raise UserError(
+                f"{ensemble.name} is for --task {model.task.name}, and --overlap is for "
+                "a model that answers questions"
+            )
+        models.append(replace(model, task=replace(model.task, overlap=False)))
+    return replace(ensemble, models=models)
 
 
 def _predict_one(
@@ -133,13 +180,13 @@ def _predict_files(
     settings = resolve.with_overrides(ensemble.models[0].settings, {"encoding": encoding})
     examples = ensemble.task.read(paths, settings)
     if machine.launch().rank == 0:
-        _make_output_dir(folder)
+        answering.make_output_dir(folder)
     log.info(f"Answering {len(examples):,} {task.noun}(s) with {len(ensemble.models)} model(s)")
 
     def review(draft: Path, parts: Sequence[Path]) -> None:
         write_mistakes(draft, task, examples, parts, ", ".join(Path(path).name for path in paths))
 
-    retrieved = retrieve(examples, documents) if documents else []
+    retrieved = retrieve(examples, documents, cluster) if documents else []
     reviewed = isinstance(task, Reviewable) and not documents and bool(task.labelled(examples))
     reviewer = review if reviewed else None
     written = predict_into(
@@ -175,13 +222,3 @@ def _refuse_to_lose_files(folder: Path, inputs: Sequence[str]) -> None:
         if (folder / name).is_dir():
             raise UserError(f"{folder / name}: is a folder. Choose another --output_dir.")
     OwnFiles(folder).check(names)
-
-
-def _make_output_dir(folder: Path) -> None:
-    """Make the folder first, so that one that cannot be written is found before the work."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"{folder}: cannot be the --output_dir: {error.strerror}") from None
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise UserError(f"{folder}: cannot be the --output_dir: it is read-only")

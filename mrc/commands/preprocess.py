@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from preprocess.windows.features import Features
     from tokenizations.tokenizer import Tokenizer
 
-_TOKENIZER = "tokenizer"  # a folder beside the dumps
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_task_flag(parser)
@@ -39,9 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=flags.argument_type(values.path),
         metavar="PATH",
-        help="where train.*, dev.*, test.*, tokenizer/ and report.json go",
+        help="the folder to write train.*, dev.*, test.*, tokenizer/ and report.json to",
     )
-    parser.add_argument("--dump_format", choices=["npy", "jsonl", "tfrecord"], default="npy")
+    parser.add_argument(
+        "--dump_format",
+        choices=["npy", "jsonl", "tfrecord"],
+        default="npy",
+        help="the file format of the features (default: npy)",
+    )
     flags.add_settings(parser, DataSettings)
     flags.add_settings(parser, AnswerSettings)
     flags.add_settings(parser, ModelSettings, only={"model", "vocab_file", "vocab_size"})
@@ -51,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     from mrc import resolve
     from mrc.tasks.protocols import formats_of
     from mrc.tasks.splits import summarize_splits
-    from preprocess.windows.dumps import write_tokenizer
+    from preprocess.windows.dumps import TOKENIZER_FOLDER, write_tokenizer
 
     given, folder = flags.given_settings(arguments), Path(arguments.output_dir)
     if given.get("folds"):
@@ -66,16 +69,16 @@ def run(arguments: argparse.Namespace) -> int:
         _check_output_dir(folder, arguments.dump_format, settings)
     tokenizer, task, splits = open_splits(settings)
     if machine.launch().rank == 0:
-        report = summarize_splits(task, splits, resolve.with_answer_length(settings, splits))
+        used = resolve.with_casing(resolve.with_answer_length(settings, splits), tokenizer)
+        report = summarize_splits(task, splits, used)
         with OwnFiles(folder).replacing([REPORT]) as draft:
             written = [
                 formats_of(task).dump(features, draft / f"{split}.{arguments.dump_format}").name
                 for split, features in splits.items()
             ]
-            used = resolve.with_casing(settings, tokenizer)
-            write_tokenizer(draft / _TOKENIZER, tokenizer, used.saved_with_model())
+            write_tokenizer(draft / TOKENIZER_FOLDER, tokenizer, used.saved_with_model())
             write_json(draft / REPORT, report)
-        for name in [*written, _TOKENIZER, REPORT]:
+        for name in [*written, TOKENIZER_FOLDER, REPORT]:
             show(str(folder / name))
     return 0
 
@@ -108,6 +111,7 @@ def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> Non
     from mrc.registry import load_task
     from mrc.tasks.protocols import formats_of
     from mrc.tasks.splits import files_of
+    from preprocess.windows.dumps import TOKENIZER_FOLDER
 
     files = {split: files_of(settings, split) for split in ("train", "dev", "test")}
     read = {Path(path).resolve() for paths in files.values() for path in paths}
@@ -120,4 +124,4 @@ def _check_output_dir(folder: Path, dump_format: str, settings: Settings) -> Non
     if machine.launch().rank == 0:
         names = [path.name for path, written in dumps.items() if written]
         extra = formats_of(load_task(settings.task)).extra_dump_files
-        OwnFiles(folder).check([*names, *extra, _TOKENIZER, REPORT])
+        OwnFiles(folder).check([*names, *extra, TOKENIZER_FOLDER, REPORT])

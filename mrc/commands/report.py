@@ -14,7 +14,7 @@ from mrc.settings import values
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     path = flags.argument_type(values.path)
     parser.usage = "%(prog)s RUN [flags]"
-    parser.add_argument("run_folder", type=path, metavar="RUN", help="a run folder")
+    parser.add_argument("run_folder", type=path, metavar="RUN", help="the run folder to report on")
     parser.add_argument(
         "--dev_file",
         nargs="+",

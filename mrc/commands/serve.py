@@ -14,9 +14,9 @@ from mrc_base.log import log
 from mrc_base.optional import require
 
 _LIMITS = {
-    "max_body_bytes": "in a request; more get 413",
-    "max_windows": "in a request; more get 413",
-    "max_requests": "accepted and not yet answered; one more gets 429",
+    "max_body_bytes": "the most bytes in a request; a larger one gets HTTP 413",
+    "max_windows": "the most windows that a request may need; a longer one gets HTTP 413",
+    "max_requests": "the most requests in progress at once; further ones get HTTP 429",
 }
 
 
@@ -27,19 +27,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--host",
         default="127.0.0.1",
         metavar="ADDRESS",
-        help="0.0.0.0 lets other machines in, with a token that is printed (default: %(default)s)",
+        help="the address to listen on; 0.0.0.0 admits other machines, which must send the "
+        "token that the server prints (default: %(default)s)",
     )
     server.add_argument(
         "--no_token",
         action="store_true",
-        help="let them in without a token: anyone can then use the model and read the documents",
+        help="admit other machines without a token, so that anyone can use the model and read "
+        "the documents",
     )
     server.add_argument(
         "--port",
         default=8080,
         type=flags.argument_type(values.whole),
         metavar="N",
-        help="0 takes a free one (default: %(default)s)",
+        help="the port to listen on; 0 picks a free one (default: %(default)s)",
     )
     for name, default in Limits()._asdict().items():
         server.add_argument(
@@ -64,9 +66,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     limits = Limits(**{name: getattr(arguments, name) for name in Limits._fields})
     server = Server(arguments.host, arguments.port, limits, arguments.no_token)
-    ensemble, cluster = answering.open_ensemble(arguments)
+    ensemble, cluster, documents = answering.open_models_and_documents(arguments)
     answering.servable(ensemble)
-    contract = contract_for(ensemble.models[0], answering.open_documents(arguments, ensemble))
+    contract = contract_for(ensemble.models[0], documents)
     log.info(f"Serving {contract.name} with {len(ensemble.models)} model(s)")
     server.run(contract, ensemble.load(cluster), announce=show)
     return 0

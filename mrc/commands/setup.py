@@ -16,18 +16,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gpu_mode",
         choices=_GPU_MODES,
-        help="how gradients cross between GPUs: by NCCL, or through the CPU. auto tries NCCL "
-        "where the driver lists a GPU, and warns if it fails (default: MRC_GPU_MODE, else auto)",
+        help="how GPUs exchange gradients: by NCCL, or through the CPU. auto tries NCCL if the "
+        "driver lists a GPU, and warns if that fails (default: MRC_GPU_MODE, else auto)",
     )
     mpi = parser.add_mutually_exclusive_group()
     mpi.add_argument(
         "--mpi",
         action="store_const",
         const=True,
-        help="add MPI to Gloo, for mpirun and srun; later set-ups keep it",
+        help="build with MPI as well as Gloo, for mpirun and srun; later builds keep this choice",
     )
     mpi.add_argument(
-        "--no_mpi", dest="mpi", action="store_const", const=False, help="go back to Gloo alone"
+        "--no_mpi",
+        dest="mpi",
+        action="store_const",
+        const=False,
+        help="build with Gloo only, which undoes an earlier --mpi",
     )
 
 

@@ -40,7 +40,7 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
         "--config",
         type=flags.argument_type(values.path),
         metavar="PATH",
-        help="settings as JSON: your own, a sweep's best or a run's. Flags win over them",
+        help="a JSON file of settings, such as a run's or a sweep's best; flags override it",
     )
     for component in reversed(Settings.__bases__):
         flags.add_settings(parser, component)

@@ -66,7 +66,7 @@ def gpus_for_trials(settings: Settings, parallel: int, ranks: int) -> Sequence[i
     gpus = settings.gpu_ids or range(view.usable)
     notices = [*_fallbacks([view], settings), *map(str, findings.too_new(view))]
     if len(gpus) > parallel * ranks:
-        notices.append(f"{len(gpus) - parallel * ranks} GPU(s) stand idle. Raise --parallel.")
+        notices.append(f"{len(gpus) - parallel * ranks} GPU(s) are idle. Raise --parallel.")
     for notice in notices:
         log.warning(notice)
     return () if _is_sample_for_the_cpu(settings) else tuple(gpus)

@@ -55,7 +55,7 @@ def too_new(view: View) -> Iterator[Finding]:
 def idle(host: str, gpus: int, ranks: int) -> Iterator[Finding]:
     if gpus > ranks:
         text = (
-            f"{gpus - ranks} of {gpus} GPUs on {host} stand idle, since each rank takes one. "
+            f"{gpus - ranks} of {gpus} GPUs on {host} are idle, since each rank takes one. "
             "Start a rank for each, or name those to use in --gpu_ids."
         )
         yield Finding(text, f"horovodrun -np {gpus} run-mrc ...", fatal=False)

@@ -9,16 +9,16 @@ import tensorflow.compat.v1 as tf
 
 from mrc_base.errors import UserError
 from mrc_base.log import log
+from optimizations.compiled import COMPILES_FUNCTIONS
 
 HAS_OP_DETERMINISM = hasattr(tf.config.experimental, "enable_op_determinism")
 _VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
-COMPILES_FUNCTIONS = _VERSION >= (2, 0)  # TensorFlow 1 inlines one that asks for XLA
 
 
 def session_config(
     threads: int | None = None, gpu: int | None = None, xla: bool = False
 ) -> tf.ConfigProto:
-    """Return the config of every session, so that a model gives the same bits in all."""
+    """Return the config of every session, so that a model gives identical results in all."""
     config = tf.ConfigProto(
         intra_op_parallelism_threads=threads or 0,
         inter_op_parallelism_threads=min(2, threads or 2),
@@ -70,7 +70,7 @@ def make_deterministic(on_gpu: bool) -> None:
     elif on_gpu:
         raise UserError(f"--deterministic on a GPU needs TensorFlow 2.8, not {tf.__version__}")
     if not on_gpu:
-        products = "TF32 plays no part on a CPU"
+        products = "TF32 has no effect on a CPU"
     elif os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
         products = "TF32 is off"
     else:

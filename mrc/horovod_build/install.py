@@ -96,7 +96,7 @@ def _succeeds(step: Callable[..., None], *arguments: object) -> bool:
     try:
         step(*arguments)
     except UserError as error:
-        log.info("Trying anew, since we %s", error)
+        log.info("Trying again, since we %s", error)
         return False
     return True
 

@@ -16,7 +16,9 @@ from tqdm import tqdm
 
 from models.config import BertConfig, Head
 from mrc import resolve
+from mrc.devices.choice import gpu_for_library
 from mrc.inference.backends import Arrays, Backend
+from mrc.quiet_import import without_tensorflows_notices
 from mrc.runs.folders import RunFolder, SeedFolder
 from mrc.settings import Settings, SettingValues
 from mrc.tasks.base import Calibration, Example, Outputs, Result, Task
@@ -24,6 +26,7 @@ from mrc_base.errors import UserError
 from mrc_base.files import PathLike, sha256_of
 from mrc_base.log import log
 from mrc_base.model_files import ONNX, ModelFiles, find_model, find_weights
+from mrc_base.optional import require_installed
 from mrc_base.progress_bar import progress_bar
 from mrc_base.weight_files import weights_at
 from preprocess.windows.batches import padded_lengths, prediction_batches
@@ -37,7 +40,7 @@ BATCHES_AT_ONCE = 2  # one fills the gaps of the other: its feeding, and ops too
 
 _CALIBRATION_FLAGS = {  # each with the advice for a task that does not use it
     "temperature": "",
-    "no_answer_threshold": ". Give --unanswerable for a model that learnt to decline.",
+    "no_answer_threshold": ". Give --unanswerable for a model that was trained to abstain.",
 }
 
 
@@ -93,14 +96,26 @@ class Model:
             resolved.precision_was_given,
         )
 
-    def load(self, cluster: Cluster | None = None, gpu: int | None = None) -> Model:
-        """Return a copy with the weights in memory: on the cluster's GPU, `gpu`, or the CPU."""
+    def load(
+        self, cluster: Cluster | None = None, gpu: int | None = None, bulk: bool = False
+    ) -> Model:
+        """Return a copy with the weights in memory: on the cluster's GPU, `gpu`, or the CPU.
+
+        `bulk` is for whole files: an ONNX export then favours throughput over latency.
+        """
         threads = (cluster.threads if cluster else None) or self.settings.threads
-        backend = self._open_backend(threads, cluster.gpu if cluster else gpu)
+        backend = self._open_backend(threads, cluster.gpu if cluster else gpu, bulk)
         # A run under way replaces its best/, and new weights do not suit the old calibration.
         if _config_hashes(self.files) != self.config_hashes:
             raise UserError(f"{self.files.name}: changed while being read. Run again.")
         return replace(self, backend=backend, cluster=cluster)
+
+    def with_settings(self, changes: SettingValues) -> Model:
+        """Return a copy for one call or request. It shares the weights."""
+        settings = resolve.with_overrides(self.settings, changes)
+        if settings.max_seq_length > self.settings.max_seq_length:
+            self.config.validate_input_sizes(self.config.vocab_size, settings.max_seq_length)
+        return replace(self, settings=settings)
 
     def run(self, examples: Sequence[Example]) -> Result:
         """Featurize the examples, and compute the outputs of all their windows."""
@@ -152,11 +167,11 @@ class Model:
         """Return the settings that a copy of this model must store, to predict the same."""
         return {**self.settings.saved_with_model(), **self.calibration}
 
-    def _open_backend(self, threads: int | None, gpu: int | None) -> Backend:
+    def _open_backend(self, threads: int | None, gpu: int | None, bulk: bool) -> Backend:
         if self.onnx_file:
             from mrc.inference.backends.onnx import OnnxBackend
 
-            return OnnxBackend(self.onnx_file, threads, self.config.hidden_size)
+            return OnnxBackend(self.onnx_file, threads, self.config.hidden_size, bulk)
         from mrc.inference.backends.tensorflow import TensorFlowBackend, device_precision
 
         precision = device_precision(
@@ -210,6 +225,7 @@ class Ensemble:
     def needs_device(self, settings: Settings) -> bool:
         """Return whether any model runs on TensorFlow. If none does, refuse a request for a GPU."""
         if not all(model.onnx_file for model in self.models):
+            require_installed("tensorflow", "a model that is not an ONNX export")
             return True
         if settings.gpu_ids or settings.device == "gpu":
             flag = "--gpu_ids" if settings.gpu_ids else "--device gpu"
@@ -219,6 +235,13 @@ class Ensemble:
     def load(self, cluster: Cluster | None = None, gpu: int | None = None) -> Ensemble:
         """Return a copy with the weights of all the models in memory."""
         return Ensemble([model.load(cluster, gpu) for model in self.models])
+
+    def load_for_library(self, device: Settings) -> Ensemble:
+        """Choose the device and `load`, inside another program and so without printing."""
+        if not self.needs_device(device):
+            return self.load()
+        with without_tensorflows_notices():
+            return self.load(gpu=gpu_for_library(device))
 
     def run(self, examples: Sequence[Example]) -> list[Result]:
         return [model.run(examples) for model in self.models]
@@ -233,15 +256,15 @@ def _why_incompatible(first: Model, other: Model) -> str:
     names = f"{first.files.name} and {other.files.name}"
     if first.task.name == other.task.name and first.task.calibrated != other.task.calibrated:
         return (
-            f"{names} cannot vote together, since only one of them may abstain. "
+            f"{names} cannot form an ensemble, since only one of them may abstain. "
             "Give --unanswerable false to have both always answer."
         )
     if first.task.name == other.task.name:
-        return f"{names} have different labels or kinds of answer, so they cannot vote together"
+        return f"{names} have different labels or kinds of answer, so they cannot form an ensemble"
     advice = " Give --task to read them alike." if first.task.head == other.task.head else ""
     return (
         f"{names} are for --task {first.task.name} and --task {other.task.name}, which allow "
-        f"different answers, so they cannot vote together.{advice}"
+        f"different answers, so they cannot form an ensemble.{advice}"
     )
 
 
@@ -271,7 +294,7 @@ def _best_models(run: RunFolder) -> list[Path]:
     return bests
 
 
-# Running batches. Training's evaluations use these too, and so get the same bits.
+# Running batches. Training's evaluations use these too, and so match exactly.
 
 RunBatch = Callable[[np.ndarray], Mapping[str, np.ndarray]]  # takes the numbers of its windows
 

@@ -106,6 +106,8 @@ def predict_into(
         if cluster and not cluster.is_chief:
             return None
         decoded = shards / f"{'reviewed' if reviewer else 'answers'}-{top_k or 'all'}"
+        if not getattr(ensemble.task, "overlap", True):
+            decoded = decoded.with_name(f"{decoded.name}-no-overlap")
         parts = _decode(list(filter(None, readers)), examples, top_k, bool(reviewer), decoded)
         return _join(parts, folder, reviewer)
 
@@ -143,7 +145,7 @@ def _store_outputs(
 ) -> ReadResult | None:
     """Load the model, and run it over the shards that `folder` lacks. Other ranks return None."""
     is_chief = cluster is None or cluster.is_chief
-    loaded = model.load(cluster)
+    loaded = model.load(cluster, bulk=True)
     if model.weights_fingerprint() != fingerprint:
         raise UserError(f"{model.files.name}: its weights changed while being read. Run again.")
     features = model.featurize(examples)

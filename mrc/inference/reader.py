@@ -5,24 +5,27 @@ from __future__ import annotations
 import os
 import reprlib
 from itertools import chain
-from typing import Iterable, Iterator, Mapping, Sequence, cast
+from typing import Callable, Iterable, Iterator, Mapping, Sequence, TypeVar, cast
 
 import numpy as np
 
 from mrc import resolve
 from mrc.devices.choice import gpu_for_library
-from mrc.inference.documents.index import CHUNKS, Documents, Hits
+from mrc.inference.documents.defaults import add_reranker, open_default_reader
+from mrc.inference.documents.index import Documents, Hits
 from mrc.inference.model import Ensemble
-from mrc.settings import DECLARED
+from mrc.quiet_import import without_tensorflows_notices
+from mrc.settings import DECLARED, Settings
 from mrc.settings.parsing import parse_settings
 from mrc.tasks.reading.requests import Answer, Request, best_answers, checked_request, questions_of
 from mrc.tasks.reading.task import ReadingTask
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
 
+T = TypeVar("T")
+
 _CHARACTERS_AT_ONCE = 500_000  # of a batch's passages, so that its length does not cost memory
 _DOCUMENT_SETTINGS = {name: DECLARED[name] for name in ("encoding", "cache_dir")}
-_DEVICE_SETTINGS = {name: DECLARED[name] for name in ("device", "gpu_ids")}
 
 
 class Reader:
@@ -34,56 +37,81 @@ class Reader:
     @classmethod
     def load(
         cls,
-        model: PathLike,
+        model: PathLike | None = None,
         *more_models: PathLike,
         documents: PathLike | Sequence[PathLike] | None = None,
-        pieces: int = CHUNKS,
+        pieces: int | None = None,
+        reranker: PathLike | None = None,
         **settings: object,
     ) -> Reader:
         """Load a model folder, hub name or ONNX export. Several, or a run, make an ensemble.
 
         `settings` replace the model's own, and are named as the flags of `predict` are. A question
         with no context is answered from the `documents`, of which `pieces` chunks are read.
+        With documents, the model and the `reranker` have defaults.
         """
         if isinstance(model, (list, tuple)):
             raise UserError("give several models as separate arguments: Reader.load(*models)")
-        for name in (model, *more_models):
+        by_default = model is None and not more_models and documents is not None
+        for name in () if by_default else (model, *more_models):
             if not isinstance(name, (str, os.PathLike)):
                 raise UserError(f"a model must be a folder or a hub name, not {name!r}")
         of_documents = {name: settings.pop(name) for name in _DOCUMENT_SETTINGS if name in settings}
-        of_device = {name: settings.pop(name) for name in _DEVICE_SETTINGS if name in settings}
-        device = resolve.for_process(parse_settings(of_device, _DEVICE_SETTINGS))
-        ensemble = Ensemble.open([model, *more_models], settings)
+        device = device_settings(settings.pop("device", None), settings.pop("gpu_ids", None))
+        opened = None if documents is None else _open_documents(documents, pieces, of_documents)
+        if opened and by_default:
+            ensemble = open_default_reader(opened, settings)
+        else:
+            ensemble = Ensemble.open([cast(PathLike, model), *more_models], settings)
         if not isinstance(ensemble.task, ReadingTask):
             raise UserError(
                 f"{model}: is a model for --task {ensemble.task.name}, and Reader only answers "
-                "questions. Use `run-mrc predict`."
+                "questions. Use `run-mrc predict` or `mrc.pipeline`."
             )
-        gpu = gpu_for_library(device) if ensemble.needs_device(device) else None
-        opened = None if documents is None else _open_documents(documents, pieces, of_documents)
-        return cls(ensemble.load(gpu=gpu), opened)
+        if opened is None:
+            return cls(ensemble.load_for_library(device))
+        own = ensemble.models[0].settings
+        may_abstain = settings.get("unanswerable") is None or bool(own.unanswerable)
+        with without_tensorflows_notices():  # one device for the reader and the reranker
+            gpu = gpu_for_library(device) if ensemble.needs_device(device) else None
+            add_reranker(opened, ensemble, reranker, may_abstain, own.threads, gpu)
+            return cls(ensemble.load(gpu=gpu), opened)
 
     def answer(
-        self, question: str, context: str | Sequence[str] | None = None, top_k: int = 1
+        self,
+        question: str,
+        context: str | Sequence[str] | None = None,
+        top_k: int = 1,
+        *,
+        overlap: bool = True,
     ) -> list[Answer]:
-        """Find the `top_k` best answers in one passage or many, best first. There is always one."""
-        return self.answer_batch([(question, context)], top_k)[0]
+        """Find the `top_k` best answers in one passage or many, best first. There is always one.
+
+        Without `overlap`, no answer shares any of the passage with a better one.
+        """
+        return self.answer_batch([(question, context)], top_k, overlap=overlap)[0]
 
     def answer_batch(
-        self, pairs: Iterable[str | tuple[str, str | Sequence[str] | None]], top_k: int = 1
+        self,
+        pairs: Iterable[str | tuple[str, str | Sequence[str] | None]],
+        top_k: int = 1,
+        *,
+        overlap: bool = True,
     ) -> list[list[Answer]]:
         """Answer each (question, context) as `answer` does, with windows batched across them.
 
         With documents, a question may stand alone.
         """
         top_k = _checked_count("top_k", top_k)
+        if not isinstance(overlap, (bool, np.bool_)):
+            raise UserError(f"overlap must be True or False, not {overlap!r}")
         if isinstance(pairs, str) or not isinstance(pairs, Iterable):
             raise UserError(f"expected pairs of question and context, not {reprlib.repr(pairs)}")
         asked = list(map(self._request_or_hits, pairs))
         requests = [each.request if isinstance(each, Hits) else each for each in asked]
         answered = (
-            best_answers(group, self._ensemble.run(questions_of(group)), top_k)
-            for group in _groups(requests)
+            best_answers(group, self._ensemble.run(questions_of(group)), top_k, overlap)
+            for group in groups(requests, Request.characters)
         )
         return [
             list(map(each.locate, answers)) if isinstance(each, Hits) else answers
@@ -99,15 +127,18 @@ class Reader:
         return checked_request(pair)
 
 
+def device_settings(device: object, gpu_ids: object) -> Settings:
+    return resolve.for_process(parse_settings({"device": device, "gpu_ids": gpu_ids}))
+
+
 def _open_documents(
     given: PathLike | Sequence[PathLike], pieces: object, settings: Mapping[str, object]
 ) -> Documents:
     paths = cast(Sequence[PathLike], given if isinstance(given, (list, tuple)) else [given])
     if not paths or not all(isinstance(path, (str, os.PathLike)) for path in paths):
         raise UserError(f"documents must be a folder, a file or a list of them, not {given!r}")
-    return Documents(
-        paths, _checked_count("pieces", pieces), **parse_settings(settings, _DOCUMENT_SETTINGS)
-    )
+    top_k = None if pieces is None else _checked_count("pieces", pieces)
+    return Documents(paths, top_k, **parse_settings(settings, _DOCUMENT_SETTINGS))
 
 
 def _checked_count(name: str, value: object) -> int:
@@ -116,10 +147,11 @@ def _checked_count(name: str, value: object) -> int:
     return int(value)
 
 
-def _groups(requests: list[Request]) -> Iterator[list[Request]]:
+def groups(inputs: list[T], characters_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Cut the inputs into runs that a model can be given at once."""
     first = size = 0
-    for stop, request in enumerate(requests, start=1):
-        size += sum(len(request.question) + len(passage) for passage in request.passages)
-        if size >= _CHARACTERS_AT_ONCE or stop == len(requests):
-            yield requests[first:stop]
+    for stop, each in enumerate(inputs, start=1):
+        size += characters_of(each)
+        if size >= _CHARACTERS_AT_ONCE or stop == len(inputs):
+            yield inputs[first:stop]
             first, size = stop, 0

@@ -9,6 +9,7 @@ from mrc.runs.files import FORMAT
 from mrc.settings import DECLARED, OF_ONE_RUN, SettingValues
 from mrc.settings.parsing import parse_settings
 from mrc.settings.releases import release_of
+from mrc_base.errors import UserError
 from mrc_base.files import read_object, validate_format
 from mrc_base.log import log
 
@@ -22,6 +23,11 @@ def read_config(path: str, flags: SettingValues) -> SettingValues:
     stored = read_object(path, example='{"lr": 5e-5}')
     if "format" in stored:
         validate_format(stored, FORMAT, path)
+    if stored.get("plugins") and "plugins" not in flags:  # the file may be somebody else's
+        raise UserError(
+            f"{path}: names the plugins {stored['plugins']!r}, and a settings file may not run "
+            "code. If you trust them, name them with --plugins too."
+        )
     settings = _settings_in(stored, path)
     dropped: list[str] = []
     if "format" in stored:  # a run or a sweep wrote it, and meant the defaults of its release

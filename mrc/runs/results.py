@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from mrc.registry import task_for
 from mrc.runs.files import FORMAT
 from mrc.settings import Settings
+from mrc_base import __version__
 from mrc_base.files import JsonObject
 from mrc_base.log import log
 
@@ -27,6 +28,7 @@ class RunResults(TypedDict, total=False):
     """What results.json holds. With no dev data, `mean`, `std` and `best` are empty."""
 
     format: int
+    version: str
     task: str
     metric: str
     sample: bool
@@ -45,6 +47,7 @@ def summarise(
     spread = _spread(seeds, metrics)
     summary: RunResults = {
         "format": FORMAT,
+        "version": __version__,
         "task": settings.task,
         "metric": "+".join(metrics),
         "sample": settings.sample,

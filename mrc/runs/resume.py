@@ -29,6 +29,7 @@ from mrc.runs.folders import (
     SeedFolder,
     is_our_report,
 )
+from mrc.runs.given_data import copies_to_replace, keep_copies
 from mrc.settings import Settings, with_own_defaults
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, remove, write_json
@@ -41,7 +42,9 @@ InputHashes = Dict[str, Union[str, List[str]]]  # by name; a list has one for ea
 _MISTAKES_PAGE, _DOUBTFUL_LABELS = MISTAKES_FILES
 _DEFAULTS = {**Settings().as_json(), **Settings().binding()}
 OVERLAP = "training examples that are also in dev or test"  # an input, where there are some
-_OPTIONAL_INPUTS = {"teacher", "unlabelled_file", OVERLAP}
+_OPTIONAL_INPUTS = {"teacher", "unlabelled_file", OVERLAP, "plugins source"}
+# Older runs named a task or callbacks and stored no hash. A change of name shows in the settings.
+_ONCE_UNRECORDED = {"task source", "callbacks source"}
 
 
 class RunIdentity(NamedTuple):
@@ -75,7 +78,7 @@ def default_path(task: str, name: str, identity: object) -> Path:
 def prepare_folder(folder: RunFolder, run: RunIdentity) -> JsonObject:
     """Refuse a folder in which files would be lost, and clear it for --overwrite.
 
-    Return the stored settings of the run to resume. They are empty if this run starts anew.
+    Return the stored settings of the run to resume. They are empty if this run is a new one.
     """
     stored = read_stored(folder.path / SETTINGS)
     if not stored:
@@ -106,7 +109,8 @@ def record_run(
     if resumed:
         _refuse_differences(folder.path, resumed, run)
         _compare_training_data(folder.path, data_report.get("train", {}))
-    record = {"format": FORMAT, **run.settings.as_json(), **notes, "inputs": run.hashes}
+    files = keep_copies(folder.path, run.settings)
+    record = {"format": FORMAT, **run.settings.as_json(), **files, **notes, "inputs": run.hashes}
     if run.settings.setting_file:  # first: an earlier release's copy is known by settings.json
         copy = _SettingsCopy(folder.path, run.settings.setting_file)
         copy.write_json(copy.path.name, record)
@@ -128,7 +132,7 @@ def differences(
     ] + [
         f"  {name}: the content differs"
         for name, value in {**dropped, **hashes}.items()
-        if stored.get("inputs", {}).get(name) != value
+        if stored.get("inputs", {}).get(name, value if name in _ONCE_UNRECORDED else None) != value
     ]
 
 
@@ -142,7 +146,7 @@ def _refuse_differences(path: Path, stored: JsonObject, run: RunIdentity) -> Non
     if before != now and not run.settings.xla:  # a compiled step's dropout does not depend on it
         log.warning(
             f"--micro_batch was {before} and is now {now}. "
-            "The batches stay the same, but dropout falls differently from here on."
+            "The batches stay the same, but the dropout masks differ from here on."
         )
 
 
@@ -221,7 +225,7 @@ def _refuse_to_lose_files(folder: RunFolder, run: RunIdentity, stored: JsonObjec
     """Stop if the run would replace or remove a file that the user wrote or edited."""
     settings, test_hashes = run.settings, run.hashes.get("test_file")
     own, erased = RunFiles(folder.path), stored if settings.overwrite else {}
-    own.check([REPORT, PAGE])
+    own.check([REPORT, PAGE, *copies_to_replace(folder.path, settings)])
     if settings.folds or erased.get("folds"):
         # Nothing tells whether an earlier release's list was edited, and its run must resume.
         # At the run's end that list stays, unless the new one is the same.

@@ -95,7 +95,8 @@ def read_run(folder: Path) -> StoredRun:
     if settings["task"] not in TASKS:
         raise UserError(
             f"{folder / SETTINGS}: this release has no task {settings['task']!r}. If it is another "
-            "package's, install that package, or name the task with `mrc.register`."
+            "package's, install that package, or name the task with `mrc.register`. If it is a "
+            "file's, give that file as --plugins."
         )
 
     run = StoredRun(folder, settings, {}, read_stored(folder / REPORT), {}, 0)

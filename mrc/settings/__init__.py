@@ -56,7 +56,7 @@ class Settings(
         if self.reduce_in_float16 and self.precision != "float16":
             raise UserError("--reduce_in_float16 needs the loss scale of --precision float16")
         if self.negatives and self.unanswerable is False:
-            raise UserError("--negatives teaches to decline, which --unanswerable false forbids")
+            raise UserError("--negatives trains abstaining, which --unanswerable false forbids")
         if self.window_overlap is not None and self.doc_stride != Settings.doc_stride:
             raise UserError("give either --doc_stride or --window_overlap")
         if self.layers and self.num_layers:

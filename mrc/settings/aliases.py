@@ -28,7 +28,7 @@ def _only_off(note: str) -> Alias:
 
 _SPACED = "they are evenly spaced here, not the first"
 _BATCH = Alias("n_batch", derived=True)
-_PREDICTION_BATCH = Alias(note="--micro_batch serves for predictions too")
+_PREDICTION_BATCH = Alias(note="--micro_batch applies to prediction too")
 _EVALUATION = Alias(
     "eval_epochs",
     "evaluations are timed by --eval_epochs, and the best step is kept",

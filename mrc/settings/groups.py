@@ -11,7 +11,8 @@ from mrc.settings.releases import CURRENT, parse_release
 
 LANGUAGES = ("english", "simplified", "traditional", "japanese", "korean", "unspaced", "other")
 SCORER_NAMES = ("squad", "cmrc", "characters", "cjrc", "korquad", "jsquad")
-_FOR_SMALL_FILES = "qa, classify and ner fit it to a small file"
+_OWN_DATA = "qa, spans, choice, classify and ner"
+_FOR_SMALL_FILES = f"{_OWN_DATA} adjust it for a small file"
 
 
 def _files(help: str) -> Sequence[str]:
@@ -27,96 +28,142 @@ def _path(help: str, on_default: str = "", **marks: bool) -> str | None:
 class DataSettings:
     """data"""
 
-    train_file: Sequence[str] = _files("examples to train on, in any layout")
-    dev_file: Sequence[str] = _files("examples that choose the best step")
-    test_file: Sequence[str] = _files("examples that the best step answers, labelled or not")
+    train_file: Sequence[str] = _files(
+        "the files of examples to train on; their format is detected"
+    )
+    dev_file: Sequence[str] = _files(
+        "the files of labelled examples to score; training keeps the step that scores best"
+    )
+    test_file: Sequence[str] = _files(
+        "the files of examples that the best model answers after training, labelled or not"
+    )
     data_dir: str = setting(
-        "data", values.path, "where `download` put the published files", free=True
+        "data",
+        values.path,
+        "the folder in which `run-mrc download` put the published data sets",
+        free=True,
     )
-    cache_dir: str | None = _path("where features are kept", on_default="under ~/.cache/run-mrc")
+    cache_dir: str | None = _path(
+        "the folder in which tokenised data is cached", on_default="under ~/.cache/run-mrc"
+    )
     encoding: str | None = setting(
-        None, str, "of files without a byte-order mark, if not UTF-8: gb18030, big5", free=True
+        None,
+        str,
+        "the encoding of data files that are not UTF-8, such as gb18030 or big5; a byte-order "
+        "mark overrides it",
+        free=True,
     )
-    strict: bool = setting(False, values.boolean, "stop at a label that needs repair", free=True)
-    max_train_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
-    max_dev_examples: int | None = setting(None, values.count, "use so many, evenly spaced")
+    strict: bool = setting(
+        False,
+        values.boolean,
+        "stop with an error if a label would be repaired or dropped",
+        free=True,
+    )
+    max_train_examples: int | None = setting(
+        None, values.count, "use at most this many training examples, evenly spaced"
+    )
+    max_dev_examples: int | None = setting(
+        None, values.count, "use at most this many dev examples, evenly spaced"
+    )
     max_test_examples: int | None = setting(
-        None, values.count, "use so many, evenly spaced", free=True
+        None, values.count, "use at most this many test examples, evenly spaced", free=True
     )
     dev_share: float | None = setting(
         None,
         values.rate,
-        "in place of --dev_file: hold out this share of the training data; 0 for none",
-        on_default="from the data for qa, classify and ner",
+        "the fraction of the training data to hold out as dev, instead of --dev_file; 0 for none",
+        on_default=f"chosen from the data for {_OWN_DATA}",
     )
     folds: int | None = setting(
-        None, values.several, "in place of --dev_file: cross-validate over so many parts"
+        None,
+        values.several,
+        "cross-validate over this many folds of the training data, instead of --dev_file",
     )
     # It is free, since the examples that it leaves out are compared when a run resumes.
     keep_overlap: bool = setting(
-        False, values.boolean, "also train on examples that are in dev or test", free=True
+        False,
+        values.boolean,
+        "keep the training examples that are also in the dev or test data",
+        free=True,
     )
     labels_as_written: bool = setting(
         False,
         values.boolean,
-        "classify: each spelling and each score is a class of its own",
+        "take labels literally: for classify, each spelling and each number is its own class; "
+        "for qa, several answers to a question are alternatives",
         free=True,
     )
     max_seq_length: int = setting(
         512,
         values.count,
-        "tokens in a window",
-        on_default="384 for qa, SQuAD and JSQuAD",
+        "the most tokens in a window, which is the text that the model reads at once",
+        on_default="qa, SQuAD and JSQuAD use 384",
         saved=True,
     )
     doc_stride: int = setting(
-        128, values.count, "tokens from one window's start to the next", saved=True
+        128,
+        values.count,
+        "the number of tokens from the start of one window of a long passage to the next",
+        saved=True,
     )
     window_overlap: int | None = setting(
         None,
         values.whole,
-        "in place of --doc_stride: the fewest windows that share so many tokens",
-        on_default="from the data for qa",
+        "instead of --doc_stride, cut a long passage into as few windows as possible that "
+        "overlap by at least this many tokens",
+        on_default="qa chooses it from the data",
         saved=True,
     )
     max_query_length: int = setting(
         64,
         values.count,
-        "tokens kept of a question",
-        on_default="more for qa's long questions, and half a window that is too short",
+        "cut a question to this many tokens (for choice, a question with its option)",
+        on_default="qa raises it for long questions; it falls to half of a very short window",
         saved=True,
     )
     max_ans_length: int = setting(  # or "auto", until the training data has been read
         50,
         values.count_or_auto,
-        "tokens in the longest answer predicted; auto covers 99.5 in 100 training answers",
-        on_default="from the data for qa",
+        "the most tokens in a predicted answer; auto takes a length that covers 99.5 percent of "
+        "the training answers",
+        on_default="qa chooses it from the data",
         saved=True,
     )
     do_lower_case: bool | None = setting(
-        None, values.boolean, "lower-case the text", on_default="as the model needs", saved=True
+        None,
+        values.boolean,
+        "convert the text to lower case",
+        on_default="as the model needs",
+        saved=True,
     )
     to_simplified: bool = setting(
         False,
         values.boolean,
-        "read Chinese as simplified",
-        on_default="on for drcd",
+        "convert traditional Chinese to simplified before the model reads it",
+        on_default="drcd turns it on",
         saved=True,
     )
     text_columns: Sequence[str] = setting(
         (),
         str,
-        "the passage's column and the question's; classify: one or a pair; ner: the words'",
+        "the columns that hold the text: the passage and then the question, followed for choice "
+        "by the options; for classify, one text or a pair; for ner, the words",
         saved=True,
     )
-    label_column: str | None = setting(None, str, "the column of answers or labels", saved=True)
+    label_column: str | None = setting(
+        None, str, "the column that holds the answers or labels", saved=True
+    )
     max_predictions_per_seq: int = setting(
-        20, values.count, "pretrain: most masks in a window", saved=True, fixed_by_training=True
+        20,
+        values.count,
+        "for pretrain, the most masked tokens in a window",
+        saved=True,
+        fixed_by_training=True,
     )
 
 
 def _of_task(parse: values.Parser, help: str, **marks: bool) -> Any:
-    return setting(None, parse, help, "the task's", saved=True, **marks)
+    return setting(None, parse, help, "set by the task", saved=True, **marks)
 
 
 @dataclass(frozen=True)
@@ -124,18 +171,31 @@ class AnswerSettings:
     """questions and answers"""
 
     language: str | None = _of_task(
-        values.one_of(*LANGUAGES), ", ".join(LANGUAGES), fixed_by_training=True
+        values.one_of(*LANGUAGES),
+        f"the language of the text: {', '.join(LANGUAGES)}",
+        fixed_by_training=True,
     )
-    scorer: str | None = _of_task(values.one_of(*SCORER_NAMES), ", ".join(SCORER_NAMES))
-    unanswerable: bool | None = _of_task(values.boolean, "a question may have no answer")
+    scorer: str | None = _of_task(
+        values.one_of(*SCORER_NAMES),
+        f"the rules by which answers are scored: {', '.join(SCORER_NAMES)}",
+    )
+    unanswerable: bool | None = _of_task(
+        values.boolean, "let the model abstain, for questions that have no answer"
+    )
     yes_no: bool | None = _of_task(
-        values.boolean, "an answer may be yes or no", fixed_by_training=True
+        values.boolean, "allow yes and no as answers", fixed_by_training=True
     )
     negatives: float = setting(
-        0.0, values.share, "the share of questions also put to a wrong passage, to learn to decline"
+        0.0,
+        values.share,
+        "the fraction of questions that are also paired with a wrong passage, so that the model "
+        "learns to abstain",
     )
     negative_windows: int | None = setting(
-        None, values.whole, "most windows without the answer, for each question and epoch"
+        None,
+        values.whole,
+        "in each epoch, train on at most this many of a question's windows that do not hold its "
+        "answer",
     )
 
 
@@ -144,19 +204,37 @@ class ModelSettings:
     """model"""
 
     model: str | None = _path(
-        "a hub name or a folder", on_default="BERT-base for the language; for qa, a trained reader"
+        "the model to start from, as a folder or a name on the Hugging Face hub",
+        on_default="BERT-base for the language; for qa, a model that already answers questions",
     )
-    bert_config_file: str | None = _path("in place of --model: Google's config")
-    vocab_file: str | None = _path("in place of --model: Google's vocabulary")
-    init_restore_dir: str | None = _path("in place of --model: Google's checkpoint")
-    vocab_size: int | None = setting(None, values.count, "check the vocabulary's size", free=True)
-    num_layers: int | None = setting(None, values.count, "keep only the first layers")
-    layers: Sequence[int] = setting((), values.whole, "keep only these layers, counted from 0")
-    dropout: float = setting(0.1, values.rate, "on hidden states and on attention")
+    bert_config_file: str | None = _path(
+        "the config file of a BERT in Google's format, instead of --model"
+    )
+    vocab_file: str | None = _path(
+        "the vocabulary file of a BERT in Google's format, instead of --model"
+    )
+    init_restore_dir: str | None = _path(
+        "the checkpoint of a BERT in Google's format, instead of --model"
+    )
+    vocab_size: int | None = setting(
+        None,
+        values.count,
+        "stop with an error unless the vocabulary has this many entries",
+        free=True,
+    )
+    num_layers: int | None = setting(
+        None, values.count, "keep only this many of the model's layers, from the first on"
+    )
+    layers: Sequence[int] = setting(
+        (), values.whole, "keep only these layers of the model, counted from 0"
+    )
+    dropout: float = setting(
+        0.1, values.rate, "the dropout rate of hidden states and attention weights"
+    )
     crf: bool = setting(
         False,
         values.boolean,
-        "ner: a CRF in place of the softmax",
+        "for ner, predict the tags with a conditional random field instead of a softmax",
         saved=True,
         fixed_by_training=True,
     )
@@ -166,10 +244,20 @@ class ModelSettings:
 class DistillationSettings:
     """distillation"""
 
-    teacher: Sequence[str] = _files("trained models to learn from, as `predict` takes them")
-    teacher_weight: float = setting(0.9, values.share, "their share of the loss, beside the labels")
-    teacher_temperature: float = setting(2.0, values.positive, "divides both sides' logits")
-    unlabelled_file: Sequence[str] = _files("more examples, which only the teachers label")
+    teacher: Sequence[str] = _files(
+        "trained models for this one to learn from, as folders or hub names"
+    )
+    teacher_weight: float = setting(
+        0.9, values.share, "the teachers' share of the loss; the labels have the rest"
+    )
+    teacher_temperature: float = setting(
+        2.0,
+        values.positive,
+        "the number by which the teachers' and the student's logits are divided",
+    )
+    unlabelled_file: Sequence[str] = _files(
+        "files of extra training examples, which the teachers label"
+    )
 
 
 @dataclass(frozen=True)
@@ -177,52 +265,91 @@ class OptimizerSettings:
     """optimiser"""
 
     train_epochs: float = setting(
-        2.0, values.positive, "passes over the training windows", on_default=_FOR_SMALL_FILES
+        2.0,
+        values.positive,
+        "the number of passes through the training data",
+        on_default=_FOR_SMALL_FILES,
     )
-    max_steps: int | None = setting(None, values.whole, "train this many steps instead")
+    max_steps: int | None = setting(
+        None, values.whole, "train for this many steps, instead of --train_epochs"
+    )
     n_batch: int = setting(
-        32, values.count, "windows in a step, over all ranks", on_default=_FOR_SMALL_FILES
+        32,
+        values.count,
+        "the batch size over all workers, in windows (for choice, in questions)",
+        on_default=_FOR_SMALL_FILES,
     )
-    n_batch_start: int | None = setting(None, values.count, "ramp the batch up from this size")
-    n_batch_ramp: float = setting(0.25, values.share, "the share of training that the ramp takes")
+    n_batch_start: int | None = setting(
+        None, values.count, "start with this batch size, and raise it to --n_batch"
+    )
+    n_batch_ramp: float = setting(
+        0.25,
+        values.share,
+        "the fraction of training over which the batch grows from --n_batch_start",
+    )
     micro_batch: int | None = setting(
         None,
         values.count,
-        "windows in memory at once",
-        on_default="what fits on a GPU with XLA; else n_batch / max(4, ranks), at most 8",
+        "the number of windows that a worker processes at once (questions, when training "
+        "choice); lower it to save memory",
+        on_default="what fits on a GPU with XLA; otherwise n_batch / max(4, workers), at most 8",
         saved=True,
         free=True,
     )
     optimizer: str = setting(
-        "adamw", values.one_of("adamw", "lamb", "momentum"), "adamw, lamb or momentum"
+        "adamw",
+        values.one_of("adamw", "lamb", "momentum"),
+        "the optimiser: adamw, lamb or momentum",
     )
     lr: float = setting(3e-5, values.amount, "the peak learning rate")
-    warmup_rate: float = setting(0.1, values.share, "the share of steps in which the rate climbs")
+    warmup_rate: float = setting(
+        0.1,
+        values.share,
+        "the fraction of the steps over which the learning rate rises to its peak",
+    )
     layer_decay: float = setting(
-        1.0, values.factor, "each layer's rate is this times that of the one above"
+        1.0,
+        values.factor,
+        "multiply the learning rate by this for each layer further from the output",
     )
     freeze_layers: int | None = setting(
-        None, values.whole, "leave the embeddings and so many layers as they are"
+        None, values.whole, "do not train the embeddings or this many of the first layers"
     )
     ema: float | None = setting(
-        None, values.part, "score and keep a moving average of the weights, with this decay"
+        None,
+        values.part,
+        "evaluate and save an exponential moving average of the weights, with this decay",
     )
-    decay_power: float = setting(1.0, values.amount, "of the polynomial that the rate falls by")
-    end_lr: float = setting(0.0, values.amount, "the rate that it falls to")
-    clip_norm: float = setting(1.0, values.amount, "the largest gradient norm; 0 for no limit")
-    weight_decay: float = setting(0.01, values.amount, "not on biases and LayerNorm")
+    decay_power: float = setting(
+        1.0, values.amount, "the power of the learning rate's polynomial decay; 1 is linear"
+    )
+    end_lr: float = setting(0.0, values.amount, "the learning rate at the end of training")
+    clip_norm: float = setting(
+        1.0, values.amount, "clip the gradient to this norm; 0 turns clipping off"
+    )
+    weight_decay: float = setting(
+        0.01, values.amount, "the weight decay, which does not apply to biases or LayerNorm"
+    )
     bias_correction: bool = setting(
         False,
         values.boolean,
-        "Adam's, which BERT's recipe leaves out",
-        on_default="on for a small file or a trained reader, in qa, classify and ner",
+        "apply Adam's bias correction, which the original BERT leaves out",
+        on_default=f"{_OWN_DATA} turn it on for a small file or a fine-tuned model",
     )
-    beta1: float = setting(0.9, values.rate, "adamw and lamb: for the gradient's average")
-    beta2: float = setting(0.999, values.rate, "adamw and lamb: for its square's")
-    epsilon: float = setting(1e-6, values.positive, "adamw and lamb: added to the denominator")
-    momentum: float = setting(0.9, values.rate, "of --optimizer momentum")
+    beta1: float = setting(
+        0.9, values.rate, "for adamw and lamb, the decay of the gradient's moving average"
+    )
+    beta2: float = setting(
+        0.999, values.rate, "for adamw and lamb, the decay of the squared gradient's moving average"
+    )
+    epsilon: float = setting(
+        1e-6,
+        values.positive,
+        "for adamw and lamb, the small number that is added to the update's denominator",
+    )
+    momentum: float = setting(0.9, values.rate, "the momentum of --optimizer momentum")
     patience: int | None = setting(
-        None, values.count, "stop after so many evaluations with no gain"
+        None, values.count, "stop early after this many evaluations without a better dev score"
     )
 
 
@@ -233,19 +360,46 @@ class PrecisionSettings:
     precision: str = setting(
         "auto",
         values.one_of("auto", "float32", "float16", "bfloat16"),
-        "float32, float16, bfloat16, or auto for the device's fastest",
+        "the number format to compute in: float32, float16, bfloat16, or auto for the fastest "
+        "on this device",
         saved=True,
     )
-    loss_scale: float = setting(32768.0, values.amount, "float16's first scale; 0 means dynamic")
-    loss_scale_mode: str = setting("dynamic", values.one_of("dynamic", "static"), "or static")
-    loss_count: int = setting(1000, values.count, "clean steps before the scale doubles")
-    recompute: bool = setting(False, values.boolean, "run layers twice to save memory", free=True)
-    reduce_in_float16: bool = setting(False, values.boolean, "halve the gradients' traffic")
+    loss_scale: float = setting(
+        32768.0, values.amount, "the initial loss scale in float16; 0 selects dynamic scaling"
+    )
+    loss_scale_mode: str = setting(
+        "dynamic",
+        values.one_of("dynamic", "static"),
+        "dynamic adjusts the loss scale during training, and static keeps it fixed",
+    )
+    loss_count: int = setting(
+        1000,
+        values.count,
+        "the number of steps without overflow after which a dynamic loss scale doubles",
+    )
+    recompute: bool = setting(
+        False,
+        values.boolean,
+        "save memory by recomputing activations in the backward pass (gradient checkpointing)",
+        free=True,
+    )
+    reduce_in_float16: bool = setting(
+        False,
+        values.boolean,
+        "send gradients between workers in float16, which halves the traffic; needs --precision "
+        "float16",
+    )
     xla: bool | None = setting(
-        None, values.boolean_or_auto, "compile the step", on_default="auto, which is on for a GPU"
+        None,
+        values.boolean_or_auto,
+        "compile the model with XLA: true, false or auto",
+        on_default="auto, which is on for a GPU",
     )
     deterministic: bool = setting(
-        False, values.boolean, "the same bits on a GPU too, at some cost in speed", free=True
+        False,
+        values.boolean,
+        "make results on a GPU exactly repeatable, at some cost in speed",
+        free=True,
     )
 
 
@@ -256,72 +410,121 @@ class RunSettings:
     seed: Sequence[int] = setting(
         (123, 456, 789, 556, 977),
         values.seed,
-        "one training each",
-        on_default="only the first for qa, classify and ner",
+        "the random seeds, each of which trains one model",
+        on_default=f"{_OWN_DATA} use only the first",
         free=True,
     )
     defaults: int = setting(
         CURRENT,
         parse_release,
-        "the release whose defaults apply",
+        "use the defaults of this release of run-mrc, counted from 1",
         on_default="a resumed run keeps its own",
         saved=True,
         fixed_by_training=True,
         free=True,
     )
     checkpoint_dir: str | None = _path(
-        "the run folder", on_default="runs/<task>/<model>_<hash>", of_one_run=True
+        "the run folder, which gets the checkpoints, models and results",
+        on_default="runs/<task>/<model>_<hash>",
+        of_one_run=True,
     )
-    eval_epochs: float = setting(0.5, values.amount, "epochs between evaluations; 0: at the end")
-    n_best: int = setting(20, values.count, "answers or labels listed for an example", saved=True)
-    log_interval: int = setting(30, values.count, "steps between lines of metrics", free=True)
+    eval_epochs: float = setting(
+        0.5, values.amount, "the number of epochs between evaluations; 0 evaluates only at the end"
+    )
+    n_best: int = setting(
+        20,
+        values.count,
+        "the number of best answers or labels to list for each example",
+        saved=True,
+    )
+    log_interval: int = setting(
+        30, values.count, "the number of steps between logs of the training metrics", free=True
+    )
     tracker: Sequence[str] = setting(
         (),
         values.one_of("mlflow", "comet"),
-        "mlflow or comet, beside TensorBoard",
+        "send metrics to mlflow or comet, as well as to TensorBoard",
         free=True,
     )
-    callbacks: Sequence[str] = setting((), str, "the names of other packages' training callbacks")
+    # It is free, since their source is compared when a run resumes.
+    plugins: Sequence[str] = setting(
+        (),
+        values.path,
+        "Python files or modules that register tasks, losses or callbacks",
+        free=True,
+    )
+    loss: str | None = setting(
+        None, str, "the name of a registered loss to train with", on_default="set by the task"
+    )
+    callbacks: Sequence[str] = setting(
+        (), str, "the names of registered callbacks to run during training"
+    )
     save_steps: int | None = setting(
         None,
         values.count,
-        "steps between checkpoints",
+        "the number of steps between checkpoints",
         on_default="at each evaluation, and every 15 minutes",
         free=True,
     )
-    keep_checkpoints: int = setting(3, values.count, "how many stay", free=True)
+    keep_checkpoints: int = setting(
+        3, values.count, "the number of recent checkpoints to keep", free=True
+    )
     resume_step: int | None = setting(
-        None, values.whole, "go on from this checkpoint", free=True, of_one_run=True
+        None,
+        values.whole,
+        "resume from the checkpoint of this step, instead of the latest",
+        free=True,
+        of_one_run=True,
     )
     overwrite: bool = setting(
-        False, values.boolean, "start the run folder afresh", free=True, of_one_run=True
+        False,
+        values.boolean,
+        "replace the run in the run folder, instead of resuming it",
+        free=True,
+        of_one_run=True,
     )
-    save_best: bool = setting(True, values.boolean, "keep each seed's best model", free=True)
+    save_best: bool = setting(True, values.boolean, "save the best model of each seed", free=True)
     device: str = setting(
         "auto",
         values.one_of("auto", "gpu", "cpu"),
-        "gpu, cpu, or auto for a GPU where there is one",
+        "where to run: gpu, cpu, or auto for a GPU if there is one",
         free=True,
         of_machine=True,
     )
     gpu_ids: Sequence[int] = setting(
-        (), values.whole, "local rank i takes the i-th", free=True, of_machine=True
+        (),
+        values.whole,
+        "the GPUs to use, one for each worker on a machine, in order",
+        free=True,
+        of_machine=True,
     )
     threads: int | None = setting(
-        None, values.count, "a rank's", on_default="its share", free=True, of_machine=True
+        None,
+        values.count,
+        "the number of CPU threads for each worker",
+        on_default="an equal share of the cores",
+        free=True,
+        of_machine=True,
     )
     setting_file: str | None = _path(
-        "a second copy of settings.json, in the run folder", of_one_run=True
+        "also write settings.json under this name in the run folder", of_one_run=True
     )
-    log_file: str | None = _path("a second copy of log.txt, in the run folder", of_one_run=True)
+    log_file: str | None = _path(
+        "also write log.txt under this name in the run folder", of_one_run=True
+    )
 
 
 # Training fits these on the dev data. They are stored with the model, and are no flags of `train`.
 FITTED = {
     "no_answer_threshold": Setting(
-        None, values.number, "with --unanswerable; a higher one answers more questions"
+        None,
+        values.number,
+        "the threshold for abstaining, with --unanswerable or --task spans; raise it to "
+        "answer more often",
     ),
     "temperature": Setting(
-        None, values.positive, "divides the scores before they become probabilities"
+        None,
+        values.positive,
+        "the number by which scores are divided before they become probabilities",
     ),
 }

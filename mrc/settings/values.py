@@ -35,6 +35,7 @@ share = _number(float, lambda x: 0 <= x <= 1, "a number from 0 to 1")
 rate = _number(float, lambda x: 0 <= x < 1, "a number from 0 to below 1")
 part = _number(float, lambda x: 0 < x < 1, "a number above 0 and below 1")
 factor = _number(float, lambda x: 0 < x <= 1, "a number above 0, up to 1")
+above_one = _number(float, lambda x: x > 1, "a number above 1")
 several = _number(int, lambda n: n > 1, "a whole number above 1")
 
 

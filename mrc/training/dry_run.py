@@ -24,7 +24,7 @@ from mrc_base.log import log
 from preprocess.windows.batches import (
     BatchPlan,
     BatchSizes,
-    longest_windows,
+    largest_items,
     prediction_batches,
     sample_windows,
 )
@@ -80,7 +80,8 @@ def _measure(job: Job, shared: SharedGraph | None, seconds_so_far: float) -> For
     settings, cluster, folds = job.settings, job.cluster, len(job.folds)
     train, plan = job.splits["train"], job.batch_plan(settings.seed[0])
     seen = sample_windows(train)
-    tokens = plan.epochs_after(plan.steps) * train.epoch_size * train.lengths[seen].mean()
+    of_an_item = train.lengths[seen].sum() / len(train.item_sizes(seen))
+    tokens = plan.epochs_after(plan.steps) * train.epoch_size * of_an_item
 
     started = time.perf_counter()
     with training_graph(job, plan.seed, plan.steps, shared) as graph:
@@ -123,7 +124,7 @@ class _LongestBatches(BatchPlan):
     def __init__(self, job: Job) -> None:
         train, size = job.splits["train"], job.settings.n_batch
         super().__init__(train, 0, BatchSizes(size), 1, 1)
-        self._batch = longest_windows(train, size)
+        self._batch = largest_items(train, size)
 
     def batch(self, index: int) -> np.ndarray:
         return self._batch

@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from models.config import BertConfig, Head
 from models.depths import RateShares
+from models.heads.custom_loss import CustomLossNetwork
 from models.heads.distillation import DistillationNetwork
 from models.heads.network import Network
 from models.precision import fastest_precision
@@ -22,7 +23,8 @@ from mrc.cluster import Cluster
 from mrc.devices.sessions import COMPILES_FUNCTIONS
 from mrc.inference.model import Model
 from mrc.inference.predict import digest
-from mrc.registry import CALLBACKS, load_task
+from mrc.plugins.loading import source_hashes
+from mrc.registry import LOSSES, load_task
 from mrc.runs.resume import OVERLAP, InputHashes
 from mrc.settings import LARGEST_DEFAULT_MICRO_BATCH, Settings
 from mrc.tasks.base import Example, Task
@@ -61,7 +63,7 @@ class Job:
     config: BertConfig
     splits: dict[str, Features]
     hashes: InputHashes
-    network: Network  # the task's, or a `DistillationNetwork` around it
+    network: Network  # the task's, within any custom loss and any distillation
     teachers: Sequence[tuple[Model, str]]  # each with the hash of its weights
     examples: Sequence[Example]  # all of the training files', if teachers or folds need them
     unlabelled: Sequence[Example]
@@ -100,8 +102,9 @@ class Job:
         fastest = partial(fastest_precision, self.config.hidden_size)
         settings = resolve.for_run_folder(self.settings, stored, bool(stored), fastest, folder)
         length = self.compiled_length() if hardware.gpu_memory else settings.max_seq_length
+        per_item = next(iter(self.splits.values())).windows_per_item
         return resolve.for_hardware(
-            settings, stored, hardware, self.config, length, self.chooses_micro_batch
+            settings, stored, hardware, self.config, length, self.chooses_micro_batch, per_item
         )
 
     def compiled_length(self) -> int:
@@ -139,7 +142,7 @@ class Job:
         return {name: loaded.values[old] for name, old in stored_as.items() if old in loaded.values}
 
     def require_same_model(self) -> None:
-        """Refuse a starting model that has changed. Each seed reads it anew, to save memory."""
+        """Refuse a starting model that has changed. Each seed reads it again, to save memory."""
         now = {"weights": self.model.weights_fingerprint(), "config": sha256_of(self.model.config)}
         _refuse_changes(
             self.hashes,
@@ -152,14 +155,13 @@ class Job:
 def prepare(settings: Settings, cluster: Cluster) -> Job:
     """Open the model, read the data, and raise for all that can be refused before training."""
     require_trackers(settings.tracker)
-    for name in settings.callbacks:
-        CALLBACKS[name]  # imports it, which may fail
+    sources = source_hashes(settings)  # imports the user's code, which may fail
     model = pretrained.find_model_files(settings, weights=cluster.is_chief)
     if model.weights is None and not settings.sample:
         log.warning("no --init_restore_dir, so the model starts from random weights")
     pretrained.warn_of_changed_settings(model, settings)
     tokenizer = pretrained.open_tokenizer(settings, model)
-    hashes = _hashes(settings, model, tokenizer)
+    hashes = {**_hashes(settings, model, tokenizer), **sources}
     config = pretrained.open_config(settings, model, tokenizer)
     RateShares(config, frozen_layers=settings.freeze_layers)  # validates --freeze_layers
 
@@ -194,7 +196,7 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         config,
         splits,
         hashes,
-        task.network,
+        _network(task, settings),
         teachers,
         examples,
         unlabelled,
@@ -202,6 +204,11 @@ def prepare(settings: Settings, cluster: Cluster) -> Job:
         folds,
         chooses_micro_batch,
     )
+
+
+def _network(task: Task, settings: Settings) -> Network:
+    name = settings.loss
+    return CustomLossNetwork(task.network, name, LOSSES[name]) if name else task.network
 
 
 def _hashes(settings: Settings, model: ModelFiles, tokenizer: Tokenizer) -> InputHashes:

@@ -56,6 +56,12 @@ def broken_tensorflow(error: str) -> Finding:
     pairs = ", ".join(f"TensorFlow {each} with NumPy {suited}" for each, suited in KNOWN_TO_WORK)
     details = f"{error}\nKnown to work: {pairs}."
     tensorflow, numpy = installed.find_tensorflow(), installed.package("numpy")
+    if not tensorflow and "No module named 'tensorflow'" in error:
+        text = (
+            "TensorFlow is not installed, so this environment can only answer from ONNX exports. "
+            "To train, to export or to run other models, run this in run-mrc's folder:"
+        )
+        return Finding(text, pip("install", "."), fatal=True)
     if tensorflow and numpy:
         limit = numpy_limit(tensorflow.version)
         if version_numbers(numpy.version) >= version_numbers(limit):

@@ -19,22 +19,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ) -> None:
         add_flag(group, name, Setting(default, parse, help), **options)
 
-    forms = "loguniform(LOW,HIGH), uniform(LOW,HIGH), int(LOW,HIGH[,STEP]) or choice(A,B,...)"
+    forms = (
+        "a setting to search, where FORM is loguniform(LOW,HIGH), uniform(LOW,HIGH), "
+        "int(LOW,HIGH[,STEP]) or choice(A,B,...)"
+    )
     flag("space", str, None, forms, nargs="+", action="append", metavar="NAME=FORM")
-    flag("space_file", values.path, None, "a JSON object of names and forms; a list is a choice")
-    flag("sampler", values.one_of("tpe", "random", "grid"), "tpe", "tpe, random or grid")
-    flag("search_seed", values.seed, 0, "of the sampler")
+    flag(
+        "space_file",
+        values.path,
+        None,
+        "a JSON file that maps settings to forms as in --space; a list of values means choice()",
+    )
+    flag(
+        "sampler",
+        values.one_of("tpe", "random", "grid"),
+        "tpe",
+        "the search method: tpe, random or grid",
+    )
+    flag("search_seed", values.seed, 0, "the random seed of the search")
     flag("metric", str, None, "the dev score to maximise (default: the sum of the task's)")
-    flag("trials", values.count, None, "in the whole study (default: 20, or all of a grid)")
-    flag("time_budget", _seconds, None, "stop after so long: 90s, 30m, 8h, 2d")
-    flag("pruner", values.one_of("asha", "none"), "asha", "asha stops weak trials early; or none")
-    flag("grace_period", values.count, 1, "evaluations before a trial can be stopped")
-    flag("reduction_factor", _factor, 3, "one trial in so many passes each rung")
-    flag("parallel", values.count, 1, "trials at once")
-    flag("np", values.count, 1, "ranks of each trial, under horovodrun")
-    flag("storage", str, None, "postgresql://... (default: SQLite, in the folder)", metavar="URL")
-    flag("study_name", str, "sweep", "which of the database's studies")
-    flag("retrain_best", values.boolean, False, "then train the best settings over all seeds")
+    flag(
+        "trials",
+        values.count,
+        None,
+        "the total number of trials, earlier ones included (default: 20, or all of a grid)",
+    )
+    flag("time_budget", _seconds, None, "stop after this much time, such as 90s, 30m, 8h or 2d")
+    flag(
+        "pruner",
+        values.one_of("asha", "none"),
+        "asha",
+        "asha stops weak trials early, and none lets every trial finish",
+    )
+    flag(
+        "grace_period",
+        values.count,
+        1,
+        "the number of evaluations before a trial can be stopped early",
+    )
+    flag(
+        "reduction_factor",
+        _factor,
+        3,
+        "asha continues one in this many trials at each round of comparison",
+    )
+    flag("parallel", values.count, 1, "the number of trials to run at once")
+    flag("np", values.count, 1, "the number of Horovod workers for each trial")
+    flag(
+        "storage",
+        str,
+        None,
+        "the database of trials, such as postgresql://... (default: SQLite, in the folder)",
+        metavar="URL",
+    )
+    flag("study_name", str, "sweep", "the name of this search in the database")
+    flag(
+        "retrain_best",
+        values.boolean,
+        False,
+        "after the search, train with the best settings on all seeds",
+    )
     train.add_setting_flags(parser)
 
 

@@ -46,7 +46,7 @@ class TensorFlowBackend:
                 if name in signature.outputs
             }
             self.variables = {each.op.name: each for each in tf.trainable_variables()}
-        values = _trained_values(files, task, self.variables)
+        values = trained_values(files, task, self.variables)
         if not for_export:  # an export adds a saver
             graph.finalize()
         self.session = tf.Session(graph=graph, config=session_config(threads, gpu))
@@ -86,7 +86,7 @@ def device_precision(
     return Precision()
 
 
-def _trained_values(files: ModelFiles, task: Task, variables: Mapping[str, tf.Variable]) -> Arrays:
+def trained_values(files: ModelFiles, task: Task, variables: Mapping[str, tf.Variable]) -> Arrays:
     if files.weights is None:
         raise UserError(f"{files.name}: is an ONNX export. Give the model that it was made from.")
     shapes = {name: tuple(each.shape.as_list()) for name, each in variables.items()}

@@ -12,6 +12,7 @@ from mrc.runs.folders import SeedFolder
 from mrc.runs.progress import Progress
 from mrc.tasks.base import Calibration, Outputs, Scores
 from mrc.training.callbacks.base import Callback, TrainerState
+from mrc.training.card import training_card
 from mrc.training.graph import TrainingGraph
 from mrc.training.interrupts import Interrupts
 from mrc.training.job import Job
@@ -77,7 +78,7 @@ class EvaluationCallback(Callback):
         if "dev" in job.splits:
             outputs = predict(job, "dev", self.graph, self.session, self.interrupts.check)
         if state.is_chief:
-            scored = self._score_and_keep(outputs, may_keep)
+            scored = self._score_and_keep(state, outputs, may_keep)
             # Recorded before it is sent, so that a checkpoint agrees with best/ if a rank is lost.
             self._record(state, *scored, may_keep)
         scored = job.cluster.gather(scored)[0]
@@ -85,7 +86,7 @@ class EvaluationCallback(Callback):
             self._record(state, *scored, may_keep)
 
     def _score_and_keep(
-        self, outputs: Outputs | None, may_keep: bool
+        self, state: TrainerState, outputs: Outputs | None, may_keep: bool
     ) -> tuple[Scores, Calibration]:
         job = self.job
         if outputs:
@@ -97,9 +98,10 @@ class EvaluationCallback(Callback):
         if may_keep and self.progress.is_best(scores, job.task.metrics):
             weights = self.session.values(self.graph.weights)
             saved = {**job.settings.saved_with_model(), **calibration}
+            card = training_card(job, state.seed, state.step, state.max_steps, scores)
             with self.folder.new_best() as draft:
                 write_model_folder(
-                    draft / BEST, job.config, weights, job.tokenizer, saved, job.task.head
+                    draft / BEST, job.config, weights, job.tokenizer, saved, job.task.head, card
                 )
                 write_predictions(draft, files)
         return scores, calibration

@@ -31,7 +31,7 @@ def shown(tmp_path, capsys, monkeypatch):
 
 
 def test_the_docs_example_is_what_it_prints(tmp_path, capsys, monkeypatch):
-    page = (ROOT / "docs" / "features.md").read_text(encoding="utf-8").replace("\\\n", "")
+    page = (ROOT / "docs" / "data.md").read_text(encoding="utf-8").replace("\\\n", "")
     command, printed = re.search(r"(?s)\$ run-mrc (inspect .*?)\n(.*?)```", page).groups()
     (tmp_path / "bridge.json").write_text(json.dumps([BRIDGE]))
     monkeypatch.chdir(tmp_path)

@@ -47,8 +47,8 @@ def test_the_docs_load_a_dump_and_its_tokenizer(model, answer, tmp_path, capsys,
     flags += ["--dump_format", "tfrecord", "--output_dir"]
     run_here(capsys, *flags, "features", "--model", model)
 
-    page = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
-    section = page.partition("### With `tf.data`")[2].partition("\n### ")[0]
+    page = (ROOT / "docs" / "data.md").read_text(encoding="utf-8")
+    section = page.partition("### With TensorFlow")[2].partition("\n### ")[0]
     made = {}
     exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", section)), made)
     assert made["answer"] == answer

@@ -53,7 +53,7 @@ def test_another_hosts_unusable_gpu_is_named_with_cause_and_mend(changes, cause,
 @pytest.mark.parametrize(
     ("views", "nccl", "notice"),
     [
-        ([FOUR], False, "3 of 4 GPUs on alpha stand idle"),
+        ([FOUR], False, "3 of 4 GPUs on alpha are idle"),
         ([FOUR] * 4, False, "without NCCL"),
         ([view(capabilities=[12.0])], True, "12.0 is newer than the kernels"),
     ],
