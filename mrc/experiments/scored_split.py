@@ -16,6 +16,7 @@ import numpy as np
 
 from evaluate.intervals import Scores, resample, resample_by_scoring
 from evaluate.tally import Tally
+from mrc.runs.given_data import is_copy
 from mrc.runs.results import test_data_of
 from mrc.runs.stored_run import StoredRun
 from mrc.tasks.base import E, Example, P, Task
@@ -156,7 +157,7 @@ def _scorer_of_draws(
 
 def _is_cross_fitted(scores: JsonObject) -> bool:
     """Detect cross-fitting: only then are the saved threshold's scores stored apart."""
-    return "f1_at_saved" in scores
+    return any(name.endswith("_at_saved") for name in scores)
 
 
 def scored_on(run: StoredRun, split: str) -> ScoredSplit | None:
@@ -232,7 +233,8 @@ def _find(name: str, digest: str, run: StoredRun) -> Path:
     # A relative path began where training did, which is most often above the run folder.
     starts = [Path(), run.folder.resolve(), *run.folder.resolve().parents]
     problem = "is no longer there"
-    for path in dict.fromkeys(start / name for start in starts):
+    moved_with_run = [run.folder / Path(name).name] if is_copy(name) else []
+    for path in dict.fromkeys([*moved_with_run, *(start / name for start in starts)]):
         try:
             if not path.exists():
                 continue

@@ -24,6 +24,7 @@ from pydantic import BaseModel, Field, create_model
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mrc.inference.documents.defaults import about
 from mrc.serving.contracts import FAULTS_LISTED, Contract, Fields
 from mrc.serving.gate import Json, error_reply
 from mrc.serving.limits import Refusal
@@ -116,6 +117,10 @@ def make_app(service: Service, metrics: Metrics, threads: Executor, has_token: b
     @app.get("/", response_class=HTMLResponse)
     async def page() -> str:
         return html
+
+    @app.get("/about", dependencies=guarded)
+    async def about_the_server() -> Response:
+        return Json(about(service.contract.model.task, service.contract.documents))
 
     @app.get("/health")
     async def health() -> Response:

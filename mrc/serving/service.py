@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Callable, Sequence
 
 from pydantic import TypeAdapter
 
-from mrc import resolve
 from mrc.inference.model import Ensemble, Model
+from mrc.inference.replies import reworded
 from mrc.serving.batcher import Batcher
 from mrc.serving.contracts import Contract, Fields
 from mrc.serving.limits import Refusal
@@ -54,10 +52,7 @@ class Service:
             raise UserError(str(error)) from None
 
     def _with_parameters(self, model: Model, parameters: Fields) -> Model:
-        changes = self.contract.overrides(parameters, model.settings)
-        if not changes:
-            return model
-        return replace(model, settings=resolve.with_overrides(model.settings, changes))
+        return model.with_settings(self.contract.overrides(parameters, model.settings))
 
     def _run(self, models: Sequence[Model], examples: Sequence[Example]) -> list[Result]:
         """Do as `Ensemble.run` does, in batches that other requests share."""
@@ -77,6 +72,4 @@ class Service:
             )
 
     def _reworded(self, message: str) -> str:
-        """Replace the flags in a message by the parameters that a client knows them as."""
-        names = {setting: name for name, setting in self.contract.settings.items()}
-        return re.sub(r"--(\w+)", lambda flag: names.get(flag[1], flag[0]), message)
+        return reworded(message, self.contract.settings)

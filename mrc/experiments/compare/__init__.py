@@ -15,6 +15,7 @@ from mrc.experiments.scored_split import (
     heading,
     scored_on,
 )
+from mrc.runs.given_data import DATA_SETTINGS, is_copy
 from mrc.runs.results import baseline_warnings
 from mrc.runs.stored_run import StoredRun, read_run
 from mrc.settings import OF_ONE_RUN
@@ -131,7 +132,9 @@ def _rows(data_set: DataSet, metrics: Sequence[str], comparison: Comparison) -> 
     names = [comparison.runs[comparison.folders.index(folder)] for folder in folders]
     for name, each in zip(names, data_set.runs):
         if names.count(name) > 1:
-            raise UserError(f"{name}: names several runs on {data_set.name}. Name them apart.")
+            raise UserError(
+                f"{name}: names several runs on {data_set.name}. Give them different names."
+            )
         if len(each.seeds) < len(each.run.finished):
             comparison.notes.append(
                 f"Only {len(each.seeds)} seed(s) of {each.run.folder} have these "
@@ -252,6 +255,8 @@ def _differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[object]]:
 
 def _settings_and_hashes(run: StoredRun) -> Iterator[tuple[str, object]]:
     yield from {**run.as_settings().as_json(), "seed": sorted(run.finished)}.items()
+    for name in DATA_SETTINGS:  # each run has its own copy of data that was given in memory
+        yield name, [Path(x).name if is_copy(x) else x for x in run.settings.get(name, ())]
     yield "ranks", run.settings.get("ranks")
     for name, hashes in run.settings["inputs"].items():  # a file can change and keep its name
         hashes = hashes if isinstance(hashes, list) else [hashes] if hashes else []

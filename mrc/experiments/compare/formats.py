@@ -13,6 +13,7 @@ from typing import Iterable, NamedTuple, Sequence
 from evaluate.intervals import LEVEL
 from mrc.experiments.cells import aligned, as_lines, spreadsheet_cell, width
 from mrc.experiments.compare import Comparison, MetricRow
+from mrc_base import __version__
 
 _FIGURES = ("seeds", "mean", "std", "difference", f"{LEVEL:.0%} interval")
 
@@ -120,7 +121,7 @@ def _mean_and_std(row: MetricRow | None) -> str:
 
 def written(comparison: Comparison, format: str, table: str) -> str:
     if format == "json":
-        described = {"format": FORMAT, "level": LEVEL, **asdict(comparison)}
+        described = {"format": FORMAT, "version": __version__, "level": LEVEL, **asdict(comparison)}
         return json.dumps(described, ensure_ascii=False, indent=2)
     if format == "csv":
         return _as_csv(_wide_rows(comparison) if table == "means" else _long_rows(comparison))

@@ -1,4 +1,4 @@
-// Draws the mistakes that mistakes.py stored. Their text only ever enters the page as text nodes.
+// Draws the mistakes that review_sections.py embeds. Their text only ever enters the page as text nodes.
 "use strict";
 {
   const AT_A_TIME = 20;
@@ -40,7 +40,7 @@
     const edges = new Set([0, characters.length, ...marks.flatMap(([, place]) => place)]);
     const cuts = [...edges].sort((a, b) => a - b);
 
-    const pieces = cuts.slice(1).map((end, index) => {
+    const segments = cuts.slice(1).map((end, index) => {
       const start = cuts[index];
       const over = marks.filter(([, place]) => place[0] <= start && end <= place[1]);
       const names = [...new Set(over.map(([name]) => name))].join(" ");
@@ -51,7 +51,7 @@
         : [text(start, end)];
       return element(names ? "mark" : "span", names, ...content);
     });
-    return usersText("p", "passage", ...pieces);
+    return usersText("p", "passage", ...segments);
   }
 
   function fold(length, hiddenText) {
@@ -96,9 +96,14 @@
   const lowerWords = remembered(({ id, question, kind, predicted, golds }) =>
     [id, question, kind, ...[predicted, ...golds].map(({ text }) => text)].join("\n").toLowerCase(),
   );
+  const controls = ["filter", "kind", "order"].map(byId);
   let matching = [];
+  let drawnFor;
 
   function filter() {
+    const chosen = JSON.stringify(controls.map((control) => control.value));
+    if (chosen === drawnFor) return; // keep what was unfolded, and what "Show more" added
+    drawnFor = chosen;
     const wanted = byId("filter").value.trim().toLowerCase();
     const kind = byId("kind").value;
     const inPassage = remembered((index) => lowerPassage(index).includes(wanted));
@@ -117,7 +122,9 @@
     byId("more").hidden = list.childElementCount === matching.length;
   }
 
-  for (const id of ["filter", "kind", "order"]) byId(id).addEventListener("input", filter);
+  for (const control of controls) control.addEventListener("input", filter);
+  // After Back, a browser restores the controls once this script has run, and fires no "input".
+  for (const event of ["pageshow", "popstate"]) addEventListener(event, () => setTimeout(filter));
   byId("more").addEventListener("click", showMore);
   filter();
 }

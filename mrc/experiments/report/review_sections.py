@@ -67,7 +67,8 @@ def review_sections(run: StoredRun, dev_files: Sequence[str]) -> list[Section]:
 def mistakes_section(mistakes: ShownTable | MarkedMistakes, examples: int) -> Section:
     if isinstance(mistakes, MarkedMistakes):
         return _marked_mistakes_section(mistakes, examples)
-    return Section("Mistakes", table_card(mistakes) if mistakes.rows else remark("None."))
+    content = table_card(mistakes, stacked=True) if mistakes.rows else remark("None.")
+    return Section("Mistakes", content)
 
 
 def _best_on_dev(
@@ -109,15 +110,22 @@ def _missing_notice(run: StoredRun, cause: Missing) -> Html:
     return notice(words)
 
 
-def table_card(shown: ShownTable) -> Html:
+def table_card(shown: ShownTable, stacked: bool = False) -> Html:
+    """Make a table's card. If `stacked`, a narrow screen gives each cell a line and a label."""
     rows = [[_cell(value) for value in row] for row in shown.rows[:_MOST_ROWS]]
+    if stacked:
+        rows = [
+            [tag("div", cell, data_label=name) for name, cell in zip(shown.header, row)]
+            for row in rows
+        ]
     cut = len(shown.rows) > _MOST_ROWS
     rest = remark(f"The first {_MOST_ROWS} of {len(shown.rows):,}.") if cut else None
     explained = remark(shown.remark) if shown.remark else None
     # Words stand on the left and figures on the right, and so does each one's heading.
     worded = {n for row in shown.rows[:1] for n, value in enumerate(row) if isinstance(value, str)}
     header = [_cell(name) if n in worded else name for n, name in enumerate(shown.header)]
-    return card(shown.title, tag("div", table(header, rows), class_="review"), rest, explained)
+    content = tag("div", table(header, rows), class_="review stacked" if stacked else "review")
+    return card(shown.title, content, rest, explained)
 
 
 def _cell(value: object) -> object:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Mapping, NamedTuple
 
 from mrc import pretrained, resolve
 from mrc.experiments.sweep.space import Space
+from mrc.plugins.loading import source_hashes
 from mrc.registry import load_task, task_for
 from mrc.settings import OF_MACHINE, Settings, SettingValues, layered
 from mrc.settings.parsing import parse_settings
@@ -76,7 +77,19 @@ class Plan:
         model = pretrained.find_model_files(self.settings, weights=True)
         vocabulary = pretrained.open_tokenizer(self.settings, model).identity
         parts = [sha256_of(model.config), vocabulary, model.weights_fingerprint()]
-        return {**hashes, "model": parts}
+        return {**hashes, "model": parts, **self._source_hashes()}
+
+    def _source_hashes(self) -> dict[str, list[str]]:
+        """Hash the user's code, with every loss and callback that a trial may draw."""
+        hashes = source_hashes(self.settings)
+        for name in sorted(self.space.keys() & {"loss", "callbacks"}):
+            points = (parse_settings({name: value}) for value in self.space[name].values)
+            drawn = [replace(self.settings, **point) for point in points]
+            for settings in drawn:
+                resolve.require_registered(settings)
+            key = f"{name} source"
+            hashes[key] = [each for settings in drawn for each in source_hashes(settings)[key]]
+        return hashes
 
 
 def make_plan(
@@ -96,7 +109,7 @@ def make_plan(
     if not files_of(settings, "dev"):
         raise UserError("a sweep needs a --dev_file, --dev_share or --folds to score its trials")
     if "train_epochs" in space and given.get("max_steps", settings.max_steps) is not None:
-        raise UserError("train_epochs is searched, but --max_steps would make it count for nothing")
+        raise UserError("train_epochs is searched, but --max_steps would override it")
     return Plan(given, settings, space, _checked_metric(task, metric), halving)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from mrc.experiments.sweep import keeper
+from mrc.plugins.loading import loaded_plugins
 from mrc_base.errors import UserError
 
 # This very copy of run-mrc, installed or not, whatever packages the working folder holds.
@@ -61,6 +62,8 @@ class Launcher:
     ) -> TetheredProcess:
         root = Path(__file__).resolve().parents[3]
         command = [*self._prefix, sys.executable, "-c", _MAIN, root, "train", *flags]
+        if loaded_plugins():  # a trial's settings file may not name code to run
+            command += ["--plugins", *loaded_plugins()]
         environment = {**self._environment, **(variables or {})}
         return TetheredProcess([str(word) for word in command], cores, env=environment, **options)
 

@@ -17,6 +17,7 @@ from mrc.experiments.sweep.plan import Plan
 from mrc.experiments.sweep.processes import Launcher
 from mrc.experiments.sweep.study import FAILED, FINISHED, STOPPED, UNFINISHED, Study, Trial
 from mrc.experiments.sweep.summary import describe
+from mrc.plugins.loading import require_same_plugins
 from mrc.runs.files import FAILURE_VARIABLE, FORMAT
 from mrc.runs.results import highest_scoring, with_scores
 from mrc.settings import Settings
@@ -128,6 +129,7 @@ class Scheduler:
 
     def _fill(self, slots: Sequence[Slot]) -> None:
         for index in sorted(set(range(len(slots))) - self._running.keys()):
+            require_same_plugins()  # each trial reads them again
             taken = self.take()
             if not taken:
                 return

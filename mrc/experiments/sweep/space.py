@@ -84,6 +84,10 @@ def _add(space: Space, name: str, form: object, source: str) -> None:
             raise UserError(f"{name} cannot be searched: the sweep sets it for each trial")
         if name in ("dev_share", "folds"):
             raise UserError(f"{name} cannot be searched: trials must be scored alike")
+        if name == "plugins":
+            raise UserError(
+                "plugins cannot be searched: give them all, and search loss or callbacks"
+            )
         if name in space:
             raise UserError(f"{name} is there twice")
         setting_named(name)

@@ -11,6 +11,7 @@ from mrc.experiments.sweep.space import Search
 from mrc.experiments.sweep.storage import Storage
 from mrc.runs.resume import differences
 from mrc.settings import SettingValues
+from mrc_base import __version__
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, validate_format
 from mrc_base.optional import require
@@ -155,7 +156,7 @@ class Study:
         if stored is None:
             if self._study.get_trials(deepcopy=False):
                 raise UserError(f"{where} was not made by run-mrc. {advice}")
-            stored = {"format": FORMAT, "id": uuid.uuid4().hex, **identity}
+            stored = {"format": FORMAT, "version": __version__, "id": uuid.uuid4().hex, **identity}
             self._study.set_user_attr(_OURS, stored)
         validate_format(stored, FORMAT, where)
         before = {**stored["settings"], **stored["search"], "inputs": stored["inputs"]}

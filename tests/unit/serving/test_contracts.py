@@ -9,7 +9,15 @@ WRONG = [
 
 
 @pytest.mark.parametrize(
-    "tag", ["question-answering", "text-classification", "token-classification", "fill-mask"]
+    "tag",
+    [
+        "question-answering",
+        "text-classification",
+        "token-classification",
+        "fill-mask",
+        "multiple-choice",
+        "multi-span-question-answering",
+    ],
 )
 def test_wrong_items_in_any_field_make_few_errors(tag):
     from pydantic import ValidationError
@@ -29,4 +37,6 @@ def test_wrong_items_in_any_field_make_few_errors(tag):
         for body in [wrong, *bodies]:
             with pytest.raises(ValidationError) as refusal:
                 body_type.model_validate(body)
-            assert refusal.value.error_count() <= 6  # four unknown, one missing, and "not a string"
+            assert (
+                refusal.value.error_count() <= 6
+            )  # four unknown, and two missing or "not a string"
