@@ -1,7 +1,7 @@
 """run-mrc, told that it has a GPU. TensorFlow has none, and so computes on the CPU.
 
 On the rank FAULTY_RANK, TRUE_BYTES limits what TensorFlow can really allocate, and UNCOMPILABLE
-adds an op to the loss that XLA refuses.
+adds an op to the loss that XLA refuses. BUCKET_FLOATS gives a tiny model several buckets.
 """
 
 import os
@@ -40,8 +40,10 @@ if __name__ == "__main__":
         os.environ["TF_MKL_ALLOC_MAX_BYTES"] = os.environ["TRUE_BYTES"]
     machine.prepare_for_tensorflow()
     from mrc.commands import main
+    from optimizations import gradients
 
     pretend(setattr)
+    gradients.BUCKET_FLOATS = int(os.environ.get("BUCKET_FLOATS", gradients.BUCKET_FLOATS))
     if faulty and "UNCOMPILABLE" in os.environ:
         spoil_the_loss(setattr)
     sys.exit(main())

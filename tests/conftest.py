@@ -31,7 +31,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def public_data(tmp_path_factory):
-    """The folder of public data sets that docs/testing.md describes, or what is downloaded."""
+    """The folder of public data sets that docs/contributing.md describes, or what is downloaded."""
     folder = os.environ.get("MRC_TEST_DATA")
     if folder:
         return Path(folder).resolve()

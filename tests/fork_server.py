@@ -59,7 +59,7 @@ def serve(listener):
             streams = recvfds(client, 3)
             with Connection(os.dup(client.fileno())) as connection:
                 request = connection.recv()
-        except (EOFError, OSError):  # a drill killed the client as it asked
+        except (EOFError, OSError):  # a test killed the client as it asked
             client.close()
         else:
             pid = os.fork()

@@ -8,6 +8,7 @@ parent and the command line that `ps` shows are the server's, and all forks shar
 import inspect
 import os
 import re
+import shlex
 import signal
 import socket
 import struct
@@ -180,6 +181,21 @@ def use_server(address):
     subprocess.Popen = _ProductsPopen
 
 
+def write_programs(folder):
+    """Write `python`, `run-mrc` and `horovodrun` for a shell's PATH. Each forks the real one."""
+    alone, in_job = (shlex.quote(_address_of_server(horovod)) for horovod in (False, True))
+    by_launcher = f'"$([ "$HOROVOD_SIZE" ] && echo {in_job} || echo {alone})"'
+    relay = f"{shlex.quote(sys.executable)} -I {shlex.quote(__file__)}"
+    folder.mkdir()
+    for name, words in {
+        "python": alone,
+        "run-mrc": f"{by_launcher} {shlex.quote(str(HOROVODRUN.with_name('run-mrc')))}",
+        "horovodrun": f"{in_job} {shlex.quote(str(HOROVODRUN))}",
+    }.items():
+        (folder / name).write_text(f'#!/bin/sh\nexec {relay} {words} "$@"\n', encoding="utf-8")
+        (folder / name).chmod(0o755)
+
+
 def _is_alike_forked(command, env, cwd):
     """Whether this is `python [-I] (SCRIPT | -c CODE) ...`, and would not notice being a fork."""
     if not _environment or _read_while_loading(env) != _read_while_loading(_environment):
@@ -224,15 +240,15 @@ def _start_server(modules):
     return address
 
 
-def _relay_rank(address, *words):
-    """horovodrun starts its ranks through a shell, so it is given this program in their place."""
+def _relay(address, *words):
+    """Fork `python WORDS` for a shell, such as the one in which horovodrun starts a rank."""
     use_server(address)
     Popen._tethered = True
-    rank = Popen([sys.executable, *words])
-    signal.signal(signal.SIGTERM, lambda *_: rank.terminate())
-    code = rank.wait()
+    fork = Popen([sys.executable, *words])
+    signal.signal(signal.SIGTERM, lambda *_: fork.terminate())
+    code = fork.wait()
     return code if code >= 0 else 128 - code
 
 
 if __name__ == "__main__":
-    sys.exit(_relay_rank(*sys.argv[1:]))
+    sys.exit(_relay(*sys.argv[1:]))

@@ -43,7 +43,7 @@ class DownloadedData:
             pytest.skip(NO_TEST_DATA)
         path = download_folder(task, self._data_dir) / name
         if not path.is_file():
-            pytest.skip(f"run `python run_mrc.py download --task {task}`")
+            pytest.skip(f"run `run-mrc download --task {task}`")
         return path
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.drills.training.test_kills import assert_survives
+from tests.integration.training.test_kills import assert_survives
 
 
 @pytest.mark.parametrize(

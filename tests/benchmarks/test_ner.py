@@ -1,4 +1,4 @@
-"""--task ner through every verb."""
+"""--task ner with a published model."""
 
 import numpy as np
 
@@ -10,7 +10,8 @@ def test_a_published_tagger_gives_transformers_logits():
     ours, theirs, _, loaded = logits_of_both("dslim/bert-base-NER", text.split())
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
     print(f"largest difference: {np.abs(ours - theirs).max():.1e}")
-    found = loaded.model.task.answer_typed({"text": [text]}, [loaded.voter])["entities"]
+    sentences = loaded.task.parse_input({"text": [text]})
+    found = loaded.task.reply(sentences, [loaded.run(sentences)])["entities"]
     assert [(each["text"], each["type"]) for each in found] == [
         ("Wolfgang Schmidhuber", "PER"),
         ("Siemens", "ORG"),

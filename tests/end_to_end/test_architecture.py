@@ -1,4 +1,4 @@
-"""The files that docs/architecture.md lists are those that really lead to the work."""
+"""The files that docs/contributing.md lists are those that really lead to the work."""
 
 import traceback
 from itertools import dropwhile

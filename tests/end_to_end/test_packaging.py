@@ -36,7 +36,8 @@ def files_of_packages(root):
 def wheel(tmp_path_factory):
     # Built from a copy: setuptools would leave build/ in the checkout, and pack its stale files.
     source = tmp_path_factory.mktemp("wheel") / "source"
-    patterns = shutil.ignore_patterns(".*", "*.egg-info", "build", "data", "origin_data", "runs")
+    made_here = (".*", "*.egg-info", "build", "data", "mrc-*", "origin_data", "runs")
+    patterns = shutil.ignore_patterns(*made_here)
     shutil.copytree(ROOT, source, ignore=lambda *at: patterns(*at) if Path(at[0]) == ROOT else ())
     options = ("--no-index", "--no-deps", "--no-build-isolation")
     call(sys.executable, "-m", "pip", "wheel", *options, source, cwd=source.parent)

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from tests import cli
-from tests.drills.training import test_two_hosts as in_drills
+from tests.integration.training import test_two_hosts as in_integration
 from tests.toy import assert_same_losses
 from tests.unit.horovod_build.stand_ins import program
 
-hosts = in_drills.hosts
+hosts = in_integration.hosts
 
 
 @pytest.fixture

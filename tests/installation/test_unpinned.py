@@ -9,7 +9,7 @@ from tests.toy import losses
 
 
 def test_the_last_commit_trains_on_the_newest_python_that_the_docs_claim(tmp_path):
-    page = (ROOT / "docs/install.md").read_text("utf-8")
+    page = (ROOT / "README.md").read_text("utf-8")
     (newest,) = re.findall(r"You need Linux, Python 3\.\d+ to (3\.\d+)", page)
     user = User(tmp_path, "env")
     user.run(python(newest), "-m", "venv", user.venv)

@@ -1,4 +1,4 @@
-"""The source has the shape that docs/architecture.md describes."""
+"""The source has the shape that docs/contributing.md describes."""
 
 import ast
 import re
@@ -17,7 +17,7 @@ MODULES = {
 
 
 def files_to_read(heading):
-    section = (ROOT / "docs/architecture.md").read_text("utf-8").split(f"## {heading}\n")[1]
+    section = (ROOT / "docs/contributing.md").read_text("utf-8").split(f"## {heading}\n")[1]
     return re.findall(r"(?m)^\d+\. `(.+?)`", section.split("\n## ")[0])
 
 

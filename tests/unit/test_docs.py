@@ -1,6 +1,8 @@
-"""The docs point only at what exists: pages, headings and source paths."""
+"""The docs point only at what exists: pages, headings, source paths and flags."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -52,3 +54,10 @@ def test_each_kind_of_dead_end_is_found(tmp_path):
     )
     assert list(broken_links(page)) == ["page.md#second", "gone.md"]
     assert list(missing_paths(page)) == ["tests/gone.py"]
+
+
+def test_the_page_of_flags_is_up_to_date():
+    # In a new process, since other tests register tasks, which the page lists.
+    command = [sys.executable, "-m", "scripts.flags_page"]
+    page = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
+    assert (ROOT / "docs/flags.md").read_text("utf-8") == page, "run `make flags`"

@@ -15,10 +15,10 @@ from mrc.settings.parsing import parse_settings
 BASE, GIB = BertConfig(21128, 768, 12, 12, 3072), 2**30
 
 
-def settled(memory=40 * GIB, ranks=1, has_xla=True, stored=(), **given):
+def settled(memory=40 * GIB, ranks=1, has_xla=True, stored=(), per_item=1, **given):
     settings = Settings(**{"precision": "bfloat16", "micro_batch": 8, **given})
     hardware, chooses = Hardware(ranks, memory, has_xla), "micro_batch" not in given
-    settings = for_hardware(settings, dict(stored), hardware, BASE, 512, chooses)
+    settings = for_hardware(settings, dict(stored), hardware, BASE, 512, chooses, per_item)
     return settings.xla, settings.micro_batch
 
 
@@ -28,6 +28,7 @@ def settled(memory=40 * GIB, ranks=1, has_xla=True, stored=(), **given):
         ({}, (True, 32)),
         ({"ranks": 8}, (True, 4)),
         ({"memory": 11 * GIB}, (True, 16)),
+        ({"memory": 11 * GIB, "per_item": 4}, (True, 4)),
         ({"memory": GIB}, (True, 1)),
         ({"micro_batch": 5}, (True, 5)),
         ({"memory": None}, (False, 8)),

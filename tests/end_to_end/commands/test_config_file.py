@@ -1,7 +1,6 @@
 """train --config."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -41,11 +40,6 @@ def test_flags_win_over_the_file_and_the_file_over_the_defaults(resolved):
     assert (settings.lr, settings.n_batch, settings.seed) == (3e-5, 8, (1, 2))
     assert settings.train_file == ("a.json",)
     assert resolved(stored, "--task", "drcd").task == "drcd"
-
-
-def test_the_example_of_a_student_is_taken_whole(resolved):
-    stored = json.loads((Path(__file__).parents[3] / "examples" / "student.json").read_bytes())
-    assert resolved(stored, "--train_file", "a.json").as_json().items() >= stored.items()
 
 
 def test_a_flag_wins_over_the_files_other_way_to_say_it(resolved):

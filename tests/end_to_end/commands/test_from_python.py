@@ -58,7 +58,9 @@ def test_it_stops_resumes_and_gives_the_command_lines_bits(settings, toy_run, ca
     [
         ({"epochs": 3}, "Did you mean --train_epochs"),
         ({"lr": "fast"}, "expected a number"),
-        ({"train_file": [{"question": "Who?"}]}, "not a dict. Data must be in a file"),
+        ({"train_file": [{"question": "Who?"}, 3]}, r"train_file, \[1\]: must be a dict"),
+        ({"lr": {"peak": 1}}, "lr: expected a number.* not a dict"),
+        ({"loss": len}, "mrc.register"),
         ({"train_file": ["a", "--overwrite"]}, "would be taken for a flag"),
         ({"dry_run": True}, "no results"),
         ({"use_tpu": True, "push_to_hub": True}, "(?s)CPUs and GPUs.*nothing is uploaded"),

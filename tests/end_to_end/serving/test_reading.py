@@ -113,12 +113,15 @@ def test_the_page_marks_answers_and_keeps_text_as_text(server, questions, tab):
         answers = [each for each in reply.value.json() if each["answer"]]
         assert tab.locator("mark").all_text_contents() == [each["answer"] for each in answers]
         assert f"{answers[0]['score']:.1%}" in tab.locator("output").all_text_contents()
+        return answers[0]
 
     requests = []
     tab.on("request", lambda request: requests.append(request.url))
     tab.goto(server.url)
     ask("船隻沿著哪裡駛來？", CHINESE)
     assert tab.locator(".text").first.text_content() == CHINESE
-    ask(questions[0].text, "")
-    assert "<b>.md, characters" in tab.locator("#results .remark").first.text_content()
+    heading = ask(questions[0].text, "").get("heading")
+    place = f"under “{heading}”" if heading else "characters"
+    assert f"<b>.md, {place}" in tab.locator("#results .remark").first.text_content()
+    requests = [url for url in requests if url != f"{server.url}/about"]
     assert requests == [f"{server.url}/", *[f"{server.url}/predict"] * 2]

@@ -16,8 +16,9 @@ from mrc.training.graph import TrainingGraph
 from mrc.training.job import prepare
 from tests.unit.models.families.tiny import CONFIGS
 
+SAME_GRAPH = ("c3", "race", "multispanqa")  # as choice and spans
 VARIANTS = [
-    *((task, {}) for task in TASKS.registered),
+    *((task, {}) for task in TASKS.registered if task not in SAME_GRAPH),
     ("ner", {"crf": True, "optimizer": "momentum", "ema": 0.9}),
     ("pretrain", {"optimizer": "lamb", "recompute": True, "ema": 0.9, "freeze_layers": 0}),
     *(("classify", {"family": name}) for name in ("albert", "deberta-v2", "modernbert")),

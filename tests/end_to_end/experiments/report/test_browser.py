@@ -5,7 +5,10 @@ import shutil
 
 import pytest
 
+from mrc.experiments.html.page import page as make_page
 from mrc.experiments.report import write_report
+from mrc.experiments.report.review_sections import mistakes_section
+from mrc.tasks.review import ShownTable
 from tests.unit.experiments.runs import edit, question, write_run
 
 CHINESE = "𠮷野😀鎮建於清朝。船隻沿著銀溪駛來，市場上出售燻魚。"
@@ -117,3 +120,55 @@ def test_a_very_long_passage_is_stored_once_and_folded(visit, tmp_path):
     passage.locator(".fold").first.click()
     assert passage.text_content().startswith(context[:1100])
     assert len(passage.text_content()) < 2000
+
+
+def test_the_list_follows_its_controls_after_back(tab, tmp_path):
+    questions = [question(x, "Silver River boats", ["Silver River"], x) for x in ("River", "boats")]
+    tab.goto(write_report(write_run(tmp_path / "run", questions)).as_uri())
+    tab.fill("#filter", "silver")
+    tab.select_option("#kind", "too short")
+    tab.goto("about:blank")
+    tab.go_back()
+    tab.wait_for_selector("#count:text-is('1 of 2 mistakes')", timeout=5000)
+    assert tab.input_value("#kind") == "too short" and texts(tab, ".mistake code") == ["River"]
+
+
+def test_a_phone_hides_no_mark_breaks_no_score_and_shows_what_scrolls(visit, tmp_path):
+    context = "Ashford " + "a long way " * 40 + "Elmwick " + "further on " * 40 + "Oakham."
+    run = write_run(tmp_path / "run", [question("q", context, ["Oakham", context], "Ashford")])
+    shutil.copytree(run / "seed_1", run / "seed_2")
+    edit(run / "seed_2/result.json", seed=2, em=30.0)
+    edit(run / "settings.json", seed=[1, 2])
+    (run / "results.json").unlink()
+    page = visit(run)
+    page.set_viewport_size({"width": 360, "height": 720})
+    clipped = "all => all.filter(each => each.scrollHeight > each.clientHeight + 1).length"
+    assert page.eval_on_selector_all(".passage, .mistake dd, .table", clipped) == 0
+
+    spread = page.locator(".headlines small", has_text="±").first
+    for width in range(70, 150, 8):  # the line ends at each place in the score
+        spread.evaluate(f"small => small.parentNode.style.width = '{width}px'", timeout=5000)
+        assert spread.bounding_box()["height"] < 28  # one line
+
+    def has_shadow(table):
+        return table.screenshot() != table.screenshot(style=".table { background: none }")
+
+    seeds = page.locator("#seeds .table")
+    assert not has_shadow(page.locator("#confidence .table").first)
+    seeds.evaluate("table => table.style.width = '200px'")
+    assert has_shadow(seeds)
+
+
+def test_a_table_of_mistakes_gives_each_cell_a_labelled_line_on_a_phone(tab, tmp_path):
+    header = ["id", "question", "missed", "spurious", MARKUP, "passage"]
+    rows = [["5726a" * 8, *["antidisestablishmentarianism " * 5] * 5]] * 3
+    section = mistakes_section(ShownTable("Worst first", header, rows), 3)
+    (tmp_path / "page.html").write_text(make_page("Mistakes", "", [section]), encoding="utf-8")
+    tab.goto((tmp_path / "page.html").as_uri())
+    tab.set_viewport_size({"width": 360, "height": 720})
+    hidden = (
+        "table => [table.scrollWidth - table.clientWidth, table.scrollHeight - table.clientHeight]"
+    )
+    assert tab.eval_on_selector(".table", hidden) == [0, 0]
+    label = "cell => getComputedStyle(cell, '::before').content"
+    assert tab.eval_on_selector("td:last-child > div", label) == '"passage"'

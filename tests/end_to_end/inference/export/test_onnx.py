@@ -81,6 +81,13 @@ def test_int8_logits_do_not_depend_on_the_rest_of_the_batch(int8):
         np.testing.assert_allclose(alone[name], together[:1], atol=1e-5)
 
 
+def test_threads_that_run_their_own_windows_give_the_same_logits(float32):
+    batch = random_batch(*np.random.RandomState(0).randint(1, 25, 11))
+    expected = OnnxBackend(float32 / "model.onnx", threads=1).run_whole(batch)
+    network = OnnxBackend(float32 / "model.onnx", threads=4, bulk=True)
+    assert_same_logits(network(batch), expected, batch)
+
+
 def test_int8_products_neither_saturate_nor_divide_by_zero():
     from mrc.inference.export.onnx_layers import OPSET, Layers
     from tests.unit.models.tiny_weights import tiny_config

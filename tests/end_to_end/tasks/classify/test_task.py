@@ -62,7 +62,7 @@ def test_misuse_is_refused(best, tmp_path, capsys):
         ([best, "--task", "squad", "--text", "a"], "no trained head for --task squad"),
         ([best, "--text", "a", "b", "c"], "one text or a pair"),
         ([best, other, "--text", "a"], "different labels"),
-        ([multiple, "--text", "a"], "no task here serves"),
+        ([multiple, "--text", "a"], "no installed task supports"),
     ]:
         run_mrc("predict", "--model", *words, expect=2)
         assert message in capsys.readouterr().err

@@ -1,0 +1,176 @@
+"""PDF and Word files as pdfTeX, Chromium, ReportLab and python-docx write them."""
+
+import io
+import re
+import shutil
+import subprocess
+import zipfile
+
+import docx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from PIL import Image
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+
+from benchmarks.document_files import WRITERS
+from mrc.inference.documents.formats import pdf_text, word_text
+from mrc.inference.documents.index import Documents
+from mrc_base.files import read_json
+from tests.unit.inference.documents.test_index import write
+
+CLAIMS = "Staff who travel officially may claim reimbursement for accommodation and telephones."
+
+
+def pdf(*pages, **options):
+    """Each page is a list of lines, or None for a picture."""
+    file = io.BytesIO()
+    canvas = Canvas(file, **options)
+    for lines in pages:
+        if lines is None:
+            canvas.drawImage(ImageReader(Image.new("L", (8, 8))), 0, 0, 500, 700)
+        for number, line in enumerate(lines or ()):
+            canvas.drawString(72, 760 - 14 * number, line)
+        canvas.showPage()
+    canvas.save()
+    return file.getvalue()
+
+
+def word(document):
+    file = io.BytesIO()
+    document.save(file)
+    return file.getvalue()
+
+
+def found(folder, question):
+    return Documents([folder], top_k=99).search(question).chunks
+
+
+def page_of(chunk, words):
+    return chunk.page_at(chunk.text.index(words))
+
+
+def test_pdftexs_hyphens_ligatures_headings_and_page_numbers(tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on PATH")
+    paper = (
+        r"\documentclass{article}\setlength{\textwidth}{4.4cm}\hyphenpenalty=-100\begin{document}"
+        rf"\section{{Travel}} {f'{CLAIMS} ' * 3} Receipts\newpage\noindent are kept for a year."
+        r"\section{Parking} Permits are free.\end{document}"
+    )
+    write(tmp_path, {"paper.tex": paper})
+    subprocess.run(["pdflatex", "paper.tex"], cwd=tmp_path, check=True, capture_output=True)
+    raw = pdf_text.PdfReader()
+    assert "-\n" in raw.read(str(tmp_path / "paper.pdf")).passages[0].text
+    raw.close()
+
+    [chunk] = found(tmp_path / "paper.pdf", "reimbursement")
+    assert chunk.text == f"1 Travel\n\n{f'{CLAIMS} ' * 3}Receipts are kept for a year."
+    assert (page_of(chunk, "Receipts"), page_of(chunk, "are kept")) == (1, 2)
+    assert [x.heading for x in found(tmp_path / "paper.pdf", "permits")] == ["2 Parking"]
+
+
+def test_a_page_that_chromium_prints_reads_as_its_html_does(tmp_path, tab):
+    page = (
+        f"<title>Rules</title><h1>Handbook</h1><h2>Travel</h2><p>{f'{CLAIMS} ' * 4}</p>"
+        '<h2 style="break-before: page">Visits</h2><p>Bring these:</p><ol><li>a hat<li>boots</ol>'
+    )
+    tab.set_content(page)
+    write(tmp_path, {"a.html": page, "a.pdf": tab.pdf()})
+    for question in ("reimbursement", "boots"):
+        [printed], [shown] = (found(tmp_path / name, question) for name in ("a.pdf", "a.html"))
+        words = [[x for x in each.text.split() if x[0].isalpha()] for each in (printed, shown)]
+        assert words[0] == words[1]
+        assert (printed.subject, printed.heading) == (shown.subject, shown.heading)
+    assert (printed.subject, page_of(printed, "boots")) == ("a. Rules. Handbook", 2)
+
+
+@pytest.mark.parametrize(("suffix", "write_article"), WRITERS)
+def test_a_real_article_comes_back_whole_with_its_pages_or_headings(
+    public_data, tmp_path, suffix, write_article
+):
+    article = read_json(public_data / "squad2" / "train_part.json")["data"][2]
+    paragraphs = [" ".join(each["context"].split()) for each in article["paragraphs"]]
+    place_of = write_article(tmp_path / f"engines{suffix}", "Steam", paragraphs)
+    chunks = found(tmp_path, "engines")
+    whole = " ".join(each.text for each in sorted(chunks, key=lambda each: each.start))
+    assert re.sub(r"Part \d+\n", "", whole).split() == " ".join(["Steam", *paragraphs]).split()
+    for number, paragraph in enumerate(paragraphs):
+        for offset, words in [(0, paragraph[:70]), (len(paragraph) - 70, paragraph[-70:])]:
+            [chunk] = [each for each in chunks if words in each.text]
+            assert (page_of(chunk, words) or chunk.heading) == place_of(number, offset)
+
+
+def test_running_headers_go_but_what_pages_only_have_in_common_stays(tmp_path):
+    names = ("Kettle", "Toaster", "Mixer")
+    pages = [["Acme Ltd", x, "It lasts a year.", f"Page {n} of 9"] for n, x in enumerate(names, 7)]
+    prices = [["Tea costs", "42"], ["Soup costs", "17"]]
+    write(tmp_path, {"a.pdf": pdf(*pages), "b.pdf": pdf(*prices)})
+    [chunk] = found(tmp_path, "kettle")
+    expected = "Acme Ltd " + " ".join(f"{name} It lasts a year." for name in names)
+    assert chunk.text.split() == expected.split()
+    assert found(tmp_path, "tea")[0].text == "Tea costs 42 Soup costs 17"
+
+
+def test_word_is_read_with_its_changes_accepted(tmp_path):
+    document = docx.Document()
+    document.add_heading("Toaster", 1)
+    document.add_paragraph(CLAIMS)
+    document.add_heading("Warranty", 2)
+    paragraph = document.add_paragraph("It lasts ")
+    for change in (
+        "<w:del {}><w:r><w:delText>two</w:delText></w:r></w:del>",
+        "<w:ins {}><w:r><w:t>five</w:t></w:r></w:ins>",
+    ):
+        paragraph._p.append(parse_xml(change.format(nsdecls("w"))))
+    paragraph.add_run(" or six").font.hidden = True
+    paragraph.add_run(" or ten").font.strike = True
+    paragraph.add_run(" years, for:").font.hidden = False
+    document.add_paragraph("parts, 10", "List Bullet").add_run("3").font.superscript = True
+    cells = [cell for row in document.add_table(2, 2).rows for cell in row.cells]
+    for cell, text in zip(cells, ["Part", "Price", "Tray", "4"]):
+        cell.text = text
+    [chunk] = found(write(tmp_path, {"a.docx": word(document)}), "tray")
+    assert (
+        chunk.text == "Warranty\n\nIt lasts five years, for:\n- parts, 10^3\n\nPart; Price\nTray; 4"
+    )
+    assert (chunk.subject, chunk.heading) == ("a. Toaster", "Warranty")
+
+
+def test_each_odd_file_is_named_with_its_cause_and_the_rest_are_read(tmp_path):
+    bomb = io.BytesIO()
+    with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("word/document.xml", bytes(word_text.MAX_XML_BYTES + 1))
+    odd = {
+        "scan.pdf": (pdf(None, None), "is a scan"),
+        "part.pdf": (pdf(["A fox."], None), "1 page(s) are pictures with no text (2)"),
+        "blank.pdf": (pdf([]), "has no text"),
+        "locked.pdf": (pdf(["A fox."], encrypt="secret"), "is encrypted"),
+        "cut.pdf": (pdf(["A fox."])[:300], "is damaged"),
+        "long.pdf": (pdf(*[[]] * (pdf_text.MAX_PAGES + 1)), "5,001 pages, and the limit is 5,000"),
+        "large.pdf": (b"", "larger than the limit of 256 MiB"),
+        "cut.docx": (word(docx.Document())[:999], "is damaged"),
+        "locked.docx": (b"\xd0\xcf\x11\xe0", "needs a password"),
+        "bomb.docx": (bomb.getvalue(), "more than the limit of 64 MiB"),
+        "old.doc": (b"\xd0\xcf\x11\xe0", "Save it as .docx"),
+    }
+    write(tmp_path, {"z.pdf": pdf(["The last fox."]), **{x: odd[x][0] for x in odd}})
+    with open(tmp_path / "large.pdf", "wb") as sparse:
+        sparse.truncate(1 << 36)
+    documents = Documents([tmp_path])
+    causes = dict(documents.skipped)
+    assert len(causes) == len(odd)
+    for name, (_, cause) in odd.items():
+        assert cause in causes[str(tmp_path / name)]
+    assert {x.text for x in documents.search("fox").chunks} == {"A fox.", "The last fox."}
+
+
+def test_the_next_pdf_is_read_after_one_has_stopped_the_reader(tmp_path):
+    path, reader = str(write(tmp_path, {"a.pdf": pdf(["A fox."])}) / "a.pdf"), pdf_text.PdfReader()
+    reader.read(path)
+    reader._process.kill()
+    with pytest.raises(pdf_text.UserError, match="stopped the PDF reader"):
+        reader.read(path)
+    assert reader.read(path).passages[0].text == "A fox."
+    reader.close()
