@@ -1,5 +1,5 @@
-# docs/install.md and docs/testing.md describe these targets.
-.PHONY: setup run check test test-drills test-slow test-installation test-tf215 test-tf1 test-newest lint bench
+# docs/install.md and docs/contributing.md describe these targets.
+.PHONY: setup run check test test-drills test-slow test-installation test-tf215 test-tf1 test-newest lint docs flags bench
 
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -26,14 +26,14 @@ test:
 
 test-drills:
 	@scripts/install.sh main test peers extras
-	.venv/bin/python $(PYTEST) -o testpaths=tests/drills
+	.venv/bin/python $(PYTEST) -o testpaths=tests/integration
 
 test-slow:
 	@scripts/install.sh main test peers extras
 	.venv/bin/python -m pytest -rP -o testpaths=tests/benchmarks $(ARGS)
 
 test-installation:
-	@scripts/install.sh main test
+	@scripts/install.sh main test extras
 	.venv/bin/python -m pytest -o testpaths=tests/installation $(ARGS)
 
 test-tf215: setup
@@ -59,6 +59,13 @@ lint:
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-logo
+
+docs:
+	@scripts/install.sh main docs
+	.venv/bin/mkdocs build --strict
+
+flags: setup
+	page=$$(.venv/bin/python -m scripts.flags_page) && printf '%s\n' "$$page" >docs/flags.md
 
 bench:
 	@scripts/install.sh main peers extras

@@ -28,7 +28,7 @@ candidates() {
 
 if [[ ${MRC_PYTHON:-} ]]; then
     for version in "${versions[@]}"; do accept_if_suitable "$MRC_PYTHON" "$version"; done
-    say "passing over MRC_PYTHON=$MRC_PYTHON: it is no working Python ${versions[*]}"
+    say "ignoring MRC_PYTHON=$MRC_PYTHON: it is not a working Python ${versions[*]}"
 fi
 
 for version in "${versions[@]}"; do

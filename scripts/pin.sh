@@ -16,7 +16,7 @@ compile() {
 }
 
 compile main --universal --python-version 3.10 --extra cuda \
-    requirements/{main,horovod,test,peers,extras,lint}.txt "$@"
+    requirements/{main,horovod,test,peers,extras,lint,docs}.txt "$@"
 # uv reads one wheel of TensorFlow. That for Python 3.14 names a newer h5py than the others allow.
 sed -i "s/^h5py==[0-9.]*$/& ; python_full_version < '3.14'/" requirements/pins/main.txt
 compile tf215 --universal --python-version 3.10 requirements/{tf215,horovod,test}.txt "$@"
