@@ -90,7 +90,7 @@ class DataSettings:
         False,
         values.boolean,
         "take labels literally: for classify, each spelling and each number is its own class; "
-        "for qa, several answers to a question are alternatives",
+        "for qa, several answers to a question are alternatives, and a letter is a word to find",
         free=True,
     )
     max_seq_length: int = setting(

@@ -278,8 +278,10 @@ class ReadingTask(
         if self.labelled(examples):  # or it is not scored, or is refused for that
             where = ", ".join(files_of(settings, split))
             # Earlier releases have --labels_as_written, so their runs resume.
-            if split == "train" and settings.task == "qa" and not settings.labels_as_written:
-                validation.refuse_parts(examples, where)
+            if split == "train" and not settings.labels_as_written:
+                validation.refuse_choices(examples, where)
+                if settings.task == "qa":
+                    validation.refuse_parts(examples, where)
             validation.refuse_mismatches(
                 examples, where, settings.task, self.scorer, self._kinds, untyped
             )

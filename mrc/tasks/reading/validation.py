@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from typing import (
-    Container,
-    Iterator,
-    Mapping,
-    Sequence,
-    cast,
-)
+from typing import Container, Iterator, Mapping, Sequence, cast
 
 import numpy as np
 
@@ -46,6 +41,7 @@ _DESCRIBED = {
 KINDS = {"unanswerable": "have no answer", "yes_no": "are answered by yes or no"}
 _HARDLY_EVER = 0.1  # as often as the labels ask for
 _MOST_COMPARED = 2000  # questions
+_OPTION, _NEARLY_ALL = re.compile(r"\s*\(?[A-Ha-h0-9][.)]?\s*"), 0.9
 _COUNTS = {
     "repaired": "labels repaired",
     "ambiguous": "ambiguous",
@@ -107,6 +103,22 @@ def refuse_mismatches(
         if task != "qa":
             causes.append("--task qa chooses all this from the data, and a model for its language.")
         raise UserError("\n  ".join([f"{where}: does not suit the task:", *causes]))
+
+
+def refuse_choices(questions: Sequence[Question], where: str) -> None:
+    """Raise if the answers name options, since a reader would learn to find the word "A"."""
+    answered = at_most(_MOST_COMPARED, [each for each in questions if each.answers])
+    firsts = [(gold, each.context) for each in answered for gold in (each.answers or ())[:1]]
+    marks = [(x, text) for x, text in firsts if x.start is None and _OPTION.fullmatch(x.text)]
+    if len(marks) <= _NEARLY_ALL * len(firsts):
+        return
+    absent = [gold.text for gold, context in marks if not located(gold, context)]
+    if len(absent) > (1 - _NEARLY_ALL) * len(marks):  # grades and counts do stand in the passage
+        raise UserError(
+            f"{where}: the answers are single letters or digits, such as {absent[0]!r}, and "
+            f"{len(absent) / len(marks):.0%} of them are not in their passage. If they name "
+            "options, give --task choice. If they are words to find, add --labels_as_written."
+        )
 
 
 def refuse_parts(questions: Sequence[Question], where: str) -> None:

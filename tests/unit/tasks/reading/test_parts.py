@@ -1,4 +1,4 @@
-"""--task qa stops on answers that are parts of one answer, and not on alternatives."""
+"""--task qa stops on answers that are parts of one answer or name options, and on no others."""
 
 import pytest
 
@@ -63,3 +63,18 @@ def test_a_row_of_several_parts_is_joined_with_one_that_adds_another():
     rows = [PARTS._replace(answers=(first, *others[:-1])), PARTS._replace(id="later")]
     assert list(joined_copies(rows)) == [(PARTS, rows[1:])]
     assert not list(joined_copies([PARTS, PARTS]))
+
+
+@pytest.mark.parametrize("marks", ["ABCD", "abcd", "0123", ["(A)", "(B)"], ["A.", "B."]])
+def test_answers_that_name_options_stop_training(marks):
+    questions = [ask("A fox ate 2 plums.", (mark, None)) for mark in marks] * 10
+    with pytest.raises(UserError, match=r"train.json: .*not in their passage.*--task choice"):
+        validate(questions)
+    validate(questions, labels_as_written=True)
+
+
+def test_grades_and_counts_that_stand_in_their_passages_go_on(caplog):
+    grades = [ask(f"Its grade was {mark} last year.", (mark, None)) for mark in "ABCD123"]
+    validate(grades * 3 + [ask("It had no grade.", ("B", None))])
+    validate([ask(TEXT, ("B", None))] * 5 + [SINGLE] * 5)
+    assert not caplog.text
