@@ -48,6 +48,15 @@ class Note(NamedTuple):
     language: str | None
 
 
+class _Read(NamedTuple):
+    """What came of reading one file."""
+
+    chunks: list[Chunk]
+    digests: list[int]
+    causes: list[str]  # of what was left out
+    may_pass: bool = False  # the cause lies in the machine, and not in the file
+
+
 class _Rows(NamedTuple):
     """One file's chunks, end to end. The index has each of these arrays for all its files."""
 
@@ -205,11 +214,11 @@ def _build(
                 kept.append(old.notes[places[note.key]]._replace(stamp=note.stamp))
                 rows.append(old.rows_of(places[note.key]))
                 continue
-            chunks, digests, causes = (
-                ([], [], note.causes) if note.causes else _read(file, name, encoding, pdfs)
+            chunks, digests, causes, may_pass = (
+                _Read([], [], note.causes) if note.causes else _read(file, name, encoding, pdfs)
             )
-            if not note.causes and _note_on(file, name, {note.stamp: note.key}).key != note.key:
-                note = note._replace(key="", stamp="")  # it changed meanwhile, so read it next time
+            if may_pass or (not note.causes and _has_changed(file, name, note)):
+                note = note._replace(key="", stamp="")  # so that it is read again next time
             kept.append(note._replace(causes=causes, language=language_of_file(chunks)))
             rows.append(_rows_of(chunks, digests, terms, numbers))
             bar.update()
@@ -223,15 +232,16 @@ def _build(
     return FeatureData(arrays, {"notes": kept}, labels=labels)
 
 
-def _read(
-    file: str, name: str, encoding: str | None, pdfs: PdfReader
-) -> tuple[list[Chunk], list[int], list[str]]:
-    """Return a file's chunks, their digests, and the causes of what was left out."""
+def _has_changed(file: str, name: str, note: Note) -> bool:
+    return _note_on(file, name, {note.stamp: note.key}).key != note.key
+
+
+def _read(file: str, name: str, encoding: str | None, pdfs: PdfReader) -> _Read:
     try:
         with held_warnings() as warnings:
             content = read_document(file, encoding, pdfs)
     except Exception as error:  # whatever a parser raises, one file must not stop the others
-        return [], [], [_cause_of(error, file)]
+        return _Read([], [], [_cause_of(error, file)], isinstance(error, (OSError, MemoryError)))
     chunks, digests = [], []
     label = " ".join([*name.split("/")[:-1], stem_of(name)]).replace("_", " ")
     for passage in content.passages:
@@ -240,7 +250,8 @@ def _read(
         own = list(chunks_of(passage._replace(text=text, title=title), label))
         chunks += own
         digests += [int.from_bytes(digest[:7], "little") + n for n in range(len(own))]
-    return chunks, digests, [*content.omissions, *warnings] or ([] if chunks else ["has no text"])
+    causes = [*content.omissions, *warnings] or ([] if chunks else ["has no text"])
+    return _Read(chunks, digests, causes)
 
 
 def _rows_of(

@@ -23,21 +23,24 @@ _HYPHENS = str.maketrans("\x02\ufffe", "--")
 def main() -> None:
     import pypdfium2
 
-    max_pages, max_seconds, max_memory = map(int, sys.argv[1:])
+    max_pages, max_seconds, max_memory = map(json.loads, sys.argv[1:])
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # it is lower already, or the system has no such limit
         resource.setrlimit(resource.RLIMIT_AS, (max_memory, max_memory))
     for request in sys.stdin:
-        signal.alarm(max_seconds)
+        # Processor time, since the verdict is cached and must not depend on the machine's load.
+        signal.setitimer(signal.ITIMER_PROF, max_seconds)
         reply: dict[str, object]
         try:
             path = os.fsencode(json.loads(request))
             with open(path, "rb") as file, closing(pypdfium2.PdfDocument(file)) as pdf:
                 reply = _read(pdf) if len(pdf) <= max_pages else {"too_many_pages": len(pdf)}
-        except (pypdfium2.PdfiumError, OSError) as error:
+        except pypdfium2.PdfiumError as error:
             reply = {"error": str(error)}
-        signal.alarm(0)
+        except OSError as error:
+            reply = {"os_error": [error.errno, error.strerror]}
+        signal.setitimer(signal.ITIMER_PROF, 0)
         print(json.dumps(reply), flush=True)
 
 

@@ -22,6 +22,7 @@ from mrc_base.optional import require_installed
 
 MAX_PAGES, MAX_SECONDS, MAX_MEMORY = 5000, 120, 2 << 30
 
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _UNSPACED = re.compile(f"[{HAN}\u3000-\u30ff\uff00-\uffef]")
 _SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)\]」]*\Z")
 _BULLET = re.compile("[•◦▪‣●\x7f\uf0a7\uf0b7]\\s*")  # the last are those of Word's symbol fonts
@@ -52,6 +53,8 @@ class PdfReader:
 
     def read(self, path: str) -> Content:
         reply = self._ask(path)
+        if "os_error" in reply:
+            raise OSError(*reply["os_error"])
         if "too_many_pages" in reply:
             raise UserError(
                 f"has {reply['too_many_pages']:,} pages, and the limit is {MAX_PAGES:,}. Split it."
@@ -96,7 +99,9 @@ class PdfReader:
             return json.loads(reply)
         status = process.wait()
         self.close()
-        if status == -signal.SIGALRM:
+        if -status in _FROM_OUTSIDE:
+            raise ChildProcessError(None, "the PDF reader was killed, perhaps for lack of memory")
+        if status == -signal.SIGPROF:
             raise UserError(f"took longer to read than the limit of {MAX_SECONDS} s. Split it.")
         raise UserError(
             f"stopped the PDF reader. It is damaged, or needs over {MAX_MEMORY >> 20:,} MiB."

@@ -1,10 +1,14 @@
 """PDF and Word files as pdfTeX, Chromium, ReportLab and python-docx write them."""
 
 import io
+import os
 import re
 import shutil
+import signal
 import subprocess
+import threading
 import zipfile
+from contextlib import closing
 
 import docx
 import pytest
@@ -169,8 +173,38 @@ def test_each_odd_file_is_named_with_its_cause_and_the_rest_are_read(tmp_path):
 def test_the_next_pdf_is_read_after_one_has_stopped_the_reader(tmp_path):
     path, reader = str(write(tmp_path, {"a.pdf": pdf(["A fox."])}) / "a.pdf"), pdf_text.PdfReader()
     reader.read(path)
-    reader._process.kill()
+    reader._process.send_signal(signal.SIGSEGV)
     with pytest.raises(pdf_text.UserError, match="stopped the PDF reader"):
         reader.read(path)
     assert reader.read(path).passages[0].text == "A fox."
     reader.close()
+
+
+def test_a_pdf_whose_reader_was_killed_is_read_the_next_time(tmp_path, monkeypatch):
+    write(tmp_path, {"a.pdf": pdf(["A fox."]), "b.pdf": pdf(["Another fox."])})
+    read = pdf_text.PdfReader.read
+
+    def killing(reader, path):
+        if path.endswith("b.pdf"):
+            reader._process.kill()
+        return read(reader, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pdf_text.PdfReader, "read", killing)
+        [(file, cause)] = Documents([tmp_path]).skipped
+    assert file.endswith("b.pdf") and "the PDF reader was killed" in cause
+    assert {x.text for x in found(tmp_path, "fox")} == {"A fox.", "Another fox."}
+
+
+def test_a_pdfs_time_limit_counts_work_and_not_waiting(tmp_path, monkeypatch):
+    monkeypatch.setattr(pdf_text, "MAX_SECONDS", 0.2)
+    slow, pipe = tmp_path / "slow.pdf", tmp_path / "pipe.pdf"
+    slow.write_bytes(pdf(*[["A fox. " * 12] * 50] * 2000))
+    os.mkfifo(pipe)  # the reader waits to open it, as it would for a slow disk
+    writer = threading.Timer(1.5, pipe.write_bytes, [b""])
+    writer.start()
+    with closing(pdf_text.PdfReader()) as reader:
+        with pytest.raises(OSError):  # it got as far as seeking, which a pipe cannot
+            reader.read(str(pipe))
+        with pytest.raises(pdf_text.UserError, match="took longer"):
+            reader.read(str(slow))
