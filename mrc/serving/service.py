@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import partial
 from typing import Callable, Sequence
 
@@ -16,6 +15,7 @@ from mrc.serving.limits import Refusal
 from mrc.tasks.base import Example, Result
 from mrc_base.errors import UserError
 from mrc_base.log import held_warnings
+from preprocess.windows.shape import NoRoom
 
 
 class Service:
@@ -39,15 +39,17 @@ class Service:
                 models = [self._with_parameters(model, parameters) for model in self._models]
                 answer = self.contract.answer(inputs, parameters, partial(self._run, models))
             except UserError as error:
-                raise Refusal(400, self._reworded(str(error))) from None
+                raise Refusal(400, self._reworded(str(error))) from error
         return answer, [self._reworded(warning) for warning in dict.fromkeys(warnings)]
 
     def warm_up(self) -> None:
         """Answer the contract's example, so that no client waits for the slow first batch."""
         inputs = TypeAdapter(self.contract.Inputs).validate_python(self.contract.example)
         try:
-            with suppress(Refusal):  # the limits may be too tight for the example
-                self.answer(inputs, self.contract.Parameters())
+            self.answer(inputs, self.contract.Parameters())
+        except Refusal as refusal:  # the limits may be too tight for the example alone
+            if isinstance(refusal.__cause__, NoRoom):
+                raise refusal.__cause__ from None
         except RuntimeError as error:  # the batcher's, for a model that can serve nobody
             raise UserError(str(error)) from None
 

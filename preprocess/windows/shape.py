@@ -14,6 +14,10 @@ from tokenizations.template import Template
 MAX_WINDOWS = 20_000_000
 
 
+class NoRoom(UserError):
+    """Raised if the lengths leave no room for text, whatever the text is."""
+
+
 @dataclass(frozen=True)
 class WindowShape:
     """Lengths in tokens. `doc_stride` is the step between windows, unless an overlap is given."""
@@ -33,9 +37,9 @@ class WindowShape:
         """Return how many tokens of text fit in a window of this many segments."""
         room = self.max_seq_length - template.special_positions(segments)
         if room < segments:
-            raise UserError(f"--max_seq_length {self.max_seq_length} leaves no room for the text")
+            raise NoRoom(f"--max_seq_length {self.max_seq_length} leaves no room for the text")
         if (self.window_overlap or 0) > room - segments:
-            raise UserError(
+            raise NoRoom(
                 f"--window_overlap {self.window_overlap} is more than two windows of "
                 f"--max_seq_length {self.max_seq_length} can share. Lower the first, or raise "
                 "the second."
@@ -45,7 +49,7 @@ class WindowShape:
     def validate_passage_fits(self, template: Template) -> None:
         special = template.special_positions(2)
         if self.max_seq_length <= self.max_query_length + special:
-            raise UserError(
+            raise NoRoom(
                 f"--max_seq_length {self.max_seq_length} leaves no room for the passage beside "
                 f"--max_query_length {self.max_query_length} and {special} special "
                 "tokens. Raise the first or lower the second."

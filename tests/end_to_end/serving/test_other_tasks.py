@@ -68,3 +68,9 @@ def test_many_wrong_items_are_refused_cheaply(served):
     for parameters in (unknown, *lists):
         body = {"inputs": text, "parameters": parameters}
         assert_refused_cheaply(server, body, 400, f"parameters.{next(iter(parameters))}")
+
+
+def test_windows_with_no_room_for_any_text_stop_it_before_it_listens(served, capsys):
+    _, model, _ = served
+    words = ["serve", "--model", model, "--port", 0, "--max_seq_length", 2]
+    assert "leaves no room" in run_here(capsys, *words, expect=2).err
