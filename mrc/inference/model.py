@@ -6,10 +6,11 @@ import os
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -236,12 +237,11 @@ class Ensemble:
         """Return a copy with the weights of all the models in memory."""
         return Ensemble([model.load(cluster, gpu) for model in self.models])
 
-    def load_for_library(self, device: Settings) -> Ensemble:
-        """Choose the device and `load`, inside another program and so without printing."""
-        if not self.needs_device(device):
-            return self.load()
+    @contextmanager
+    def loading_in_library(self, device: Settings) -> Iterator[int | None]:
+        """Yield the GPU to load on, or None. Inside another program, loading must print nothing."""
         with without_tensorflows_notices():
-            return self.load(gpu=gpu_for_library(device))
+            yield gpu_for_library(device) if self.needs_device(device) else None
 
     def run(self, examples: Sequence[Example]) -> list[Result]:
         return [model.run(examples) for model in self.models]

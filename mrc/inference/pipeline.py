@@ -79,7 +79,8 @@ def pipeline(
         for kind in kinds:
             if isinstance(ensemble.task, kind.task_class):
                 defaults = kind.parsed(parameters)
-                return kind(ensemble.load_for_library(on_device), defaults)
+                with ensemble.loading_in_library(on_device) as gpu:
+                    return kind(ensemble.load(gpu=gpu), defaults)
     raise UserError(
         f"{name}: is not a model for {' or '.join(kind.task for kind in kinds)}. "
         f"It is read as one for --task {ensemble.task.name}."

@@ -10,11 +10,9 @@ from typing import Callable, Iterable, Iterator, Mapping, Sequence, TypeVar, cas
 import numpy as np
 
 from mrc import resolve
-from mrc.devices.choice import gpu_for_library
 from mrc.inference.documents.defaults import add_reranker, open_default_reader
 from mrc.inference.documents.index import Documents, Hits
 from mrc.inference.model import Ensemble
-from mrc.quiet_import import without_tensorflows_notices
 from mrc.settings import DECLARED, Settings
 from mrc.settings.parsing import parse_settings
 from mrc.tasks.reading.requests import Answer, Request, best_answers, checked_request, questions_of
@@ -68,13 +66,11 @@ class Reader:
                 f"{model}: is a model for --task {ensemble.task.name}, and Reader only answers "
                 "questions. Use `run-mrc predict` or `mrc.pipeline`."
             )
-        if opened is None:
-            return cls(ensemble.load_for_library(device))
         own = ensemble.models[0].settings
         may_abstain = settings.get("unanswerable") is None or bool(own.unanswerable)
-        with without_tensorflows_notices():  # one device for the reader and the reranker
-            gpu = gpu_for_library(device) if ensemble.needs_device(device) else None
-            add_reranker(opened, ensemble, reranker, may_abstain, own.threads, gpu)
+        with ensemble.loading_in_library(device) as gpu:
+            if opened:
+                add_reranker(opened, ensemble, reranker, may_abstain, own.threads, gpu)
             return cls(ensemble.load(gpu=gpu), opened)
 
     def answer(
