@@ -50,6 +50,13 @@ def add_flag(
     section.add_argument(f"--{name}", *_OTHER_NAMES.get(name, []), **{**usual, **options})
 
 
+def add_boolean(
+    section: argparse._ActionsContainer, name: str, help: str, default: bool | None = None
+) -> None:
+    """Add a flag that is no setting, and that takes true or false as the settings do."""
+    add_flag(section, name, Setting(None, values.boolean, help), default=default)
+
+
 def add_plugins_flag(parser: argparse.ArgumentParser) -> None:
     if parser.get_default("plugins") is None:  # `train` has it among its settings
         add_flag(parser, "plugins", DECLARED["plugins"], default=argparse.SUPPRESS)

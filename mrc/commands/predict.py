@@ -53,12 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="keep only the first N of each list in nbest.json",
     )
-    files.add_argument(
-        "--overlap",
-        type=flags.argument_type(values.boolean),
-        nargs="?",
-        const=True,
-        metavar="BOOL",
+    flags.add_boolean(
+        files,
+        "overlap",
         help="false leaves out of nbest.json each answer that overlaps a better one",
     )
     single = parser.add_argument_group("for one example")

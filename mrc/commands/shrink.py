@@ -45,13 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="the factor by which to reduce the multiplications in the model's layers (default: 2)",
     )
-    parser.add_argument(
-        "--same_width",
-        type=flags.argument_type(values.boolean),
-        nargs="?",
-        const=True,
+    flags.add_boolean(
+        parser,
+        "same_width",
         default=False,
-        metavar="BOOL",
         help="keep every head and give all layers one width, so that transformers can open the "
         "result. This loses more accuracy.",
     )

@@ -23,12 +23,9 @@ _OLD_FEATURE_FLAGS = ("train_dir", "dev_dir1", "dev_dir2")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_setting_flags(parser)
-    parser.add_argument(
-        "--dry_run",
-        nargs="?",
-        const=True,
-        type=flags.argument_type(values.boolean),
-        metavar="BOOL",
+    flags.add_boolean(
+        parser,
+        "dry_run",
         help="try a few steps, write no run, and print the steps, time and memory that it needs",
     )
     foreign.add_flags(parser)
@@ -44,14 +41,7 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     )
     for component in reversed(Settings.__bases__):
         flags.add_settings(parser, component)
-    parser.add_argument(
-        "--float16",
-        nargs="?",
-        const=True,
-        type=flags.argument_type(values.boolean),
-        metavar="BOOL",
-        help="short for --precision float16",
-    )
+    flags.add_boolean(parser, "float16", help="short for --precision float16")
     for name in _OLD_FEATURE_FLAGS:
         parser.add_argument(f"--{name}", help=argparse.SUPPRESS)
 
