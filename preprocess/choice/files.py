@@ -145,7 +145,7 @@ def _rows(fields: Fields, place: str) -> Iterator[Record]:
     if "questions" not in fields:
         own = fields.get("question")  # ARC's is an object, with the stem and the choices
         if isinstance(own, dict):
-            fields = {**{key: fields[key] for key in fields if key != "question"}, **own}
+            fields = _merged({key: fields[key] for key in fields if key != "question"}, own)
         yield Record(place, fields)
         return
     shared = {("example_id" if key == "id" else key): fields[key] for key in fields}
@@ -158,7 +158,13 @@ def _rows(fields: Fields, place: str) -> Iterator[Record]:
             raise BadRecord(f"its lists must have an entry for each question, but have {counts}")
         listed = [dict(zip(listed, row)) for row in zip(*listed.values())]
     for number, own in enumerate(as_list(listed, "questions")):
-        yield Record(f"{place}, questions[{number}]", {**shared, **own})
+        yield Record(f"{place}, questions[{number}]", _merged(shared, own))
+
+
+def _merged(outer: Fields, own: Fields) -> Fields:
+    """Add a question's own fields to those around it. If both have a text, one is the passage."""
+    passage = {"context": outer["text"]} if "text" in outer and "text" in own else {}
+    return {**passage, **outer, **own}
 
 
 def _race_lists(questions: object, options: object, answers: object) -> Fields:

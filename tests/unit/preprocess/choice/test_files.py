@@ -56,6 +56,18 @@ LAYOUTS = {
     "C3 on the hub": lines(
         {"documents": SAID, "questions": {"question": ASKED, "choice": OPTIONS, "answer": RIGHT}}
     ),
+    "a text with questions that have texts": lines(
+        {
+            "text": PASSAGE,
+            "questions": [{"text": q, "options": o, "answer": a} for _, q, o, a in EXPECTED],
+        }
+    ),
+    "a text with a question that has a text": lines(
+        *(
+            {"text": c, "question": {"text": q, "options": o}, "answer": a}
+            for c, q, o, a in EXPECTED
+        )
+    ),
     "RACE": json.dumps(
         {"answers": ["A", "B"], "options": OPTIONS, "questions": ASKED, "article": PASSAGE}
     ),
