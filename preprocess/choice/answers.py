@@ -15,6 +15,7 @@ from preprocess.files.records import BadRecord, Fields, normalize_name, structur
 from preprocess.windows.parts import normalize_text
 
 _MARK = re.compile(r"\(?([a-z]|[0-9]{1,9})(?:\.0*|\))?")  # B, (b), b. and, from pandas, 1.0
+_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 _LETTERS = {letter: place for place, letter in enumerate(ascii_lowercase)}
 
 
@@ -95,11 +96,17 @@ def _bare(name: str) -> str:
 
 def _by_text(each: Answered) -> Option | None:
     """Prefer the option that is spelt alike, since two may differ only in case."""
-    for plain in (str.strip, normalize_text):
+    for plain in (str.strip, _loosely):
         for option in each.options:
             if plain(option.text) == plain(each.answer):
                 return option
     return None
+
+
+def _loosely(text: str) -> str:
+    """Normalise a text. pandas writes 2 as 2.0 in any column that has a blank or a fraction."""
+    plain = normalize_text(text)
+    return plain.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(plain) else plain
 
 
 def _by_name(each: Answered) -> Option | None:

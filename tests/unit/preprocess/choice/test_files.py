@@ -140,6 +140,11 @@ def test_a_passage_under_an_unknown_name_is_pointed_out(tmp_path, caplog):
     assert "found no passages. If they are in one of ['body']" in caplog.text
 
 
+def test_a_number_matches_its_option_with_or_without_a_point(tmp_path):
+    content = "question,A,B,answer\nq,20,2,20.0\nr,1.0,10.0,10\ns,-1,1,-1.0\nt,1.1,1.10,1.10\n"
+    assert [x.label for x in read(tmp_path, content)] == ["20", "10.0", "-1", "1.10"]
+
+
 @pytest.mark.parametrize("answer", [None, "", -1, []])
 def test_no_answer(tmp_path, answer):
     assert [x.label for x in read(tmp_path, lines(*rows(listed, [answer, "B"])))] == [None, "no"]
@@ -155,6 +160,7 @@ def one(options, answer):
         (one(["x", "y", "z"], 1), "line 1: .*count from 0 or .*count from 1.*answer_from_0 or"),
         (table(*rows(columns("option1", "option2", "option3"), [1, 1])), "line 2: .* from 0 or"),
         (one([2, 0, 1], 0), "the options' texts or indices that count from 0"),
+        (one([2, 0, 1], 0.0), "the options' texts or indices that count from 0"),
         (one(["O", "A", "B"], "B"), "the options' texts or letters"),
         (lines(*rows(listed, "AC")), "line 2: the answer 'C' is none .* other answers are letters"),
         (one(["x", "y"], "w"), r"the answer 'w' is none of its options, \['x', 'y'\].$"),
