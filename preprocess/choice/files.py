@@ -40,8 +40,8 @@ _SYNONYMS = {
     "context": "context passage article paragraph document documents dialogue story premise "
     "sent1 text 文章 段落",
     "options": "options choices choice endings candidates 选项 選項",
-    "answer": "answer label answer_key answer_index answer_idx correct_answer correct_option "
-    f"correct gold 答案 {' '.join(STATED_COLUMNS)}",
+    "answer": f"{' '.join(STATED_COLUMNS)} correct_answer correct_option answer answer_key "
+    "answer_index answer_idx label correct gold 答案",
     "id": "id qid question_id idx 编号 編號",
     "passage_id": "example_id document_id",
 }

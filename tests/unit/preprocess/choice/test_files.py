@@ -145,6 +145,12 @@ def test_a_number_matches_its_option_with_or_without_a_point(tmp_path):
     assert [x.label for x in read(tmp_path, content)] == ["20", "10.0", "-1", "1.10"]
 
 
+@pytest.mark.parametrize("name", ["answer_from_0", "correct_answer", "answer_key"])
+def test_a_name_that_means_the_right_option_outranks_label(tmp_path, name):
+    content = table(*({"label": 0, **row} for row in rows(listed, [0, 1], name)))
+    assert contents(read(tmp_path, content)) == EXPECTED
+
+
 @pytest.mark.parametrize("answer", [None, "", -1, []])
 def test_no_answer(tmp_path, answer):
     assert [x.label for x in read(tmp_path, lines(*rows(listed, [answer, "B"])))] == [None, "no"]
