@@ -9,10 +9,10 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
 from mrc_base.files import PathLike
-from mrc_base.log import log
+from mrc_base.log import log, warn_once
 from preprocess.choice.answers import STATED_COLUMNS, Answered, answer_in, right_options
 from preprocess.choice.examples import ChoiceQuestion
-from preprocess.choice.options import option_columns, options_in
+from preprocess.choice.options import are_of_one_series, option_columns, options_in
 from preprocess.files import limits
 from preprocess.files.annotations import BOOKKEEPING, accepted
 from preprocess.files.examples import flattened, read_examples, records_in, with_unique_ids
@@ -134,6 +134,7 @@ def _questions_in(
     for index, label in zip(answers, right_options(list(answers.values()))):
         questions[index] = questions[index]._replace(label=label)
     _warn_of_unused_columns(file, layouts, asked)
+    _warn_of_rival_columns(file, layouts, asked)
     if any(each.context for each in questions):
         bare = [each.source for each in questions if not each.context]
         warn_of("questions without a passage, unlike the rest of their file", bare)
@@ -268,6 +269,31 @@ def _warn_of_unused_columns(file: DataFile, layouts: set[tuple[str, ...]], asked
                 f"{file.name}: found no {what}. If they are in one of {reprlib.repr(unused)}, "
                 f"name it with {flag}."
             )
+
+
+def _warn_of_rival_columns(file: DataFile, layouts: set[tuple[str, ...]], asked: Columns) -> None:
+    """Say which columns were detected where others could also hold the options or the answer."""
+    for names in sorted(layouts):
+        keys = _columns_among(names, asked)
+        unused = [name for name in names if name not in keys.names]
+        options = [
+            x for x in unused if _is_usual(x, "options") or are_of_one_series(x, keys.options[0])
+        ]
+        answers = [x for x in unused if _is_usual(x, "answer")]
+        if options and not asked.options:
+            warn_once(
+                f"{file.name}: the options are read from {list(keys.options)}, and not from "
+                f"{options}. To change that, give --text_columns PASSAGE QUESTION OPTIONS..."
+            )
+        if answers and not asked.answer:
+            warn_once(
+                f"{file.name}: the answers are read from {keys.answer!r}, and not from {answers}. "
+                "To change that, give --label_column."
+            )
+
+
+def _is_usual(name: str, field: str) -> bool:
+    return normalize_name(name) in map(normalize_name, _SYNONYMS[field].split())
 
 
 def _table_records(asked: Columns, file: DataFile) -> Iterator[Record]:

@@ -49,6 +49,11 @@ def option_columns(names: tuple[str, ...]) -> tuple[str, ...]:
     return longest if len(longest) > 1 else ()
 
 
+def are_of_one_series(name: str, other: str) -> bool:
+    first, second = (_COLUMN.fullmatch(normalize_name(each)) for each in (name, other))
+    return bool(first and second and first[1] == second[1])
+
+
 def options_in(fields: Fields, columns: Sequence[str]) -> list[Option]:
     """Read the options from several columns, or from one that lists them. Skip blank ones."""
     if len(columns) == 1:

@@ -151,6 +151,24 @@ def test_a_name_that_means_the_right_option_outranks_label(tmp_path, name):
     assert contents(read(tmp_path, content)) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("header", "warning"),
+    [
+        ("A,B,D,answer", "options are read from ['A', 'B'], and not from ['D']"),
+        ("answer1,answer2,options,answer", "and not from ['options']"),
+        ("A,B,gold,label", "answers are read from 'label', and not from ['gold']"),
+    ],
+)
+def test_a_column_that_is_passed_over_is_pointed_out(tmp_path, caplog, header, warning):
+    content = f"passage,question,{header}\np,q,x,y,z,x\n"
+    *options, answer = header.split(",")
+    read(tmp_path, content, "passage", "question", *options[:2], label=answer)
+    assert warnings_in(caplog) == []
+    read(tmp_path, content)
+    [said] = warnings_in(caplog)
+    assert warning in said
+
+
 @pytest.mark.parametrize("answer", [None, "", -1, []])
 def test_no_answer(tmp_path, answer):
     assert [x.label for x in read(tmp_path, lines(*rows(listed, [answer, "B"])))] == [None, "no"]
