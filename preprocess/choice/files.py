@@ -135,9 +135,12 @@ def _questions_in(
         questions[index] = questions[index]._replace(label=label)
     _warn_of_unused_columns(file, layouts, asked)
     _warn_of_rival_columns(file, layouts, asked)
-    if any(each.context for each in questions):
-        bare = [each.source for each in questions if not each.context]
-        warn_of("questions without a passage, unlike the rest of their file", bare)
+    for lacking, sources in [
+        ("a passage", [each.source for each in questions if not each.context]),
+        ("a text", [each.source for each in questions if not each.text]),
+    ]:
+        if len(sources) < len(questions):
+            warn_of(f"questions without {lacking}, unlike the rest of their file", sources)
     return questions
 
 

@@ -169,6 +169,13 @@ def test_a_column_that_is_passed_over_is_pointed_out(tmp_path, caplog, header, w
     assert warning in said
 
 
+@pytest.mark.parametrize(("row", "lacking"), [("p,", "a text"), (",q", "a passage")])
+def test_a_blank_cell_is_pointed_out(tmp_path, caplog, row, lacking):
+    read(tmp_path, f"passage,question,A,B,answer\np,q,x,y,A\n{row},x,y,B\n")
+    [said] = warnings_in(caplog)
+    assert f"questions without {lacking}" in said and "line 3" in said
+
+
 @pytest.mark.parametrize("answer", [None, "", -1, []])
 def test_no_answer(tmp_path, answer):
     assert [x.label for x in read(tmp_path, lines(*rows(listed, [answer, "B"])))] == [None, "no"]
