@@ -131,10 +131,10 @@ def _questions_in(
                 questions.append(question)
         except BadRecord as error:
             raise UserError(f"{source}: {error}") from None
+    _warn_of_rival_columns(file, layouts, asked)  # first, since it may explain a refusal
     for index, label in zip(answers, right_options(list(answers.values()))):
         questions[index] = questions[index]._replace(label=label)
     _warn_of_unused_columns(file, layouts, asked)
-    _warn_of_rival_columns(file, layouts, asked)
     for lacking, sources in [
         ("a passage", [each.source for each in questions if not each.context]),
         ("a text", [each.source for each in questions if not each.text]),
