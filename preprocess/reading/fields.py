@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import count, takewhile
 from typing import Iterator, NamedTuple, Sequence
 
 from mrc_base.errors import UserError
@@ -106,6 +107,16 @@ def keys_among(names: tuple[str, ...], columns: Columns = UNNAMED) -> QuestionKe
 
 
 @lru_cache(maxsize=256)
+def further_answers(names: tuple[str, ...], first: str | None) -> tuple[str, ...]:
+    """Find "answer 2", "answer 3" and so on after "answer". With an "answer 1" they are options."""
+    stem, known = normalize_name(first or ""), {normalize_name(name): name for name in names}
+    if not stem or f"{stem}1" in known:
+        return ()
+    numbered = takewhile(known.__contains__, (f"{stem}{number}" for number in count(2)))
+    return tuple(known[name] for name in numbered)
+
+
+@lru_cache(maxsize=256)
 def substitutes(names: tuple[str, ...], columns: Columns) -> tuple[str, ...]:
     """Describe each usual name that is read in place of a named one. A likely typo is refused.
 
@@ -202,7 +213,8 @@ def _records(table: Table, columns: Columns, needs_passages: bool) -> Iterator[R
         raise UserError(f"{table.place}: the header {error}") from None
     required = {"context": keys.context} if needs_passages else {}
     required["question"] = keys.question
-    others = [name for name in table.names if name and name not in keys]
+    further = further_answers(table.names, keys.answers)
+    others = [name for name in table.names if name and name not in (*keys, *further)]
     marked: set[str] = set()
     for place, row in table.records(_quoting(table)):
         for field, key in required.items():
@@ -214,7 +226,8 @@ def _records(table: Table, columns: Columns, needs_passages: bool) -> Iterator[R
                 )
         marks = {name: row[name] for name in others if name in BOOKKEEPING or has_spans(row[name])}
         marked.update(marks)
-        yield Record(place, {**marks, **_fields(row, keys, columns)})
+        more = {f"{columns.answers or 'answers'}{n}": row[x] for n, x in enumerate(further, 2)}
+        yield Record(place, {**marks, **_fields(row, keys, columns), **more})
     unused = ", ".join(repr(name) for name in others if name not in marked)
     if unused and (keys.answers or marked - BOOKKEEPING):
         log.info(f"{table.place}: columns not used: {unused}")

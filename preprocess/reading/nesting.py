@@ -35,6 +35,7 @@ from preprocess.reading.fields import (
     Columns,
     QuestionKeys,
     as_flag,
+    further_answers,
     keys_among,
     missing_text,
     substitutes,
@@ -222,6 +223,8 @@ class _QuestionFinder:
         spans = None if keys.answer_start else spans_in(node, context, keys.answers)
         if spans is None:
             answers = read_answers(stated, node.get(keys.answer_start), context)
+            for key in further_answers(tuple(node), keys.answers):
+                answers += read_answers(node[key], None, context)
         else:
             answers = [GoldAnswer(span.mention, span.start) for span in spans]
             if any(span.ambiguous for span in spans):

@@ -15,6 +15,7 @@ TEXT = "Boats leave at six and at half past nine ."
 RANGES = [(15, 18), (26, 40)]
 PARTS = [{"text": TEXT[start:end], "answer_start": start} for start, end in RANGES]
 ROW = {"context": TEXT, "question": "When?"}
+NUMBERED = {**ROW, "Answer": "six", "Answer 2": "", "Answer 3": "half past nine"}
 WORDS = {"id": "1", "question": ["When?"], "context": TEXT.split(), "label": list("OOOBOOBIIO")}
 
 
@@ -34,6 +35,8 @@ LAYOUTS = {
     "a list in a cell": table({**ROW, "answers": [part["text"] for part in PARTS]}),
     "a row for each part": table(*({**ROW, "answer": part["text"]} for part in PARTS)),
     "numbered rows": table(*({"id": n, **ROW, "answer": x["text"]} for n, x in enumerate(PARTS))),
+    "a column for each part": table(NUMBERED),
+    "a key for each part": lines(NUMBERED),
     **exports(TEXT, RANGES),
 }
 
@@ -72,3 +75,10 @@ def test_words_without_a_span_have_no_answer_and_without_tags_no_label(tmp_path)
 def test_wrong_tags_are_refused_with_their_record(tmp_path, tags, cause):
     with pytest.raises(UserError, match=rf"data\[0\] \(id '1'\): .*{cause}"):
         read(tmp_path, json.dumps({"data": [{**WORDS, "label": tags}]}))
+
+
+def test_numbered_options_beside_the_answer_are_no_parts_of_it(tmp_path):
+    [question] = read(
+        tmp_path, table({**ROW, "answer": "six", "answer1": "six", "answer2": "nine"})
+    )
+    assert [each.text for each in question.answers] == ["six"]
