@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--output_dir", type=Path, default=Path("runs/negatives"))
     arguments = parser.parse_args()
     if not arguments.data:
-        parser.error("give --data or MRC_TEST_DATA: the folder that docs/testing.md describes")
+        parser.error("give --data or MRC_TEST_DATA: the folder that docs/contributing.md describes")
 
     data = Path(arguments.data, "squad1")
     questions = read_questions([data / "dev_500.json"])

@@ -11,7 +11,7 @@ import pytest
 
 from preprocess.published import PUBLISHED, download_folder
 
-NO_TEST_DATA = "set MRC_TEST_DATA to the public data that docs/testing.md lists"
+NO_TEST_DATA = "set MRC_TEST_DATA to the public data that docs/contributing.md lists"
 NO_HUB = "they need the network, for models from huggingface.co"
 NO_INDEX = "they need the network, for packages that pip fetches"
 

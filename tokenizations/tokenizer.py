@@ -138,7 +138,7 @@ class Tokenizer:
         if wanted not in (None, own):
             raise UserError(
                 f"{self.vocab_file}: this tokenizer {'always' if own else 'never'} lower-cases, "
-                "and only a BERT tokenizer can be told otherwise. Leave out --do_lower_case."
+                "and only a BERT tokenizer has a choice. Leave out --do_lower_case."
             )
         self.casing_reason = "the tokenizer decides"
         return own

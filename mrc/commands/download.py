@@ -20,7 +20,7 @@ _BLOCK_BYTES = 1 << 16
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_flag(parser, "task", TASK)
+    add_flag(parser, "task", TASK._replace(help=f"the data set: {', '.join(PUBLISHED)}"))
     parser.add_argument(
         "--data_dir", default="data", help="the files go in DATA_DIR/TASK (default: data)"
     )

@@ -103,7 +103,7 @@ class RunFolder:
             return Lock(self.path / ".lock", wait=False)
         except BlockingIOError:
             raise UserError(
-                f"{self.path}: another run is using this folder. Wait, or choose --checkpoint_dir."
+                f"{self.path}: another run is using this folder. Wait, or choose --output_dir."
             ) from None
         except OSError as error:
             raise UserError(f"{self.path}: cannot be a run folder: {error.strerror}") from None

@@ -140,7 +140,7 @@ def _refuse_differences(path: Path, stored: JsonObject, run: RunIdentity) -> Non
     lines = differences(stored, run.settings.binding(), run.binding_hashes)
     if lines:
         heading = f"{path} holds a run with other settings or data:"
-        advice = "Choose another --checkpoint_dir, or add --overwrite to replace that run."
+        advice = "Choose another --output_dir, or add --overwrite to replace that run."
         raise UserError("\n".join([heading, *lines, advice]))
     before, now = stored.get("micro_batch"), run.settings.micro_batch
     if before != now and not run.settings.xla:  # a compiled step's dropout does not depend on it
@@ -177,7 +177,7 @@ def _refuse_foreign_folder(folder: RunFolder) -> None:
     if in_the_way:
         raise UserError(
             f"{folder.path}: has {in_the_way[0].name} but no {SETTINGS}, so it is not a run "
-            "folder of ours. Choose another --checkpoint_dir."
+            "folder. Choose another --output_dir."
         )
 
 
@@ -202,7 +202,7 @@ def _refuse_to_erase_inputs(folder: RunFolder, run: RunIdentity, stored: JsonObj
             if _is_removed_with(path, removed):
                 raise UserError(
                     f"{cause} would remove {path}, which this run {use}. "
-                    "Move it, or choose another --checkpoint_dir."
+                    "Move it, or choose another --output_dir."
                 )
 
 

@@ -124,8 +124,8 @@ class DataSettings:
     max_ans_length: int = setting(  # or "auto", until the training data has been read
         50,
         values.count_or_auto,
-        "the most tokens in a predicted answer; auto takes a length that covers 99.5 percent of "
-        "the training answers",
+        "the most tokens in a predicted answer; in training, auto takes a length that covers 99.5 "
+        "percent of the answers",
         on_default="qa chooses it from the data",
         saved=True,
     )
@@ -334,7 +334,7 @@ class OptimizerSettings:
         False,
         values.boolean,
         "apply Adam's bias correction, which the original BERT leaves out",
-        on_default=f"{_OWN_DATA} turn it on for a small file or a fine-tuned model",
+        on_default=f"{_OWN_DATA} turn it on for a small file, and qa for a trained reader",
     )
     beta1: float = setting(
         0.9, values.rate, "for adamw and lamb, the decay of the gradient's moving average"
@@ -411,7 +411,7 @@ class RunSettings:
         (123, 456, 789, 556, 977),
         values.seed,
         "the random seeds, each of which trains one model",
-        on_default=f"{_OWN_DATA} use only the first",
+        on_default=f"{_OWN_DATA} default to the first alone",
         free=True,
     )
     defaults: int = setting(

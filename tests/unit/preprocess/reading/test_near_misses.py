@@ -48,7 +48,7 @@ def test_a_no_in_chinese_text_is_a_span(tmp_path):
 def test_a_no_beside_verdicts_is_one(tmp_path, caplog):
     rows = [{**CATS, "answer": word} for word in ("no", "yes")]
     assert answers_in(tmp_path, *rows) == [(NO,), (YES,)]
-    assert "taken as a verdict" in caplog.text
+    assert "read as a yes/no answer" in caplog.text
 
 
 def test_a_repeated_row_without_an_id_stays_a_question_of_its_own(tmp_path):
