@@ -33,7 +33,7 @@ from preprocess.windows.entries import files_of, is_intact, open_entry, save_ent
 from preprocess.windows.store import FeatureData
 from tokenizations.ragged import row_splits
 
-_FORMAT = 2  # raise it when the same files would give other chunks or terms
+_FORMAT = 3  # raise it when the same files would give other chunks or terms
 _K1, _B = 1.2, 0.75
 _FOLDERS_IN_NAME = 2
 _CLOCK_TICK = 2  # seconds; the coarsest that file systems keep times in

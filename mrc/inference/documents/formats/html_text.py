@@ -12,8 +12,9 @@ from mrc_base.errors import UserError
 from mrc_base.optional import require
 from preprocess.files.opening import DataFile, open_data
 
+# Not "head": where <body> is left out, lxml puts <main>, <header> and the like in it.
 _UNSEEN = {
-    *("head", "title", "script", "style", "template", "noscript", "nav", "svg"),
+    *("title", "script", "style", "template", "noscript", "nav", "svg"),
     *("iframe", "select", "del", "s", "strike", "rt", "rp"),
 }
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -27,6 +28,7 @@ _PARAGRAPHS = {
 _GAPS = ("", TextBuilder.CELL_GAP, "\n", "\n\n")  # from the weakest
 _GAP_AT = {"td": 1, "th": 1, **dict.fromkeys(_LINES, 2), **dict.fromkeys(_PARAGRAPHS, 3)}
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)  # browsers read on, and lxml does not
 _CHARSET = re.compile(rb"<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*[\"']?([\w-]+)", re.I)
 # Browsers read these as the larger encodings that contain them.
 _AS_BROWSERS_DO = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "big5": "cp950"}
@@ -63,6 +65,7 @@ def parse_html(text: str) -> Any:
     parser = etree.HTMLParser(
         encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True
     )
+    text = _END.sub("", text)
     root = etree.fromstring(text.encode("utf-8", "replace"), parser) if text.strip() else None
     for error in parser.error_log.filter_from_fatals():  # the parser drops all that follows
         raise UserError(f"line {error.line}: cannot be parsed as HTML: {error.message.strip()}")

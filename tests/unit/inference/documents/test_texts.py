@@ -174,3 +174,15 @@ def test_only_changed_files_are_read_again_and_the_index_equals_a_new_one(tmp_pa
         assert updated.search(question) == new.search(question)
     kept = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
     assert kept and not any(b"secret" in path.read_bytes() for path in kept)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "<!doctype html><title>Care</title><header>One</header><main><p>fox</p></main>",
+        "<html><body><p>One</p></body></html>\n<p>fox</p>",
+        "<html><body><p>One</body></html><html><head><title>Two</title></head><body><p>fox</html>",
+    ],
+)
+def test_html_outside_the_body_is_read(tmp_path, saved):
+    assert best(tmp_path, {"a.html": saved}, "fox").text == "One\n\nfox"
