@@ -31,7 +31,10 @@ _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECAS
 _END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)  # browsers read on, and lxml does not
 _CHARSET = re.compile(rb"<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*[\"']?([\w-]+)", re.I)
 # Browsers read these as the larger encodings that contain them.
-_AS_BROWSERS_DO = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "big5": "cp950"}
+_AS_BROWSERS_DO = {
+    **{"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"},
+    **{"big5": "cp950", "shift_jis": "cp932", "euc_kr": "cp949"},
+}
 
 
 class Block(NamedTuple):
@@ -107,6 +110,7 @@ def _walk(root: Any) -> Iterator[tuple[str, bool, str]]:
                 element.tag in _UNSEEN
                 # An accordion's questions are buttons, and its answers are hidden until found.
                 or (element.tag == "button" and element.get("aria-expanded") is None)
+                or element.get("class") == "headerlink"  # the ¶ of Sphinx and MkDocs
                 or element.get("hidden") not in (None, "until-found")
                 or _HIDDEN.search(element.get("style", ""))
             )

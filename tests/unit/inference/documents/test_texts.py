@@ -186,3 +186,8 @@ def test_only_changed_files_are_read_again_and_the_index_equals_a_new_one(tmp_pa
 )
 def test_html_outside_the_body_is_read(tmp_path, saved):
     assert best(tmp_path, {"a.html": saved}, "fox").text == "One\n\nfox"
+
+
+def test_a_heading_is_read_as_a_browser_shows_it(tmp_path):
+    saved = '<meta charset="Shift_JIS"><h2>① Care<a class="headerlink">&para;</a></h2><p>fox'
+    assert best(tmp_path, {"a.html": saved.encode("cp932")}, "fox").heading == "① Care"
