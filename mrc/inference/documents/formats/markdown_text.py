@@ -16,6 +16,7 @@ _FRONT_MATTER = re.compile(
 )
 _TITLE = re.compile(r"(?<![^\r\n])title *[:=] *[\"']?([^\r\n]*?)[\"']? *[\r\n]")
 _TAG = re.compile(r"<[^<>]*>")
+_STRIKE = re.compile(r"</?(?:del|s|strike)[\s>]", re.IGNORECASE)
 _LINK_TARGET = re.compile(r"[*_~`\s]*\](?:\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\])?")
 _IMAGE = re.compile(rf"!\[[^\]]*{_LINK_TARGET.pattern}")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -57,8 +58,10 @@ class _Writer:
             self._gap = "\n"
             self._write(f"{token.info}{token.markup}")
             self._gap = " "
-        elif kind in ("tr_open", "td_close", "th_close"):
-            self._gap = "\n" if kind == "tr_open" else TextBuilder.CELL_GAP
+        elif kind == "tr_open":
+            self._gap = "\n"
+        elif kind in ("td_close", "th_close"):
+            self._gap = self._gap or TextBuilder.CELL_GAP  # an empty cell may begin a row
         elif kind == "heading_open":
             self._level = int(token.tag[1])
         elif kind == "inline":
@@ -86,6 +89,8 @@ class _Writer:
                 self._gap = self._gap or self._skip(_LINE_END) or "\n"
             elif kind == "html_inline":
                 self._skip(_COMMENT if token.content.startswith("<!--") else _TAG)
+                if _STRIKE.match(token.content):
+                    is_struck = not token.content.startswith("</")
                 self._gap = self._gap or " " * token.content.lower().startswith("<br")
                 if token.content.lower() == "<sup>" and 0 < number < len(tokens) - 1:
                     before, raised = tokens[number - 1].content, tokens[number + 1].content

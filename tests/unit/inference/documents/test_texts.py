@@ -191,3 +191,14 @@ def test_html_outside_the_body_is_read(tmp_path, saved):
 def test_a_heading_is_read_as_a_browser_shows_it(tmp_path):
     saved = '<meta charset="Shift_JIS"><h2>① Care<a class="headerlink">&para;</a></h2><p>fox'
     assert best(tmp_path, {"a.html": saved.encode("cp932")}, "fox").heading == "① Care"
+
+
+@pytest.mark.parametrize(
+    ("saved", "read"),
+    [
+        ("It costs <del>5</del>6, or <s>7</s><span>8</span>.", "It costs 6, or 8."),
+        ("| Dish | Price |\n|-|-|\n| Soup | 4 |\n| | 5 |", "Dish; Price\nSoup; 4\n5"),
+    ],
+)
+def test_markdown_runs_nothing_together(saved, read):
+    assert read_markdown(saved).text == read
