@@ -33,7 +33,8 @@ class Dehyphenator:
         return cuts
 
     def _is_compound(self, first: str, second: str) -> bool:
-        if not (first + second).isalpha() or (second[0].isupper() and not first.isupper()):
+        changes_case = not second.isupper() if first.isupper() else second[0].isupper()
+        if not (first + second).isalpha() or changes_case or len(first) == 1:
             return True
         first, second, known = first.lower(), second.lower(), self._words()
         if first + second in known:

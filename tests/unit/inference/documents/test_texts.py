@@ -85,6 +85,7 @@ def test_a_list_keeps_its_lead_in_however_long_it_is():
         ("reim\xadburse\xad\nment now", "reimbursement now"),
         ("well-known, or well-\nknown now", "well-known, or well-known now"),
         ("Anglo-\nSaxon, 1914-\n1918 now", "Anglo-Saxon, 1914-1918 now"),
+        ("US-\nbased x-\nray, REIM-\nBURSED now", "US-based x-ray, REIMBURSED now"),
         ("pre-\nand post-war now", "pre-\nand post-war now"),
         ("this -\nthat now", "this -\nthat now"),
     ],
