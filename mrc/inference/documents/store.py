@@ -236,12 +236,19 @@ def _has_changed(file: str, name: str, note: Note) -> bool:
     return _note_on(file, name, {note.stamp: note.key}).key != note.key
 
 
+def _may_pass(error: Exception) -> bool:
+    """Whether the machine failed. Readers reword its errors, and gzip's own have no number."""
+    reworded = error.__context__
+    is_the_systems = isinstance(reworded, OSError) and reworded.errno is not None
+    return is_the_systems or isinstance(error, (OSError, MemoryError))
+
+
 def _read(file: str, name: str, encoding: str | None, pdfs: PdfReader) -> _Read:
     try:
         with held_warnings() as warnings:
             content = read_document(file, encoding, pdfs)
     except Exception as error:  # whatever a parser raises, one file must not stop the others
-        return _Read([], [], [_cause_of(error, file)], isinstance(error, (OSError, MemoryError)))
+        return _Read([], [], [_cause_of(error, file)], _may_pass(error))
     chunks, digests = [], []
     label = " ".join([*name.split("/")[:-1], stem_of(name)]).replace("_", " ")
     for passage in content.passages:

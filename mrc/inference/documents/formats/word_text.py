@@ -35,7 +35,7 @@ def read_word(path: str) -> Content:
         levels = dict(_heading_levels(document.styles.element))
         roots = [document.element.body, *map(docx.oxml.parse_xml, _notes(document))]
         title = document.core_properties.title
-    except UserError:
+    except (UserError, MemoryError):
         raise
     except Exception:  # those of zipfile, zlib, lxml and python-docx share no base class
         raise UserError(

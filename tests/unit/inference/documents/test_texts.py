@@ -1,5 +1,6 @@
 """What is read of Markdown, HTML, plain text and data files, and where it lies in them."""
 
+import errno
 import json
 import re
 
@@ -12,6 +13,7 @@ from mrc.inference.documents.chunks import chunks_of
 from mrc.inference.documents.formats.markdown_text import read_markdown
 from mrc.inference.documents.index import Documents
 from mrc.inference.documents.passages import Passage
+from preprocess.files import opening
 from tests.unit.inference.documents.test_index import write
 
 FILLER = "This guide explains how to unpack, place and clean it. " * 6
@@ -203,3 +205,16 @@ def test_a_heading_is_read_as_a_browser_shows_it(tmp_path):
 )
 def test_markdown_runs_nothing_together(saved, read):
     assert read_markdown(saved).text == read
+
+
+def test_a_file_that_the_disk_failed_to_give_is_read_the_next_time(tmp_path, monkeypatch):
+    def failing(path, mode):
+        if path.endswith("b.txt"):
+            raise OSError(errno.EIO, "Input/output error")
+        return open(path, mode)
+
+    write(tmp_path, {"a.txt": "fox", "b.txt": "hen"})
+    with monkeypatch.context() as patch:
+        patch.setattr(opening, "open", failing, raising=False)
+        assert Documents([tmp_path]).skipped
+    assert Documents([tmp_path]).search("hen").chunks
