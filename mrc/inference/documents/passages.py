@@ -64,6 +64,6 @@ class TextBuilder:
 
 
 def as_superscript(text: str, after: str) -> str:
-    """Mark a raised number that follows a digit, so that 10^6 does not become 106."""
-    runs_on = after[-1:].isdigit() and not (text[:1].isalpha() or text[:1] == "[")
+    """Mark a raised number that follows another, so that 10^6 does not become 106."""
+    runs_on = after.rstrip(".,")[-1:].isdigit() and not (text[:1].isalpha() or text[:1] == "[")
     return f"^{text}" if runs_on else text

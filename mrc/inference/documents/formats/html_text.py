@@ -79,6 +79,7 @@ def blocks_of(root: Any) -> Iterator[Block]:
     """Yield the runs of text between the tags that begin a paragraph, a line or a cell."""
     parts: list[str] = []
     gap, marker, level, in_cells = len(_GAPS) - 1, "", 0, 0
+    is_raised = False
     for tag, opens, text in _walk(root):
         strength = _GAP_AT.get(tag, 0)
         if level and tag == "br":
@@ -96,8 +97,11 @@ def blocks_of(root: Any) -> Iterator[Block]:
                 marker = "- " * opens
             if tag in _HEADINGS:
                 level = _HEADINGS[tag] * opens
-        elif tag == "sup" and opens:
+        elif tag == "sup":
+            is_raised = opens
+        if is_raised and text:  # which may lie in a link or a span
             text = as_superscript(text, after=next(filter(None, reversed(parts)), ""))
+            is_raised = False
         parts.append(text)
 
 

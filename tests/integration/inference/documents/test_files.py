@@ -17,6 +17,7 @@ from docx.oxml.ns import nsdecls
 from PIL import Image
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import Paragraph
 
 from benchmarks.document_files import WRITERS
 from mrc.inference.documents.formats import pdf_text, word_text
@@ -208,3 +209,19 @@ def test_a_pdfs_time_limit_counts_work_and_not_waiting(tmp_path, monkeypatch):
             reader.read(str(pipe))
         with pytest.raises(pdf_text.UserError, match="took longer"):
             reader.read(str(slow))
+
+
+@pytest.mark.parametrize("angle", [0, 90, 270])
+def test_a_pdf_keeps_its_headings_and_powers_however_its_page_is_turned(tmp_path, angle):
+    canvas = Canvas(str(tmp_path / "a.pdf"), (600, 600))
+    canvas.setPageRotation(angle)
+    canvas.translate(300, 300)
+    canvas.rotate(angle)
+    canvas.setFontSize(18)
+    canvas.drawString(0, 110, "Fans")
+    text = f"{CLAIMS} It lasts 10^6 turns, or 1,200.5 at 10^-3 bar since 1990.^2 WOW, MUM. {CLAIMS}"
+    paragraph = Paragraph(re.sub(r"\^(\S+)", r"<super rise=3 size=7>\1</super>", text))
+    paragraph.drawOn(canvas, 0, 90 - paragraph.wrap(200, 200)[1])
+    canvas.save()
+    [chunk] = found(tmp_path, "turns")
+    assert (chunk.heading, chunk.text) == ("Fans", f"Fans\n\n{text}")

@@ -47,8 +47,13 @@ def test_a_chunk_is_found_by_its_subject_which_is_not_its_text(tmp_path, files):
 
 @pytest.mark.parametrize("name", ["a.html", "a.md"])
 def test_a_superscript_does_not_change_a_number(tmp_path, name):
-    saved = "The 4<sup>th</sup> fan lasts 10<sup>6</sup> turns."
-    assert best(tmp_path, {name: saved}, "fan").text == "The 4th fan lasts 10^6 turns."
+    saved = "The 4<sup>th</sup> fan lasts 10<sup>6</sup> turns since 1990.<sup>2</sup>"
+    assert best(tmp_path, {name: saved}, "fan").text == "The 4th fan lasts 10^6 turns since 1990.^2"
+
+
+def test_a_superscript_may_hold_other_tags(tmp_path):
+    saved = "The 4<sup><span>th</span></sup> fan, 10<sup><i>6</i></sup> and 7<sup></sup>0"
+    assert best(tmp_path, {"a.html": saved}, "fan").text == "The 4th fan, 10^6 and 70"
 
 
 def test_an_accordion_is_read_and_other_buttons_are_not(tmp_path):
