@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 import zipfile
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from mrc.inference.documents.passages import Content, TextBuilder, as_superscript
 from mrc_base.errors import UserError
@@ -16,6 +16,7 @@ MAX_PARTS = 20_000
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
+_UNSEEN = (f"{_W}del", f"{_W}moveFrom", f"{_W}tabs", _FALLBACK)
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _CHARACTERS = {
     **{f"{_W}tab": " ", f"{_W}br": "\n", f"{_W}cr": "\n"},
@@ -23,6 +24,7 @@ _CHARACTERS = {
 }
 _HEADING_STYLE = re.compile(r"heading (\d)|title", re.IGNORECASE)
 _BODY_TEXT_LEVEL = "9"
+_MOST_BASES = 10  # that a style inherits through
 
 
 def read_word(path: str) -> Content:
@@ -33,7 +35,8 @@ def read_word(path: str) -> Content:
     try:
         document = docx.Document(_without_media(path))
         levels = dict(_heading_levels(document.styles.element))
-        roots = [document.element.body, *map(docx.oxml.parse_xml, _notes(document))]
+        body = document.element.body
+        notes = list(map(docx.oxml.parse_xml, _notes(document)))
         title = document.core_properties.title
     except (UserError, MemoryError):
         raise
@@ -42,9 +45,12 @@ def read_word(path: str) -> Content:
             "is damaged, is not a Word document, or is in the Strict Open XML format. "
             "Open it in Word, and save it as a Word Document."
         ) from None
+    for root in (body, *notes):
+        for unseen in list(root.iter(*_UNSEEN)):
+            unseen.clear()
+    _place_notes(body, notes)
     builder = TextBuilder()
-    for root in roots:
-        _write(root, levels, builder)
+    _write(body, levels, builder)
     return Content([builder.passage("" if title == "Word Document" else title)])
 
 
@@ -73,11 +79,25 @@ def _notes(document: Any) -> Iterator[bytes]:
             yield link.target_part.blob
 
 
+def _place_notes(body: Any, parts: Sequence[Any]) -> None:
+    """Move each note below the paragraph or table that cites it, and so under its heading."""
+    notes = {(f"{x.tag}Reference", x.get(f"{_W}id")): x for part in parts for x in part}
+    for mark in reversed(list(body.iter(f"{_W}footnoteReference", f"{_W}endnoteReference"))):
+        note = notes.get((mark.tag, mark.get(f"{_W}id")))
+        citing = list(mark.iterancestors(f"{_W}p", f"{_W}tbl"))
+        if note is not None and citing:
+            citing[-1].addnext(note)
+
+
 def _heading_levels(styles: Any) -> Iterator[tuple[str, int]]:
     """Give each style's level by its id, which is translated where its name is not."""
-    for style in styles.iter(f"{_W}style"):
+    by_id = {style.get(f"{_W}styleId"): style for style in styles.iter(f"{_W}style")}
+    for key, style in by_id.items():
         named = _HEADING_STYLE.fullmatch(_value(style, "name") or "")
-        yield style.get(f"{_W}styleId"), 1 + int(named[1] or 0) if named else _outline_level(style)
+        for _ in range(_MOST_BASES):
+            if _value(style, "pPr", "outlineLvl") is None:
+                style = by_id.get(_value(style, "basedOn"), style)
+        yield key, 1 + int(named[1] or 0) if named else _outline_level(style)
 
 
 def _outline_level(element: Any) -> int:
@@ -109,8 +129,6 @@ def _text_of(paragraph: Any) -> str:
 
 def _write(root: Any, levels: dict[str, int], builder: TextBuilder) -> None:
     """Walk the XML, since python-docx's paragraphs lack insertions, controls and text boxes."""
-    for unseen in list(root.iter(f"{_W}del", f"{_W}moveFrom", f"{_W}tabs", _FALLBACK)):
-        unseen.clear()
     last_row = None
     for paragraph in root.iter(f"{_W}p"):
         text = _text_of(paragraph)

@@ -12,6 +12,10 @@ from contextlib import closing
 
 import docx
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from PIL import Image
@@ -225,3 +229,23 @@ def test_a_pdf_keeps_its_headings_and_powers_however_its_page_is_turned(tmp_path
     canvas.save()
     [chunk] = found(tmp_path, "turns")
     assert (chunk.heading, chunk.text) == ("Fans", f"Fans\n\n{text}")
+
+
+def test_words_notes_and_own_styles_give_the_right_heading(tmp_path):
+    document = docx.Document()
+    own = document.styles.add_style("Product", WD_STYLE_TYPE.PARAGRAPH)
+    own.base_style = document.styles["Heading 1"]
+    document.add_paragraph("Kettle", own)
+    paragraph = document.add_paragraph("It lasts.")
+    for mark in ("<w:r {}>{}</w:r>", "<w:del {}><w:r>{}</w:r></w:del>"):
+        cited = f'<w:footnoteReference w:id="{len(paragraph._p)}"/>'
+        paragraph._p.append(parse_xml(mark.format(nsdecls("w"), cited)))
+    document.add_heading("Toaster", 1)
+    document.add_paragraph("It breaks.")
+    note = '<w:footnote w:id="{}"><w:p><w:r><w:t>{}</w:t></w:r></w:p></w:footnote>'
+    notes = note.format(1, "Five years.") + note.format(2, "Two years.")
+    xml = f"<w:footnotes {nsdecls('w')}>{notes}</w:footnotes>".encode()
+    part = Part(PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, xml)
+    document.part.relate_to(part, RELATIONSHIP_TYPE.FOOTNOTES)
+    [chunk] = found(write(tmp_path, {"a.docx": word(document)}), "years")
+    assert (chunk.heading, chunk.text) == ("Kettle", "Kettle\n\nIt lasts.\n\nFive years.")
