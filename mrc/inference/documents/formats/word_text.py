@@ -15,12 +15,14 @@ MAX_XML_BYTES = 64 << 20  # unpacked; the parser takes many times as much memory
 MAX_PARTS = 20_000
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
-_UNSEEN = (f"{_W}del", f"{_W}moveFrom", f"{_W}tabs", _FALLBACK)
+_UNSEEN = (f"{_W}del", f"{_W}moveFrom", f"{_W}tabs", f"{_W}rt", _FALLBACK)
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _CHARACTERS = {
     **{f"{_W}tab": " ", f"{_W}br": "\n", f"{_W}cr": "\n"},
-    **{f"{_W}noBreakHyphen": "-", f"{_W}t": ""},
+    **{f"{_W}noBreakHyphen": "-", f"{_W}t": "", f"{_MATH}t": ""},
+    f"{_W}sym": "\ufffd",  # a place in a font, and no character. Without it, 5 µg would be 5 g.
 }
 _HEADING_STYLE = re.compile(r"heading (\d)|title", re.IGNORECASE)
 _BODY_TEXT_LEVEL = "9"
@@ -49,9 +51,12 @@ def read_word(path: str) -> Content:
         for unseen in list(root.iter(*_UNSEEN)):
             unseen.clear()
     _place_notes(body, notes)
+    _replace_formulas(body)
+    unread = sum(not _is_withdrawn(each.getparent()) for each in body.iter(f"{_W}sym"))
+    omissions = [f"{unread:,} formula(s) or symbol(s) cannot be read as text"] if unread else []
     builder = TextBuilder()
     _write(body, levels, builder)
-    return Content([builder.passage("" if title == "Word Document" else title)])
+    return Content([builder.passage("" if title == "Word Document" else title)], omissions)
 
 
 def _without_media(path: str) -> io.BytesIO:
@@ -87,6 +92,13 @@ def _place_notes(body: Any, parts: Sequence[Any]) -> None:
         citing = list(mark.iterancestors(f"{_W}p", f"{_W}tbl"))
         if note is not None and citing:
             citing[-1].addnext(note)
+
+
+def _replace_formulas(body: Any) -> None:
+    """Put a symbol for each formula that is not plain text, since a half would be read as 12."""
+    for formula in list(body.iter(f"{_MATH}oMath")):
+        if any(x.tag.startswith(_MATH) and x.tag != f"{_MATH}r" for x in formula):
+            formula[:] = [formula.makeelement(f"{_W}sym")]
 
 
 def _heading_levels(styles: Any) -> Iterator[tuple[str, int]]:

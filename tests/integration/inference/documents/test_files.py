@@ -249,3 +249,22 @@ def test_words_notes_and_own_styles_give_the_right_heading(tmp_path):
     document.part.relate_to(part, RELATIONSHIP_TYPE.FOOTNOTES)
     [chunk] = found(write(tmp_path, {"a.docx": word(document)}), "years")
     assert (chunk.heading, chunk.text) == ("Kettle", "Kettle\n\nIt lasts.\n\nFive years.")
+
+
+def test_what_word_holds_that_is_no_text_is_marked_and_counted(tmp_path):
+    document = docx.Document()
+    paragraph = document.add_paragraph("Take ")
+    half = "<m:f><m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den></m:f>"
+    ruby = (
+        "<w:rt><w:r><w:t>みず</w:t></w:r></w:rt><w:rubyBase><w:r><w:t>水</w:t></w:r></w:rubyBase>"
+    )
+    for xml in (
+        "<m:oMath {}><m:r><m:t>n=5</m:t></m:r></m:oMath>",
+        '<w:r {}><w:sym w:font="Symbol" w:char="F06D"/><w:t>g in </w:t></w:r>',
+        f"<m:oMath {{}}>{half}</m:oMath>",
+        f"<w:r {{}}><w:ruby>{ruby}</w:ruby></w:r>",
+    ):
+        paragraph._p.append(parse_xml(xml.format(nsdecls("w", "m"))))
+    documents = Documents([write(tmp_path, {"a.docx": word(document)})])
+    assert documents.search("take").chunks[0].text == "Take n=5\ufffdg in \ufffd水"
+    assert documents.skipped[0].cause.startswith("2 formula(s) or symbol(s)")
