@@ -20,6 +20,7 @@ from typing import Any, Sequence
 # PDFium puts one of these two for a hyphen that ends a line, and leaves out the line end.
 _LINE = re.compile("[^\r\n\x02\ufffe]+[\x02\ufffe]?")
 _HYPHENS = str.maketrans("\x02\ufffe", "--")
+_EMPTY_STRING_BYTES = 2
 _NUMBER = re.compile("[0-9][-−–0-9.,]*[0-9]")
 
 
@@ -48,16 +49,30 @@ def main() -> None:
 
 
 def _read(pdf: Any) -> dict[str, object]:
-    pages, without_text = [], []
+    pages, without_text, filled = [], [], 0
     for number in range(len(pdf)):
         with closing(pdf[number]) as page:
             pages.append(_lines(page.get_textpage()))
             if not pages[-1] and next(page.get_objects(), None) is not None:
                 without_text.append(number + 1)
+            filled += _filled_fields(page) if pdf.get_formtype() else 0
     title = ""
     with suppress(UnicodeError):
         title = pdf.get_metadata_value("Title")
-    return {"title": title, "pages": pages, "without_text": without_text}
+    return {"title": title, "pages": pages, "without_text": without_text, "filled": filled}
+
+
+def _filled_fields(page: Any) -> int:
+    """Count the fields of a form that hold text, which is no part of the page's own."""
+    from pypdfium2 import raw
+
+    count = 0
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        field = raw.FPDFPage_GetAnnot(page, number)
+        if raw.FPDFAnnot_GetValueType(field, b"V") == raw.FPDF_OBJECT_STRING:
+            count += raw.FPDFAnnot_GetStringValue(field, b"V", None, 0) > _EMPTY_STRING_BYTES
+        raw.FPDFPage_CloseAnnot(field)
+    return count
 
 
 def _lines(page: Any) -> list[tuple[str, float, float, float, float]]:

@@ -23,6 +23,7 @@ from mrc_base.optional import require_installed
 MAX_PAGES, MAX_SECONDS, MAX_MEMORY = 5000, 120, 2 << 30
 
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_FILLED_IN = "what is typed into its form is not read. Print it to a new PDF to include that."
 _UNSPACED = re.compile(f"[{HAN}\u3000-\u30ff\uff00-\uffef]")
 _SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)\]」]*\Z")
 _BULLET = re.compile("[•◦▪‣●\x7f\uf0a7\uf0b7]\\s*")  # the last are those of Word's symbol fonts
@@ -67,13 +68,17 @@ class PdfReader:
         scanned = reply["without_text"]
         if scanned and not any(pages):
             raise UserError("is a scan: its pages are pictures with no text. Run OCR on it first.")
+        causes = [_FILLED_IN] if reply["filled"] else []
+        if scanned:
+            causes += [
+                f"{len(scanned):,} page(s) are pictures with no text ({name_files(scanned)})"
+            ]
         if not any(pages):
-            return Content([])
+            return Content([], causes)
         title = "" if _NO_TITLE.match(reply["title"]) else reply["title"]
-        cause = f"{len(scanned):,} page(s) are pictures with no text ({name_files(scanned)})"
         body = _body_height(pages)
         lines = _without_margins(pages, body)
-        return Content([_passage(lines, body, title)] if lines else [], [cause] if scanned else [])
+        return Content([_passage(lines, body, title)] if lines else [], causes)
 
     def close(self) -> None:
         if self._process:

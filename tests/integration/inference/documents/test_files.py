@@ -268,3 +268,14 @@ def test_what_word_holds_that_is_no_text_is_marked_and_counted(tmp_path):
     documents = Documents([write(tmp_path, {"a.docx": word(document)})])
     assert documents.search("take").chunks[0].text == "Take n=5\ufffdg in \ufffd水"
     assert documents.skipped[0].cause.startswith("2 formula(s) or symbol(s)")
+
+
+def test_a_form_is_named_if_it_is_filled_in(tmp_path):
+    for name, value in [("filled.pdf", "Ada"), ("blank.pdf", "")]:
+        canvas = Canvas(str(tmp_path / name))
+        canvas.drawString(72, 760, f"The applicant of {name}:")
+        canvas.acroForm.textfield(name="applicant", value=value, x=300, y=750)
+        canvas.acroForm.checkbox(name="agrees", x=300, y=700)
+        canvas.save()
+    [(file, cause)] = Documents([tmp_path]).skipped
+    assert file.endswith("filled.pdf") and "typed into its form is not read" in cause
