@@ -25,8 +25,12 @@ def rows_of(given: Any) -> Iterable[object]:
     """Return a list of the inputs, or an iterator if `given` has no length."""
     if isinstance(given, Mapping):
         return _rows_of_columns(given)
-    if hasattr(given, "columns") and hasattr(given, "to_dict"):
+    if hasattr(given, "columns") and hasattr(given, "iloc"):
         return list(given.to_dict(orient="records"))
+    if hasattr(given, "columns") and hasattr(given, "to_pandas"):  # its items would be columns
+        raise UserError(
+            f"only pandas' tables are read: give this {type(given).__name__}'s to_pandas()"
+        )
     if not _is_many(given):
         raise UserError(f"expected an input or several, not {reprlib.repr(given)}")
     if not isinstance(given, Iterable):  # a Dataset of PyTorch's
@@ -80,8 +84,10 @@ def _text(name: str, value: object) -> str:
 
 
 def _is_many(given: object) -> bool:
+    if isinstance(given, (str, bytes, Mapping)):
+        return False
     indexed = isinstance(given, Sized) and hasattr(given, "__getitem__")
-    return (indexed or isinstance(given, Iterable)) and not isinstance(given, (str, bytes))
+    return indexed or isinstance(given, Iterable)
 
 
 def _rows_of_columns(table: Mapping[str, object]) -> list[object]:
