@@ -12,6 +12,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Sequence, TypeVar
@@ -43,6 +44,8 @@ _OUTCOME, _REGISTERED = "outcome.json", "registered.pickle"  # in a private temp
 _CACHE = "cache"  # there too, for the features of data that was given in memory
 _REGISTRIES: tuple[Registry, ...] = (TASKS, LOSSES, CALLBACKS, FAMILIES)
 
+_importing_users_code = threading.Event()  # set only in the child
+
 
 @dataclass(frozen=True)
 class TrainingResult:
@@ -56,6 +59,11 @@ def train(**settings: object) -> TrainingResult:
 
     A list of dicts, a DataFrame or a Dataset may stand for any data file.
     """
+    if _importing_users_code.is_set():  # each child would start another, without end
+        raise UserError(
+            "mrc.train is called while its own process imports your code. Put the call under "
+            'if __name__ == "__main__".'
+        )
     # Unlike a TemporaryDirectory, a draft that a kill leaves behind is deleted by the next call.
     with draft_in(Path(tempfile.gettempdir())) as scratch:
         files = as_files(settings, scratch / given_data.FOLDER)
@@ -177,9 +185,13 @@ def _register_pickled(pickled: Sequence[Mapping[str, bytes | str]], words: Seque
         for name in items
         if name not in registry.registered  # built in
     ]
-    load_plugins_in(words)
-    # All are loaded first, since importing a module may register its own item under such a name.
-    loaded = [(registry, name, _unpickled(item)) for registry, name, item in wanted]
+    _importing_users_code.set()
+    try:
+        load_plugins_in(words)
+        # All are loaded first, since an import may register its own item under such a name.
+        loaded = [(registry, name, _unpickled(item)) for registry, name, item in wanted]
+    finally:
+        _importing_users_code.clear()
     for registry, name, item in loaded:
         registry.registered.pop(name, None)
         if isinstance(item, str):
