@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import sys
+from contextlib import suppress
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from types import FunctionType, MethodType, ModuleType
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Mapping
 
 from mrc.plugins.sources import file_of, imported_by, is_ours, is_users, names_in
 from mrc_base.errors import UserError
@@ -15,7 +18,7 @@ from mrc_base.errors import UserError
 _USED_IN_TRAINING = re.compile(
     r"(evaluate|models|optimizations|preprocess|tokenizations|mrc\.tasks|mrc\.training)(\.|$)"
 )
-_NUMBER_CONSTANT = re.compile(r"(?m)^([A-Z_][A-Z\d_]*) = (-?\d+\.?\d*(?:e-?\d+)?) *(?:#.*)?$")
+_CONSTANTS = (Real, str, type(None))
 
 
 def refuse_patches(used: Iterable[object]) -> None:
@@ -83,11 +86,39 @@ def _origin_of(value: object) -> str:
 
 
 def _changed_constants(module: ModuleType, file: Path) -> Iterator[str]:
-    """Name the numbers that the file sets once, and that now have another value."""
-    source = file.read_text("utf-8", "replace") if file.suffix == ".py" else ""
-    for name, number in _NUMBER_CONSTANT.findall(source):
-        value = vars(module).get(name)
-        if isinstance(value, (int, float)) and float(value) != float(number):
-            assignments = re.findall(rf"(?m)^\s*(?:global .*\b{name}\b|{name} *[-+*/]?=)", source)
-            if len(assignments) == 1:
-                yield name
+    """Name the constants that the file sets once, also in a class, and that now differ."""
+    try:
+        tree = ast.parse(file.read_bytes() if file.suffix == ".py" else "")
+    except (SyntaxError, ValueError):  # it was edited, and the new process will say so
+        return
+    for name in _differing(tree.body, vars(module)):
+        bound = list(_bound_names(tree))
+        if all(bound.count(part) == 1 for part in name.split(".")):
+            yield name
+
+
+def _differing(body: Iterable[ast.stmt], values: Mapping[str, object]) -> Iterator[str]:
+    """Name the plain values that are not the literals that these statements assign."""
+    for node in body:
+        if isinstance(node, ast.ClassDef) and isinstance(values.get(node.name), type):
+            inner = _differing(node.body, vars(values[node.name]))
+            yield from (f"{node.name}.{name}" for name in inner)
+        elif isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(target, ast.Name) and isinstance(values.get(target.id, ...), _CONSTANTS):
+                with suppress(ValueError, TypeError):  # it is computed
+                    if values[target.id] != ast.literal_eval(node.value):
+                        yield target.id
+
+
+def _bound_names(tree: ast.AST) -> Iterator[str]:
+    """Yield a name or an attribute each time that the file may set it."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield node.attr
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name
+        elif isinstance(node, ast.ClassDef):
+            yield node.name

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import mrc
@@ -66,3 +67,34 @@ def test_so_is_one_in_a_module_that_a_scripts_loss_reads():
     script["knobs"].SHARE = 0.2
     with pytest.raises(mrc.UserError, match=r"knobs\.SHARE is not what"):
         refuse_patches([script["f"]])
+
+
+KNOBS = """
+import enum
+smoothing = 0.1
+SHARE: float = 0.1
+MODE = "start"
+LIMIT = None
+count = 0
+class Kind(enum.IntEnum):
+    one = 1
+class Stop:
+    enough = 90
+    seen = 0
+    def watch(self):
+        global count
+        count += 1
+        Stop.seen += 1
+"""
+
+
+@pytest.mark.parametrize("name", ["smoothing", "SHARE", "MODE", "LIMIT", "Stop.enough"])
+def test_so_is_any_plain_value_that_the_file_itself_never_changes(monkeypatch, name):
+    Path("knobs.py").write_text(KNOBS)
+    load_plugins(["knobs.py"])
+    used = sys.modules["knobs"].Stop
+    used().watch()
+    refuse_patches([used])
+    monkeypatch.setattr(f"knobs.{name}", np.float32(2))
+    with pytest.raises(mrc.UserError, match=f"knobs.{name} is not what"):
+        refuse_patches([used])
