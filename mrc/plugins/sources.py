@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import ast
+import dis
 import hashlib
+import re
 import sys
 import sysconfig
+from collections import deque
 from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from functools import lru_cache, partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, Iterable, Iterator, Mapping
 
 from mrc_base.files import sha256_of
@@ -20,7 +33,10 @@ OUR_PACKAGES = (
     *("optimizations", "preprocess", "tokenizations"),
 )
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
-_PLAIN = (str, bytes, int, float, complex, range, Enum, PurePath, type(None), type(...))
+_PLAIN = (
+    *(str, bytes, int, float, complex, range, type(None), type(...)),
+    *(Decimal, Enum, Fraction, PurePath, timedelta),
+)
 # Python and pickle add these to a class. They say nothing of what it does.
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__"),
@@ -30,7 +46,7 @@ _BOOKKEEPING = {
 
 def hash_of_module(module: ModuleType) -> str:
     """Hash a module's file and the user's files that it imports. Their place does not count."""
-    return _digest(sorted(map(sha256_of, _files_of(module))))
+    return _hash_of_files(_files_of(module))
 
 
 def hash_of(item: object, is_copy: bool = False) -> str:
@@ -40,6 +56,10 @@ def hash_of(item: object, is_copy: bool = False) -> str:
     that it uses are hashed instead, so the rest of the script may change.
     """
     return _digest(_Description(item, is_copy).of(item))
+
+
+def _hash_of_files(files: Iterable[Path]) -> str:
+    return _digest(sorted(map(sha256_of, files)))
 
 
 def _digest(description: object) -> str:
@@ -87,19 +107,45 @@ def _files_of(module: ModuleType) -> set[Path]:
         return set()
     root = _root_of(module, file)
     own_package = module.__name__.partition(".")[0] if _is_library_folder(root) else None
-    found, waiting = {file}, [file]
+    return {file} | _files_named(_imports_under(root, file), root, own_package)
+
+
+def _files_imported_in(code: CodeType) -> set[Path]:
+    """Find the user's files that a function imports only when it runs."""
+    names = list(_imports_in(code))
+    roots = (Path(each).resolve() for each in (sys.path if names else ()))
+    return {x for root in roots if not _is_library_folder(root) for x in _files_named(names, root)}
+
+
+def _files_named(names: Iterable[str], root: Path, only_package: str | None = None) -> set[Path]:
+    """Find the files of these modules under `root`, and of those that they import."""
+    found: set[Path] = set()
+    waiting = list(names)
     while waiting:
-        importer = waiting.pop()
-        for name in imported_by(importer, ".".join(importer.parent.relative_to(root).parts)):
-            parts = name.split(".")
-            if is_ours(name) or own_package not in (None, parts[0]):
-                continue
-            for depth in range(1, len(parts) + 1):
-                path = root.joinpath(*parts[:depth])
-                new = set(filter(Path.is_file, [Path(f"{path}.py"), path / "__init__.py"])) - found
-                found |= new
-                waiting += new
+        parts = waiting.pop().split(".")
+        if is_ours(parts[0]) or only_package not in (None, parts[0]):
+            continue
+        for depth in range(1, len(parts) + 1):
+            path = root.joinpath(*parts[:depth])
+            new = set(filter(Path.is_file, [Path(f"{path}.py"), path / "__init__.py"])) - found
+            found |= new
+            waiting += [name for file in new for name in _imports_under(root, file)]
     return found
+
+
+def _imports_under(root: Path, file: Path) -> Iterator[str]:
+    return imported_by(file, ".".join(file.parent.relative_to(root).parts))
+
+
+def _imports_in(code: CodeType) -> Iterator[str]:
+    module = ""  # as in `from . import x`
+    for each in dis.get_instructions(code):
+        if each.opname == "IMPORT_NAME":
+            module = each.argval
+        if module and each.opname in ("IMPORT_NAME", "IMPORT_FROM"):
+            yield module if each.opname == "IMPORT_NAME" else f"{module}.{each.argval}"
+        elif isinstance(each.argval, CodeType):
+            yield from _imports_in(each.argval)
 
 
 def _root_of(module: ModuleType, file: Path) -> Path:
@@ -149,7 +195,7 @@ class _Description:
             return [(self.of(key), self.of(value)) for key, value in item.items()]
         if isinstance(item, (set, frozenset)):
             return sorted(ascii(self.of(each)) for each in item)
-        if isinstance(item, (list, tuple)):
+        if isinstance(item, (list, tuple, deque)):
             return list(map(self.of, item))
         return [type(item).__qualname__, self.of(_contents_of(item, type(item) is self._main))]
 
@@ -169,7 +215,8 @@ class _Description:
         names = sorted(set(names_in(item.__code__)) & item.__globals__.keys())
         cells = list(_values_in(item.__closure__ or ()))
         used = [item.__globals__[each] for each in names]
-        return self.of([item.__code__, item.__defaults__, item.__kwdefaults__, cells, used])
+        values = [item.__defaults__, item.__kwdefaults__, vars(item), cells, used]
+        return self.of([item.__code__, values, _hash_of_files(_files_imported_in(item.__code__))])
 
 
 def _contents_of(item: Any, is_main: bool) -> object:
@@ -182,14 +229,25 @@ def _contents_of(item: Any, is_main: bool) -> object:
         return item.__func__
     if isinstance(item, property):
         return item.fget
+    if isinstance(item, re.Pattern):
+        return [item.pattern, item.flags]
     kind = type(item)
+    if kind.__module__ == "functools" and kind.__name__ == "cached_property":  # not in Python 3.7
+        return item.func
     if "__wrapped__" in getattr(item, "__dict__", ()):  # as by lru_cache or tf.function
         return item.__wrapped__
     if is_users(kind.__module__) or is_main:
-        return [kind, getattr(item, "__dict__", None)]
+        return [kind, getattr(item, "__dict__", None), _slots_of(item)]
     if isinstance(item, SimpleNamespace) or kind.__module__ == "argparse":
         return vars(item)
     return item.__array__().tolist() if hasattr(kind, "__array__") else None
+
+
+def _slots_of(item: object) -> dict[str, object]:
+    slotted = (each for each in type(item).__mro__ if "__slots__" in vars(each))
+    members = {name: member for each in slotted for name, member in vars(each).items()}
+    names = sorted(x for x in members if isinstance(members[x], MemberDescriptorType))
+    return {name: getattr(item, name, None) for name in names}
 
 
 def _values_in(cells: Iterable[Any]) -> Iterator[object]:

@@ -180,3 +180,38 @@ def test_a_helper_behind_a_decorator_counts_in_the_hash():
         return hash_of(script["f"], is_copy=True)
 
     assert hashed(0.1) == hashed(0.1) != hashed(0.2)
+
+
+def hash_of_loss(cell):
+    script = {"__name__": "__main__"}
+    exec(cell, script)
+    return hash_of(script["f"], is_copy=True)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "class C: __slots__ = ('a', 'unset')\nknob = C()\nknob.a = {}",
+        "import functools\nclass knob:\n @functools.cached_property\n def a(self): return {}",
+        "def knob(): pass\nknob.a = {}",
+        "import fractions\nknob = fractions.Fraction(1, {})",
+        "import decimal\nknob = decimal.Decimal({})",
+        "import datetime\nknob = datetime.timedelta(hours={})",
+        "import collections\nknob = collections.deque([{}])",
+        "import re\nknob = re.compile('layer_{}')",
+    ],
+)
+def test_a_value_counts_in_the_hash_wherever_it_is_kept(cell):
+    one, same, other = (hash_of_loss(f"{cell.format(n)}\ndef f(): knob") for n in (1, 1, 2))
+    assert one == same != other
+
+
+@pytest.mark.parametrize("line", ["import own.knobs", "from own import knobs"])
+def test_a_file_that_a_notebooks_function_imports_as_it_runs_counts_in_the_hash(tmp_path, line):
+    def hashed(share):
+        Path("own/knobs.py").write_text(f"SHARE = {share}\n")
+        return hash_of_loss(f"def f():\n def inner():\n  import numpy\n  {line}")
+
+    sys.path.append(str(tmp_path))
+    Path("own").mkdir()
+    assert hashed(0.1) == hashed(0.1) != hashed(0.2)
