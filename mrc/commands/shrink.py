@@ -73,6 +73,6 @@ def run(arguments: argparse.Namespace) -> int:
     summary = shrink(
         model, examples, arguments.speedup, arguments.same_width, folder, Cluster(process)
     )
-    log.info(summary.describe())
+    log.info(summary.describe(model))
     show(json.dumps(summary._asdict(), ensure_ascii=False))
     return 0

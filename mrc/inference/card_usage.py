@@ -36,6 +36,10 @@ def own_parts(task: Task, config: BertConfig) -> list[str]:
     return [part for part in is_built_in if not is_built_in[part]]
 
 
+def opens_in_transformers(task: Task, config: BertConfig) -> bool:
+    return not (config.layer_sizes or own_parts(task, config))
+
+
 def usage(task: Task, config: BertConfig, kind: str) -> list[str]:
     """Return the paragraphs that show how to use a "folder", or an export of that `kind`."""
     download = "`MODEL` is this folder. From the hub, `hf download NAME --local-dir MODEL` gets it."

@@ -15,7 +15,7 @@ from typing import Mapping, NamedTuple, Sequence
 import yaml
 
 from models.config import BertConfig
-from mrc.inference.card_usage import own_parts, usage
+from mrc.inference.card_usage import opens_in_transformers, usage
 from mrc.tasks.base import Scores, Task
 from mrc.tasks.protocols import Servable
 from mrc_base.files import JsonObject
@@ -54,7 +54,7 @@ def model_card(
     tag = task.pipeline_tag if isinstance(task, Servable) else None
     title = f"{config.family.name} for {tag or _without_paths(task.name)}"
     inherited, history = _origin(source)
-    only_ours = kind == "folder" and bool(config.layer_sizes or own_parts(task, config))
+    only_ours = kind == "folder" and not opens_in_transformers(task, config)
     metadata = _metadata(tag, title, None if only_ours else _LIBRARIES.get(kind), inherited, stage)
     layers = f"{config.num_hidden_layers} layer{'s' * (config.num_hidden_layers > 1)}"
     parts = [

@@ -14,10 +14,12 @@ import numpy as np
 from models.config import BertConfig
 from models.weights.folder import describe_model, write_weights
 from mrc.inference.backends import Arrays
+from mrc.inference.card_usage import opens_in_transformers
 from mrc.inference.model import Model
 from mrc.inference.model_card import Stage, model_card
 from mrc.inference.shrink.graph import BlockGraph
 from mrc.inference.shrink.pruner import Pruner
+from mrc.runs.folders import RunFolder, SeedFolder
 from mrc.tasks.base import Example, Scores
 from mrc.tasks.protocols import SelfSupervised
 from mrc.tasks.scoring import score_examples
@@ -56,7 +58,9 @@ class Summary(NamedTuple):
     before: Scores  # empty without labels
     after: Scores
 
-    def describe(self) -> str:
+    def describe(self, source: Model) -> str:
+        could_open = opens_in_transformers(source.task, source.config)
+        advice = " If you need that, give --same_width." if could_open else ""
         scores = [f"{x.upper()} {self.before[x]:.2f} to {self.after[x]:.2f}" for x in self.before]
         lines = [
             f"It is {self.measured_speedup:g} times as fast here, and agrees with its source on "
@@ -64,7 +68,7 @@ class Summary(NamedTuple):
             *([f"Their scores went from {', and '.join(scores)}."] if scores else []),
             "transformers can open it."
             if self.opens_in_transformers
-            else "transformers cannot open it. If you need that, give --same_width.",
+            else f"transformers cannot open it.{advice}",
         ]
         return "\n".join(lines)
 
@@ -102,7 +106,7 @@ def shrink(
         output_dir=str(folder),
         heads=[size.num_attention_heads for size in config.sizes],
         widths=[size.intermediate_size for size in config.sizes],
-        opens_in_transformers=not config.layer_sizes,
+        opens_in_transformers=opens_in_transformers(model.task, config),
         held_out=len(held_out),
         agreement=agreement,
         measured_speedup=round(before.seconds / after.seconds, 2),
@@ -128,6 +132,11 @@ def validate(model: Model, folder: Path) -> None:
         )
     if folder.is_dir() and os.path.samefile(folder, model.files.config.parent):
         raise UserError(f"{folder}: holds the model itself. Choose another --output_dir.")
+    if RunFolder(folder).holds_a_run() or SeedFolder(folder).best.is_dir():
+        raise UserError(
+            f"{folder}: is a run's or a seed's folder, so as a --model it would stand for the "
+            "trained models, and not the pruned one. Choose another --output_dir."
+        )
     require_utf_8(folder, "TensorFlow")
     OwnFiles(folder).check(_FILES)
 
