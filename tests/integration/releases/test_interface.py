@@ -50,7 +50,7 @@ def test_every_flag_of_every_verb_stays_with_its_default(release, today):
             if name == "--xla":  # now auto, which is still stored as false on a CPU; see below
                 assert (was["default"], flag["default"]) == ("false", "")
                 continue
-            if name == "--pieces":  # still 5 with the changelog's --reranker none
+            if name == "--pieces" and name in old:  # still 5 with the changelog's --reranker none
                 assert (was["default"], flag["default"]) == ("5", "")
                 continue
             assert not was["default"] or flag["default"] == was["default"], f"{verb} {name}"
