@@ -24,7 +24,7 @@ CHUNKS = 5  # that are read for a question without a reranker, unless --pieces i
 # These were chosen on questions of SQuAD's dev set that the benchmark does not ask.
 _RERANKED, _LEAST_SHARE = 10, 0.6  # so many chunks at most, with this share of BM25's best score
 _BM25_WEIGHT = 0.3  # beside the reranker's logit
-_READ, _MARGIN = 2, 3.0  # so many at most, with a score this close to the best
+_READ, _MARGIN = 2, 5.0  # so many at most, with a score this close to the best
 _IRRELEVANT = -5.0  # a best logit under this means that no chunk has the answer
 
 _CAUSES_SHOWN = 5  # in an error
