@@ -158,7 +158,7 @@ def main() -> None:
     timing = jobs.add_parser("time")
     timing.add_argument("python")
     timing.add_argument("--model", choices=MODELS, default="distilbert")
-    timing.add_argument("--questions", type=int, default=16)
+    timing.add_argument("--questions", type=int, default=125)
     timing.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     if given.job == "golden":
