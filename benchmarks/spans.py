@@ -20,10 +20,10 @@ from preprocess.reading.examples import Question
 from preprocess.reading.files import read_questions
 from preprocess.windows.parts import Part
 
-SEEDS = ("1", "2")
+SEEDS = ("1", "2", "3")
 TASKS = {"spans": "--task spans", "reader": "--task qa --labels_as_written"}
 RECIPE = (
-    "--model cross-encoder/ms-marco-MiniLM-L6-v2 --num_layers 2 --freeze_layers 0 --lr 3e-4 "
+    "--model distilbert/distilbert-base-cased-distilled-squad --freeze_layers 0 --lr 1e-4 "
     "--n_batch 8 --micro_batch 8 --train_epochs 3 --eval_epochs 0 --bias_correction true "
     "--max_seq_length 256 --window_overlap 64 --precision bfloat16"
 )
