@@ -13,7 +13,6 @@ from mrc_base.log import log, warn_once
 from preprocess.choice.answers import STATED_COLUMNS, Answered, answer_in, right_options
 from preprocess.choice.examples import ChoiceQuestion
 from preprocess.choice.options import are_of_one_series, option_columns, options_in
-from preprocess.files import limits
 from preprocess.files.annotations import BOOKKEEPING, accepted
 from preprocess.files.examples import flattened, read_examples, records_in, with_unique_ids
 from preprocess.files.opening import DataFile
@@ -25,6 +24,7 @@ from preprocess.files.records import (
     as_list,
     as_object,
     as_spelling,
+    check_passage_length,
     missing,
     normalize_name,
     structure_in,
@@ -185,11 +185,7 @@ def _question(
     if not _is_complete(keys, asked):
         raise BadRecord(_lacking(list(fields), asked))
     text, context = _text(fields, keys.question), _passage(fields, keys.context)
-    if len(context) > limits.MAX_PASSAGE_CHARACTERS:
-        raise BadRecord(
-            f"the passage has {len(context):,} characters, and the limit is "
-            f"{limits.MAX_PASSAGE_CHARACTERS:,}. Split it."
-        )
+    check_passage_length(context)
     if not (text or context):
         raise BadRecord("has neither a question nor a passage")
     options = options_in(fields, keys.options)

@@ -14,6 +14,7 @@ from typing import Any, Dict, Iterable, NamedTuple, Sequence
 from typing_extensions import Protocol
 
 from mrc_base.log import warn_once
+from preprocess.files import limits
 
 Fields = Dict[Any, Any]  # a record's value, by the file's own keys
 
@@ -105,6 +106,14 @@ def as_spelling(value: object, field: str) -> str:
 def without_surrogates(text: str) -> str:
     """Replace lone surrogates, which tokenizers refuse, with U+FFFD. Offsets are kept."""
     return _SURROGATE.sub("\ufffd", text)
+
+
+def check_passage_length(passage: str) -> None:
+    if len(passage) > limits.MAX_PASSAGE_CHARACTERS:
+        raise BadRecord(
+            f"the passage has {len(passage):,} characters, and the limit is "
+            f"{limits.MAX_PASSAGE_CHARACTERS:,}. Split it."
+        )
 
 
 def normalize_name(name: str) -> str:

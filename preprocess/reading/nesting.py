@@ -6,7 +6,6 @@ from collections import defaultdict
 from typing import Iterable, Iterator
 
 from mrc_base.errors import UserError
-from preprocess.files import limits
 from preprocess.files.annotations import AMBIGUOUS_OFFSETS, ANNOTATED, spans_in
 from preprocess.files.records import (
     BadRecord,
@@ -16,6 +15,7 @@ from preprocess.files.records import (
     as_object,
     as_spelling,
     as_text,
+    check_passage_length,
     missing,
     warn_of,
     without_surrogates,
@@ -178,11 +178,7 @@ class _QuestionFinder:
         if not self.needs_passages and node.get(keys.context) is None:
             return ""
         context = self._required_text(node, keys.context, "context")
-        if len(context) > limits.MAX_PASSAGE_CHARACTERS:
-            raise BadRecord(
-                f"the passage has {len(context):,} characters, and the limit is "
-                f"{limits.MAX_PASSAGE_CHARACTERS:,}. Split it."
-            )
+        check_passage_length(context)
         if context not in self.passages:
             self.passages[context] = context
             if _has_surrogate(context):
