@@ -162,6 +162,11 @@ def examples_of_split(
     return source.chosen(task.read(files, settings))
 
 
+def counts_first(report: Mapping[str, object]) -> dict[str, object]:
+    """Order a split's report so that a reader sees the counts before the long lists of ids."""
+    return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))
+
+
 def window_shape(settings: Settings) -> WindowShape:
     return WindowShape(**{each.name: getattr(settings, each.name) for each in fields(WindowShape)})
 

@@ -29,7 +29,7 @@ from mrc.tasks.protocols import (
     Tallied,
 )
 from mrc.tasks.review import Comparison, Review
-from mrc.tasks.splits import warn_of_unknown_tokens, window_shape
+from mrc.tasks.splits import counts_first, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from mrc_base.log import log
@@ -112,7 +112,7 @@ class ChoiceTask(
                 "fit in memory together. --dry_run measures that, and --recompute needs less."
             )
         _warn_of_losses(split, store, settings)
-        return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))
+        return counts_first(report)
 
     def write_sample(self, folder: Path) -> tuple[Path, Path]:
         return write_sample(folder)

@@ -44,7 +44,7 @@ from mrc.tasks.protocols import (
     Tallied,
 )
 from mrc.tasks.review import Comparison, Review
-from mrc.tasks.splits import warn_of_unknown_tokens, window_shape
+from mrc.tasks.splits import counts_first, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject, sha256_of, write_text
 from mrc_base.log import log
@@ -154,7 +154,7 @@ class NerTask(
             )
         warn_of_unknown_tokens(split, report["unknown_token_share"])
         report.update(unseen_types=unseen, labels=list(store.labels))
-        return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))
+        return counts_first(report)
 
     def dump(self, features: Features, path: Path) -> Path:
         """Also write the labels.txt that names the dump's label_ids."""

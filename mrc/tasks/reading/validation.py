@@ -11,7 +11,7 @@ import numpy as np
 from evaluate.reading.ceiling import ceiling, spoilt_by_widening
 from evaluate.reading.language import language_of
 from evaluate.reading.scorers import SCORERS, Scorer
-from mrc.tasks.splits import warn_of_unknown_tokens
+from mrc.tasks.splits import counts_first, warn_of_unknown_tokens
 from mrc_base.errors import UserError
 from mrc_base.log import log
 from preprocess.reading import negatives
@@ -265,5 +265,4 @@ def report_on(
         )
     _warn_of_widening(split, store, scorer)
     warn_of_unknown_tokens(split, report["unknown_token_share"])
-    # The counts go first, where a reader sees them before the long lists of ids.
-    return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))
+    return counts_first(report)

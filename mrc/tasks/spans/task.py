@@ -43,7 +43,7 @@ from mrc.tasks.spans import decoding
 from mrc.tasks.spans.decoding import Texts
 from mrc.tasks.spans.review import compare, review
 from mrc.tasks.spans.sample import write_sample
-from mrc.tasks.splits import warn_of_unknown_tokens, window_shape
+from mrc.tasks.splits import counts_first, warn_of_unknown_tokens, window_shape
 from mrc_base.errors import UserError
 from mrc_base.files import JsonObject
 from mrc_base.log import log
@@ -128,7 +128,7 @@ class SpansTask(
             first = store.faults.first_of_kind.get(kind) or f"id {report[f'{kind}_ids'][0]}"
             log.warning(f"{split}: {ISSUES[kind]}: {report[kind]:,} ({first})")
         _warn_of_losses(split, store, settings)
-        return dict(sorted(report.items(), key=lambda item: item[0].endswith("_ids")))
+        return counts_first(report)
 
     def write_sample(self, folder: Path) -> tuple[Path, Path]:
         return write_sample(folder)
